@@ -1,0 +1,1 @@
+"""Everything that touches MPI: meshes, the transport, and the record of what it did."""

@@ -1,0 +1,63 @@
+"""A record of the MPI calls that operations make."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Event:
+    """One MPI call on this rank."""
+
+    call: str
+    """The operation that the program called, such as ``"redistribute"`` or ``"add"``."""
+    routine: str
+    bytes: int
+    """Sent to other ranks. For ``Allreduce``, whose traffic is MPI's choice, the buffer's size."""
+    seconds: float
+    """Including the wait for other ranks."""
+
+
+@dataclass(eq=False)
+class Log:
+    events: list[Event] = field(default_factory=list)
+
+    @property
+    def bytes_sent(self) -> int:
+        return sum(event.bytes for event in self.events)
+
+
+open_logs: list[Log] = []
+_calls: list[str] = []
+
+
+@contextmanager
+def record() -> Iterator[Log]:
+    """Log this rank's MPI calls inside the block. Not collective; blocks may nest."""
+    log = Log()
+    open_logs.append(log)
+    try:
+        yield log
+    finally:
+        open_logs.remove(log)
+
+
+def call_as(
+    name: str, function: Callable[..., Result], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> Result:
+    """Run `function`, and attribute its events to `name` unless another operation called it."""
+    _calls.append(name)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        _calls.pop()
+
+
+def log_event(routine: str, nbytes: int, started: float) -> None:
+    event = Event(_calls[0] if _calls else "", routine, nbytes, perf_counter() - started)
+    for log in open_logs:
+        log.events.append(event)

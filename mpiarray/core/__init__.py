@@ -1,0 +1,1 @@
+"""`DistArray`, and the primitives that every operation is composed of."""

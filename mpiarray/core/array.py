@@ -1,0 +1,294 @@
+"""`DistArray`: what an array is. What it can do is in `ops`."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ..comm.mesh import Mesh
+from ..devices import Block
+from ..devices.base import DType
+from ..layout.binding import placements_of
+from ..layout.layout import Layout, describe, layout_of
+from ..layout.placements import Placement
+from ..layout.region import Box, Region, Shape, shape_of
+from ..layout.strides import Strides
+from .operators import Operators
+from .share import Share
+from .table import OPERATIONS, method
+
+
+class Access(Enum):
+    WRITABLE = auto()
+    READ_ONLY = auto()
+    SCALAR = auto()
+    """Read-only, replicated and 0-d: it stands for a NumPy scalar."""
+
+
+class DistArray(Operators):
+    """A NumPy array whose blocks are spread over a mesh. Made by `asarray`, `zeros` and the like.
+
+    Operations are collective: every rank of the mesh calls them, in the same order. Attributes,
+    `repr`, views, and reading the values of a replicated array never communicate.
+    """
+
+    # The operations read these slots directly; they are private to the package.
+    __slots__ = ("__weakref__", "_access", "_share", "_strides")
+
+    def __init__(
+        self, share: Share, strides: Strides | None = None, access: Access = Access.WRITABLE
+    ) -> None:
+        if type(share) is not Share:
+            raise TypeError("make a DistArray with mpiarray.asarray, empty, zeros or from_local")
+        self._share = share
+        self._strides = strides  # nominal; None for fresh memory in C order
+        self._access = access
+
+    @property
+    def shape(self) -> Shape:
+        return self._share.tiling.shape
+
+    @property
+    def ndim(self) -> int:
+        return self._share.tiling.ndim
+
+    @property
+    def size(self) -> int:
+        return self._share.tiling.size
+
+    @property
+    def dtype(self) -> DType:
+        return self._share.block.dtype
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the whole array, counting each element once."""
+        return self.size * self.itemsize
+
+    @property
+    def device(self) -> str:
+        return self._share.device.name
+
+    @property
+    def mesh(self) -> Mesh:
+        return cast(Mesh, self._share.tiling.grid)
+
+    @property
+    def layout(self) -> Layout:
+        """Bound to this array's shape. It never changes."""
+        return layout_of(self._share.tiling)
+
+    @property
+    def placements(self) -> tuple[Placement, ...] | None:
+        """The placements that rebuild the layout exactly, or None if there are none."""
+        return placements_of(self._share.tiling)
+
+    @property
+    def local(self) -> Block:
+        """This rank's block, not a copy. Zero-size if the rank holds nothing."""
+        block, device = self._share.block, self._share.device
+        return block[...] if self._access is Access.WRITABLE else device.read_only(block)
+
+    @property
+    def local_slices(self) -> tuple[slice, ...]:
+        """Where `local` is in the whole array."""
+        region = self._share.tiling.region
+        spans = ((0, 0),) * self.ndim if region is None else region
+        return tuple(slice(*span) for span in spans)
+
+    @property
+    def boxes(self) -> list[Box]:
+        """The non-empty blocks of all ranks, replicas included."""
+        ranks, regions = range(self.mesh.size), self._share.tiling.regions
+        return [box for rank in ranks for region in regions(rank) for box in _box(region, rank)]
+
+    @property
+    def blocks(self) -> list[tuple[Box, Block]]:
+        """This rank's non-empty blocks."""
+        return [(box, self.local) for box in _box(self._share.tiling.region, self.mesh.rank)]
+
+    @property
+    def T(self) -> "DistArray":
+        return self.transpose()
+
+    @property
+    def real(self) -> "DistArray":
+        return OPERATIONS["real"](self)
+
+    @real.setter
+    def real(self, value: Any) -> None:
+        OPERATIONS["set_component"](self, "real", value)
+
+    @property
+    def imag(self) -> "DistArray":
+        return OPERATIONS["imag"](self)
+
+    @imag.setter
+    def imag(self, value: Any) -> None:
+        OPERATIONS["set_component"](self, "imag", value)
+
+    def redistribute(self, layout: Layout, out: "DistArray | None" = None) -> "DistArray":
+        """A copy in `layout`, in fresh memory or in `out`.
+
+        Collective. The elements that change rank travel in one exchange.
+        """
+        return OPERATIONS["redistribute"](self, layout, out)
+
+    def rebalance(self) -> "DistArray":
+        """A copy with the same axes sharded, in even blocks and rank order. Collective."""
+        return OPERATIONS["rebalance"](self)
+
+    def to_numpy(self, root: int | None = None) -> Any:
+        """The whole array on every rank, or on `root` alone (None elsewhere). Collective."""
+        return OPERATIONS["to_numpy"](self, root)
+
+    def copy(self, order: str = "C") -> "DistArray":
+        """A copy in the same layout. No communication."""
+        return OPERATIONS["copy"](self, order)
+
+    def astype(
+        self,
+        dtype: DTypeLike,
+        order: str = "K",
+        casting: str = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> "DistArray":
+        """A copy of another dtype. No communication, unless the array is `Partial`."""
+        return OPERATIONS["convert"](self, dtype, order, casting, copy)
+
+    def view(self, dtype: DTypeLike | None = None) -> "DistArray":
+        """The same memory, read as `dtype`. No communication."""
+        return OPERATIONS["view"](self, self.dtype if dtype is None else dtype)
+
+    def transpose(self, *axes: Any) -> "DistArray":
+        """A view with the axes permuted. No communication."""
+        return OPERATIONS["transpose"](self, axes[0] if len(axes) == 1 else axes or None)
+
+    def fill(self, value: Any) -> None:
+        """Set every element to the scalar `value`."""
+        OPERATIONS["fill"](self, value)
+
+    def conj(self) -> "DistArray":
+        return cast(DistArray, np.conjugate(self)) if self.dtype.kind == "c" else self
+
+    conjugate = conj
+    sum, prod, min, max = method("sum"), method("prod"), method("min"), method("max")
+    any, all, cumsum = method("any"), method("all"), method("cumsum")
+    mean, var, std = method("mean"), method("var"), method("std")
+    argmin, argmax = method("argmin"), method("argmax")
+
+    def __getitem__(self, key: Any) -> "DistArray":
+        return OPERATIONS["getitem"](self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        OPERATIONS["setitem"](self, key, value)
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeError("len() of unsized object")
+        return self.shape[0]
+
+    def __iter__(self) -> "Iterator[DistArray]":
+        if not self.ndim:
+            raise TypeError("iteration over a 0-d array")
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value).any())
+
+    def __copy__(self) -> "DistArray":
+        return self.copy("K")
+
+    def __deepcopy__(self, memo: object) -> "DistArray":
+        return self.copy("K")
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return OPERATIONS["array_ufunc"](ufunc, method, inputs, options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return OPERATIONS["array_function"](self, function, types, args, kwargs)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if not self._share.tiling.is_replicated:
+            raise TypeError(
+                f"no rank has all of {self!r}; call to_numpy() on every rank to gather it, "
+                "or use .local for this rank's block"
+            )
+        return np.asarray(self._share.device.to_host(self.local), dtype, copy=copy)
+
+    def tolist(self) -> Any:
+        """The values of a replicated array as nested lists."""
+        return self.__array__().tolist()
+
+    def item(self, *index: Any) -> Any:
+        """One element as a Python scalar. Collective unless the array is replicated."""
+        return OPERATIONS["item"](self, *index)
+
+    def _value(self) -> Any:
+        """A 0-d array's value, or else a stand-in that fails to convert as NumPy's would."""
+        share = self._share
+        if share.tiling.size != 1:
+            return np.zeros(2 if share.tiling.size else 0, self.dtype)
+        return share.device.to_host(share.block) if share.tiling.is_replicated else self.to_numpy()
+
+    def __bool__(self) -> bool:
+        return bool(self._value())
+
+    def __int__(self) -> int:
+        return int(self._value())
+
+    def __float__(self) -> float:
+        return float(self._value())
+
+    def __complex__(self) -> complex:
+        return complex(self._value())
+
+    def __index__(self) -> int:
+        if self.ndim or self.dtype.kind not in "iu":
+            raise TypeError("only integer scalar arrays can be converted to a scalar index")
+        return int(self)
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self._scalar("round()"), ndigits)
+
+    def __hash__(self) -> int:
+        return hash(self._scalar("hash()"))
+
+    def __reduce__(self) -> Any:
+        return self._scalar("pickling").__reduce__()
+
+    def _scalar(self, use: str) -> Any:
+        if self._access is not Access.SCALAR:
+            raise TypeError(f"{use} takes only scalars, not {self!r}; see to_numpy() and .local")
+        return self._value()[()]
+
+    def __repr__(self) -> str:
+        tiling = self._share.tiling
+        where = f"dtype={self.dtype}, layout={describe(tiling)}, device={self.device!r}"
+        if not tiling.is_replicated:
+            return f"DistArray(shape={self.shape}, {where})"
+        values = np.array2string(self.__array__(), separator=", ", prefix="DistArray(")
+        return f"DistArray({values}, {where})"
+
+    def __str__(self) -> str:
+        return str(self.__array__()) if self._share.tiling.is_replicated else repr(self)
+
+    def __format__(self, specification: str) -> str:
+        if not specification:
+            return str(self)
+        if self.ndim:
+            raise TypeError("unsupported format string passed to DistArray.__format__")
+        return format(self._value(), specification)
+
+
+def _box(region: Region | None, rank: int) -> list[Box]:
+    if region is None or 0 in shape_of(region):
+        return []
+    return [Box(tuple(start for start, _ in region), shape_of(region), rank)]

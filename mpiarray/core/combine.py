@@ -1,0 +1,95 @@
+"""The combine primitive: reduce or scan the terms that lie along mesh axes.
+
+The terms are the slabs of one array with an extra first axis. A transfer brings each element's
+terms together, and NumPy merges them in rank order. MPI's own operations would lose NaNs,
+saturate small integers and refuse most dtypes.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..comm.mesh import channel_along
+from ..devices import Block
+from ..devices.base import DType
+from ..layout.caching import cached
+from ..layout.grid import group_size
+from ..layout.packing import MAX_COUNT
+from ..layout.split import Split
+from ..layout.tiling import Tiling, settled, stacked
+from ..rules.reduction import meeting_tiling
+from .monoids import UFUNCS
+from .share import Share
+from .transfer import moved, transferred
+
+_SUMMED_BY_MPI = frozenset(map(np.dtype, ["i4", "i8", "u4", "u8", "f4", "f8", "c8", "c16"]))
+
+
+def combine(terms: Sequence[Share], merge: Callable[..., Block], target: Tiling) -> Share:
+    """Merge a tuple of arrays of one `Partial` tiling into a fresh array in `target`.
+
+    `merge` gets each array's terms stacked along axis 0, and returns the last one's dtype.
+    """
+    meeting, stacks = _meet(terms, target)
+    blocks = [stack.block for stack in stacks]
+    return moved(stacks[-1].mapped(meeting, lambda _: merge(*blocks)), target)
+
+
+def resolve(terms: Share, target: Tiling, *, scratch: bool = False) -> Share:
+    """The value of `terms` in `target`, which is not `Partial`.
+
+    With `scratch`, `terms` is fresh C-contiguous memory that may be overwritten.
+    """
+    tiling, device, dtype = terms.tiling, terms.device, terms.block.dtype
+    if _mpi_can_sum(tiling, target, dtype):
+        block = terms.block if scratch else device.clone(terms.block)
+        channel_along(tiling.grid, tiling.partial_axes).sum_in_place(block)
+        return Share(block, target, device)
+    if tiling.partial_op is None:
+        return moved(terms, target)
+    ufunc = UFUNCS[tiling.partial_op]
+    return combine([terms], lambda stack: device.reduce(ufunc, stack, (0,), dtype, {}), target)
+
+
+def sum_before(terms: Share, order: Split) -> Share:
+    """For each rank, the sum of the terms of the blocks that come before its own in `order`."""
+    device, dtype = terms.device, terms.dtype
+    direction = slice(None, None, -1 if order.descending else 1)
+
+    def scan(stack: Block) -> Block:
+        sums = device.zeros(stack.shape, dtype)
+        earlier = device.xp.cumsum(stack[direction][:-1], axis=0, dtype=dtype.type)
+        device.copy(sums[direction][1:], earlier)
+        return sums
+
+    _, (stack,) = _meet([terms], settled(terms.tiling), order.mesh_axes)
+    sums = transferred(stack.mapped(stack.tiling, scan), stacked(terms.tiling, order.mesh_axes))
+    return sums.mapped(terms.tiling, lambda block: block[0, ...])
+
+
+def _meet(
+    terms: Sequence[Share], target: Tiling, mesh_axes: tuple[int, ...] | None = None
+) -> tuple[Tiling, list[Share]]:
+    tiling = terms[0].tiling
+    mesh_axes = tiling.partial_axes if mesh_axes is None else mesh_axes
+    meeting = meeting_tiling(tiling, target, sum(share.dtype.itemsize for share in terms))
+    together = _with_whole_stack(meeting, group_size(tiling.grid, mesh_axes))
+    return meeting, [transferred(share.stacked(mesh_axes), together) for share in terms]
+
+
+@cached
+def _with_whole_stack(tiling: Tiling, count: int) -> Tiling:
+    return tiling.with_splits((Split.whole(count), *tiling.splits))
+
+
+@cached
+def _mpi_can_sum(terms: Tiling, target: Tiling, dtype: DType) -> bool:
+    """MPI gives all ranks of one group the same bits, but need not give two groups the same."""
+    return (
+        terms.partial_op == "sum"
+        and target is settled(terms)
+        and dtype in _SUMMED_BY_MPI
+        and 0 < terms.largest <= MAX_COUNT
+        and group_size(terms.grid, terms.partial_axes) > 1
+        and group_size(terms.grid, terms.replica_axes) == 1
+    )

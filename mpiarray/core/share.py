@@ -1,0 +1,50 @@
+"""What the primitives work on."""
+
+from collections.abc import Callable
+
+from ..devices import Block, Device
+from ..devices.base import DType
+from ..layout.tiling import Tiling, stacked
+
+
+class Share:
+    """This rank's block of a distributed array, and what the block is a part of.
+
+    The block always has the shape `tiling.local_shape`.
+    """
+
+    __slots__ = ("block", "device", "tiling")
+
+    def __init__(self, block: Block, tiling: Tiling, device: Device) -> None:
+        self.block = block
+        self.tiling = tiling
+        self.device = device
+
+    @staticmethod
+    def empty(tiling: Tiling, dtype: DType, device: Device) -> "Share":
+        return Share(device.empty(tiling.local_shape, dtype), tiling, device)
+
+    @property
+    def dtype(self) -> DType:
+        return self.block.dtype
+
+    def mapped(
+        self, tiling: Tiling, function: Callable[[Block], Block], dtype: DType | None = None
+    ) -> "Share":
+        """The array in `tiling` whose block is `function` of this one, on the ranks that hold one.
+
+        `dtype` is what the function returns, if that is not what it takes.
+        """
+        if tiling.region is None:
+            return Share.empty(tiling, self.dtype if dtype is None else dtype, self.device)
+        return Share(function(self.block), tiling, self.device)
+
+    def stacked(self, mesh_axes: tuple[int, ...]) -> "Share":
+        """A view in which the blocks along `mesh_axes` are the slabs of a new first axis."""
+        return self.mapped(stacked(self.tiling, mesh_axes), lambda block: block[None])
+
+    def on(self, device: Device) -> "Share":
+        """The same values on `device`, copied only if they are not there."""
+        if device is self.device:
+            return self
+        return Share(device.from_host(self.device.to_host(self.block)), self.tiling, device)

@@ -1,0 +1,116 @@
+"""What the rest of the package may ask of a block."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..layout.region import Shape
+
+Block: TypeAlias = Any
+"""A device's own array type. Shapes, basic indexing and views work on it as in NumPy."""
+
+DType: TypeAlias = np.dtype[Any]
+
+
+class Device(ABC):
+    """Allocates blocks and computes on them with NumPy's semantics."""
+
+    name: str
+    xp: Any
+    """The array namespace, for the functions that behave alike on all devices."""
+
+    def check_dtype(self, dtype: DType) -> None:
+        """Refuse elements that are references, and so mean nothing to another rank."""
+        if dtype.hasobject:
+            raise TypeError(
+                f"dtype {dtype} holds Python objects or pointers, which cannot be distributed; "
+                "use a fixed-size dtype"
+            )
+
+    @abstractmethod
+    def empty(self, shape: Shape, dtype: DType) -> Block:
+        """A C-contiguous block."""
+
+    @abstractmethod
+    def zeros(self, shape: Shape, dtype: DType) -> Block: ...
+
+    @abstractmethod
+    def from_host(self, array: Any) -> Block:
+        """`array` on this device, copied only if it is not there."""
+
+    @abstractmethod
+    def to_host(self, block: Block) -> NDArray[Any]:
+        """`block` as a NumPy array, copied only if it is not one."""
+
+    @abstractmethod
+    def copy(self, target: Block, source: Block) -> None:
+        """Assign with broadcasting and casting. The two may overlap."""
+
+    @abstractmethod
+    def may_overlap(self, first: Block, second: Block) -> bool: ...
+
+    @abstractmethod
+    def address(self, block: Block) -> int:
+        """Where the block's first element is."""
+
+    def is_same_view(self, first: Block, second: Block) -> bool:
+        """Whether the two have each element in the same place."""
+        return (
+            first.shape == second.shape
+            and first.strides == second.strides
+            and first.itemsize == second.itemsize
+            and self.address(first) == self.address(second)
+        )
+
+    @abstractmethod
+    def is_writable(self, block: Block) -> bool: ...
+
+    @abstractmethod
+    def read_only(self, block: Block) -> Block:
+        """A view that refuses writes, where the device has such a thing."""
+
+    @abstractmethod
+    def apply(
+        self,
+        ufunc: np.ufunc,
+        inputs: Sequence[Any],
+        outputs: tuple[Block, ...],
+        options: Mapping[str, Any],
+    ) -> None:
+        """Run `ufunc` on blocks and scalars. `options` are its keywords, `where` among them."""
+
+    @abstractmethod
+    def reduce(
+        self,
+        ufunc: np.ufunc,
+        block: Block,
+        axes: tuple[int, ...],
+        dtype: DType,
+        options: Mapping[str, Any],
+    ) -> Block:
+        """`ufunc.reduce` into fresh C-contiguous memory, even for a 0-d result.
+
+        `options` may hold `keepdims`, `initial` and `where`.
+        """
+
+    def apply_small(self, ufunc: np.ufunc, first: Block | complex, second: Any) -> Block | None:
+        """A binary ufunc's result, if allocating it the simplest way is fastest; else None."""
+        return None
+
+    def clone(self, block: Block, dtype: DType | None = None) -> Block:
+        """A C-contiguous copy."""
+        result = self.empty(block.shape, block.dtype if dtype is None else dtype)
+        self.copy(result, block)
+        return result
+
+
+def as_bytes(block: Block) -> Block:
+    """The memory of a C-contiguous block, which is how every dtype travels."""
+    return block.reshape(-1).view(np.uint8)
+
+
+def from_bytes(memory: Block, shape: Shape, dtype: DType) -> Block:
+    return memory.view(dtype).reshape(shape)

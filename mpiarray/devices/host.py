@@ -1,0 +1,90 @@
+"""Blocks that are NumPy arrays."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..layout.region import Shape
+from .base import Block, Device, DType, from_bytes
+from .pool import Pool
+
+POOLED_BYTES = 128 * 1024
+"""Smaller blocks come from the C allocator's own free lists."""
+
+
+def _pool_limit() -> int:
+    setting = os.environ.get("MPIARRAY_POOL_MIB") or "1024"
+    if not setting.isdecimal():
+        raise ValueError(f"MPIARRAY_POOL_MIB must be a whole number of MiB, not {setting!r}")
+    return int(setting) * 2**20
+
+
+class Host(Device):
+    name = "cpu"
+    xp = np
+
+    def __init__(self) -> None:
+        self.pool = Pool(_pool_limit())
+
+    def empty(self, shape: Shape, dtype: DType) -> Block:
+        nbytes = math.prod(shape) * dtype.itemsize
+        if nbytes < POOLED_BYTES:
+            return np.empty(shape, dtype)
+        return from_bytes(self.pool.take(nbytes), shape, dtype)
+
+    def zeros(self, shape: Shape, dtype: DType) -> Block:
+        return np.zeros(shape, dtype)
+
+    def from_host(self, array: Any) -> Block:
+        return np.asarray(array)
+
+    def to_host(self, block: Block) -> NDArray[Any]:
+        return block
+
+    def copy(self, target: Block, source: Block) -> None:
+        target[...] = source
+
+    def may_overlap(self, first: Block, second: Block) -> bool:
+        return np.may_share_memory(first, second)
+
+    def address(self, block: Block) -> int:
+        return block.__array_interface__["data"][0]
+
+    def is_writable(self, block: Block) -> bool:
+        return block.flags.writeable
+
+    def read_only(self, block: Block) -> Block:
+        view = block.view()
+        view.flags.writeable = False
+        return view
+
+    def apply(
+        self,
+        ufunc: np.ufunc,
+        inputs: Sequence[Any],
+        outputs: tuple[Block, ...],
+        options: Mapping[str, Any],
+    ) -> None:
+        ufunc(*inputs, out=outputs, **options)
+
+    def apply_small(self, ufunc: np.ufunc, first: Block | complex, second: Any) -> Block | None:
+        block = first if type(first) is np.ndarray else second
+        return ufunc(first, second) if block.nbytes < POOLED_BYTES else None
+
+    def reduce(
+        self,
+        ufunc: np.ufunc,
+        block: Block,
+        axes: tuple[int, ...],
+        dtype: DType,
+        options: Mapping[str, Any],
+    ) -> Block:
+        # A reduction's dtype may select only the kind, not a time unit or a byte order.
+        return np.asarray(ufunc.reduce(block, axes, dtype.type, **options), dtype, order="C")
+
+
+HOST = Host()

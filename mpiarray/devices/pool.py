@@ -1,0 +1,82 @@
+"""Reuse of large host buffers.
+
+The system returns large freed blocks to the kernel, and faulting their pages in again costs as
+much as a pass of arithmetic. NumPy hides this by reusing an expression's temporaries, which it
+cannot do through a wrapper.
+"""
+
+import threading
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+
+MAX_IDLE_BUFFERS = 16
+
+
+class Pool:
+    """Keeps up to `limit` bytes that no array uses, and drops the oldest first."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self._idle: list[Bytes] = []
+        # Re-entrant, because the garbage collector can end a lease at any point.
+        self._lock = threading.RLock()
+
+    @property
+    def idle_bytes(self) -> int:
+        return sum(buffer.size for buffer in self._idle)
+
+    def take(self, nbytes: int) -> Bytes:
+        """Memory that comes back to the pool when the last view of it is gone."""
+        if nbytes > self.limit:
+            return np.empty(nbytes, np.uint8)
+        buffer = self._reuse(nbytes)
+        if buffer is None:
+            buffer = self._allocate(_rounded_up(nbytes))
+        return np.asarray(_Lease(self, buffer, nbytes))
+
+    def clear(self) -> None:
+        with self._lock:
+            self._idle = []
+
+    def _allocate(self, nbytes: int) -> Bytes:
+        try:
+            return np.empty(nbytes, np.uint8)
+        except MemoryError:
+            self.clear()
+            return np.empty(nbytes, np.uint8)
+
+    def _reuse(self, nbytes: int) -> Bytes | None:
+        with self._lock:
+            idle, self._idle = self._idle, []
+            # The newest first: it is the likeliest to be in the processor's cache.
+            fits = (i for i in reversed(range(len(idle))) if 1 <= idle[i].size / nbytes <= 1.25)
+            found = next(fits, None)
+            buffer = None if found is None else idle.pop(found)
+            self._idle[:0] = idle
+            return buffer
+
+    def _give_back(self, buffer: Bytes) -> None:
+        with self._lock:
+            self._idle.append(buffer)
+            while len(self._idle) > MAX_IDLE_BUFFERS or self.idle_bytes > self.limit:
+                del self._idle[0]
+
+
+class _Lease:
+    """The base object of a pooled array. Every view keeps it alive, and so out of the pool."""
+
+    def __init__(self, pool: Pool, buffer: Bytes, nbytes: int) -> None:
+        self._pool, self._buffer = pool, buffer
+        self.__array_interface__ = {**buffer.__array_interface__, "shape": (nbytes,)}
+
+    def __del__(self) -> None:
+        self._pool._give_back(self._buffer)
+
+
+def _rounded_up(nbytes: int) -> int:
+    """Up by at most an eighth, so that blocks that differ by a row can share buffers."""
+    step = 1 << max(nbytes.bit_length() - 4, 0)
+    return -(-nbytes // step) * step

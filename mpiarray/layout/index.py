@@ -1,0 +1,116 @@
+"""Basic indexing: parse a key once, then derive the view's tiling and local key."""
+
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .caching import cached
+from .placements import Owner
+from .region import Key, Shape, Span
+from .split import Split, indices_within
+from .strides import Strides
+from .tiling import Role, Tiling
+
+Part = int | range | None
+"""An element of one axis, the indices kept of it, or a new axis."""
+
+
+class View(NamedTuple):
+    tiling: Tiling
+    key: Key
+    """Selects the view's block from the parent's, on the ranks that hold one."""
+    strides: Strides
+
+
+def parse_key(key: Any, shape: Shape) -> tuple[tuple[Part, ...], bool]:
+    """The parts of `key`, covering every axis, and whether NumPy would return a scalar."""
+    given = key if isinstance(key, tuple) else (key,)
+    entries = [e if e is None or e is ... or type(e) is slice else _integer(e) for e in given]
+    is_scalar = len(entries) == len(shape) and all(type(entry) is int for entry in entries)
+    parts: list[Part] = []
+    axis = 0
+    for entry in _without_ellipsis(entries, len(shape)):
+        if entry is None:
+            parts.append(None)
+            continue
+        length = shape[axis]
+        if type(entry) is slice:
+            parts.append(range(length)[entry])
+        elif -length <= entry < length:
+            parts.append(entry % length)
+        else:
+            raise IndexError(f"index {entry} is out of bounds for axis {axis} with size {length}")
+        axis += 1
+    return tuple(parts), is_scalar
+
+
+def _integer(entry: Any) -> int:
+    is_array = isinstance(entry, list | tuple | range | bool | np.bool_ | np.ndarray)
+    if is_array or getattr(entry, "ndim", 0) > 0:
+        raise TypeError("indexing with arrays, lists or booleans is not supported on a DistArray")
+    try:
+        return operator.index(entry)
+    except TypeError:
+        raise IndexError(
+            f"only integers, slices, ellipsis and None are valid indices, not {entry!r}"
+        ) from None
+
+
+def _without_ellipsis(entries: list[Any], ndim: int) -> list[Any]:
+    ellipses = entries.count(...)
+    if ellipses > 1:
+        raise IndexError("an index can only have a single ellipsis ('...')")
+    indexed = len(entries) - ellipses - entries.count(None)
+    if indexed > ndim:
+        raise IndexError(
+            f"too many indices for array: array is {ndim}-dimensional, but {indexed} were indexed"
+        )
+    at = entries.index(...) if ellipses else len(entries)
+    return entries[:at] + [slice(None)] * (ndim - indexed) + entries[at + 1 :]
+
+
+@cached
+def view_of(tiling: Tiling, strides: Strides, parts: tuple[Part, ...]) -> View:
+    """A slice only changes the bounds; an integer on a sharded axis leaves an `Owner`."""
+    splits: list[Split] = []
+    new_strides: list[int] = []
+    owners: dict[int, Role] = {}
+    axes = zip(tiling.splits, strides, strict=True)
+    for part in parts:
+        if part is None:
+            splits.append(Split.whole(1))
+            new_strides.append(0)
+            continue
+        split, stride = next(axes)
+        if isinstance(part, range):
+            splits.append(split.sliced(part))
+            new_strides.append(stride * part.step if len(part) > 1 else stride)
+        else:
+            owners.update(_owners(tiling, split, part))
+    view = tiling.with_splits(splits, owners)
+    return View(view, _local_key(tiling, parts), tuple(new_strides))
+
+
+def _owners(tiling: Tiling, split: Split, index: int) -> dict[int, Role]:
+    lengths = [tiling.grid.shape[axis] for axis in split.mesh_axes]
+    coords = np.unravel_index(split.holder(index), lengths) if lengths else ()
+    return {axis: Owner(int(coord)) for axis, coord in zip(split.mesh_axes, coords, strict=True)}
+
+
+def _local_key(tiling: Tiling, parts: tuple[Part, ...]) -> Key:
+    if tiling.region is None:
+        return ()
+    spans = iter(tiling.region)
+    return (*(None if part is None else _local_entry(part, next(spans)) for part in parts), ...)
+
+
+def _local_entry(part: int | range, span: Span) -> int | slice:
+    origin = span[0]
+    if isinstance(part, int):
+        return part - origin
+    held = indices_within(part, span)
+    if not held:
+        return slice(0, 0)
+    stop = held[-1] - origin + (1 if held.step > 0 else -1)
+    return slice(held[0] - origin, None if stop < 0 else stop, held.step)

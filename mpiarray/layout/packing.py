@@ -1,0 +1,107 @@
+"""Where the messages of one rank lie in a flat buffer."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from .region import Key, Region, Shape, flat_hull, size_of
+
+MAX_COUNT = 2**31 - 1
+"""MPI libraries without large-count support take counts and offsets as C ints."""
+
+
+class Piece(NamedTuple):
+    """A box that travels as a whole, as one of its two ends sees it."""
+
+    peer: int
+    region: Region
+    block: int
+    """Which of this rank's blocks it is part of."""
+    key: Key
+    shape: Shape
+
+
+class Message(NamedTuple):
+    peer: int
+    offset: int
+    count: int  # type: ignore[assignment]
+
+
+@dataclass(frozen=True, eq=False)
+class Messages:
+    """At most one message for each of `group_size` peers, measured in units of `unit` bytes."""
+
+    items: tuple[Message, ...]
+    unit: int
+    group_size: int
+
+    @cached_property
+    def vectors(self) -> tuple[list[int], list[int]]:
+        """The counts and the offsets of all peers, as MPI's vector collectives take them."""
+        counts, offsets = [0] * self.group_size, [0] * self.group_size
+        for peer, offset, count in self.items:
+            counts[peer], offsets[peer] = count, offset
+        return counts, offsets
+
+    @cached_property
+    def nbytes(self) -> int:
+        return sum(message.count for message in self.items) * self.unit
+
+
+class Packing(NamedTuple):
+    """The sends, or the receives, of one rank."""
+
+    slots: tuple[tuple[Piece, slice], ...]
+    """Each piece with its bytes in a packed buffer."""
+    buffer_size: int
+    packed: Messages
+    in_place: Messages | None
+    """The same messages within the rank's C-contiguous block, if each is one run of it."""
+
+
+def choose_unit(nbytes: int, group_size: int) -> int:
+    """The smallest power of two that, as a unit, measures a buffer of `nbytes` in a C int."""
+    unit = 1
+    while nbytes // unit + group_size > MAX_COUNT:  # padding adds under one unit per peer
+        unit *= 2
+    return unit
+
+
+def pack(
+    pieces: Sequence[Piece], blocks: Sequence[Region], itemsize: int, unit: int, group_size: int
+) -> Packing:
+    """Lay out `pieces`, which are sorted by peer. Peers that get the same data share one copy."""
+    slots, messages = [], []
+    stored: dict[tuple[Region, ...], tuple[int, int]] = {}
+    end = 0
+    for peer, group in itertools.groupby(pieces, key=lambda piece: piece.peer):
+        content = list(group)
+        regions = tuple(piece.region for piece in content)
+        if regions not in stored:
+            start = end
+            for piece in content:
+                begin, end = end, end + size_of(piece.region) * itemsize
+                slots.append((piece, slice(begin, end)))
+            end += -end % unit
+            stored[regions] = start // unit, (end - start) // unit
+        messages.append(Message(peer, *stored[regions]))
+    runs = _runs(pieces, blocks, itemsize, unit) if len(pieces) == len(messages) else None
+    in_place = None if runs is None else Messages(runs, unit, group_size)
+    return Packing(tuple(slots), end, Messages(tuple(messages), unit, group_size), in_place)
+
+
+def _runs(
+    pieces: Sequence[Piece], blocks: Sequence[Region], itemsize: int, unit: int
+) -> tuple[Message, ...] | None:
+    if len(blocks) != 1 or not pieces:
+        return None
+    runs = []
+    for piece in pieces:
+        start, stop = flat_hull(piece.region, blocks[0])
+        offset, nbytes = start * itemsize, (stop - start) * itemsize
+        if stop - start != size_of(piece.region) or offset % unit or nbytes % unit:
+            return None
+        runs.append(Message(piece.peer, offset // unit, nbytes // unit))
+    return tuple(runs)

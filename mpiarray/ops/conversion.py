@@ -1,0 +1,147 @@
+"""The same values in another layout or dtype, and to and from NumPy."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..core.array import Access, DistArray
+from ..core.redistribute import copy_into
+from ..core.share import Share
+from ..core.table import operation
+from ..devices import HOST, find_device
+from ..devices.base import DType
+from ..layout.layout import Layout, tiling_for
+from ..layout.strides import is_dense
+from ..layout.tiling import Tiling, balanced, owned_by, replicated, settled
+from .creation import mesh_of, tiling_of
+from .dispatch import creator, implements
+from .operands import Home, checked_root, host_array
+from .results import as_result, assign, axis_order, destination, new_array, strides_of
+
+
+@operation
+def redistribute(array: DistArray, layout: Layout, out: DistArray | None = None) -> DistArray:
+    tiling = tiling_for(layout, array.shape)
+    if out is None:
+        return _copy(array, tiling, array.dtype, "C")
+    if not isinstance(out, DistArray) or out.dtype != array.dtype:
+        raise TypeError(f"out must be a DistArray of dtype {array.dtype}, not {out!r}")
+    if out.shape != array.shape:
+        raise ValueError(f"out has shape {out.shape}, but the array has {array.shape}")
+    device = Home.of((array, out)).device
+    copy_into(array._share, destination(tiling, array.dtype, device, out, layout).share)
+    return out
+
+
+@operation
+def rebalance(array: DistArray) -> DistArray:
+    return _copy(array, balanced(array._share.tiling), array.dtype, "C")
+
+
+@operation
+def to_numpy(array: DistArray, root: int | None = None) -> Any:
+    mesh = array.mesh
+    if root is None:
+        tiling = replicated(mesh, array.shape)
+    else:
+        tiling = owned_by(mesh, array.shape, checked_root(root, mesh))
+    whole = Share.empty(tiling, array.dtype, array._share.device)
+    copy_into(array._share, whole)
+    return None if tiling.region is None else whole.on(HOST).block
+
+
+@implements(np.copy)
+def copy(a: DistArray, order: str = "K", subok: bool = False) -> DistArray:
+    """A copy in the same layout. No communication."""
+    return _copy(a, a._share.tiling, a.dtype, order)
+
+
+@implements(np.astype)
+def astype(
+    x: DistArray, dtype: DTypeLike, /, *, copy: bool = True, device: str | None = None
+) -> DistArray:
+    """A copy of another dtype. No communication, unless `x` is `Partial`."""
+    return convert(asarray(x, device=device) if device else x, dtype, "K", "unsafe", copy)
+
+
+@operation
+def convert(array: DistArray, dtype: DTypeLike, order: str, casting: Any, copy: bool) -> DistArray:
+    dtype = _cast_dtype(array.dtype, dtype, casting)
+    if dtype == array.dtype and not copy and _has_order(array, order):
+        return array
+    tiling = array._share.tiling
+    result = _copy(array, tiling if dtype == array.dtype else settled(tiling), dtype, order)
+    return as_result(result._share) if array._access is Access.SCALAR else result
+
+
+@creator
+def asarray(
+    a: Any,
+    dtype: DTypeLike | None = None,
+    order: str | None = None,
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+    copy: bool | None = None,
+) -> DistArray:
+    """Distribute an array that every rank has. Each copies its own part; no communication.
+
+    A `DistArray` is returned as it is, unless the other arguments or `copy` ask for a change.
+    """
+    if isinstance(a, DistArray):
+        source, model = a._share, a
+    else:
+        whole = host_array(a) if isinstance(a, np.ndarray) else np.asarray(a, dtype)
+        whole = np.asarray(whole, dtype) if whole.dtype.hasobject else whole
+        source, model = Home(mesh_of(layout), HOST).share(whole), None
+    dtype = source.dtype if dtype is None else _cast_dtype(source.dtype, dtype, "unsafe")
+    if model is None or layout is not None:
+        tiling = tiling_of(source.tiling.shape, layout)
+    else:
+        tiling = source.tiling if dtype == source.dtype else settled(source.tiling)
+    where = source.device if model is not None and device is None else find_device(device)
+    unchanged = (tiling, dtype, where) == (source.tiling, source.dtype, source.device)
+    if model is not None and unchanged and not copy and _has_order(model, order):
+        if model._access is not Access.SCALAR:
+            return model
+    elif copy is False:
+        raise ValueError("this needs a copy, but copy=False; from_local wraps blocks without one")
+    result = new_array(tiling, dtype, where, axis_order(order, tiling.ndim, model))
+    assign(result._share, source)
+    return result
+
+
+@creator
+def array(
+    object: Any,
+    dtype: DTypeLike | None = None,
+    *,
+    copy: bool | None = True,
+    order: str | None = "K",
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> DistArray:
+    """`asarray` that copies by default."""
+    return asarray(object, dtype, order, layout=layout, device=device, copy=copy)
+
+
+def _copy(array: DistArray, tiling: Tiling, dtype: DType, order: str) -> DistArray:
+    result = new_array(tiling, dtype, array._share.device, axis_order(order, array.ndim, array))
+    copy_into(array._share, result._share)
+    return result
+
+
+def _cast_dtype(source: DType, dtype: DTypeLike, casting: Any) -> DType:
+    """The full dtype that a cast gives, such as a string's length, or NumPy's error."""
+    sample = np.empty(0, source).astype(dtype, casting=casting)
+    if sample.ndim != 1:
+        raise TypeError(f"a DistArray cannot be cast to the subarray dtype {np.dtype(dtype)}")
+    return sample.dtype
+
+
+def _has_order(array: DistArray, order: str | None) -> bool:
+    wanted = axis_order(order, array.ndim, array)
+    if order is None or order.upper() in "KA":
+        return True
+    return is_dense(array.shape, strides_of(array), array.itemsize, wanted)

@@ -1,0 +1,211 @@
+"""Fresh arrays. Each rank builds only its own block."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..comm.mesh import default_mesh
+from ..core.array import DistArray
+from ..core.redistribute import write_partial
+from ..core.share import Share
+from ..devices import Block, find_device
+from ..layout.binding import refit
+from ..layout.grid import Grid
+from ..layout.layout import Layout, checked_layout, layout_of, tiling_for
+from ..layout.region import Region, Shape, ShapeLike, as_shape
+from ..layout.tiling import Tiling, settled
+from ..rules.default import default_tiling
+from .dispatch import creator, plain
+from .operands import host_array
+from .results import axis_order, new_array
+
+
+def mesh_of(layout: Layout | None) -> Grid:
+    return default_mesh() if layout is None else checked_layout(layout).mesh
+
+
+def tiling_of(shape: Shape, layout: Layout | None) -> Tiling:
+    return default_tiling(default_mesh(), shape) if layout is None else tiling_for(layout, shape)
+
+
+def fill_blocks(array: DistArray, write: Callable[[Block, Region], None]) -> DistArray:
+    """Let `write` fill this rank's block, given its region, if it has any elements."""
+
+    def fill(share: Share) -> None:
+        if share.tiling.region is not None and share.tiling.local_size:
+            write(share.block, share.tiling.region)
+
+    if array._share.tiling.partial_op:
+        write_partial(array._share, fill)
+    else:
+        fill(array._share)
+    return array
+
+
+def _allocate(
+    shape: ShapeLike,
+    dtype: DTypeLike | None,
+    order: str | None,
+    layout: Layout | None,
+    device: str | None,
+    zeroed: bool = False,
+    model: DistArray | None = None,
+) -> DistArray:
+    sample = np.empty(0, dtype)  # gives a string its length, and a subarray dtype its axes
+    tiling = tiling_of(as_shape(shape) + sample.shape[1:], layout)
+    memory = axis_order(order, tiling.ndim, model)
+    array = new_array(tiling, sample.dtype, find_device(device), memory, zeroed)
+    return fill_blocks(array, lambda block, region: None) if zeroed else array
+
+
+def _filled(array: DistArray, value: Any) -> DistArray:
+    if not isinstance(value, DistArray) and np.ndim(value) == 0:
+        value = np.full((), value, array.dtype)  # casts more freely than assignment
+    array[...] = value
+    return array
+
+
+@creator
+def empty(
+    shape: ShapeLike,
+    dtype: DTypeLike | None = None,
+    order: str = "C",
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> DistArray:
+    """An array of unset values. No communication."""
+    return _allocate(shape, dtype, order, layout, device)
+
+
+@creator
+def zeros(
+    shape: ShapeLike,
+    dtype: DTypeLike | None = None,
+    order: str = "C",
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> DistArray:
+    """An array of zeros. No communication."""
+    return _allocate(shape, dtype, order, layout, device, zeroed=True)
+
+
+@creator
+def ones(
+    shape: ShapeLike,
+    dtype: DTypeLike | None = None,
+    order: str = "C",
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> DistArray:
+    """An array of ones. No communication."""
+    return _filled(_allocate(shape, dtype, order, layout, device), 1)
+
+
+@creator
+def full(
+    shape: ShapeLike,
+    fill_value: Any,
+    dtype: DTypeLike | None = None,
+    order: str = "C",
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> DistArray:
+    """An array filled with `fill_value`, which is broadcast. No communication for a plain one."""
+    value = plain(fill_value)
+    if dtype is None:
+        dtype = (value if isinstance(value, DistArray) else host_array(value)).dtype
+    return _filled(_allocate(shape, dtype, order, layout, device), value)
+
+
+def _like(name: str, value: int | None) -> Callable[..., DistArray]:
+    def like(
+        a: Any,
+        dtype: DTypeLike | None = None,
+        order: str = "K",
+        subok: bool = True,
+        shape: ShapeLike | None = None,
+        *,
+        layout: Layout | None = None,
+        device: str | None = None,
+    ) -> DistArray:
+        array = _allocate_like(a, dtype, order, shape, layout, device, zeroed=value == 0)
+        return _filled(array, value) if value else array
+
+    like.__name__ = like.__qualname__ = f"{name}_like"
+    like.__doc__ = f"`{name}` with the shape, dtype, layout and device of `a`. No communication."
+    return creator(like)
+
+
+empty_like, zeros_like, ones_like = _like("empty", None), _like("zeros", 0), _like("ones", 1)
+
+
+@creator
+def full_like(
+    a: Any,
+    fill_value: Any,
+    dtype: DTypeLike | None = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: ShapeLike | None = None,
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> DistArray:
+    """`full` with the shape, dtype, layout and device of `a`."""
+    return _filled(_allocate_like(a, dtype, order, shape, layout, device), plain(fill_value))
+
+
+def _allocate_like(
+    a: Any,
+    dtype: DTypeLike | None,
+    order: str,
+    shape: ShapeLike | None,
+    layout: Layout | None,
+    device: str | None,
+    zeroed: bool = False,
+) -> DistArray:
+    model = a if isinstance(a, DistArray) else None
+    a = host_array(a) if model is None else model
+    shape = a.shape if shape is None else as_shape(shape)
+    dtype = a.dtype if dtype is None else dtype
+    if model is not None:
+        layout = layout or layout_of(_tiling_like(model._share.tiling, shape))
+        device = device or model.device
+    return _allocate(shape, dtype, order, layout, device, zeroed, model)
+
+
+def _tiling_like(model: Tiling, shape: Shape) -> Tiling:
+    try:
+        return refit(settled(model), shape)
+    except ValueError:  # the shape differs on a sharded axis
+        return default_tiling(model.grid, shape)
+
+
+@creator
+def eye(
+    N: int,
+    M: int | None = None,
+    k: int = 0,
+    dtype: DTypeLike = float,
+    order: str = "C",
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> DistArray:
+    """A matrix with ones on diagonal `k`. No communication."""
+    k = operator.index(k)
+    array = _allocate((N, N if M is None else M), dtype, order, layout, device, zeroed=True)
+
+    def write(block: Block, region: Region) -> None:
+        (top, _), (left, _) = region
+        offset = top + k - left
+        array._share.device.xp.fill_diagonal(block[max(-offset, 0) :, max(offset, 0) :], 1)
+
+    return fill_blocks(array, write)

@@ -1,0 +1,102 @@
+"""How ``np.f(x)`` and ``mpa.f(x)`` find their way to an operation, or to NumPy."""
+
+import functools
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, cast
+
+import numpy as np
+
+from ..core.array import Access, DistArray
+from ..core.table import Function, hook, operation
+
+_IMPLEMENTATIONS: dict[Any, Callable[..., Any]] = {}
+_CREATORS: dict[Any, Callable[..., Any]] = {}
+_METADATA_ONLY = {
+    np.shape,
+    np.ndim,
+    np.size,
+    np.result_type,
+    np.can_cast,
+    np.iscomplexobj,
+    np.isrealobj,
+}
+
+
+def implements(*numpy_functions: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Declare an operation that stands for these NumPy functions.
+
+    Called without a `DistArray` or a layout, it returns NumPy's result.
+    """
+
+    def register(function: Function) -> Function:
+        distributed = operation(function)
+        _IMPLEMENTATIONS.update(dict.fromkeys(numpy_functions, distributed))
+
+        @functools.wraps(function)
+        def public(*args: Any, **kwargs: Any) -> Any:
+            if is_distributed([*args, *kwargs.values()]) or kwargs.get("layout") is not None:
+                return distributed(*args, **kwargs)
+            kwargs.pop("layout", None)
+            return numpy_functions[0](*args, **kwargs)
+
+        return cast(Function, public)
+
+    return register
+
+
+def creator(function: Function) -> Function:
+    """Declare an operation that returns a `DistArray` whatever it is given."""
+    created = operation(function)
+    namesake = getattr(np, function.__name__)
+    (_IMPLEMENTATIONS if function.__name__.endswith("_like") else _CREATORS)[namesake] = created
+    return created
+
+
+def is_distributed(values: Sequence[Any]) -> bool:
+    return any(
+        isinstance(value, DistArray) or (type(value) in (list, tuple) and is_distributed(value))
+        for value in values
+    )
+
+
+def plain(value: Any) -> Any:
+    """NumPy's scalar for one of ours, also inside lists; anything else as it is."""
+    if isinstance(value, DistArray) and value._access is Access.SCALAR:
+        return value._value()[()]
+    return type(value)(map(plain, value)) if type(value) in (list, tuple) else value
+
+
+@hook
+def array_function(
+    array: DistArray,
+    function: Any,
+    types: Collection[type],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+) -> Any:
+    if not all(issubclass(kind, DistArray | np.ndarray) for kind in types):
+        return NotImplemented
+    if function in _IMPLEMENTATIONS:
+        return _IMPLEMENTATIONS[function](*args, **kwargs)
+    if function in _CREATORS:  # np.zeros(shape, like=array)
+        with array.mesh:
+            return _CREATORS[function](*args, **{"device": array.device, **kwargs})
+    # NumPy can do the rest if it needs no values, or only those of scalars.
+    convert = _stand_in if function in _METADATA_ONLY else plain
+    args, kwargs = [*map(convert, args)], {name: convert(v) for name, v in kwargs.items()}
+    if is_distributed([convert(array), *args, *kwargs.values()]):
+        raise unsupported(f"{function.__module__}.{function.__name__}")
+    return function(*args, **kwargs)
+
+
+def unsupported(name: str) -> TypeError:
+    return TypeError(
+        f"{name} is not supported on a DistArray; apply it to .local, or gather with to_numpy()"
+    )
+
+
+def _stand_in(value: Any) -> Any:
+    """An array with the same shape and dtype, and no memory to speak of."""
+    if isinstance(value, DistArray):
+        return np.broadcast_to(np.zeros((), value.dtype), value.shape)
+    return value

@@ -1,0 +1,184 @@
+"""Every elementwise ufunc, between any layouts."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..comm.recording import call_as, open_logs
+from ..core.array import DistArray
+from ..core.blockwise import Kernel, blockwise
+from ..core.monoids import UFUNCS
+from ..core.share import Share
+from ..core.table import hook
+from ..devices import Device
+from ..devices.base import DType
+from ..layout.layout import Layout
+from ..layout.strides import Order, memory_order
+from ..layout.tiling import Tiling, replicated, settled
+from ..rules.elementwise import Operand, result_tiling, working_tiling
+from .dispatch import unsupported
+from .operands import Home, as_mask
+from .results import Destination, assign, axis_order, destination
+
+
+class Ufunc:
+    """A NumPy ufunc that also takes ``layout=``. Collective.
+
+    An operand moves only where its layout differs from the result's.
+    """
+
+    def __init__(self, ufunc: np.ufunc) -> None:
+        self.__wrapped__ = ufunc
+        self.__name__ = ufunc.__name__
+
+    def __call__(self, *args: Any, layout: Layout | None = None, **options: Any) -> Any:
+        ufunc = self.__wrapped__
+        if layout is None:
+            return ufunc(*args, **options)
+        if not ufunc.nin <= len(args) <= ufunc.nargs or (args[ufunc.nin :] and "out" in options):
+            return ufunc(*args, **options)  # for NumPy's own message
+        out = options.pop("out", None) if len(args) == ufunc.nin else args[ufunc.nin :]
+        outs = out if isinstance(out, tuple) else (out,)
+        options["out"] = outs + (None,) * (ufunc.nout - len(outs))
+        return apply_ufunc(ufunc, args[: ufunc.nin], options, layout)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "__wrapped__"), name)
+
+    def __repr__(self) -> str:
+        return f"<mpiarray ufunc {self.__name__!r}>"
+
+
+def has_own_ufuncs(value: Any) -> bool:
+    """Whether `value` is another library's array, which NumPy's protocol gives its turn."""
+    kind = type(value)
+    handler = getattr(kind, "__array_ufunc__", np.ndarray.__array_ufunc__)
+    return kind is not DistArray and handler is not np.ndarray.__array_ufunc__
+
+
+@hook
+def array_ufunc(
+    ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]
+) -> Any:
+    if any(map(has_own_ufuncs, [*inputs, *options.get("out", ())])):
+        return NotImplemented
+    if method != "__call__":
+        raise unsupported(f"numpy.{ufunc.__name__}.{method}")
+    return apply_ufunc(ufunc, inputs, options)
+
+
+def apply_ufunc(
+    ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, Any], layout: Layout | None = None
+) -> Any:
+    """Call `ufunc`. `options` are its keywords, with `out` a tuple if given; they are used up."""
+    if ufunc.signature is not None:
+        raise unsupported(f"numpy.{ufunc.__name__}")
+    if open_logs:
+        return call_as(ufunc.__name__, _apply, (ufunc, inputs, options, layout), {})
+    return _apply(ufunc, inputs, options, layout)
+
+
+def _apply(
+    ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, Any], layout: Layout | None
+) -> Any:
+    outs = options.pop("out", None) or (None,) * ufunc.nout
+    where, order = options.pop("where", True), options.pop("order", "K")
+    masked = where is not True
+    home = Home.of([*inputs, *outs, where], layout)
+    operands = [home.operand(value) for value in inputs]
+    if masked:
+        operands.append(home.share(as_mask(where)))
+    dtypes = _result_dtypes(ufunc, operands, outs, options)
+
+    def kernel(blocks: list[Any], outputs: tuple[Any, ...]) -> None:
+        if masked:
+            home.device.apply(ufunc, blocks[:-1], outputs, {**options, "where": blocks[-1]})
+        else:
+            home.device.apply(ufunc, blocks, outputs, options)
+
+    signature = signature_of(operands, home)
+    termwise = not masked and _works_termwise(ufunc, operands, dtypes[0])
+    natural = operands[0].tiling if termwise else _natural_tiling(signature, outs)
+    memory = _memory_order(order, inputs, natural)
+    targets = [
+        destination(natural, dtype, home.device, out, layout, memory)
+        for dtype, out in zip(dtypes, outs, strict=True)
+    ]
+    if termwise and targets[0].share.tiling is natural and targets[0].share.dtype == dtypes[0]:
+        kernel([share.block for share in operands], (targets[0].share.block,))
+    else:
+        run_kernel(kernel, operands, signature, targets, home.device, keep_old=masked)
+    return targets[0].result if ufunc.nout == 1 else tuple(target.result for target in targets)
+
+
+def signature_of(operands: Sequence[Any], home: Home) -> tuple[Operand, ...]:
+    """The operands as the sharding rules see them."""
+    arrays = tuple([(s.tiling, s.block.itemsize) for s in operands if type(s) is Share])
+    return arrays or ((replicated(home.mesh, ()), 0),)
+
+
+def run_kernel(
+    kernel: Kernel,
+    operands: Sequence[Any],
+    signature: tuple[Operand, ...],
+    targets: Sequence[Destination],
+    device: Device,
+    keep_old: bool = False,
+) -> None:
+    """Fill `targets`, through a buffer for each that is not where the work is best done."""
+    shares = [target.share for target in targets]
+    work = working_tiling(signature, shares[0].tiling, shares[0].block.itemsize)
+    buffers = [_buffer_for(share, work, device, keep_old) for share in shares]
+    blockwise(kernel, operands, buffers)
+    for share, buffer in zip(shares, buffers, strict=True):
+        if buffer is not share:
+            assign(share, buffer)
+
+
+def _buffer_for(target: Share, work: Tiling, device: Device, keep_old: bool) -> Share:
+    if target.tiling is work and target.device is device:
+        return target
+    if target.tiling.shape != work.shape:
+        raise ValueError(f"the outputs differ in shape: {work.shape} and {target.tiling.shape}")
+    buffer = Share.empty(work, target.dtype, device)
+    if keep_old:
+        assign(buffer, target)
+    return buffer
+
+
+def _natural_tiling(signature: tuple[Operand, ...], outs: Sequence[Any]) -> Tiling:
+    """Where a fresh result goes. Beside a given output, it goes with that."""
+    for out in outs:
+        if isinstance(out, DistArray):
+            return settled(out._share.tiling)
+    return result_tiling(signature)
+
+
+def _result_dtypes(
+    ufunc: np.ufunc, operands: Sequence[Any], outs: Sequence[Any], options: Mapping[str, Any]
+) -> list[DType]:
+    """Ask NumPy with empty arrays, so that every rank raises a type error, and before any write."""
+    empty = [np.empty(0, s.block.dtype) if type(s) is Share else s for s in operands]
+    outputs = tuple([np.empty(0, o.dtype) if hasattr(o, "dtype") else o for o in outs])
+    if len(empty) > ufunc.nin:
+        options = {**options, "where": empty.pop()}
+    results = ufunc(*empty, out=outputs, **options)
+    return [np.asarray(r).dtype for r in (results if ufunc.nout > 1 else (results,))]
+
+
+def _works_termwise(ufunc: np.ufunc, operands: Sequence[Any], dtype: DType) -> bool:
+    """Whether `ufunc` is the own operation of operands that are `Partial` in the same way."""
+    first = operands[0]
+    if type(first) is not Share or UFUNCS.get(first.tiling.partial_op or "") is not ufunc:
+        return False
+    return all(type(s) is Share and s.tiling is first.tiling and s.dtype == dtype for s in operands)
+
+
+def _memory_order(order: str | None, inputs: Sequence[Any], result: Tiling) -> Order | None:
+    """Like NumPy, keep the order that the operands have in common."""
+    full = [x for x in inputs if isinstance(x, DistArray) and x.shape == result.shape]
+    orders = {memory_order(result.shape, array._strides) for array in full}
+    if order == "K":
+        return orders.pop() if len(orders) == 1 else None
+    return axis_order(order, result.ndim, full[0] if len(orders) == 1 else None)

@@ -1,0 +1,111 @@
+"""From what users pass to what the primitives take."""
+
+import operator
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..comm.mesh import default_mesh
+from ..core.array import Access, DistArray
+from ..core.redistribute import aligned
+from ..core.share import Share
+from ..devices import HOST, Device, find_device
+from ..layout.grid import Grid
+from ..layout.layout import Layout, checked_layout
+from ..layout.tiling import replicated, settled
+
+SCALARS = (int, float, complex, str, bytes, np.generic)
+
+
+class Home(NamedTuple):
+    """The mesh and the device on which an operation meets its plain operands."""
+
+    mesh: Grid
+    device: Device
+
+    @staticmethod
+    def of(values: Iterable[Any], layout: Layout | None = None) -> "Home":
+        arrays = [value._share for value in values if isinstance(value, DistArray)]
+        if not arrays:
+            mesh = default_mesh() if layout is None else checked_layout(layout).mesh
+            return Home(mesh, find_device(None))
+        first = arrays[0]
+        for share in arrays:
+            if share.device is not first.device:
+                raise ValueError(
+                    f"the operands are on different devices, {first.device.name!r} and "
+                    f"{share.device.name!r}; move one with to_device()"
+                )
+            if not first.tiling.ndim and first.tiling.is_replicated:
+                first = share  # a scalar is at home anywhere
+        return Home(first.tiling.grid, first.device)
+
+    def share(self, value: Any) -> Share:
+        """Any array as a share. A plain one counts as replicated, and stays on the host."""
+        if not isinstance(value, DistArray):
+            array = host_array(value)
+            HOST.check_dtype(array.dtype)
+            return Share(array, replicated(self.mesh, array.shape), HOST)
+        share = value._share
+        if share.tiling.grid is not self.mesh and value._access is Access.SCALAR:
+            return Share(share.block, replicated(self.mesh, ()), share.device)
+        return share
+
+    def operand(self, value: Any) -> Any:
+        """A share, or a scalar as it is: Python's numbers take the dtype of the arrays."""
+        if isinstance(value, SCALARS):
+            return value
+        if isinstance(value, DistArray):
+            return self.share(value)
+        array = host_array(value)
+        return self.share(array) if array.ndim else array
+
+    def values(self, value: Any) -> Share:
+        """Any array on this device, with its terms combined if it is `Partial`."""
+        return combined(self.share(value)).on(self.device)
+
+    def array(self, value: Any) -> DistArray:
+        """`values` as a `DistArray`, for operations composed of others."""
+        if isinstance(value, DistArray) and not value._share.tiling.partial_op:
+            return value
+        return DistArray(self.values(value))
+
+
+def host_array(value: Any) -> NDArray[Any]:
+    if isinstance(value, np.ndarray) and hasattr(value, "mask"):
+        raise TypeError("a masked array would lose its mask; pass its filled() values")
+    return np.asarray(value)
+
+
+def combined(share: Share) -> Share:
+    return aligned(share, settled(share.tiling))
+
+
+def writable_share(array: DistArray, role: str) -> Share:
+    if array._access is Access.SCALAR:
+        raise TypeError(f"{role} is a scalar, which cannot be changed")
+    if array._access is Access.READ_ONLY:
+        raise ValueError(f"{role} is read-only")
+    return array._share
+
+
+def miniature(share: Share) -> NDArray[Any]:
+    """A stand-in with at most one element.
+
+    Given to NumPy on every rank, it yields the result's dtype, or the error, before anything is
+    sent or written.
+    """
+    return np.zeros([min(length, 1) for length in share.tiling.shape], share.dtype)
+
+
+def checked_root(root: int, mesh: Grid) -> int:
+    if not 0 <= operator.index(root) < mesh.size:
+        raise ValueError(f"root {root} is out of range for a mesh of {mesh.size} ranks")
+    return operator.index(root)
+
+
+def as_mask(where: Any) -> Any:
+    """NumPy reads a list given as `where=` as booleans, but is strict about an array's dtype."""
+    return where if hasattr(where, "dtype") else np.array(where, bool)

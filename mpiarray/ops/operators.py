@@ -1,0 +1,94 @@
+"""Python's operators, where they are more than a call of their ufunc."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from ..core.array import Access, DistArray
+from ..core.share import Share
+from ..core.table import hook
+from ..rules.elementwise import result_tiling
+from .elementwise import apply_ufunc, has_own_ufuncs, run_kernel, signature_of
+from .operands import Home
+from .results import destination
+
+_NUMBERS = (float, int, complex)
+
+
+@hook
+def binary_operator(ufunc: np.ufunc, left: Any, right: Any) -> Any:
+    """Small arrays in one layout skip the rules, which would cost more than the arithmetic."""
+    if type(left) is DistArray:
+        array, first = left, left._share.block
+        if type(right) is DistArray:
+            other, second = right._share, right._share.block
+            alike = other.tiling is left._share.tiling and other.device is left._share.device
+            simple = alike and right._strides is None
+        else:
+            second, simple = right, type(right) in _NUMBERS
+    else:
+        array, first, second, simple = right, left, right._share.block, type(left) in _NUMBERS
+    share = array._share
+    if simple and array._strides is None and share.tiling.ndim and not share.tiling.partial_op:
+        block = share.device.apply_small(ufunc, first, second)
+        if block is not None:
+            return DistArray(Share(block, share.tiling, share.device))
+    return general_operator(ufunc, left, right)
+
+
+@hook
+def general_operator(ufunc: np.ufunc, left: Any, right: Any) -> Any:
+    if has_own_ufuncs(left) or has_own_ufuncs(right):
+        opted_out = getattr(right, "__array_ufunc__", ufunc) is None
+        return NotImplemented if opted_out else ufunc(left, right)
+    return apply_ufunc(ufunc, (left, right), {})
+
+
+@hook
+def inplace_operator(ufunc: np.ufunc, left: DistArray, right: Any) -> Any:
+    if left._access is Access.SCALAR:
+        return NotImplemented  # Python then rebinds the name
+    shortcut = _power_shortcut(left, right) if ufunc is np.power else None
+    return shortcut(left, out=(left,)) if shortcut else ufunc(left, right, out=(left,))
+
+
+@hook
+def power_operator(ufunc: np.ufunc, left: Any, right: Any) -> Any:
+    shortcut = _power_shortcut(left, right)
+    return shortcut(left) if shortcut else binary_operator(ufunc, left, right)
+
+
+def _power_shortcut(base: Any, exponent: Any) -> Any:
+    """The ufunc that `ndarray.__pow__` uses instead; it can round or promote differently."""
+    if type(exponent) not in (int, float) or base._access is Access.SCALAR:
+        return None
+    if type(exponent) is int and exponent == 2:
+        return np.square
+    if base.dtype.kind not in "fc":
+        return None
+    if type(exponent) is int:
+        return np.reciprocal if exponent == -1 else None
+    return np.sqrt if exponent == 0.5 else None
+
+
+@hook
+def equality_operator(ufunc: np.ufunc, left: DistArray, right: Any) -> Any:
+    """Unlike their ufuncs, ``==`` and ``!=`` also compare records, and unrelated dtypes."""
+    compare = operator.eq if ufunc is np.equal else operator.ne
+    try:
+        return binary_operator(ufunc, left, right)
+    except TypeError:
+        if has_own_ufuncs(right):
+            raise
+    home = Home.of((left, right))
+    operands = [home.operand(left), home.operand(right)]
+    compare(*(np.empty(0, s.dtype) if type(s) is Share else s for s in operands))
+    signature = signature_of(operands, home)
+    target = destination(result_tiling(signature), np.dtype(bool), home.device, None, None)
+
+    def kernel(blocks: list[Any], outputs: tuple[Any, ...]) -> None:
+        home.device.copy(outputs[0], compare(*blocks))
+
+    run_kernel(kernel, operands, signature, [target], home.device)
+    return target.result

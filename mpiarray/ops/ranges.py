@@ -1,0 +1,182 @@
+"""Fresh arrays whose values are a function of the index."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import DTypeLike, NDArray
+
+from ..comm.mesh import channel_along
+from ..core.array import DistArray
+from ..devices import Block, Device, find_device
+from ..devices.base import DType
+from ..layout.layout import Layout
+from ..layout.region import Region, ShapeLike, as_shape, shape_of
+from .creation import empty, fill_blocks, tiling_of
+from .dispatch import creator, plain
+from .results import new_array
+
+
+@creator
+def arange(
+    start: Any = None,
+    stop: Any = None,
+    step: Any = None,
+    dtype: DTypeLike | None = None,
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> DistArray:
+    """Evenly spaced values, bit for bit those of NumPy. No communication."""
+    start, stop, step = plain((start, stop, 1 if step is None else step))
+    if stop is None:
+        start, stop = None, start
+    if stop is None:
+        raise TypeError("arange() requires stop to be specified.")
+    if any(np.asarray(v).dtype.kind in "mM" for v in (start, stop, step, np.empty(0, dtype))):
+        start, stop, step, dtype = _as_ticks(start, stop, step, dtype)
+        head, length = _first_two(start, stop, step, np.dtype(np.int64))
+    else:
+        start = 0 if start is None else start
+        samples = (np.arange(bound, bound, step, dtype=dtype) for bound in (start, stop))
+        dtype = np.result_type(*samples) if dtype is None else next(samples).dtype
+        head, length = _first_two(start, stop, step, dtype)
+    array = empty(length, dtype, layout=layout, device=device)
+    return fill_blocks(array, lambda b, region: _write_range(array._share.device, b, region, head))
+
+
+def _as_ticks(start: Any, stop: Any, step: Any, dtype: Any) -> tuple[int, int, int, DType]:
+    """A range of dates or durations as integers, and the dtype that counts in those."""
+    if start is None:
+        start = np.arange(0, step=step, dtype=dtype or np.asarray(stop).dtype).dtype.type(0)
+    probe = np.arange(start, start, step, dtype=dtype)
+    if probe.dtype.kind == "M" and np.asarray(stop).dtype.kind in "mi":
+        stop = np.datetime64(start) + stop
+    dtype = np.result_type(
+        probe, np.arange(stop, stop, step, dtype=dtype or probe.dtype.kind + "8")
+    )
+    first, last = (int(np.array(bound, dtype).astype(np.int64)) for bound in (start, stop))
+    tick = dtype.str.replace("M8", "m8")
+    return first, last, int(np.array(step, tick).astype(np.int64)), dtype
+
+
+def _first_two(start: Any, stop: Any, step: Any, dtype: DType) -> tuple[NDArray[Any], int]:
+    """NumPy casts the first two values to `dtype`, and continues with their difference."""
+    ratio = (stop - start) / step
+    steps = min(ratio.real, ratio.imag) if isinstance(ratio, complex) else float(ratio)
+    if not math.isfinite(steps):
+        raise ValueError(f"arange: cannot compute the length from {start} to {stop} by {step}")
+    underflowed = ratio == 0 and stop != start and math.copysign(1, steps) > 0
+    length = 1 if underflowed else max(math.ceil(steps), 0)
+    if dtype.kind == "b" and length > 2:
+        raise TypeError("arange() is only supported for booleans when the result has length <= 2")
+    head = np.zeros(2, dtype)
+    for index in range(min(length, 2)):
+        head[index] = start + step if index else start
+    return head, length
+
+
+def _write_range(device: Device, block: Block, region: Region, head: NDArray[Any]) -> None:
+    ((start, stop),) = region
+    if stop > 2:
+        work = head.astype(np.float32 if head.dtype == np.float16 else head.dtype.type)
+        values = device.xp.arange(start, stop).astype(work.dtype, copy=False)
+        values *= (work[1:] - work[:1])[0]
+        values += work[0]
+        device.copy(block, values)
+    device.copy(block[: max(2 - start, 0)], device.from_host(head[start:stop]))
+
+
+@creator
+def linspace(
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: DTypeLike | None = None,
+    axis: int = 0,
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> Any:
+    """`num` evenly spaced values, bit for bit those of NumPy. No communication."""
+    start, stop, num = plain(start), plain(stop), operator.index(num)
+    work = np.linspace(start, stop, min(num, 0)).dtype
+    start, stop = np.broadcast_arrays(np.asarray(start, work), np.asarray(stop, work))
+    axis = normalize_axis_index(axis, start.ndim + 1)
+    intervals, delta = num - 1 if endpoint else num, stop - start
+    step = delta / intervals if intervals > 0 else np.nan
+    shape = (*start.shape[:axis], num, *start.shape[axis:])
+    array = empty(shape, work if dtype is None else dtype, layout=layout, device=device)
+    where = array._share.device
+
+    def write(block: Block, region: Region) -> None:
+        key: Any = (None, *(slice(*span) for span in region[:axis] + region[axis + 1 :]))
+
+        def own(values: Any) -> Block:
+            return where.from_host(np.asarray(values)[key])
+
+        index = where.xp.arange(*region[axis]).astype(work).reshape((-1,) + (1,) * start.ndim)
+        if intervals > 0 and np.all(step != 0):
+            values = index * own(step) + own(start)
+        else:  # a step that underflows must be applied in two parts
+            values = index / max(intervals, 1) * own(delta) + own(start)
+        if endpoint and region[axis][1] == num > 1:
+            where.copy(values[-1:], own(stop))
+        values = where.xp.floor(values) if array.dtype.kind in "iu" else values
+        where.copy(where.xp.moveaxis(block, axis, 0), values)
+
+    fill_blocks(array, write)
+    return (array, step) if retstep else array
+
+
+@creator
+def fromfunction(
+    function: Callable[..., Any],
+    shape: ShapeLike,
+    *,
+    dtype: DTypeLike = float,
+    layout: Layout | None = None,
+    device: str | None = None,
+    **kwargs: Any,
+) -> DistArray:
+    """Evaluate an elementwise `function` of the global indices; each rank does its own block.
+
+    Collective, but only the result's dtype is exchanged.
+    """
+    tiling, where = tiling_of(as_shape(shape), layout), find_device(device)
+    values: Block = None
+
+    def evaluate() -> DType | None:
+        nonlocal values
+        if tiling.region is None or (tiling.size and not tiling.local_size):
+            return None  # many functions refuse empty input
+        result = function(*_indices(where, tiling.region, np.dtype(dtype)), **kwargs)
+        values = _broadcast_result(where, result, tiling.region)
+        return values.dtype
+
+    dtypes = {found for found in channel_along(tiling.grid).poll(evaluate) if found is not None}
+    common = dtypes.pop() if len(dtypes) == 1 else np.result_type(*dtypes)
+    return fill_blocks(new_array(tiling, common, where), lambda block, _: where.copy(block, values))
+
+
+def _indices(device: Device, region: Region, dtype: DType) -> list[Block]:
+    grids = [device.empty(shape_of(region), dtype) for _ in region]
+    for axis, grid in enumerate(grids):
+        along_axis = (-1,) + (1,) * (len(region) - axis - 1)
+        device.copy(grid, device.xp.arange(*region[axis]).reshape(along_axis))
+    return grids
+
+
+def _broadcast_result(device: Device, result: Any, region: Region) -> Block:
+    block = device.from_host(plain(result))
+    if block.shape not in ((), shape_of(region)):
+        raise ValueError(
+            f"the function must work element by element, but for indices of shape "
+            f"{shape_of(region)} it returned shape {block.shape}"
+        )
+    return block

@@ -1,0 +1,172 @@
+"""Means, variances and running sums."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import DTypeLike
+
+from ..core.array import DistArray
+from ..core.combine import sum_before
+from ..core.share import Share
+from ..layout.layout import Layout
+from ..rules.reduction import terms_tiling
+from .creation import empty_like
+from .dispatch import implements, plain
+from .manipulation import flattened
+from .operands import Home, as_mask, miniature
+from .reductions import Axes, reduced_axes, sum
+from .results import as_result, deliver
+
+
+@implements(np.mean)
+def mean(
+    a: Any,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    layout: Layout | None = None,
+) -> Any:
+    """The mean along `axis`. Collective: one `sum`, and a second to count a mask."""
+    a = Home.of((a, out, where), layout).array(a)
+    count = _count(a, axis, keepdims, where)
+    _warn_unless_positive(count, "Mean of empty slice")
+    is_half = dtype is None and a.dtype == np.float16
+    dtype = np.float32 if is_half else _float_for_integers(a, dtype)
+    total = sum(a, axis, dtype, keepdims=keepdims, where=where, layout=layout)
+    result = _divided(total, count)
+    return _deliver(result, a.dtype if is_half else result.dtype, out, layout)
+
+
+@implements(np.var)
+def var(
+    a: Any,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: float | None = None,
+    layout: Layout | None = None,
+) -> Any:
+    """The variance along `axis`, in two passes like NumPy's. Collective: one `sum` for each."""
+    if correction is not None and ddof != 0:
+        raise ValueError("ddof and correction can't be provided simultaneously.")
+    a = Home.of((a, out, where, mean), layout).array(a)
+    freedom = _count(a, axis, keepdims, where) - plain(ddof if correction is None else correction)
+    _warn_unless_positive(freedom, "Degrees of freedom <= 0 for slice")
+    dtype = _float_for_integers(a, dtype)
+    if mean is None:
+        total = sum(a, axis, dtype, keepdims=True, where=where)
+        mean = _divided(total, _count(a, axis, True, where))
+    squares = _squared_magnitude(a - mean)
+    total = sum(squares, axis, dtype, keepdims=keepdims, where=where, layout=layout)
+    result = _divided(total, np.maximum(freedom, 0))
+    return _deliver(result, result.dtype, out, layout)
+
+
+@implements(np.std)
+def std(
+    a: Any,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: float | None = None,
+    layout: Layout | None = None,
+) -> Any:
+    """The standard deviation along `axis`. Collective, as `var`."""
+    a = Home.of((a, out, where, mean), layout).array(a)
+    options = {"where": where, "mean": mean, "correction": correction, "layout": layout}
+    result: Any = DistArray(var(a, axis, dtype, None, ddof, keepdims, **options)._share)
+    np.sqrt(result, out=result, casting="same_kind" if result.ndim else "unsafe")
+    return _deliver(result, result.dtype, out, layout)
+
+
+@implements(np.cumsum)
+def cumsum(
+    a: Any,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    *,
+    layout: Layout | None = None,
+) -> Any:
+    """The running sum along `axis`. Collective; only each block's total moves.
+
+    Without an axis, an array sharded on a later axis than the first is flattened in one exchange.
+    """
+    share = Home.of((a, out), layout).values(a)
+    dtype = np.cumsum(miniature(share), axis, dtype or getattr(out, "dtype", None)).dtype
+    if axis is None or not share.tiling.ndim:
+        share, axis = flattened(share), 0
+    axis = normalize_axis_index(axis, share.tiling.ndim)
+    sums = Share.empty(share.tiling, dtype, share.device)
+    share.device.xp.cumsum(share.block, axis=axis, dtype=dtype.type, out=sums.block)
+    if share.tiling.splits[axis].mesh_axes:
+        _add_earlier_blocks(sums, axis)
+    return deliver(sums, dtype, out, layout)
+
+
+def _add_earlier_blocks(sums: Share, axis: int) -> None:
+    device, tiling = sums.device, terms_tiling(sums.tiling, (axis,), True, "sum")
+    totals = Share(device.zeros(tiling.local_shape, sums.dtype), tiling, device)
+    if sums.block.size:
+        device.copy(totals.block, sums.block[(slice(None),) * axis + (slice(-1, None),)])
+    earlier = sum_before(totals, sums.tiling.splits[axis])
+    if sums.block.size:
+        device.apply(np.add, (sums.block, earlier.block), (sums.block,), {})
+
+
+def _squared_magnitude(temporary: DistArray) -> DistArray:
+    """``abs(temporary) ** 2``, in its memory."""
+    array: Any = DistArray(temporary._share, temporary._strides)
+    if array.dtype.kind != "c":
+        return np.multiply(array, array, out=array)
+    real, imag = array.real, array.imag
+    return np.add(np.square(real, out=real), np.square(imag, out=imag), out=real)
+
+
+def _count(a: DistArray, axis: Axes, keepdims: bool, where: Any) -> Any:
+    """How many elements go into each result."""
+    if where is True:
+        if not a.ndim and axis not in (None, ()):
+            raise np.exceptions.AxisError(axis, 0)  # type: ignore[arg-type]
+        return np.intp(math.prod(a.shape[i] for i in reduced_axes(axis, a.ndim)))
+    mask = empty_like(a, bool)
+    mask[...] = as_mask(where)
+    return sum(mask, axis, np.intp, keepdims=keepdims)
+
+
+def _warn_unless_positive(count: Any, message: str) -> None:
+    if (count <= 0).any():
+        warnings.warn(message, RuntimeWarning, stacklevel=4)
+
+
+def _float_for_integers(a: DistArray, dtype: DTypeLike | None) -> Any:
+    return np.float64 if dtype is None and a.dtype.kind in "biu" else dtype
+
+
+def _divided(total: DistArray, count: Any) -> DistArray:
+    """A fresh sum divided in its own memory and dtype."""
+    result: Any = DistArray(total._share)
+    return np.true_divide(result, count, out=result, casting="unsafe")
+
+
+def _deliver(result: DistArray, dtype: Any, out: Any, layout: Layout | None) -> Any:
+    """`result` is in `layout` already."""
+    if out is None and dtype == result.dtype:
+        return as_result(result._share)
+    return deliver(result._share, dtype, out, layout)

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+
+import mpiarray as mpa
+from mpiarray.ops import linear_algebra
+
+from ..matrix import ALL, CORE, pair, sample
+from ..oracle import SIZE, agree, calls
+
+VECTOR_ORDERS = [None, 0, 1, 2, 3, 0.5, -1, np.inf, -np.inf]
+MATRIX_ORDERS = [None, "fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf]
+
+
+def same_norm(arrays, *args, **options):
+    return agree(lambda x: np.linalg.norm(x, *args, **options), arrays, rounding=True)
+
+
+@pytest.mark.parametrize("first", ALL)
+def test_vdot_between_layouts(first):
+    left = pair(sample((6, 4), complex), first)
+    for second in [*CORE, "numpy"]:
+        for shape in [(6, 4), (2, 3, 4), (24,)]:
+            agree(np.vdot, left, pair(sample(shape, seed=1), second), rounding=True)
+
+
+@pytest.mark.parametrize("kind", ["rows", "half", "owner"])
+def test_vdot_of_other_dtypes_and_sizes(kind):
+    for dtype in ("?", "i1", "f4"):
+        for shapes in [(9, 9), (0, 0), ((), ()), ((), (1, 1)), (3, 4)]:
+            agree(np.vdot, *(pair(sample(shape, dtype), kind) for shape in shapes), rounding=True)
+
+
+@pytest.mark.parametrize("kind", ALL)
+def test_norms(kind):
+    vector, matrix = pair(sample(7, complex), kind), pair(sample((9, 4), seed=3), kind)
+    for order in VECTOR_ORDERS:
+        same_norm(vector, order)
+        same_norm(matrix, order, axis=0, keepdims=True)
+    for order in MATRIX_ORDERS:
+        same_norm(matrix, order)
+        same_norm(matrix, order, (1, 0), True)
+        same_norm(pair(sample((5, 2, 3), complex), kind), order, (0, 2))
+
+
+def test_norm_dtypes_empty_arrays_and_errors():
+    for dtype in ("?", "i2", "f4", "c8"):
+        for order in (None, 1, 2):
+            same_norm(pair(sample((5, 2), dtype), "uneven"), order)
+    same_norm(pair(sample((2, 3, 4)), "grid"), keepdims=True)
+    same_norm(pair(sample(()), "rows"))
+    same_norm(pair(sample(5, "f2"), "rows"))
+    for order in (None, 1, 2, np.inf, -np.inf):
+        same_norm(pair(np.zeros(0), "rows"), order)
+        same_norm(pair(np.zeros((0, 2)), "rows"), order)
+    for args in [("fro", 0), (3,), (None, 2), (None, (0, 0)), (None, "a"), ("x",)]:
+        assert same_norm(pair(sample((3, 3)), "rows"), *args) is None
+
+
+def test_norm_is_one_reduction():
+    x = mpa.ones((9, 9))
+    with calls("Allreduce"):
+        assert mpa.linalg.norm(x) == 9
+
+
+def test_spectral_norm_moves_only_triangles(monkeypatch):
+    x = mpa.ones((100 * SIZE, 3))
+    with mpa.record() as log:
+        assert float(mpa.linalg.norm(x, 2)) == pytest.approx(np.sqrt(x.size))
+    assert log.bytes_sent <= 2 * 3 * 3 * 8
+    monkeypatch.setattr(linear_algebra, "MAX_TRIANGLE", 2)
+    with pytest.raises(ValueError, match="the limit is 2"):
+        mpa.linalg.norm(x, 2)
