@@ -1,7 +1,9 @@
 """A pytest plugin that keeps the ranks in step, so that one's failure fails all and hangs none."""
 
 import faulthandler
+import io
 import os
+import sys
 import time
 
 import pytest
@@ -18,8 +20,8 @@ STDERR = pytest.StashKey[int]()
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config):
     config.stash[STDERR] = os.dup(2)
-    if COMM.rank:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    if COMM.rank:  # rank 0 reports for all
+        sys.stdout = io.StringIO()
 
 
 @pytest.hookimpl(wrapper=True)

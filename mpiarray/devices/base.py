@@ -113,4 +113,6 @@ def as_bytes(block: Block) -> Block:
 
 
 def from_bytes(memory: Block, shape: Shape, dtype: DType) -> Block:
+    if not dtype.itemsize:  # records without fields, which only the host has
+        return np.empty(shape, dtype)
     return memory.view(dtype).reshape(shape)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 Bytes = NDArray[np.uint8]
 
 MAX_IDLE_BUFFERS = 16
+_CACHE_LINE = 64
 
 
 class Pool:
@@ -42,11 +43,14 @@ class Pool:
             self._idle = []
 
     def _allocate(self, nbytes: int) -> Bytes:
+        """Start on a cache line, which malloc does not, so that no vector store straddles two."""
         try:
-            return np.empty(nbytes, np.uint8)
+            memory = np.empty(nbytes + _CACHE_LINE, np.uint8)
         except MemoryError:
             self.clear()
-            return np.empty(nbytes, np.uint8)
+            memory = np.empty(nbytes + _CACHE_LINE, np.uint8)
+        start = -memory.ctypes.data % _CACHE_LINE
+        return memory[start : start + nbytes]
 
     def _reuse(self, nbytes: int) -> Bytes | None:
         with self._lock:

@@ -1,0 +1,41 @@
+import inspect
+
+import numpy as np
+import pytest
+
+import mpiarray as mpa
+
+OURS = {"Box", "DistArray", "Layout", "Mesh", "Owner", "Partial", "Replicate", "Shard"}
+OURS |= {"distribute", "from_local"}
+NOT_TAKEN = {"like", "subok", "ndmin", "ndmax"}
+RENAMED = {"start_or_stop": "start", "prototype": "a"}  # positional only, in NumPy
+
+
+def test_no_name_has_another_meaning_than_in_numpy():
+    assert {name for name in mpa.__all__ if not hasattr(np, name)} == OURS
+    for name in set(mpa.__all__) - OURS - {"linalg", "record"}:  # np.record: see docs/reference.md
+        ours, numpys = getattr(mpa, name), getattr(np, name)
+        if isinstance(numpys, np.ufunc):
+            assert ours.__wrapped__ is numpys
+        elif ours is not numpys:
+            assert_same_parameters(ours, numpys)
+    assert_same_parameters(mpa.linalg.norm, np.linalg.norm)
+
+
+def assert_same_parameters(ours, numpys):
+    mine, theirs = (inspect.signature(function).parameters for function in (ours, numpys))
+    assert set(mine) - set(theirs) <= {"layout", "device", *RENAMED.values()}, ours
+    assert set(theirs) - set(mine) <= NOT_TAKEN | set(RENAMED), ours
+    positional = [name for name, p in theirs.items() if p.kind is p.POSITIONAL_OR_KEYWORD]
+    assert [name for name in mine if name in positional] == positional, ours
+
+
+def test_without_a_distarray_functions_return_numpys_result():
+    a = np.arange(4.0)
+    assert type(mpa.sum(a)) is type(mpa.linalg.norm(a)) is type(mpa.sin(1)) is np.float64
+    assert type(mpa.add(a, 1)) is type(mpa.transpose(a)) is type(mpa.cumsum([1])) is np.ndarray
+
+
+def test_a_missing_function_says_so():
+    with pytest.raises(AttributeError, match=r"numpy\.roots has no distributed version"):
+        mpa.roots  # noqa: B018
