@@ -1,0 +1,35 @@
+import re
+
+import pytest
+
+from .launch import ROOT, output_of, run
+
+
+def heat(png, ranks, *arguments):
+    job = run("examples/heat.py", "--png", png, *arguments, ranks=ranks)
+    assert job.returncode == 0, job.stderr
+    error, field = re.search(r"solution: (\S+)\nfield (\w+)", job.stdout).groups()
+    return float(error), field, job.stderr
+
+
+def test_heat_is_the_same_on_every_mesh_and_converges(tmp_path):
+    png, small = tmp_path / "heat.png", ["--size", "33", "--steps", "40"]
+    results = [heat(png, ranks, *small) for ranks in (1, 2, 3, 4)]
+    results.append(heat(png, 4, *small, "--mesh", "2x2"))
+    assert len({(error, field) for error, field, _ in results}) == 1
+    assert "40/40" in results[-1][2]
+    assert png.read_bytes().startswith(b"\x89PNG")
+    finer, *_ = heat(png, 2, "--size", "65", "--steps", "160")
+    assert results[0][0] / finer == pytest.approx(4, rel=0.1)  # second order in space
+
+
+def test_the_benchmarks_agree_with_their_hand_written_versions():
+    table = output_of("benchmarks/run.py", "--shrink", "16", "--rounds", "1", ranks=2)
+    assert len(re.findall(r" (met|missed)\n", table)) == len(table.splitlines()) - 2 >= 5
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/layouts.md"])
+def test_the_samples_in_the_docs_run(page):
+    samples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert samples
+    output_of("-c", "\n".join(samples), ranks=4)
