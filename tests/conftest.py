@@ -1,11 +1,46 @@
+import os
+import sys
+from pathlib import Path
+
 import pytest
 
 pytest.register_assert_rewrite("tests.oracle")
 pytest_plugins = ["tests.lockstep"]
 
+SIMULATED = Path(__file__).with_name("simulated")
+DEVICES = {
+    "cpu": {"MPIARRAY_DEVICE": "cpu"},
+    "direct": {"MPIARRAY_DEVICE": "cuda", "MPIARRAY_CUDA_AWARE": "1", "SIMULATED_CUDA_AWARE": "1"},
+    "staged": {"MPIARRAY_DEVICE": "cuda", "MPIARRAY_CUDA_AWARE": "", "SIMULATED_CUDA_AWARE": "0"},
+    "cuda": {"MPIARRAY_DEVICE": "cuda"},
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--device",
+        choices=DEVICES,
+        default="cpu",
+        help="the default device; direct and staged are the simulated GPU in its two modes",
+    )
+
+
+def pytest_configure(config):
+    device = config.getoption("device")
+    os.environ.update(DEVICES[device])
+    if device in ("direct", "staged"):
+        sys.path.insert(0, str(SIMULATED))
+
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    device = config.getoption("device")
+    unfit = {
+        "host_only": device != "cpu",
+        "gpu": device == "cpu",
+        "simulated": device not in ("direct", "staged"),
+    }
+    items[:] = [item for item in items if not any(unfit.get(m.name) for m in item.iter_markers())]
     for item in items:
         if item.path.parent.name in ("ranks", "large"):
             item.add_marker(pytest.mark.mpi)

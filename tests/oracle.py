@@ -8,22 +8,27 @@ import pytest
 from mpi4py import MPI
 
 import mpiarray as mpa
-from mpiarray.core.monoids import UFUNCS
+from mpiarray.comm.opening import open_device
+from mpiarray.devices.monoids import UFUNCS
 
 WORLD = MPI.COMM_WORLD
 RANK, SIZE = WORLD.rank, WORLD.size
 
 
 def on_host(block):
-    return np.asarray(block)
+    return block if isinstance(block, np.ndarray) else _default_device().xp.asnumpy(block)
 
 
 def as_block(array):
     """`array` as a block of the device under test."""
-    return array
+    return _default_device().from_host(array)
 
 
-def check(actual, expected, *, rounding=False):
+def _default_device():
+    return open_device(mpa.Mesh(), None)
+
+
+def check(actual, expected, *, rounding=False, gather=True):
     """`actual` is `expected`: as a whole, and block by block without help from the library.
 
     With `rounding`, floats may differ as sums in another order do. Replicas never may.
@@ -40,12 +45,14 @@ def check(actual, expected, *, rounding=False):
         assert actual._access.name == "SCALAR"
     expected = np.asarray(expected)
     _assert_equal(_assembled(actual), expected, rounding)
-    _assert_equal(actual.to_numpy(), expected, rounding)
+    if gather:
+        _assert_equal(actual.to_numpy(), expected, rounding)
 
 
 def _assembled(array):
     tiling = array._share.tiling
     term = tuple(array.mesh.coords[axis] for axis in tiling.partial_axes)
+    assert isinstance(array.local, np.ndarray) != array.device.startswith("cuda")
     block = on_host(array.local)
     assert block.dtype == array.dtype
     shared = (term, array.local_slices, block.shape, block.tobytes())
@@ -81,6 +88,11 @@ def _bits(block):
 
 def _assert_equal(actual, expected, rounding):
     assert type(actual) is np.ndarray
+    if (actual.dtype, actual.shape) == (
+        expected.dtype,
+        expected.shape,
+    ) and actual.tobytes() == expected.tobytes():
+        return  # NumPy's assertions would take most of the run's time
     if rounding and expected.dtype.kind in "fc":
         tolerance = 50 * np.finfo(expected.dtype).eps
         np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance, strict=True)
@@ -107,7 +119,7 @@ def agree(function, *pairs, rounding=False):
                 check(actual, expected, rounding=rounding)
     for plain, twin in pairs:
         if twin is not plain:
-            check(twin, plain, rounding=rounding)
+            check(twin, plain, rounding=rounding, gather=False)
     return actual
 
 

@@ -6,20 +6,15 @@ from contextlib import contextmanager
 from time import perf_counter
 from typing import Any, NamedTuple, TypeVar
 
-from ..devices import Block
+from ..devices import Block, Device
+from ..devices.cuda import Cuda
 from ..layout.packing import Messages
 from ..layout.traffic import Routine
 from .recording import log_event, open_logs
 from .runtime import MPI
+from .staging import Parcel, staged_block, staged_parcels
 
 Result = TypeVar("Result")
-
-
-class Parcel(NamedTuple):
-    """A flat buffer of bytes, and where in it each peer's message is."""
-
-    buffer: Block
-    messages: Messages
 
 
 class Channel:
@@ -28,29 +23,59 @@ class Channel:
     def __init__(self, comm: MPI.Intracomm) -> None:
         self._comm = comm.Dup()
         self.rank, self.size = comm.rank, comm.size
+        self.devices: set[str] = set()
+        """Those besides "cpu" that all ranks are known to have."""
+        self.takes_gpu_buffers = False
 
     def free(self) -> None:
         self._comm.Free()
 
-    def exchange(self, routine: Routine, send: Parcel, receive: Parcel) -> None:
+    def rank_on_node(self) -> int:
+        node = self._comm.Split_type(MPI.COMM_TYPE_SHARED)
+        rank = node.rank
+        node.Free()
+        return rank
+
+    def exchange(self, routine: Routine, send: Parcel, receive: Parcel, device: Device) -> None:
         """Carry out a plan. ``Bcast`` and ``Allgatherv`` work in `receive` alone."""
         started = perf_counter()
-        with _unit_type(receive.messages.unit) as unit:
-            _ROUTINES[routine](self._comm, send, receive, unit)
+        if gpu := self._gpu_to_stage(device):
+            with staged_parcels(gpu, send, receive, self.rank) as on_host:
+                self._call(routine, *on_host)
+        else:
+            self._call(routine, send, receive)
         if open_logs:
             log_event(routine.value, self._bytes_sent(send.messages, receive.messages), started)
+
+    def _gpu_to_stage(self, device: Device) -> Cuda | None:
+        """None if MPI can take the device's buffers, which are then ready for it."""
+        if not device.is_gpu:
+            return None
+        assert isinstance(device, Cuda)
+        if not self.takes_gpu_buffers:
+            return device
+        device.synchronize()  # MPI knows nothing of streams, and mpi4py does not wait
+        return None
+
+    def _call(self, routine: Routine, send: Parcel, receive: Parcel) -> None:
+        with _unit_type(receive.messages.unit) as unit:
+            _ROUTINES[routine](self._comm, send, receive, unit)
 
     def _bytes_sent(self, sends: Messages, receives: Messages) -> int:
         shared = sum(count for peer, _, count in receives.items if peer == self.rank)
         return sends.nbytes + shared * receives.unit * (self.size - 1)
 
-    def sum_in_place(self, block: Block) -> None:
+    def sum_in_place(self, block: Block, device: Device) -> None:
         started = perf_counter()
-        self._comm.Allreduce(MPI.IN_PLACE, block)
+        if gpu := self._gpu_to_stage(device):
+            with staged_block(gpu, block) as on_host:
+                self._comm.Allreduce(MPI.IN_PLACE, on_host)
+        else:
+            self._comm.Allreduce(MPI.IN_PLACE, block)
         if open_logs:
             log_event("Allreduce", block.nbytes, started)
 
-    def poll(self, ask: Callable[[], Result]) -> list[Result]:
+    def poll(self, ask: Callable[[], Result], recorded: bool = True) -> list[Result]:
         """Every rank's answer to `ask`. If it fails on any rank, all raise the first error."""
         failure = None
         try:
@@ -59,7 +84,7 @@ class Channel:
             failure, answer = error, _Failure.of(error)
         started = perf_counter()
         answers = self._comm.allgather(answer)
-        if open_logs:
+        if open_logs and recorded:
             log_event("allgather", len(pickle.dumps(answer)) * (self.size - 1), started)
         for rank, answer in enumerate(answers):
             if isinstance(answer, _Failure):
@@ -104,9 +129,8 @@ def _vector(parcel: Parcel, unit: MPI.Datatype) -> Any:
 
 
 def _each(parcel: Parcel, unit: MPI.Datatype) -> Iterator[tuple[Any, int]]:
-    size = parcel.messages.unit
     for peer, offset, count in parcel.messages.items:
-        yield [parcel.buffer[offset * size : (offset + count) * size], count, unit], peer
+        yield [parcel.buffer[parcel.messages.bytes_at(offset, count)], count, unit], peer
 
 
 def _alltoallv(comm: MPI.Intracomm, send: Parcel, receive: Parcel, unit: MPI.Datatype) -> None:

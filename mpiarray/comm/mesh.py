@@ -125,6 +125,12 @@ def channel_along(grid: Grid, mesh_axes: Iterable[int] | None = None) -> Channel
     return channel
 
 
+def channels_within(grid: Grid) -> list[Channel]:
+    """The channels of a mesh and of its sub-meshes."""
+    assert isinstance(grid, Mesh)
+    return [channel_along(part) for axes, part in grid._family.items() if {*axes} <= {*grid._axes}]
+
+
 def _build(parent: MPI.Intracomm, definition: _Definition) -> Mesh:
     """Make every sub-mesh now, so that no later use of one is a hidden collective."""
     check_launcher(MPI.COMM_WORLD.size, os.environ)

@@ -148,6 +148,10 @@ class DistArray(Operators):
         """The whole array on every rank, or on `root` alone (None elsewhere). Collective."""
         return OPERATIONS["to_numpy"](self, root)
 
+    def to_device(self, device: str, /, *, stream: None = None) -> "DistArray":
+        """The array on `device`, in the same layout; itself if it is there. No communication."""
+        return OPERATIONS["to_device"](self, device, stream)
+
     def copy(self, order: str = "C") -> "DistArray":
         """A copy in the same layout. No communication."""
         return OPERATIONS["copy"](self, order)

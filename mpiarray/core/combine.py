@@ -12,13 +12,13 @@ import numpy as np
 from ..comm.mesh import channel_along
 from ..devices import Block
 from ..devices.base import DType
+from ..devices.monoids import UFUNCS
 from ..layout.caching import cached
 from ..layout.grid import group_size
 from ..layout.packing import MAX_COUNT
 from ..layout.split import Split
 from ..layout.tiling import Tiling, settled, stacked
 from ..rules.reduction import meeting_tiling
-from .monoids import UFUNCS
 from .share import Share
 from .transfer import moved, transferred
 
@@ -31,8 +31,8 @@ def combine(terms: Sequence[Share], merge: Callable[..., Block], target: Tiling)
     `merge` gets each array's terms stacked along axis 0, and returns the last one's dtype.
     """
     meeting, stacks = _meet(terms, target)
-    blocks = [stack.block for stack in stacks]
-    return moved(stacks[-1].mapped(meeting, lambda _: merge(*blocks)), target)
+    blocks, device = [stack.block for stack in stacks], stacks[-1].device
+    return moved(stacks[-1].mapped(meeting, lambda _: device.owned(merge(*blocks))), target)
 
 
 def resolve(terms: Share, target: Tiling, *, scratch: bool = False) -> Share:
@@ -43,7 +43,7 @@ def resolve(terms: Share, target: Tiling, *, scratch: bool = False) -> Share:
     tiling, device, dtype = terms.tiling, terms.device, terms.block.dtype
     if _mpi_can_sum(tiling, target, dtype):
         block = terms.block if scratch else device.clone(terms.block)
-        channel_along(tiling.grid, tiling.partial_axes).sum_in_place(block)
+        channel_along(tiling.grid, tiling.partial_axes).sum_in_place(block, device)
         return Share(block, target, device)
     if tiling.partial_op is None:
         return moved(terms, target)

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from ..devices import Block
+from ..devices.monoids import identity
 from ..layout.placements import Owner
 from ..layout.tiling import Tiling, with_partials_as
 from .combine import resolve
-from .monoids import identity
 from .share import Share
 from .transfer import transfer, transferred
 

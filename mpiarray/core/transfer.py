@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..comm.channel import Parcel
 from ..comm.mesh import channel_along
+from ..comm.staging import Parcel
 from ..devices import Block, Device
 from ..devices.base import DType, as_bytes, from_bytes
 from ..layout.packing import Packing, Piece
@@ -88,7 +88,7 @@ def _exchange(plan: Plan, source: Share, receive: Parcel) -> None:
         send = _parcel(source.device, plan.sends)
         for piece, slot in _slots(send, plan.sends, source.dtype):
             source.device.copy(slot, source.block[piece.key])
-    channel.exchange(plan.routine, send, receive)
+    channel.exchange(plan.routine, send, receive, source.device)
 
 
 def _copy_kept(plan: Plan, source: Share, blocks: Sequence[Block]) -> None:

@@ -13,14 +13,20 @@ Block: TypeAlias = Any
 """A device's own array type. Shapes, basic indexing and views work on it as in NumPy."""
 
 DType: TypeAlias = np.dtype[Any]
+Indices: TypeAlias = tuple[Block, ...]
+"""1-D index arrays of one length, for a block's leading axes, in range and not negative."""
 
 
 class Device(ABC):
     """Allocates blocks and computes on them with NumPy's semantics."""
 
     name: str
-    xp: Any
-    """The array namespace, for the functions that behave alike on all devices."""
+    is_gpu = False
+
+    @property
+    @abstractmethod
+    def xp(self) -> Any:
+        """The array namespace, for the functions that behave alike on all devices."""
 
     def check_dtype(self, dtype: DType) -> None:
         """Refuse elements that are references, and so mean nothing to another rank."""
@@ -29,6 +35,12 @@ class Device(ABC):
                 f"dtype {dtype} holds Python objects or pointers, which cannot be distributed; "
                 "use a fixed-size dtype"
             )
+
+    @abstractmethod
+    def check_ufunc(
+        self, ufunc: np.ufunc, inputs: Sequence[Any], options: Mapping[str, Any]
+    ) -> None:
+        """Raise if this device cannot do what NumPy does with inputs like these."""
 
     @abstractmethod
     def empty(self, shape: Shape, dtype: DType) -> Block:
@@ -44,6 +56,10 @@ class Device(ABC):
     @abstractmethod
     def to_host(self, block: Block) -> NDArray[Any]:
         """`block` as a NumPy array, copied only if it is not one."""
+
+    @abstractmethod
+    def load(self, target: Block, array: NDArray[Any]) -> None:
+        """Assign a NumPy array of the same shape, with casting."""
 
     @abstractmethod
     def copy(self, target: Block, source: Block) -> None:
@@ -64,9 +80,6 @@ class Device(ABC):
             and first.itemsize == second.itemsize
             and self.address(first) == self.address(second)
         )
-
-    @abstractmethod
-    def is_writable(self, block: Block) -> bool: ...
 
     @abstractmethod
     def read_only(self, block: Block) -> Block:
@@ -95,6 +108,42 @@ class Device(ABC):
 
         `options` may hold `keepdims`, `initial` and `where`.
         """
+
+    @abstractmethod
+    def find_extreme(self, name: str, block: Block, axis: int) -> Block:
+        """NumPy's "argmin" or "argmax" of a non-empty block, keeping the axis."""
+
+    @abstractmethod
+    def put(self, block: Block, indices: Indices, values: Block) -> None:
+        """``block[indices] = values``, with a value for each index. The last duplicate wins."""
+
+    @abstractmethod
+    def apply_at(
+        self, ufunc: np.ufunc, block: Block, indices: Indices, values: Any, repeatable: bool
+    ) -> None:
+        """`ufunc.at` with a value for each index, or None for a unary ufunc.
+
+        If `repeatable`, the same input gives the same bits, as replicas need.
+        """
+
+    @abstractmethod
+    def synchronize(self) -> None:
+        """Wait until all work that has been started is done."""
+
+    def checked_indices(self, indices: Block, length: int, axis: int) -> Block:
+        """`indices` without negative ones, or `IndexError`. CuPy would wrap them all around."""
+        if not indices.size:
+            return indices.astype(np.intp)
+        lowest, highest = int(self.xp.min(indices)), int(self.xp.max(indices))
+        if lowest < -length or highest >= length:
+            index = highest if highest >= length else lowest
+            raise IndexError(f"index {index} is out of bounds for axis {axis} with size {length}")
+        indices = indices.astype(np.intp, copy=False)
+        return indices if lowest >= 0 else self.xp.where(indices < 0, indices + length, indices)
+
+    def owned(self, result: Block) -> Block:
+        """A fresh result of `xp`, in memory such as `empty` gives."""
+        return result if result.flags.c_contiguous else self.clone(result)
 
     def apply_small(self, ufunc: np.ufunc, first: Block | complex, second: Any) -> Block | None:
         """A binary ufunc's result, if allocating it the simplest way is fastest; else None."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..layout.region import Shape
-from .base import Block, Device, DType, from_bytes
+from .base import Block, Device, DType, Indices, from_bytes
 from .pool import Pool
 
 POOLED_BYTES = 128 * 1024
@@ -25,10 +25,18 @@ def _pool_limit() -> int:
 
 class Host(Device):
     name = "cpu"
-    xp = np
 
     def __init__(self) -> None:
         self.pool = Pool(_pool_limit())
+
+    @property
+    def xp(self) -> Any:
+        return np
+
+    def check_ufunc(
+        self, ufunc: np.ufunc, inputs: Sequence[Any], options: Mapping[str, Any]
+    ) -> None:
+        """NumPy can do all that NumPy does."""
 
     def empty(self, shape: Shape, dtype: DType) -> Block:
         nbytes = math.prod(shape) * dtype.itemsize
@@ -48,14 +56,14 @@ class Host(Device):
     def copy(self, target: Block, source: Block) -> None:
         target[...] = source
 
+    def load(self, target: Block, array: NDArray[Any]) -> None:
+        target[...] = array
+
     def may_overlap(self, first: Block, second: Block) -> bool:
         return np.may_share_memory(first, second)
 
     def address(self, block: Block) -> int:
         return block.__array_interface__["data"][0]
-
-    def is_writable(self, block: Block) -> bool:
-        return block.flags.writeable
 
     def read_only(self, block: Block) -> Block:
         view = block.view()
@@ -84,7 +92,21 @@ class Host(Device):
         options: Mapping[str, Any],
     ) -> Block:
         # A reduction's dtype may select only the kind, not a time unit or a byte order.
-        return np.asarray(ufunc.reduce(block, axes, dtype.type, **options), dtype, order="C")
+        return self.owned(np.asarray(ufunc.reduce(block, axes, dtype.type, **options), dtype))
+
+    def find_extreme(self, name: str, block: Block, axis: int) -> Block:
+        return getattr(block, name)(axis=axis, keepdims=True)
+
+    def synchronize(self) -> None:
+        """NumPy returns when it is done."""
+
+    def put(self, block: Block, indices: Indices, values: Block) -> None:
+        block[indices] = values
+
+    def apply_at(
+        self, ufunc: np.ufunc, block: Block, indices: Indices, values: Any, repeatable: bool
+    ) -> None:
+        ufunc.at(block, indices, *(() if values is None else (values,)))
 
 
 HOST = Host()

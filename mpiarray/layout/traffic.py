@@ -33,6 +33,8 @@ class Pattern(NamedTuple):
 
 
 def choose_pattern(source: Geometry, target: Geometry) -> Pattern:
+    if source.grid.size == target.grid.size == 1:
+        return Pattern(Routine.LOCAL, ())
     everywhere = Pattern(Routine.ALLTOALLV, tuple(range(source.grid.ndim)))
     if not (isinstance(source, Tiling) and isinstance(target, Tiling)):
         return everywhere

@@ -3,19 +3,22 @@
 from typing import Any, NamedTuple
 
 from ..comm.mesh import channel_along
+from ..comm.opening import open_device
 from ..core.array import Access, DistArray
-from ..core.monoids import check_partial
 from ..core.share import Share
 from ..core.table import operation
-from ..devices import HOST, device_holding, find_device
+from ..devices import HOST, Device
 from ..devices.base import DType
+from ..devices.monoids import check_partial
+from ..devices.selection import adopt_gpu, as_block, can_be_own_gpu, is_gpu_array
+from ..layout.grid import Grid
 from ..layout.inference import infer_tiling
 from ..layout.layout import Layout, checked_layout
 from ..layout.region import Shape, ShapeLike, as_shape
 from ..layout.strides import Strides, common_strides
 from ..layout.tiling import owned_by
 from .creation import mesh_of, tiling_of
-from .operands import checked_root, host_array
+from .operands import checked_root, plain_array
 from .results import assign, new_array
 
 
@@ -27,26 +30,28 @@ def distribute(
 
     Collective. After its shape and dtype, each rank is sent its own part.
     """
-    mesh, where = mesh_of(layout), find_device(device)
+    mesh = mesh_of(layout)
     root = checked_root(root, mesh)
     whole: Any = None
 
-    def describe() -> tuple[Shape, DType] | None:
+    def describe() -> tuple[Shape, DType, bool] | None:
         nonlocal whole
         if mesh.rank != root:
             return None
         if a is None:
             raise TypeError(f"the root, rank {root}, must give the array, not None")
-        whole = host_array(a)
-        return whole.shape, whole.dtype
+        whole = plain_array(a)
+        return whole.shape, whole.dtype, is_gpu_array(whole)
 
     described = channel_along(mesh).poll(describe)[root]
     assert described is not None
-    shape, dtype = described
+    shape, dtype, on_gpu = described
+    origin = open_device(mesh, "cuda") if on_gpu else HOST
+    where = origin if on_gpu and device is None else open_device(mesh, device)
     result = new_array(tiling_of(shape, layout), dtype, where)
     at_root = owned_by(mesh, shape, root)
-    source = Share.empty(at_root, dtype, HOST) if whole is None else Share(whole, at_root, HOST)
-    assign(result._share, source)
+    block = origin.empty(at_root.local_shape, dtype) if whole is None else origin.from_host(whole)
+    assign(result._share, Share(block, at_root, origin))
     return result
 
 
@@ -55,39 +60,61 @@ class _BlockInfo(NamedTuple):
     dtype: DType
     strides: Strides
     writable: bool
+    gpu: int | None
+    on_own_gpu: bool
 
 
 @operation
 def from_local(block: Any, layout: Layout, shape: ShapeLike | None = None) -> DistArray:
     """Wrap each rank's `block`, without a copy. Collective, but only metadata moves.
 
-    The blocks may be uneven, unless `layout` fixes their sizes. Replicas must be equal. A rank
-    that is not the `Owner` gives None or a zero-size block.
+    A block is a NumPy or CuPy array, or anything with DLPack. The blocks may be uneven, unless
+    `layout` fixes their sizes. Replicas must be equal. A rank that is not the `Owner` gives None
+    or a zero-size block.
     """
-    mesh, device = checked_layout(layout).mesh, find_device(None)
+    mesh = checked_layout(layout).mesh
     shape = None if shape is None else as_shape(shape)
 
     def describe() -> _BlockInfo | None:
-        nonlocal block, device
+        nonlocal block
         if block is None:
             return None
-        device, block = device_holding(block)
-        device.check_dtype(block.dtype)
-        return _BlockInfo(block.shape, block.dtype, block.strides, device.is_writable(block))
+        block, gpu = as_block(block)
+        HOST.check_dtype(block.dtype)
+        writable = gpu is not None or block.flags.writeable
+        own = gpu is not None and can_be_own_gpu(gpu)
+        return _BlockInfo(block.shape, block.dtype, block.strides, writable, gpu, own)
 
     infos = channel_along(mesh).poll(describe)
     tiling = infer_tiling(layout, [info and info.shape for info in infos], shape)
     held = {rank: info for rank, info in enumerate(infos) if info and tiling.regions(rank)}
-    dtype = _common_dtype(held)
+    dtype, device = _common_dtype(held), _common_device(held, mesh)
+    device.check_dtype(dtype)
     check_partial(tiling.partial_op, dtype)
     share = (
-        Share.empty(tiling, dtype, device)
-        if tiling.region is None
-        else Share(block, tiling, device)
+        Share(block, tiling, device) if mesh.rank in held else Share.empty(tiling, dtype, device)
     )
     access = Access.WRITABLE if all(info.writable for info in held.values()) else Access.READ_ONLY
     forms = [(info.shape, info.strides) for info in held.values()]
     return DistArray(share, common_strides(forms, tiling.shape, dtype.itemsize), access)
+
+
+def _common_device(blocks: dict[int, _BlockInfo], mesh: Grid) -> Device:
+    gpus = {info.gpu for info in blocks.values()}
+    if gpus == {None}:
+        return HOST
+    if all(info.on_own_gpu for info in blocks.values()):
+        if mesh.rank in blocks:
+            adopt_gpu(blocks[mesh.rank].gpu or 0)
+        return open_device(mesh, "cuda")
+    if len(gpus) == 1:
+        return open_device(mesh, f"cuda:{gpus.pop()}")
+    ranks = {info.gpu: rank for rank, info in reversed(blocks.items())}
+    found = [f"{'cpu' if gpu is None else f'GPU {gpu}'} on rank {r}" for gpu, r in ranks.items()]
+    raise ValueError(
+        f"the blocks disagree in device: {', '.join(found)}; put them all on the host, "
+        "or each on the GPU that device='cuda' gives its rank"
+    )
 
 
 def _common_dtype(blocks: dict[int, _BlockInfo]) -> DType:

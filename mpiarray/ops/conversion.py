@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..comm.opening import open_device
 from ..core.array import Access, DistArray
 from ..core.redistribute import copy_into
 from ..core.share import Share
 from ..core.table import operation
-from ..devices import HOST, find_device
+from ..devices import HOST
 from ..devices.base import DType
+from ..devices.selection import is_gpu_array
+from ..layout.grid import Grid
 from ..layout.layout import Layout, tiling_for
 from ..layout.strides import is_dense
 from ..layout.tiling import Tiling, balanced, owned_by, replicated, settled
@@ -51,6 +54,16 @@ def to_numpy(array: DistArray, root: int | None = None) -> Any:
     return None if tiling.region is None else whole.on(HOST).block
 
 
+@operation
+def to_device(array: DistArray, device: str, stream: None = None) -> DistArray:
+    if stream is not None:
+        raise ValueError("to_device works on the current stream; stream must be None")
+    if open_device(array.mesh, device) is array._share.device:
+        return array
+    result = asarray(array, device=device)
+    return as_result(result._share) if array._access is Access.SCALAR else result
+
+
 @implements(np.copy)
 def copy(a: DistArray, order: str = "K", subok: bool = False) -> DistArray:
     """A copy in the same layout. No communication."""
@@ -62,7 +75,9 @@ def astype(
     x: DistArray, dtype: DTypeLike, /, *, copy: bool = True, device: str | None = None
 ) -> DistArray:
     """A copy of another dtype. No communication, unless `x` is `Partial`."""
-    return convert(asarray(x, device=device) if device else x, dtype, "K", "unsafe", copy)
+    if device not in (None, x.device):
+        return asarray(x, dtype, device=device)
+    return convert(x, dtype, "K", "unsafe", copy)
 
 
 @operation
@@ -89,18 +104,15 @@ def asarray(
 
     A `DistArray` is returned as it is, unless the other arguments or `copy` ask for a change.
     """
-    if isinstance(a, DistArray):
-        source, model = a._share, a
-    else:
-        whole = host_array(a) if isinstance(a, np.ndarray) else np.asarray(a, dtype)
-        whole = np.asarray(whole, dtype) if whole.dtype.hasobject else whole
-        source, model = Home(mesh_of(layout), HOST).share(whole), None
+    model = a if isinstance(a, DistArray) else None
+    source = _replicated_share(a, dtype, mesh_of(layout)) if model is None else model._share
     dtype = source.dtype if dtype is None else _cast_dtype(source.dtype, dtype, "unsafe")
     if model is None or layout is not None:
         tiling = tiling_of(source.tiling.shape, layout)
     else:
         tiling = source.tiling if dtype == source.dtype else settled(source.tiling)
-    where = source.device if model is not None and device is None else find_device(device)
+    stays = device is None and (model is not None or source.device.is_gpu)
+    where = open_device(tiling.grid, source.device.name if stays else device)
     unchanged = (tiling, dtype, where) == (source.tiling, source.dtype, source.device)
     if model is not None and unchanged and not copy and _has_order(model, order):
         if model._access is not Access.SCALAR:
@@ -110,6 +122,13 @@ def asarray(
     result = new_array(tiling, dtype, where, axis_order(order, tiling.ndim, model))
     assign(result._share, source)
     return result
+
+
+def _replicated_share(a: Any, dtype: DTypeLike | None, mesh: Grid) -> Share:
+    if is_gpu_array(a):
+        return Home(mesh, open_device(mesh, "cuda")).share(a)
+    whole = host_array(a) if isinstance(a, np.ndarray) else np.asarray(a, dtype)
+    return Home(mesh, HOST).share(np.asarray(whole, dtype) if whole.dtype.hasobject else whole)
 
 
 @creator

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..comm.mesh import default_mesh
+from ..comm.opening import open_device
 from ..core.array import DistArray
 from ..core.redistribute import write_partial
 from ..core.share import Share
-from ..devices import Block, find_device
+from ..devices import Block
+from ..devices.selection import is_gpu_array
 from ..layout.binding import refit
 from ..layout.grid import Grid
 from ..layout.layout import Layout, checked_layout, layout_of, tiling_for
@@ -19,7 +21,7 @@ from ..layout.region import Region, Shape, ShapeLike, as_shape
 from ..layout.tiling import Tiling, settled
 from ..rules.default import default_tiling
 from .dispatch import creator, plain
-from .operands import host_array
+from .operands import SCALARS, plain_array
 from .results import axis_order, new_array
 
 
@@ -57,12 +59,12 @@ def _allocate(
     sample = np.empty(0, dtype)  # gives a string its length, and a subarray dtype its axes
     tiling = tiling_of(as_shape(shape) + sample.shape[1:], layout)
     memory = axis_order(order, tiling.ndim, model)
-    array = new_array(tiling, sample.dtype, find_device(device), memory, zeroed)
+    array = new_array(tiling, sample.dtype, open_device(tiling.grid, device), memory, zeroed)
     return fill_blocks(array, lambda block, region: None) if zeroed else array
 
 
 def _filled(array: DistArray, value: Any) -> DistArray:
-    if not isinstance(value, DistArray) and np.ndim(value) == 0:
+    if isinstance(value, (*SCALARS, np.ndarray)) and np.ndim(value) == 0:
         value = np.full((), value, array.dtype)  # casts more freely than assignment
     array[...] = value
     return array
@@ -120,7 +122,7 @@ def full(
     """An array filled with `fill_value`, which is broadcast. No communication for a plain one."""
     value = plain(fill_value)
     if dtype is None:
-        dtype = (value if isinstance(value, DistArray) else host_array(value)).dtype
+        dtype = (value if isinstance(value, DistArray) else plain_array(value)).dtype
     return _filled(_allocate(shape, dtype, order, layout, device), value)
 
 
@@ -172,12 +174,13 @@ def _allocate_like(
     zeroed: bool = False,
 ) -> DistArray:
     model = a if isinstance(a, DistArray) else None
-    a = host_array(a) if model is None else model
+    a = plain_array(a) if model is None else model
     shape = a.shape if shape is None else as_shape(shape)
     dtype = a.dtype if dtype is None else dtype
     if model is not None:
         layout = layout or layout_of(_tiling_like(model._share.tiling, shape))
-        device = device or model.device
+    if device is None and (model is not None or is_gpu_array(a)):
+        device = "cuda" if model is None else model.device
     return _allocate(shape, dtype, order, layout, device, zeroed, model)
 
 

@@ -8,11 +8,12 @@ import numpy as np
 from ..comm.recording import call_as, open_logs
 from ..core.array import DistArray
 from ..core.blockwise import Kernel, blockwise
-from ..core.monoids import UFUNCS
 from ..core.share import Share
 from ..core.table import hook
 from ..devices import Device
 from ..devices.base import DType
+from ..devices.monoids import UFUNCS
+from ..devices.selection import is_gpu_array
 from ..layout.layout import Layout
 from ..layout.strides import Order, memory_order
 from ..layout.tiling import Tiling, replicated, settled
@@ -54,7 +55,7 @@ def has_own_ufuncs(value: Any) -> bool:
     """Whether `value` is another library's array, which NumPy's protocol gives its turn."""
     kind = type(value)
     handler = getattr(kind, "__array_ufunc__", np.ndarray.__array_ufunc__)
-    return kind is not DistArray and handler is not np.ndarray.__array_ufunc__
+    return not (kind is DistArray or handler is np.ndarray.__array_ufunc__ or is_gpu_array(value))
 
 
 @hook
@@ -89,7 +90,7 @@ def _apply(
     operands = [home.operand(value) for value in inputs]
     if masked:
         operands.append(home.share(as_mask(where)))
-    dtypes = _result_dtypes(ufunc, operands, outs, options)
+    dtypes = _result_dtypes(ufunc, operands, outs, options, home.device)
 
     def kernel(blocks: list[Any], outputs: tuple[Any, ...]) -> None:
         if masked:
@@ -156,7 +157,11 @@ def _natural_tiling(signature: tuple[Operand, ...], outs: Sequence[Any]) -> Tili
 
 
 def _result_dtypes(
-    ufunc: np.ufunc, operands: Sequence[Any], outs: Sequence[Any], options: Mapping[str, Any]
+    ufunc: np.ufunc,
+    operands: Sequence[Any],
+    outs: Sequence[Any],
+    options: Mapping[str, Any],
+    device: Device,
 ) -> list[DType]:
     """Ask NumPy with empty arrays, so that every rank raises a type error, and before any write."""
     empty = [np.empty(0, s.block.dtype) if type(s) is Share else s for s in operands]
@@ -164,6 +169,7 @@ def _result_dtypes(
     if len(empty) > ufunc.nin:
         options = {**options, "where": empty.pop()}
     results = ufunc(*empty, out=outputs, **options)
+    device.check_ufunc(ufunc, empty, options)
     return [np.asarray(r).dtype for r in (results if ufunc.nout > 1 else (results,))]
 
 

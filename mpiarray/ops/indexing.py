@@ -8,6 +8,7 @@ from ..core.array import Access, DistArray
 from ..core.redistribute import copy_into
 from ..core.share import Share
 from ..core.table import operation
+from ..devices.selection import is_gpu_array
 from ..layout.index import parse_key, view_of
 from ..layout.region import Shape
 from ..layout.split import Split
@@ -35,7 +36,7 @@ def setitem(array: DistArray, key: Any, value: Any) -> None:
     writable_share(array, "the assignment destination")
     view, is_scalar = _select(array, key)
     home = Home.of((view, value))
-    if not isinstance(value, DistArray):
+    if not (isinstance(value, DistArray) or is_gpu_array(value)):
         value = _converted(value, view, is_scalar)
     if is_scalar and value.ndim:
         raise ValueError("setting an array element with a sequence.")
@@ -47,7 +48,7 @@ def setitem(array: DistArray, key: Any, value: Any) -> None:
 
 @operation
 def fill(array: DistArray, value: Any) -> None:
-    if not isinstance(value, DistArray):
+    if not (isinstance(value, DistArray) or is_gpu_array(value)):
         element = np.empty((), array.dtype)
         element.fill(value)
         value = element

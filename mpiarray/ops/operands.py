@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..comm.mesh import default_mesh
+from ..comm.opening import open_device
 from ..core.array import Access, DistArray
 from ..core.redistribute import aligned
 from ..core.share import Share
-from ..devices import HOST, Device, find_device
+from ..devices import HOST, Device
+from ..devices.selection import is_gpu_array
 from ..layout.grid import Grid
 from ..layout.layout import Layout, checked_layout
 from ..layout.tiling import replicated, settled
@@ -30,20 +32,24 @@ class Home(NamedTuple):
         arrays = [value._share for value in values if isinstance(value, DistArray)]
         if not arrays:
             mesh = default_mesh() if layout is None else checked_layout(layout).mesh
-            return Home(mesh, find_device(None))
+            return Home(mesh, open_device(mesh, None))
         first = arrays[0]
         for share in arrays:
             if share.device is not first.device:
-                raise ValueError(
-                    f"the operands are on different devices, {first.device.name!r} and "
-                    f"{share.device.name!r}; move one with to_device()"
-                )
+                raise _mixed_devices(first.device.name, share.device.name)
             if not first.tiling.ndim and first.tiling.is_replicated:
                 first = share  # a scalar is at home anywhere
         return Home(first.tiling.grid, first.device)
 
     def share(self, value: Any) -> Share:
-        """Any array as a share. A plain one counts as replicated, and stays on the host."""
+        """Any array as a share. A plain one counts as replicated, and stays where it is."""
+        if is_gpu_array(value):
+            if not self.device.is_gpu:
+                raise _mixed_devices(self.device.name, "cuda")
+            self.device.check_dtype(value.dtype)
+            return Share(
+                self.device.from_host(value), replicated(self.mesh, value.shape), self.device
+            )
         if not isinstance(value, DistArray):
             array = host_array(value)
             HOST.check_dtype(array.dtype)
@@ -57,7 +63,7 @@ class Home(NamedTuple):
         """A share, or a scalar as it is: Python's numbers take the dtype of the arrays."""
         if isinstance(value, SCALARS):
             return value
-        if isinstance(value, DistArray):
+        if isinstance(value, DistArray) or is_gpu_array(value):
             return self.share(value)
         array = host_array(value)
         return self.share(array) if array.ndim else array
@@ -71,6 +77,18 @@ class Home(NamedTuple):
         if isinstance(value, DistArray) and not value._share.tiling.partial_op:
             return value
         return DistArray(self.values(value))
+
+
+def _mixed_devices(first: str, second: str) -> ValueError:
+    return ValueError(
+        f"the operands are on different devices, {first!r} and {second!r}; "
+        "move one with to_device() or asarray(..., device=...)"
+    )
+
+
+def plain_array(value: Any) -> Any:
+    """A CuPy array as it is, and anything else as a NumPy array."""
+    return value if is_gpu_array(value) else host_array(value)
 
 
 def host_array(value: Any) -> NDArray[Any]:

@@ -75,20 +75,31 @@ def _power_shortcut(base: Any, exponent: Any) -> Any:
 @hook
 def equality_operator(ufunc: np.ufunc, left: DistArray, right: Any) -> Any:
     """Unlike their ufuncs, ``==`` and ``!=`` also compare records, and unrelated dtypes."""
-    compare = operator.eq if ufunc is np.equal else operator.ne
-    try:
+    if has_own_ufuncs(right) or (type(right) in _NUMBERS and left.dtype.kind in "biufc"):
         return binary_operator(ufunc, left, right)
-    except TypeError:
-        if has_own_ufuncs(right):
-            raise
     home = Home.of((left, right))
     operands = [home.operand(left), home.operand(right)]
-    compare(*(np.empty(0, s.dtype) if type(s) is Share else s for s in operands))
+    samples = [np.zeros(1, s.dtype) if type(s) is Share else s for s in operands]
+    if right is not None and _has_loop(ufunc, samples):
+        return binary_operator(ufunc, left, right)
+    compare = operator.eq if ufunc is np.equal else operator.ne
+    verdict = compare(*samples)[0]  # of every element, unless they are records
     signature = signature_of(operands, home)
     target = destination(result_tiling(signature), np.dtype(bool), home.device, None, None)
+    if left.dtype.kind != "V" or right is None:
+        target.share.block.fill(verdict)
+        return target.result
 
     def kernel(blocks: list[Any], outputs: tuple[Any, ...]) -> None:
         home.device.copy(outputs[0], compare(*blocks))
 
     run_kernel(kernel, operands, signature, [target], home.device)
     return target.result
+
+
+def _has_loop(ufunc: np.ufunc, samples: list[Any]) -> bool:
+    try:
+        ufunc(*samples)
+    except TypeError:
+        return False
+    return True

@@ -10,8 +10,9 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike, NDArray
 
 from ..comm.mesh import channel_along
+from ..comm.opening import open_device
 from ..core.array import DistArray
-from ..devices import Block, Device, find_device
+from ..devices import Block, Device
 from ..devices.base import DType
 from ..layout.layout import Layout
 from ..layout.region import Region, ShapeLike, as_shape, shape_of
@@ -148,7 +149,9 @@ def fromfunction(
 
     Collective, but only the result's dtype is exchanged.
     """
-    tiling, where = tiling_of(as_shape(shape), layout), find_device(device)
+    tiling = tiling_of(as_shape(shape), layout)
+    where = open_device(tiling.grid, device)
+    where.check_dtype(np.dtype(dtype))
     values: Block = None
 
     def evaluate() -> DType | None:

@@ -9,10 +9,10 @@ from numpy.typing import DTypeLike
 
 from ..core.array import DistArray
 from ..core.blockwise import broadcast_block
-from ..core.monoids import identity
 from ..core.share import Share
 from ..devices import Block
 from ..devices.base import DType
+from ..devices.monoids import OPS, identity
 from ..layout.caching import cached
 from ..layout.layout import Layout
 from ..layout.tiling import Tiling, settled
@@ -22,15 +22,6 @@ from .operands import Home, as_mask, combined, miniature
 from .results import deliver
 
 Axes = int | tuple[int, ...] | None
-
-_OPS: dict[np.ufunc, str] = {
-    np.add: "sum",
-    np.multiply: "prod",
-    np.minimum: "min",
-    np.maximum: "max",
-    np.logical_and: "min",
-    np.logical_or: "max",
-}
 
 
 class _Recipe(NamedTuple):
@@ -98,7 +89,7 @@ def _recipe(
     axes = tuple(range(tiling.ndim)) if axes is None else axes
     sample = np.zeros([min(n, 1) if needs_identity else 1 for n in tiling.shape], operand)
     dtype = ufunc.reduce(sample, axes, requested, keepdims=True).dtype
-    op = _OPS[ufunc]
+    op = OPS[ufunc]
     # A Partial operand's terms can wait, if they are to be combined in just this way.
     own_operation = tiling.partial_op == op and dtype == operand
     terms = terms_tiling(tiling if own_operation else settled(tiling), axes, keepdims, op)
@@ -123,7 +114,7 @@ def _checked_extras(
 
 def _initial(ufunc: np.ufunc, recipe: _Recipe, initial: Any) -> dict[str, Any]:
     """An initial value must enter a sum once; a minimum can start from it everywhere."""
-    op = _OPS[ufunc]
+    op = OPS[ufunc]
     if op in ("min", "max"):
         return {"initial": identity(op, recipe.term_dtype)[()] if initial is None else initial}
     return {"initial": initial} if initial is not None and recipe.terms.holds_first_term else {}

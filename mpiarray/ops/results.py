@@ -4,17 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..comm.opening import open_device
 from ..core.array import Access, DistArray
 from ..core.blockwise import blockwise
 from ..core.combine import resolve
-from ..core.monoids import check_partial
 from ..core.redistribute import aligned, copy_into, write_partial
 from ..core.share import Share
 from ..devices import HOST, Device
 from ..devices.base import DType
+from ..devices.monoids import check_partial
 from ..layout.layout import Layout, layout_of, tiling_for
 from ..layout.strides import Order, Strides, dense_strides, inverse, memory_order
-from ..layout.tiling import Tiling, replicated, settled, transposed
+from ..layout.tiling import Tiling, replicated, transposed
 from ..rules.reduction import reduced_tiling
 from .operands import writable_share
 
@@ -28,6 +29,8 @@ class Destination(NamedTuple):
 def new_array(
     tiling: Tiling, dtype: DType, device: Device, order: Order | None = None, zeroed: bool = False
 ) -> DistArray:
+    if device is not HOST:  # the mesh may be new to it
+        open_device(tiling.grid, device.name)
     device.check_dtype(dtype)
     check_partial(tiling.partial_op, dtype)
     allocate = device.zeros if zeroed else device.empty
@@ -107,12 +110,14 @@ def deliver(terms: Share, dtype: DType, out: Any = None, layout: Layout | None =
 
 def assign(target: Share, source: Share) -> None:
     """Write `source`, which broadcasts to `target`, from any tiling and device."""
-    device = target.device
-    if source.tiling.shape == target.tiling.shape:
-        if source.device is not device:
-            source = aligned(source, settled(target.tiling)).on(device)
+    device, same_shape = target.device, source.tiling.shape == target.tiling.shape
+    if same_shape and source.device is device:
         copy_into(source, target)
+    elif source.tiling is target.tiling and source.dtype == target.dtype:
+        device.load(target.block, source.device.to_host(source.block))
     elif target.tiling.partial_op:
         write_partial(target, lambda first: assign(first, source))
+    elif same_shape:
+        device.load(target.block, source.device.to_host(aligned(source, target.tiling).block))
     else:
         blockwise(lambda inputs, outputs: device.copy(outputs[0], inputs[0]), [source], [target])

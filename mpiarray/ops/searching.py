@@ -1,5 +1,6 @@
 """The positions of extreme values."""
 
+import functools
 import math
 from typing import Any
 
@@ -54,7 +55,7 @@ def _find(
     tiling, xp = share.tiling, share.device.xp
     whole = axis is None or not tiling.ndim
     axes = tuple(range(tiling.ndim)) if whole else (normalize_axis_index(axis, tiling.ndim),)  # type: ignore[arg-type]
-    find = getattr(xp, name)
+    find = functools.partial(share.device.find_extreme, name)
     occupied = math.prod(len(tiling.splits[axis].occupied) for axis in axes)
 
     def merge(values: Block, indices: Block) -> Block:
@@ -63,7 +64,7 @@ def _find(
         if not order.size:
             return share.device.empty(indices.shape[1:], _INDEX)
         values, indices = (xp.take_along_axis(stack, order, 0) for stack in (values, indices))
-        return xp.take_along_axis(indices, find(values, axis=0, keepdims=True), 0)[0, ...]
+        return xp.take_along_axis(indices, find(values, 0), 0)[0, ...]
 
     terms = terms_tiling(tiling, axes, keepdims, "min")
     candidates = (
@@ -81,14 +82,14 @@ def _find(
 
 def _best_along(share: Share, find: Any, axis: int) -> tuple[Block, Block]:
     assert share.tiling.region is not None
-    local = find(share.block, axis=axis, keepdims=True)
+    local = find(share.block, axis)
     values = share.device.xp.take_along_axis(share.block, local, axis)
     return values, local + share.tiling.region[axis][0]
 
 
 def _best_of_block(share: Share, find: Any) -> tuple[Block, Block]:
     assert share.tiling.region is not None
-    local = np.unravel_index(int(find(share.block)), share.block.shape)
+    local = np.unravel_index(int(find(share.block.reshape(-1), 0)[0]), share.block.shape)
     index = 0
     for coord, (start, _), length in zip(
         local, share.tiling.region, share.tiling.shape, strict=True

@@ -1,11 +1,11 @@
-"""The operations of `Partial`: their ufuncs and identities."""
+"""The operations of reductions and of `Partial`: their ufuncs and identities."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..devices.base import DType
+from .base import DType
 
 UFUNCS: dict[str, np.ufunc] = {
     "sum": np.add,
@@ -13,6 +13,12 @@ UFUNCS: dict[str, np.ufunc] = {
     "min": np.minimum,
     "max": np.maximum,
 }
+OPS: dict[np.ufunc, str] = {
+    **{ufunc: op for op, ufunc in UFUNCS.items()},
+    np.logical_and: "min",
+    np.logical_or: "max",
+}
+"""For each ufunc that can reduce, the operation that combines its partial results."""
 _KINDS = {"sum": "biufcm", "prod": "biufc", "min": "biufcmM", "max": "biufcmM"}
 
 

@@ -1,0 +1,184 @@
+"""Blocks that are CuPy arrays, made to behave as NumPy's."""
+
+import importlib
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..layout.region import Shape
+from . import cuda_indexing, cuda_ufuncs
+from .base import Block, Device, DType, Indices
+from .monoids import OPS, identity
+
+
+class Cuda(Device):
+    """One GPU. All work goes to its current stream."""
+
+    is_gpu = True
+
+    def __init__(self, name: str, cupy: Any, index: int) -> None:
+        self.name, self.index, self._cupy = name, index, cupy
+        self._gpu = cupy.cuda.Device(index)
+        self._gpu.use()
+        self._staging: dict[str, NDArray[np.uint8]] = {}
+
+    @property
+    def xp(self) -> Any:
+        """CuPy works on the current GPU, so asking for it makes this one current."""
+        self._gpu.use()
+        return self._cupy
+
+    def describe(self) -> str:
+        model = self._cupy.cuda.runtime.getDeviceProperties(self.index)["name"].decode()
+        return f"GPU {self.index}, {model}, PCI {self._gpu.pci_bus_id}"
+
+    def check_dtype(self, dtype: DType) -> None:
+        super().check_dtype(dtype)
+        cuda_ufuncs.check_dtype(dtype)
+
+    def check_ufunc(
+        self, ufunc: np.ufunc, inputs: Sequence[Any], options: Mapping[str, Any]
+    ) -> None:
+        cuda_ufuncs.choose_loop(self._cupy, ufunc, inputs, options)
+
+    def empty(self, shape: Shape, dtype: DType) -> Block:
+        return self.xp.empty(shape, dtype)
+
+    def zeros(self, shape: Shape, dtype: DType) -> Block:
+        return self.xp.zeros(shape, dtype)
+
+    def from_host(self, array: Any) -> Block:
+        if not isinstance(array, self._cupy.ndarray):
+            array = np.asarray(array)
+            self.check_dtype(array.dtype)
+        return self.xp.asarray(array, blocking=True)  # the caller may go on to change `array`
+
+    def to_host(self, block: Block) -> NDArray[Any]:
+        return self.xp.asnumpy(block)
+
+    def load(self, target: Block, array: NDArray[Any]) -> None:
+        array = np.asarray(array, target.dtype, order="C")  # CuPy may lack the source's dtype
+        if target.size and target.flags.c_contiguous:
+            self.start_upload(target, array)
+            self.synchronize()
+        else:
+            self.copy(target, self.from_host(array))
+
+    def copy(self, target: Block, source: Block) -> None:
+        if not target.size or (source.dtype == target.dtype and self.is_same_view(target, source)):
+            return
+        xp = self.xp
+        if self.may_overlap(target, source):  # CuPy would memcpy regardless
+            source = source.copy()
+        xp.copyto(target, source, casting="unsafe")
+
+    def may_overlap(self, first: Block, second: Block) -> bool:
+        # CuPy's own test misses two DLPack imports of the same memory.
+        if not (first.size and second.size):
+            return False
+        (start, stop), (other_start, other_stop) = self._extent(first), self._extent(second)
+        return start < other_stop and other_start < stop
+
+    def _extent(self, block: Block) -> tuple[int, int]:
+        reach = [(n - 1) * stride for n, stride in zip(block.shape, block.strides, strict=True)]
+        start = self.address(block) + sum(step for step in reach if step < 0)
+        return start, start + sum(map(abs, reach)) + block.itemsize
+
+    def address(self, block: Block) -> int:
+        return block.data.ptr
+
+    def read_only(self, block: Block) -> Block:
+        return block[...]
+
+    def apply(
+        self,
+        ufunc: np.ufunc,
+        inputs: Sequence[Any],
+        outputs: tuple[Block, ...],
+        options: Mapping[str, Any],
+    ) -> None:
+        # CuPy copies an input that overlaps an output, unless it is the same object.
+        inputs = [self._unaliased(value, outputs) for value in inputs]
+        cuda_ufuncs.apply(self.xp, ufunc, inputs, outputs, options)
+
+    def _unaliased(self, value: Any, outputs: tuple[Block, ...]) -> Any:
+        if isinstance(value, self._cupy.ndarray):
+            for output in outputs:
+                if value.dtype == output.dtype and self.is_same_view(value, output):
+                    return output
+                if self.may_overlap(value, output):
+                    return self.clone(value)
+        return value
+
+    def reduce(
+        self,
+        ufunc: np.ufunc,
+        block: Block,
+        axes: tuple[int, ...],
+        dtype: DType,
+        options: Mapping[str, Any],
+    ) -> Block:
+        """CuPy's reductions know neither `where` nor `initial`, and some refuse empty blocks."""
+        xp, op = self.xp, OPS[ufunc]
+        kept = tuple(1 if axis in axes else n for axis, n in enumerate(block.shape))
+        result = self.empty(kept, dtype)
+        if op in ("min", "max") or not np.can_cast(block.dtype, dtype):
+            block = block.astype(dtype, copy=False)
+        if "where" in options:
+            block = xp.where(options["where"], block, self.from_host(identity(op, block.dtype)))
+        if block.size and axes:
+            accumulator = {"dtype": dtype} if op in ("sum", "prod") else {}
+            self.copy(result, getattr(xp, op)(block, axis=axes, keepdims=True, **accumulator))
+        else:
+            self.copy(result, block if block.size else self.from_host(identity(op, dtype)))
+        if "initial" in options:
+            self.apply(ufunc, (result, np.array(options["initial"], dtype)), (result,), {})
+        if options.get("keepdims"):
+            return result
+        return result.reshape(tuple(n for axis, n in enumerate(kept) if axis not in axes))
+
+    def find_extreme(self, name: str, block: Block, axis: int) -> Block:
+        xp = self.xp
+        found = getattr(xp, name)(block, axis=axis, keepdims=True)
+        if block.dtype.kind not in "fc":
+            return found
+        nans = xp.isnan(block)  # CuPy finds some NaN, not the first
+        first_nan = xp.argmax(nans, axis=axis, keepdims=True)
+        return xp.where(xp.max(nans, axis=axis, keepdims=True), first_nan, found)
+
+    def put(self, block: Block, indices: Indices, values: Block) -> None:
+        cuda_indexing.put(self.xp, block, indices, values)
+
+    def apply_at(
+        self, ufunc: np.ufunc, block: Block, indices: Indices, values: Any, repeatable: bool
+    ) -> None:
+        cuda_indexing.apply_at(self, ufunc, block, indices, values, repeatable)
+
+    def synchronize(self) -> None:
+        self.xp.cuda.get_current_stream().synchronize()
+
+    def start_download(self, array: NDArray[Any], block: Block) -> None:
+        """Copy between contiguous memory. `array` is not to be touched until `synchronize`."""
+        self.xp.asnumpy(block, out=array, blocking=False)
+
+    def start_upload(self, block: Block, array: NDArray[Any]) -> None:
+        """Copy between contiguous memory. `array` is not to be changed until `synchronize`."""
+        self._gpu.use()
+        block.set(array)
+
+    def empty_pinned(self, shape: Shape, dtype: DType) -> NDArray[Any]:
+        if not math.prod(shape) * dtype.itemsize:
+            return np.empty(shape, dtype)
+        self._gpu.use()
+        cupyx = importlib.import_module("cupyx")
+        return cupyx.empty_pinned(shape, dtype)
+
+    def staging_buffer(self, purpose: str, nbytes: int) -> NDArray[np.uint8]:
+        """Pinned bytes that the next call for the same purpose reuses."""
+        buffer = self._staging.get(purpose)
+        if buffer is None or buffer.size < nbytes:
+            buffer = self._staging[purpose] = self.empty_pinned((nbytes,), np.dtype(np.uint8))
+        return buffer[:nbytes]

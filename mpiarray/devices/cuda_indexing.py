@@ -1,0 +1,78 @@
+"""Writes through index arrays on a GPU, where the order of duplicates is not defined."""
+
+from typing import Any
+
+import numpy as np
+
+from .base import Block, Device, Indices
+
+_ATOMIC_ADD = frozenset(map(np.dtype, ["i4", "i8", "u4", "u8", "f4", "f8"]))
+_ASSOCIATIVE = (
+    np.add, np.multiply, np.minimum, np.maximum, np.fmin, np.fmax,
+    np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.logical_and, np.logical_or, np.logical_xor,
+)  # fmt: skip
+
+
+def put(xp: Any, block: Block, indices: Indices, values: Block) -> None:
+    """Write only the last value for each place."""
+    if not indices[0].size:
+        return
+    order, keys = _sorted_places(xp, block, indices)
+    last = order[
+        xp.flatnonzero(xp.searchsorted(keys, keys, side="right") == xp.arange(1, keys.size + 1))
+    ]
+    block[_chosen(indices, last)] = values[last].astype(block.dtype, copy=False)
+
+
+def apply_at(
+    device: Device, ufunc: np.ufunc, block: Block, indices: Indices, values: Any, repeatable: bool
+) -> None:
+    """CuPy's `at` has few ufuncs and dtypes, and rounds in whatever order the atomics land."""
+    xp = device.xp
+    if not indices[0].size:
+        return
+    same_dtype = values is not None and np.can_cast(values.dtype, block.dtype)
+    exact = block.dtype.kind != "f" or not repeatable
+    if ufunc is np.add and same_dtype and exact and block.dtype in _ATOMIC_ADD:
+        xp.add.at(block, indices, values.astype(block.dtype, copy=False))
+        return
+    order, keys = _sorted_places(xp, block, indices)
+    turn = xp.arange(keys.size) - xp.searchsorted(keys, keys)  # among its duplicates
+    if values is not None:
+        values = values[order]
+    if same_dtype and ufunc in _ASSOCIATIVE:
+        order, turn, values = _merge_duplicates(
+            device, ufunc, order, turn, values.astype(block.dtype)
+        )
+    for number in range(int(xp.max(turn)) + 1):
+        now = xp.flatnonzero(turn == number)
+        places = _chosen(indices, order[now])
+        current = block[places]
+        device.apply(ufunc, [current] if values is None else [current, values[now]], (current,), {})
+        block[places] = current
+
+
+def _merge_duplicates(
+    device: Device, ufunc: np.ufunc, order: Block, turn: Block, values: Block
+) -> tuple[Block, Block, Block]:
+    """Combine neighbouring duplicates in pairs until none is left."""
+    xp = device.xp
+    while (second := xp.flatnonzero(turn & 1)).size:
+        merged = values[second - 1]
+        device.apply(ufunc, [merged, values[second]], (merged,), {})
+        values[second - 1] = merged
+        first = xp.flatnonzero((turn & 1) == 0)
+        order, turn, values = order[first], turn[first] // 2, values[first]
+    return order, turn, values
+
+
+def _sorted_places(xp: Any, block: Block, indices: Indices) -> tuple[Block, Block]:
+    keys = indices[0].astype(np.int64, copy=False)
+    for index, length in zip(indices[1:], block.shape[1:], strict=False):
+        keys = keys * length + index
+    order = xp.argsort(keys, kind="stable")
+    return order, keys[order]
+
+
+def _chosen(indices: Indices, entries: Block) -> Indices:
+    return tuple(index[entries] for index in indices)

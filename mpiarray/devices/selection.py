@@ -1,0 +1,122 @@
+"""Device names, and which GPU is this rank's. Nothing here is collective."""
+
+import contextlib
+import os
+import re
+import sys
+from typing import Any
+
+import numpy as np
+
+from .base import Block, Device
+from .cuda import Cuda
+from .host import HOST
+from .pinned import Pinned
+
+# The launcher's before Slurm's, which describes the launcher's own process.
+_LOCAL_RANKS = (
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "MPI_LOCALRANKID",
+    "MV2_COMM_WORLD_LOCAL_RANK",
+    "SLURM_LOCALID",
+)
+_DLPACK_CUDA = (2, 13)  # device and managed memory
+
+_loaded: dict[str, Device] = {"cpu": HOST}
+
+
+def device_name(name: object) -> str:
+    """`name` checked, or for None the default device's."""
+    origin = ""
+    if name is None:
+        name, origin = os.environ.get("MPIARRAY_DEVICE") or "cpu", " in MPIARRAY_DEVICE"
+    if isinstance(name, str) and re.fullmatch(r"cpu|pinned|cuda(:(0|[1-9][0-9]*))?", name):
+        return name
+    raise ValueError(f"unknown device {name!r}{origin}: use 'cpu', 'pinned', 'cuda' or 'cuda:N'")
+
+
+def load_device(name: str, rank_on_node: int = 0) -> Device:
+    """The device with this checked name. `rank_on_node` counts only if no launcher says."""
+    if name not in _loaded:
+        cupy, count = _cupy_and_gpu_count(name)
+        if name == "pinned":
+            _loaded[name] = Pinned(_own_gpu(rank_on_node))
+        elif name == "cuda":
+            launched = _launcher_local_rank()
+            adopt_gpu((rank_on_node if launched is None else launched) % count)
+        elif (index := int(name.removeprefix("cuda:"))) < count:
+            _loaded[name] = Cuda(name, cupy, index)
+        else:
+            raise RuntimeError(
+                f"device {name!r} does not exist: the GPUs here are 0 to {count - 1}"
+            )
+    return _loaded[name]
+
+
+def adopt_gpu(index: int) -> None:
+    """Let "cuda" mean this GPU, unless it means one already."""
+    if "cuda" not in _loaded:
+        _loaded["cuda"] = Cuda("cuda", sys.modules["cupy"], index)
+
+
+def can_be_own_gpu(index: int) -> bool:
+    own = _loaded.get("cuda")
+    return not isinstance(own, Cuda) or own.index == index
+
+
+def select_gpu_early() -> None:
+    """Some MPI transports allocate on the current GPU during MPI_Init.
+
+    A failure is left for the first GPU array to report, when all ranks can be told.
+    """
+    with contextlib.suppress(RuntimeError, ValueError):
+        name = device_name(None)
+        if name.startswith("cuda:") or _launcher_local_rank() is not None:
+            load_device(name)
+
+
+def is_gpu_array(value: object) -> bool:
+    cupy = sys.modules.get("cupy")
+    return cupy is not None and isinstance(value, cupy.ndarray)
+
+
+def as_block(value: Any) -> tuple[Block, int | None]:
+    """A user's array as a block, without a copy, and the number of its GPU if it is on one."""
+    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
+        return np.asarray(value), None
+    if value.__dlpack_device__()[0] not in _DLPACK_CUDA:
+        return np.from_dlpack(value), None
+    cupy, _ = _cupy_and_gpu_count("cuda")
+    block = value if is_gpu_array(value) else cupy.from_dlpack(value)
+    return block, block.device.id
+
+
+def _own_gpu(rank_on_node: int) -> Cuda:
+    gpu = load_device("cuda", rank_on_node)
+    assert isinstance(gpu, Cuda)
+    return gpu
+
+
+def _launcher_local_rank() -> int | None:
+    settings = (os.environ.get(variable, "") for variable in _LOCAL_RANKS)
+    return next((int(setting) for setting in settings if setting.isdecimal()), None)
+
+
+def _cupy_and_gpu_count(name: str) -> tuple[Any, int]:
+    try:
+        import cupy
+    except ImportError as error:
+        raise RuntimeError(
+            f"device {name!r} needs CuPy, which cannot be imported ({error}). Install "
+            "cupy-cuda12x or cupy-cuda13x to match your CUDA, or use device='cpu'"
+        ) from error
+    try:
+        count, reason = cupy.cuda.runtime.getDeviceCount(), "none is visible"
+    except cupy.cuda.runtime.CUDARuntimeError as error:
+        count, reason = 0, str(error)
+    if not count:
+        raise RuntimeError(
+            f"device {name!r} needs a GPU, but CUDA finds none ({reason}). Check the driver, "
+            "CUDA_VISIBLE_DEVICES and the job's GPU request, or use device='cpu'"
+        )
+    return cupy, count

@@ -1,0 +1,8 @@
+"""The simulated CuPy: see ../README.md."""
+
+from . import cuda, linalg  # noqa: F401
+from ._array import ndarray  # noqa: F401
+from ._routines import *  # noqa: F403
+from ._ufuncs import UFUNCS, ufunc  # noqa: F401
+
+globals().update(UFUNCS)

@@ -1,0 +1,143 @@
+"""The functions of CuPy that mpiarray uses, each with no more than CuPy's keywords."""
+
+import builtins
+
+import numpy as np
+
+from ._array import assign, check_dtype, fresh, memory_of, ndarray, result_of, write
+from ._machine import MACHINE, garbage
+
+__all__ = [
+    "arange", "argmax", "argmin", "argsort", "asarray", "asnumpy", "copyto", "cumsum", "empty",
+    "fill_diagonal", "flatnonzero", "from_dlpack", "max", "min", "moveaxis", "prod",
+    "searchsorted", "sum", "take_along_axis", "vdot", "where", "zeros",
+]  # fmt: skip
+
+
+def empty(shape, dtype=float):
+    return ndarray(garbage(shape, check_dtype(dtype)), MACHINE.current)
+
+
+def zeros(shape, dtype=float):
+    MACHINE.launch()
+    return ndarray(np.zeros(shape, dtype), MACHINE.current)
+
+
+def arange(start, stop=None):
+    return fresh(np.arange(start) if stop is None else np.arange(start, stop))
+
+
+def asarray(a, *, blocking=False):
+    if isinstance(a, ndarray):
+        return a if a._gpu == MACHINE.current else fresh(a._memory)
+    a = np.asarray(a)
+    result = ndarray(a.copy("K"), MACHINE.current)
+    MACHINE.upload(a)
+    if blocking:
+        MACHINE.synchronize()
+    return result
+
+
+def asnumpy(a, out=None, *, blocking=True):
+    if out is None:
+        out = np.empty(a.shape, a.dtype)
+    elif (out.shape, out.dtype) != (a.shape, a.dtype) or not out.flags.c_contiguous:
+        raise ValueError("out must be contiguous, with the array's shape and dtype")
+    current, MACHINE.current = MACHINE.current, a._gpu  # CuPy switches GPUs for the copy
+    MACHINE.download(out, a._memory)
+    if blocking:
+        MACHINE.synchronize()
+    MACHINE.current = current
+    return out
+
+
+def from_dlpack(array):
+    """Tests give a foreign tensor the simulated array that it wraps as `_array`."""
+    return array._array[...]
+
+
+def copyto(dst, src, casting="same_kind", where=None):
+    if not np.can_cast(src.dtype, dst.dtype, casting):
+        raise TypeError(f"Cannot cast {src.dtype} to {dst.dtype} in {casting} casting mode")
+    if where is None:
+        assign(dst, src)
+    else:
+        write(dst, memory_of(src), memory_of(where))
+
+
+def fill_diagonal(a, val):
+    np.fill_diagonal(memory_of(a), val)
+    MACHINE.launch()
+
+
+def moveaxis(a, source, destination):
+    return a._view(np.moveaxis(a._memory, source, destination))
+
+
+def sum(a, axis=None, dtype=None, keepdims=False):
+    return result_of(np.sum, a, axis=axis, dtype=dtype, keepdims=keepdims)
+
+
+def prod(a, axis=None, dtype=None, keepdims=False):
+    return result_of(np.prod, a, axis=axis, dtype=dtype, keepdims=keepdims)
+
+
+def min(a, axis=None, keepdims=False):
+    return result_of(np.min, a, axis=axis, keepdims=keepdims)
+
+
+def max(a, axis=None, keepdims=False):
+    return result_of(np.max, a, axis=axis, keepdims=keepdims)
+
+
+def _finds_any_nan(function):
+    def find(a, axis=None, keepdims=False):
+        values = memory_of(a)
+        found = function(values, axis=axis, keepdims=keepdims)
+        if values.dtype.kind in "fc":
+            nans = np.isnan(values)
+            last = values.shape[axis] - 1 - np.flip(nans, axis).argmax(axis, keepdims=keepdims)
+            found = np.where(nans.any(axis, keepdims=keepdims), last, found)
+        return fresh(found)
+
+    return find
+
+
+argmin, argmax = _finds_any_nan(np.argmin), _finds_any_nan(np.argmax)
+
+
+def cumsum(a, axis=None, dtype=None, out=None):
+    result = result_of(np.cumsum, a, axis=axis, dtype=dtype)
+    if out is None:
+        return result
+    assign(out, result)
+    return out
+
+
+def argsort(a, axis=-1, kind=None):
+    if kind not in (None, "stable"):
+        raise ValueError("kind can only be None or 'stable'")
+    return result_of(np.argsort, a, axis=axis, kind="stable")
+
+
+def searchsorted(a, v, side="left"):
+    if not builtins.all(isinstance(array, ndarray) for array in (a, v)):
+        raise NotImplementedError("Only int or ndarray are supported")
+    return result_of(np.searchsorted, a, v, side=side)
+
+
+def take_along_axis(a, indices, axis):
+    return result_of(lambda a, i: np.take_along_axis(a, i % (a.shape[axis] or 1), axis), a, indices)
+
+
+def flatnonzero(a):
+    MACHINE.synchronize()  # to learn the size
+    return result_of(np.flatnonzero, a)
+
+
+def where(condition, x=None, y=None):
+    return result_of(np.where, condition, x, y)
+
+
+def vdot(a, b):
+    return result_of(np.vdot, a, b)
