@@ -31,6 +31,7 @@ from .ops.creation import (
 from .ops.linear_algebra import vdot
 from .ops.manipulation import imag, real, transpose
 from .ops.namespace import FROM_NUMPY as _FROM_NUMPY
+from .ops.namespace import missing_name as _missing_name
 from .ops.ranges import arange, fromfunction, linspace
 from .ops.reductions import all, any, prod, sum
 from .ops.reductions import maximum_of as max
@@ -55,6 +56,4 @@ globals().update(_FROM_NUMPY)
 
 
 def __getattr__(name: str) -> _Any:
-    known = not name.startswith("_") and name in vars(_numpy)
-    reason = f": numpy.{name} has no distributed version" if known else ""
-    raise AttributeError(f"module 'mpiarray' has no attribute {name!r}{reason}")
+    return _missing_name(__name__, _numpy, name)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from enum import Enum, auto
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -95,6 +95,11 @@ class DistArray(Operators):
         block, device = self._share.block, self._share.device
         return block[...] if self._access is Access.WRITABLE else device.read_only(block)
 
+    @local.setter
+    def local(self, values: Any) -> None:
+        """Write to the block; `x.local += 1` ends here."""
+        self._share.device.copy(self.local, self._share.device.from_host(values))
+
     @property
     def local_slices(self) -> tuple[slice, ...]:
         """Where `local` is in the whole array."""
@@ -154,7 +159,7 @@ class DistArray(Operators):
 
     def copy(self, order: str = "C") -> "DistArray":
         """A copy in the same layout. No communication."""
-        return OPERATIONS["copy"](self, order)
+        return OPERATIONS["duplicate"](self, order)
 
     def astype(
         self,
@@ -261,6 +266,17 @@ class DistArray(Operators):
 
     def __round__(self, ndigits: int | None = None) -> Any:
         return round(self._scalar("round()"), ndigits)
+
+    def __trunc__(self) -> int:
+        return int(self)
+
+    if not TYPE_CHECKING:  # which would take any name for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            if not name.startswith("_") and self._access is Access.SCALAR:
+                return getattr(self._value()[()], name)
+            reason = ", or no distributed version of it" if hasattr(np.ndarray, name) else ""
+            raise AttributeError(f"DistArray has no attribute {name!r}{reason}")
 
     def __hash__(self) -> int:
         return hash(self._scalar("hash()"))

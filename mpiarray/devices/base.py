@@ -1,7 +1,8 @@
 """What the rest of the package may ask of a block."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,6 +23,8 @@ class Device(ABC):
 
     name: str
     is_gpu = False
+    chunk_size: int
+    """How many elements to work on at once, where the whole block would need large temporaries."""
 
     @property
     @abstractmethod
@@ -141,6 +144,14 @@ class Device(ABC):
         indices = indices.astype(np.intp, copy=False)
         return indices if lowest >= 0 else self.xp.where(indices < 0, indices + length, indices)
 
+    def chunks(self, shape: Shape) -> Iterator[Any]:
+        """Keys that divide a block along its first axis into parts of about `chunk_size`."""
+        if not shape:
+            yield ...
+            return
+        step = max(self.chunk_size // max(math.prod(shape[1:]), 1), 1)
+        yield from (slice(start, start + step) for start in range(0, shape[0], step))
+
     def owned(self, result: Block) -> Block:
         """A fresh result of `xp`, in memory such as `empty` gives."""
         return result if result.flags.c_contiguous else self.clone(result)
@@ -154,6 +165,12 @@ class Device(ABC):
         result = self.empty(block.shape, block.dtype if dtype is None else dtype)
         self.copy(result, block)
         return result
+
+
+def host_array(value: Any) -> NDArray[Any]:
+    if isinstance(value, np.ndarray) and hasattr(value, "mask"):
+        raise TypeError("a masked array would lose its mask; pass its filled() values")
+    return np.asarray(value)
 
 
 def as_bytes(block: Block) -> Block:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..layout.region import Shape
 from . import cuda_indexing, cuda_ufuncs
-from .base import Block, Device, DType, Indices
+from .base import Block, Device, DType, Indices, host_array
 from .monoids import OPS, identity
 
 
@@ -18,6 +18,7 @@ class Cuda(Device):
     """One GPU. All work goes to its current stream."""
 
     is_gpu = True
+    chunk_size = 2**24
 
     def __init__(self, name: str, cupy: Any, index: int) -> None:
         self.name, self.index, self._cupy = name, index, cupy
@@ -52,7 +53,7 @@ class Cuda(Device):
 
     def from_host(self, array: Any) -> Block:
         if not isinstance(array, self._cupy.ndarray):
-            array = np.asarray(array)
+            array = host_array(array)
             self.check_dtype(array.dtype)
         return self.xp.asarray(array, blocking=True)  # the caller may go on to change `array`
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..layout.region import Shape
-from .base import Block, Device, DType, Indices, from_bytes
+from .base import Block, Device, DType, Indices, from_bytes, host_array
 from .pool import Pool
 
 POOLED_BYTES = 128 * 1024
@@ -17,7 +17,7 @@ POOLED_BYTES = 128 * 1024
 
 
 def _pool_limit() -> int:
-    setting = os.environ.get("MPIARRAY_POOL_MIB") or "1024"
+    setting = os.environ.get("MPIARRAY_POOL_MIB") or "512"
     if not setting.isdecimal():
         raise ValueError(f"MPIARRAY_POOL_MIB must be a whole number of MiB, not {setting!r}")
     return int(setting) * 2**20
@@ -25,6 +25,7 @@ def _pool_limit() -> int:
 
 class Host(Device):
     name = "cpu"
+    chunk_size = 2**16
 
     def __init__(self) -> None:
         self.pool = Pool(_pool_limit())
@@ -45,19 +46,22 @@ class Host(Device):
         return from_bytes(self.pool.take(nbytes), shape, dtype)
 
     def zeros(self, shape: Shape, dtype: DType) -> Block:
-        return np.zeros(shape, dtype)
+        self.pool.make_room(math.prod(shape) * dtype.itemsize)
+        return np.zeros(shape, dtype)  # pages that are never written cost nothing
 
     def from_host(self, array: Any) -> Block:
-        return np.asarray(array)
+        return host_array(array)
 
     def to_host(self, block: Block) -> NDArray[Any]:
         return block
 
     def copy(self, target: Block, source: Block) -> None:
+        if source.strides != target.strides and np.may_share_memory(source, target):
+            source = source.copy()  # NumPy forgets to, for x[::2] = x[:n]
         target[...] = source
 
     def load(self, target: Block, array: NDArray[Any]) -> None:
-        target[...] = array
+        self.copy(target, array)
 
     def may_overlap(self, first: Block, second: Block) -> bool:
         return np.may_share_memory(first, second)

@@ -17,11 +17,15 @@ _CACHE_LINE = 64
 
 
 class Pool:
-    """Keeps up to `limit` bytes that no array uses, and drops the oldest first."""
+    """Keeps up to `limit` bytes that no array uses, and drops the oldest first.
+
+    It lets go of idle memory before it allocates past the most that was ever in use at once.
+    """
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self._idle: list[Bytes] = []
+        self._leased = self._most_leased = 0
         # Re-entrant, because the garbage collector can end a lease at any point.
         self._lock = threading.RLock()
 
@@ -31,26 +35,27 @@ class Pool:
 
     def take(self, nbytes: int) -> Bytes:
         """Memory that comes back to the pool when the last view of it is gone."""
-        if nbytes > self.limit:
-            return np.empty(nbytes, np.uint8)
         buffer = self._reuse(nbytes)
         if buffer is None:
-            buffer = self._allocate(_rounded_up(nbytes))
+            size = nbytes if nbytes > self.limit else _rounded_up(nbytes)
+            self.make_room(size)
+            buffer = _aligned(size)
+        with self._lock:
+            self._leased += buffer.size
+            self._most_leased = max(self._most_leased, self._leased)
         return np.asarray(_Lease(self, buffer, nbytes))
 
-    def clear(self) -> None:
-        with self._lock:
-            self._idle = []
+    def make_room(self, nbytes: int) -> None:
+        """Prepare for an allocation that no idle buffer serves."""
+        self._shrink_to(self._most_leased - self._leased - nbytes)
 
-    def _allocate(self, nbytes: int) -> Bytes:
-        """Start on a cache line, which malloc does not, so that no vector store straddles two."""
-        try:
-            memory = np.empty(nbytes + _CACHE_LINE, np.uint8)
-        except MemoryError:
-            self.clear()
-            memory = np.empty(nbytes + _CACHE_LINE, np.uint8)
-        start = -memory.ctypes.data % _CACHE_LINE
-        return memory[start : start + nbytes]
+    def clear(self) -> None:
+        self._shrink_to(0)
+
+    def _shrink_to(self, nbytes: int) -> None:
+        with self._lock:
+            while self._idle and (len(self._idle) > MAX_IDLE_BUFFERS or self.idle_bytes > nbytes):
+                del self._idle[0]
 
     def _reuse(self, nbytes: int) -> Bytes | None:
         with self._lock:
@@ -64,9 +69,10 @@ class Pool:
 
     def _give_back(self, buffer: Bytes) -> None:
         with self._lock:
-            self._idle.append(buffer)
-            while len(self._idle) > MAX_IDLE_BUFFERS or self.idle_bytes > self.limit:
-                del self._idle[0]
+            self._leased -= buffer.size
+            if buffer.size <= self.limit:
+                self._idle.append(buffer)
+                self._shrink_to(self.limit)
 
 
 class _Lease:
@@ -84,3 +90,10 @@ def _rounded_up(nbytes: int) -> int:
     """Up by at most an eighth, so that blocks that differ by a row can share buffers."""
     step = 1 << max(nbytes.bit_length() - 4, 0)
     return -(-nbytes // step) * step
+
+
+def _aligned(nbytes: int) -> Bytes:
+    """Start on a cache line, which malloc does not, so that no vector store straddles two."""
+    memory = np.empty(nbytes + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + nbytes]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .base import Block, Device
+from .base import Block, Device, host_array
 from .cuda import Cuda
 from .host import HOST
 from .pinned import Pinned
@@ -83,7 +83,7 @@ def is_gpu_array(value: object) -> bool:
 def as_block(value: Any) -> tuple[Block, int | None]:
     """A user's array as a block, without a copy, and the number of its GPU if it is on one."""
     if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
-        return np.asarray(value), None
+        return host_array(value), None
     if value.__dlpack_device__()[0] not in _DLPACK_CUDA:
         return np.from_dlpack(value), None
     cupy, _ = _cupy_and_gpu_count("cuda")

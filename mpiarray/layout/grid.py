@@ -91,3 +91,8 @@ def rank_map(source: Grid, target: Grid) -> Sequence[int]:
     if ranks.keys() != set(source._processes):
         raise ValueError(f"arrays cannot move between {source} and {target}: their ranks differ")
     return tuple(ranks[process] for process in source._processes)
+
+
+@cached
+def includes(grid: Grid, part: Grid) -> bool:
+    return set(part._processes) <= set(grid._processes)

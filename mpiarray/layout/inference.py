@@ -9,14 +9,12 @@ from .split import Split
 from .tiling import Tiling
 
 
-def infer_tiling(layout: Layout, blocks: Sequence[Shape | None], shape: Shape | None) -> Tiling:
+def infer_tiling(layout: Layout, blocks: Sequence[Shape | None]) -> Tiling:
     """Fit `layout` to the block shape of each rank, or say why they disagree."""
     outline = _outline(without_bounds(layout), blocks)
     held = {rank: block for rank, block in enumerate(blocks) if outline.regions(rank)}
     present = _checked_presence(held, blocks, outline.ndim)
     tiling = outline.with_splits([_split_along(outline, a, present) for a in range(outline.ndim)])
-    if shape not in (None, tiling.shape):
-        raise ValueError(f"the blocks add up to shape {tiling.shape}, not {shape}")
     fixed = fixed_mesh_axes(layout)
     if not fixed:
         return tiling

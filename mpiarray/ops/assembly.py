@@ -73,7 +73,6 @@ def from_local(block: Any, layout: Layout, shape: ShapeLike | None = None) -> Di
     or a zero-size block.
     """
     mesh = checked_layout(layout).mesh
-    shape = None if shape is None else as_shape(shape)
 
     def describe() -> _BlockInfo | None:
         nonlocal block
@@ -85,8 +84,14 @@ def from_local(block: Any, layout: Layout, shape: ShapeLike | None = None) -> Di
         own = gpu is not None and can_be_own_gpu(gpu)
         return _BlockInfo(block.shape, block.dtype, block.strides, writable, gpu, own)
 
-    infos = channel_along(mesh).poll(describe)
-    tiling = infer_tiling(layout, [info and info.shape for info in infos], shape)
+    answers = channel_along(mesh).poll(lambda: (describe(), shape is not None and as_shape(shape)))
+    infos = [info for info, _ in answers]
+    tiling = infer_tiling(layout, [info and info.shape for info in infos])
+    for rank, (_, claimed) in enumerate(answers):
+        if claimed not in (False, tiling.shape):
+            raise ValueError(
+                f"the blocks add up to shape {tiling.shape}; rank {rank} gave {claimed}"
+            )
     held = {rank: info for rank, info in enumerate(infos) if info and tiling.regions(rank)}
     dtype, device = _common_dtype(held), _common_device(held, mesh)
     device.check_dtype(dtype)

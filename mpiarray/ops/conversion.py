@@ -1,5 +1,6 @@
 """The same values in another layout or dtype, and to and from NumPy."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..core.redistribute import copy_into
 from ..core.share import Share
 from ..core.table import operation
 from ..devices import HOST
-from ..devices.base import DType
+from ..devices.base import DType, host_array
 from ..devices.selection import is_gpu_array
 from ..layout.grid import Grid
 from ..layout.layout import Layout, tiling_for
@@ -19,7 +20,7 @@ from ..layout.strides import is_dense
 from ..layout.tiling import Tiling, balanced, owned_by, replicated, settled
 from .creation import mesh_of, tiling_of
 from .dispatch import creator, implements
-from .operands import Home, checked_root, host_array
+from .operands import Home, checked_root, plain_array
 from .results import as_result, assign, axis_order, destination, new_array, strides_of
 
 
@@ -70,6 +71,12 @@ def copy(a: DistArray, order: str = "K", subok: bool = False) -> DistArray:
     return _copy(a, a._share.tiling, a.dtype, order)
 
 
+@operation
+def duplicate(array: DistArray, order: str) -> DistArray:
+    """Unlike the function `copy`, the method leaves a scalar a scalar."""
+    return array if array._access is Access.SCALAR else copy(array, order)
+
+
 @implements(np.astype)
 def astype(
     x: DistArray, dtype: DTypeLike, /, *, copy: bool = True, device: str | None = None
@@ -86,7 +93,11 @@ def convert(array: DistArray, dtype: DTypeLike, order: str, casting: Any, copy: 
     if dtype == array.dtype and not copy and _has_order(array, order):
         return array
     tiling = array._share.tiling
-    result = _copy(array, tiling if dtype == array.dtype else settled(tiling), dtype, order)
+    tiling = tiling if dtype == array.dtype else settled(tiling)
+    if casting == "same_value":
+        result = _copy_of_same_values(array, tiling, dtype, order)
+    else:
+        result = _copy(array, tiling, dtype, order)
     return as_result(result._share) if array._access is Access.SCALAR else result
 
 
@@ -128,7 +139,8 @@ def _replicated_share(a: Any, dtype: DTypeLike | None, mesh: Grid) -> Share:
     if is_gpu_array(a):
         return Home(mesh, open_device(mesh, "cuda")).share(a)
     whole = host_array(a) if isinstance(a, np.ndarray) else np.asarray(a, dtype)
-    return Home(mesh, HOST).share(np.asarray(whole, dtype) if whole.dtype.hasobject else whole)
+    # Whether and how objects and strings convert depends on all their values.
+    return Home(mesh, HOST).share(np.asarray(whole, dtype) if whole.dtype.kind in "OSU" else whole)
 
 
 @creator
@@ -138,10 +150,15 @@ def array(
     *,
     copy: bool | None = True,
     order: str | None = "K",
+    subok: bool = False,
+    ndmin: int = 0,
     layout: Layout | None = None,
     device: str | None = None,
 ) -> DistArray:
     """`asarray` that copies by default."""
+    if ndmin and ndmin > np.ndim(object):
+        whole = object if isinstance(object, DistArray) else plain_array(object)
+        object = whole[(None,) * (ndmin - whole.ndim)]
     return asarray(object, dtype, order, layout=layout, device=device, copy=copy)
 
 
@@ -151,11 +168,23 @@ def _copy(array: DistArray, tiling: Tiling, dtype: DType, order: str) -> DistArr
     return result
 
 
+def _copy_of_same_values(array: DistArray, tiling: Tiling, dtype: DType, order: str) -> DistArray:
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", np.exceptions.ComplexWarning)
+        result = _copy(array, tiling, dtype, order)
+        same = (result == array) & (result.astype(array.dtype) == array)
+    if not (same | ((result != result) & (array != array))).all():
+        raise ValueError(f"could not cast 'same_value' {array.dtype} to {dtype}")
+    return result
+
+
 def _cast_dtype(source: DType, dtype: DTypeLike, casting: Any) -> DType:
     """The full dtype that a cast gives, such as a string's length, or NumPy's error."""
     sample = np.empty(0, source).astype(dtype, casting=casting)
     if sample.ndim != 1:
         raise TypeError(f"a DistArray cannot be cast to the subarray dtype {np.dtype(dtype)}")
+    if source.kind in "SU" and sample.dtype.kind == "M" and "[" not in sample.dtype.str:
+        raise ValueError("give the dates a unit, such as 'M8[s]': each rank would guess its own")
     return sample.dtype
 
 

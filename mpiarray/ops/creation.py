@@ -1,5 +1,6 @@
 """Fresh arrays. Each rank builds only its own block."""
 
+import contextlib
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -45,6 +46,17 @@ def fill_blocks(array: DistArray, write: Callable[[Block, Region], None]) -> Dis
     else:
         fill(array._share)
     return array
+
+
+def fill_in_chunks(array: DistArray, write: Callable[[Block, Region], None]) -> DistArray:
+    """`fill_blocks` in parts, which keeps the temporaries of `write` small."""
+
+    def write_block(block: Block, region: Region) -> None:
+        for key in array._share.device.chunks(block.shape):
+            rows = range(*region[0])[key]
+            write(block[key], ((rows.start, rows.stop), *region[1:]))
+
+    return fill_blocks(array, write_block)
 
 
 def _allocate(
@@ -185,10 +197,11 @@ def _allocate_like(
 
 
 def _tiling_like(model: Tiling, shape: Shape) -> Tiling:
-    try:
-        return refit(settled(model), shape)
-    except ValueError:  # the shape differs on a sharded axis
-        return default_tiling(model.grid, shape)
+    """Another shape keeps the layout only if that still divides it, along the same axes."""
+    if shape == model.shape or (model.shard_axes and len(shape) == model.ndim):
+        with contextlib.suppress(ValueError):
+            return refit(settled(model), shape)
+    return default_tiling(model.grid, shape)
 
 
 @creator

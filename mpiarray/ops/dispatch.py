@@ -34,6 +34,8 @@ def implements(*numpy_functions: Callable[..., Any]) -> Callable[[Function], Fun
 
         @functools.wraps(function)
         def public(*args: Any, **kwargs: Any) -> Any:
+            if args and type(args[0]) in (list, tuple):
+                args = (plain(args[0]), *args[1:])
             if is_distributed([*args, *kwargs.values()]) or kwargs.get("layout") is not None:
                 return distributed(*args, **kwargs)
             kwargs.pop("layout", None)
@@ -78,7 +80,7 @@ def array_function(
         return NotImplemented
     if function in _IMPLEMENTATIONS:
         return _IMPLEMENTATIONS[function](*args, **kwargs)
-    if function in _CREATORS:  # np.zeros(shape, like=array)
+    if function in _CREATORS and not is_distributed([*args, *kwargs.values()]):  # like=array
         with array.mesh:
             return _CREATORS[function](*args, **{"device": array.device, **kwargs})
     # NumPy can do the rest if it needs no values, or only those of scalars.

@@ -8,6 +8,7 @@ from ..core.array import Access, DistArray
 from ..core.redistribute import copy_into
 from ..core.share import Share
 from ..core.table import operation
+from ..devices.base import host_array
 from ..devices.selection import is_gpu_array
 from ..layout.index import parse_key, view_of
 from ..layout.region import Shape
@@ -15,7 +16,7 @@ from ..layout.split import Split
 from ..layout.strides import dense_strides
 from ..layout.tiling import replicated
 from .dispatch import plain
-from .operands import SCALARS, Home, host_array, writable_share
+from .operands import SCALARS, Home, writable_share
 from .results import as_result, assign, strides_of
 
 
@@ -36,6 +37,8 @@ def setitem(array: DistArray, key: Any, value: Any) -> None:
     writable_share(array, "the assignment destination")
     view, is_scalar = _select(array, key)
     home = Home.of((view, value))
+    if isinstance(value, DistArray) and home.share(value).dtype != view.dtype:
+        value = plain(value)  # NumPy checks that a scalar fits
     if not (isinstance(value, DistArray) or is_gpu_array(value)):
         value = _converted(value, view, is_scalar)
     if is_scalar and value.ndim:

@@ -9,7 +9,8 @@ from ..core.array import DistArray
 from ..core.redistribute import aligned
 from ..core.share import Share
 from ..core.transfer import transferred
-from ..devices import Block
+from ..devices import Block, Device
+from ..devices.base import DType
 from ..layout.layout import Layout
 from ..layout.split import Split
 from ..layout.tiling import evenly_split
@@ -39,17 +40,24 @@ def vdot(a: Any, b: Any, /, *, layout: Layout | None = None) -> Any:
         shares = [flattened(combined(share)) for share in shares]
     tiling = result_tiling(signature_of(shares, home))
     first, second = (aligned(share, tiling).on(device).block for share in shares)
-    terms = Share.empty(
-        terms_tiling(tiling, tuple(range(tiling.ndim)), False, "sum"), dtype, device
-    )
-    if tiling.replica_axes:  # BLAS rounds by its thread count, which replicas need not share
-        products = device.xp.asarray((first.conj() if first.dtype.kind == "c" else first) * second)
-        device.copy(
-            terms.block, device.reduce(np.add, products, tuple(range(first.ndim)), dtype, {})
-        )
-    else:
-        device.copy(terms.block, device.xp.vdot(first, second))
-    return deliver(terms, dtype, None, layout)
+    terms = terms_tiling(tiling, tuple(range(tiling.ndim)), False, "sum")
+    total = device.zeros(terms.local_shape, np.dtype(np.float32) if dtype == np.float16 else dtype)
+    # BLAS rounds by its thread count, which replicas need not share.
+    by_blas = not tiling.replica_axes and total.dtype == dtype
+    is_dense = by_blas and first.flags.c_contiguous and second.flags.c_contiguous
+    for key in [...] if is_dense else device.chunks(first.shape):  # vdot copies what is not dense
+        term = _dot(device, first[key], second[key], total.dtype, by_blas)
+        device.apply(np.add, (total, term), (total,), {})
+    return deliver(Share(total, terms, device), dtype, None, layout)
+
+
+def _dot(device: Device, first: Block, second: Block, dtype: DType, by_blas: bool) -> Block:
+    if by_blas:
+        return device.xp.vdot(first, second)
+    first = first.conj() if first.dtype.kind == "c" else first
+    products = device.empty(first.shape, dtype)
+    device.apply(np.multiply, (first, second), (products,), {"dtype": dtype})
+    return device.reduce(np.add, products, tuple(range(first.ndim)), dtype, {})
 
 
 @implements(np.linalg.norm)
@@ -72,7 +80,8 @@ def norm(
     axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
     euclidean = ord in (None, "fro", "f") or (ord == 2 and len(axes) == 1)
     if euclidean and len(axes) == x.ndim and x.dtype != np.float16:
-        result = np.sqrt(vdot(x, x).real)[(None,) * x.ndim]
+        parts = (x.real, x.imag) if x.dtype.kind == "c" else (x,)  # inf * 0 would make a NaN
+        result = np.sqrt(sum(vdot(part, part) for part in parts))[(None,) * x.ndim]
     elif euclidean:
         result = np.sqrt((x.conj() * x).real.sum(axes, keepdims=True))
     else:
@@ -97,7 +106,7 @@ def _vector_norm(x: DistArray, order: float, axes: tuple[int, ...]) -> Any:
 
 def _matrix_norm(x: DistArray, order: Any, rows: int, columns: int) -> Any:
     if order in (2, -2, "nuc"):
-        values = DistArray(_singular_values(x._share, rows, columns)).real
+        values = _singular_values(x, rows, columns)
     else:
         values = abs(x).sum(rows if abs(order) == 1 else columns, keepdims=True)
     if order == "nuc":
@@ -107,7 +116,18 @@ def _matrix_norm(x: DistArray, order: Any, rows: int, columns: int) -> Any:
     return values.min((rows, columns), keepdims=True)
 
 
-def _singular_values(share: Share, rows: int, columns: int) -> Share:
+def _singular_values(x: Any, rows: int, columns: int) -> Any:
+    """LAPACK would fail on non-finite values, and on only the rank that meets them."""
+    finite = np.isfinite(x)
+    if finite.all():
+        return DistArray(_finite_singular_values(x._share, rows, columns)).real
+    if np.isnan(x).any():
+        raise np.linalg.LinAlgError("SVD did not converge")
+    values = _singular_values(np.positive(x, out=np.zeros_like(x), where=finite), rows, columns)
+    return np.add(values, np.nan, out=values, where=~finite.all((rows, columns), keepdims=True))
+
+
+def _finite_singular_values(share: Share, rows: int, columns: int) -> Share:
     """The singular values along the longer of the two axes; the other has length 1."""
     shape, xp = share.tiling.shape, share.device.xp
     rows, columns = (rows, columns) if shape[rows] >= shape[columns] else (columns, rows)

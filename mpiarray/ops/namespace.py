@@ -1,5 +1,6 @@
 """The names that `mpiarray` takes from NumPy in bulk."""
 
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from .elementwise import Ufunc
 
 _CONSTANTS = ("e", "euler_gamma", "inf", "nan", "newaxis", "pi", "True_", "False_")
+_CREATORS = ("geomspace", "logspace", "meshgrid")
 _METADATA = (
     "can_cast", "dtype", "errstate", "finfo", "iinfo", "iscomplexobj", "isdtype", "isrealobj",
     "issubdtype", "ndim", "promote_types", "result_type", "shape", "size",
@@ -29,3 +31,15 @@ FROM_NUMPY: dict[str, Any] = {
         if isinstance(value, np.ufunc) and value.signature is None
     },
 }
+
+
+def missing_name(module: str, namesake: ModuleType, name: str) -> Any:
+    """NumPy's function, which refuses a `DistArray` by name and works on all else.
+
+    Not so a creator, which would silently build the whole array on every rank.
+    """
+    value = None if name.startswith("_") else vars(namesake).get(name)
+    if isinstance(value, type(np.sum) | np.ufunc) and name not in _CREATORS:
+        return value
+    reason = "" if value is None else f": {namesake.__name__}.{name} has no distributed version"
+    raise AttributeError(f"module {module!r} has no attribute {name!r}{reason}")

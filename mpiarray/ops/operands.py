@@ -13,8 +13,9 @@ from ..core.array import Access, DistArray
 from ..core.redistribute import aligned
 from ..core.share import Share
 from ..devices import HOST, Device
+from ..devices.base import host_array
 from ..devices.selection import is_gpu_array
-from ..layout.grid import Grid
+from ..layout.grid import Grid, includes, rank_map
 from ..layout.layout import Layout, checked_layout
 from ..layout.tiling import replicated, settled
 
@@ -37,8 +38,8 @@ class Home(NamedTuple):
         for share in arrays:
             if share.device is not first.device:
                 raise _mixed_devices(first.device.name, share.device.name)
-            if not first.tiling.ndim and first.tiling.is_replicated:
-                first = share  # a scalar is at home anywhere
+            if not first.tiling.ndim and _is_known_on(first, share.tiling.grid):
+                first = share
         return Home(first.tiling.grid, first.device)
 
     def share(self, value: Any) -> Share:
@@ -55,8 +56,11 @@ class Home(NamedTuple):
             HOST.check_dtype(array.dtype)
             return Share(array, replicated(self.mesh, array.shape), HOST)
         share = value._share
-        if share.tiling.grid is not self.mesh and value._access is Access.SCALAR:
+        if share.tiling.grid is self.mesh:
+            return share
+        if value._access is Access.SCALAR and _is_known_on(share, self.mesh):
             return Share(share.block, replicated(self.mesh, ()), share.device)
+        rank_map(share.tiling.grid, self.mesh)  # raises if their ranks differ
         return share
 
     def operand(self, value: Any) -> Any:
@@ -79,6 +83,11 @@ class Home(NamedTuple):
         return DistArray(self.values(value))
 
 
+def _is_known_on(share: Share, mesh: Grid) -> bool:
+    """Whether all ranks of `mesh` have the same values, as they have of a larger mesh's scalar."""
+    return share.tiling.is_replicated and includes(share.tiling.grid, mesh)
+
+
 def _mixed_devices(first: str, second: str) -> ValueError:
     return ValueError(
         f"the operands are on different devices, {first!r} and {second!r}; "
@@ -89,12 +98,6 @@ def _mixed_devices(first: str, second: str) -> ValueError:
 def plain_array(value: Any) -> Any:
     """A CuPy array as it is, and anything else as a NumPy array."""
     return value if is_gpu_array(value) else host_array(value)
-
-
-def host_array(value: Any) -> NDArray[Any]:
-    if isinstance(value, np.ndarray) and hasattr(value, "mask"):
-        raise TypeError("a masked array would lose its mask; pass its filled() values")
-    return np.asarray(value)
 
 
 def combined(share: Share) -> Share:

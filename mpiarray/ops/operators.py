@@ -42,7 +42,13 @@ def general_operator(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     if has_own_ufuncs(left) or has_own_ufuncs(right):
         opted_out = getattr(right, "__array_ufunc__", ufunc) is None
         return NotImplemented if opted_out else ufunc(left, right)
+    if ufunc is np.multiply and (_repeats(left, right) or _repeats(right, left)):
+        return NotImplemented  # Python then repeats the sequence
     return apply_ufunc(ufunc, (left, right), {})
+
+
+def _repeats(count: Any, sequence: Any) -> bool:
+    return type(sequence) in (list, tuple, str, bytes) and count._access is Access.SCALAR
 
 
 @hook

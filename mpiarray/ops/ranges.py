@@ -16,7 +16,7 @@ from ..devices import Block, Device
 from ..devices.base import DType
 from ..layout.layout import Layout
 from ..layout.region import Region, ShapeLike, as_shape, shape_of
-from .creation import empty, fill_blocks, tiling_of
+from .creation import empty, fill_blocks, fill_in_chunks, tiling_of
 from .dispatch import creator, plain
 from .results import new_array
 
@@ -46,7 +46,9 @@ def arange(
         dtype = np.result_type(*samples) if dtype is None else next(samples).dtype
         head, length = _first_two(start, stop, step, dtype)
     array = empty(length, dtype, layout=layout, device=device)
-    return fill_blocks(array, lambda b, region: _write_range(array._share.device, b, region, head))
+    return fill_in_chunks(
+        array, lambda b, region: _write_range(array._share.device, b, region, head)
+    )
 
 
 def _as_ticks(start: Any, stop: Any, step: Any, dtype: Any) -> tuple[int, int, int, DType]:
@@ -105,7 +107,8 @@ def linspace(
     device: str | None = None,
 ) -> Any:
     """`num` evenly spaced values, bit for bit those of NumPy. No communication."""
-    start, stop, num = plain(start), plain(stop), operator.index(num)
+    start, stop = (np.asarray(end) if isinstance(end, DistArray) else end for end in (start, stop))
+    num = operator.index(num)
     work = np.linspace(start, stop, min(num, 0)).dtype
     start, stop = np.broadcast_arrays(np.asarray(start, work), np.asarray(stop, work))
     axis = normalize_axis_index(axis, start.ndim + 1)
@@ -131,7 +134,7 @@ def linspace(
         values = where.xp.floor(values) if array.dtype.kind in "iu" else values
         where.copy(where.xp.moveaxis(block, axis, 0), values)
 
-    fill_blocks(array, write)
+    fill_in_chunks(array, write)
     return (array, step) if retstep else array
 
 

@@ -33,6 +33,8 @@ class _Recipe(NamedTuple):
 
 
 def reduced_axes(axis: Axes, ndim: int) -> tuple[int, ...]:
+    if isinstance(axis, bool):
+        raise TypeError("axis must be an integer, not a bool")
     if axis is None or (ndim == 0 and axis in (0, -1)):
         return tuple(range(ndim))
     return normalize_axis_tuple(axis if isinstance(axis, tuple) else operator.index(axis), ndim)
@@ -107,8 +109,13 @@ def _checked_extras(
     if where is not True:
         options["where"] = np.ones((), getattr(where, "dtype", bool))
     ufunc.reduce(miniature(share), axis, dtype, **options)
-    if dtype is None and hasattr(out, "dtype") and share.dtype.kind in "biufc":
-        return np.result_type(share.dtype, out.dtype)
+    return accumulator(share.dtype, dtype, out)
+
+
+def accumulator(operand: DType, dtype: Any, out: Any) -> Any:
+    """Unless told a dtype, NumPy accumulates in one that holds both the operand and `out`."""
+    if dtype is None and hasattr(out, "dtype") and operand.kind in "biufc":
+        return np.result_type(operand, out.dtype)
     return dtype
 
 

@@ -17,7 +17,7 @@ from .creation import empty_like
 from .dispatch import implements, plain
 from .manipulation import flattened
 from .operands import Home, as_mask, miniature
-from .reductions import Axes, reduced_axes, sum
+from .reductions import Axes, accumulator, reduced_axes, sum
 from .results import as_result, deliver
 
 
@@ -38,6 +38,7 @@ def mean(
     _warn_unless_positive(count, "Mean of empty slice")
     is_half = dtype is None and a.dtype == np.float16
     dtype = np.float32 if is_half else _float_for_integers(a, dtype)
+    dtype = accumulator(a.dtype, dtype, out)
     total = sum(a, axis, dtype, keepdims=keepdims, where=where, layout=layout)
     result = _divided(total, count)
     return _deliver(result, a.dtype if is_half else result.dtype, out, layout)
@@ -68,6 +69,7 @@ def var(
         total = sum(a, axis, dtype, keepdims=True, where=where)
         mean = _divided(total, _count(a, axis, True, where))
     squares = _squared_magnitude(a - mean)
+    dtype = accumulator(squares.dtype, dtype, out)
     total = sum(squares, axis, dtype, keepdims=keepdims, where=where, layout=layout)
     result = _divided(total, np.maximum(freedom, 0))
     return _deliver(result, result.dtype, out, layout)
@@ -89,6 +91,8 @@ def std(
 ) -> Any:
     """The standard deviation along `axis`. Collective, as `var`."""
     a = Home.of((a, out, where, mean), layout).array(a)
+    if hasattr(out, "dtype"):
+        np.sqrt(np.empty(0, out.dtype), out=np.empty(0, out.dtype))  # refuses integers
     options = {"where": where, "mean": mean, "correction": correction, "layout": layout}
     result: Any = DistArray(var(a, axis, dtype, None, ddof, keepdims, **options)._share)
     np.sqrt(result, out=result, casting="same_kind" if result.ndim else "unsafe")
@@ -109,7 +113,7 @@ def cumsum(
     Without an axis, an array sharded on a later axis than the first is flattened in one exchange.
     """
     share = Home.of((a, out), layout).values(a)
-    dtype = np.cumsum(miniature(share), axis, dtype or getattr(out, "dtype", None)).dtype
+    dtype = np.cumsum(miniature(share), axis, accumulator(share.dtype, dtype, out)).dtype
     if axis is None or not share.tiling.ndim:
         share, axis = flattened(share), 0
     axis = normalize_axis_index(axis, share.tiling.ndim)

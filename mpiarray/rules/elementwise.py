@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..layout.caching import cached
+from ..layout.placements import Owner
 from ..layout.region import Shape
 from ..layout.split import Split
 from ..layout.tiling import Tiling, replicated, settled
@@ -42,7 +43,9 @@ def result_tiling(operands: tuple[Operand, ...]) -> Tiling:
         unevenness = sum(split.longest - min(split.sizes) for split in tiling.splits)
         sharded = len(tiling.shard_axes) / tiling.grid.ndim
         copied = len(tiling.replica_axes) / tiling.grid.ndim
-        return -sharded, copied, _bytes_to_align(operands, tiling), family, unevenness
+        # Between placements, the choice must not depend on the rank count; between bounds it may.
+        misplaced = _bytes_in_other_placements(operands, tiling)
+        return -sharded, copied, misplaced, family, _bytes_to_align(operands, tiling), unevenness
 
     return min(candidates, key=preference)
 
@@ -66,6 +69,28 @@ def working_tiling(operands: tuple[Operand, ...], target: Tiling, itemsize: int)
     # Working on replicas of a sharded result would cost each rank the whole array.
     others = [settled(tiling) for tiling, _ in operands if tiling.shape == shape]
     return min([target, *(t for t in others if t.largest <= 2 * target.largest)], key=cost)
+
+
+def _bytes_in_other_placements(operands: tuple[Operand, ...], result: Tiling) -> int:
+    return sum(
+        tiling.size * itemsize
+        for tiling, itemsize in operands
+        if not _is_placed_for(settled(tiling), operand_tiling(result, tiling.shape))
+    )
+
+
+def _is_placed_for(held: Tiling, wanted: Tiling) -> bool:
+    """Whether each mesh axis that divides the array divides the same array axis in `wanted`."""
+    pairs = zip(held.splits, wanted.splits, strict=True)
+    return held.is_replicated or (
+        held.grid is wanted.grid
+        and all(b.mesh_axes[: len(a.mesh_axes)] == a.mesh_axes for a, b in pairs)
+        and all(
+            type(a) is type(b)
+            for a, b in zip(held.roles, wanted.roles, strict=True)
+            if isinstance(a, Owner)
+        )
+    )
 
 
 def _bytes_to_align(operands: tuple[Operand, ...], result: Tiling) -> int:

@@ -29,6 +29,7 @@ def test_asarray_of_a_distarray():
     for fresh in (mpa.asarray(x, copy=True), mpa.array(x), copy.copy(x), copy.deepcopy(x)):
         fresh.fill(0)
     check(x, np.arange(6.0))
+    check(mpa.array(x, ndmin=2), np.arange(6.0)[None])
     check(mpa.asarray(x, int, layout=layout("uneven", (6,))), np.arange(6))
     for value, options in [(x, {"dtype": int}), (np.ones(3), {})]:
         with pytest.raises(ValueError, match="copy=False"):
@@ -77,6 +78,8 @@ def test_from_local_with_uneven_blocks_shares_memory():
     assert x.layout == Layout(Mesh(), [Shard(0, rows)]).bind((sum(rows), 2))
     block += 1
     check(x, np.repeat(np.arange(1, SIZE + 1), rows)[:, None].repeat(2, axis=1))
+    x.local += 1
+    assert (block == RANK + 2).all()
     x *= 0
     assert not on_host(block).any()
 
@@ -138,6 +141,12 @@ def test_from_local_other_errors():
         mpa.from_local(None if RANK == 0 else np.ones(2), ROWS)
     with pytest.raises(ValueError, match="add up to shape"):
         mpa.from_local(np.ones(2), ROWS, shape=99)
+    with pytest.raises(ValueError, match=f"rank {SIZE - 1} gave"):
+        mpa.from_local(np.ones(2), ROWS, shape=2 * SIZE + (RANK == SIZE - 1))
+    with pytest.raises(TypeError, match="mask"):
+        mpa.from_local(np.ma.ones(2) if RANK == 0 else np.ones(2), ROWS)
+    with pytest.raises(TypeError, match="mask"):
+        mpa.fromfunction(np.ma.log, (4,))
     with pytest.raises(TypeError, match="cannot be Partial"):
         mpa.from_local(np.array(["a"]), Layout(Mesh(), [Partial()]))
     with pytest.raises(TypeError, match="DistArray"):
@@ -181,6 +190,21 @@ def test_copy_astype_and_fill(kind):
         lambda v: v[2:4].fill(v.max()),
     ]:
         agree(function, (a, x))
+
+
+def test_casts_that_depend_on_the_values():
+    for values in ([1, 2, 300], [1, 2, -3], [0.5, 1, 2], [1, 2, np.nan], [1, 2, 2**53 + 1]):
+        for dtype in ("i1", "u8", "f4"):
+            agree(lambda x, d=dtype: x.astype(d, casting="same_value"), pair(values, "rows"))
+
+
+@pytest.mark.host_only
+def test_dates_from_strings():
+    dates = np.array(["2020-01", "2021-01-02"])
+    check(mpa.asarray(dates, "M8"), dates.astype("M8"))
+    check(mpa.asarray(dates).astype("M8[h]"), dates.astype("M8[h]"))
+    with pytest.raises(ValueError, match="give the dates a unit"):
+        mpa.asarray(dates).astype("M8")
 
 
 @pytest.mark.parametrize("kind", ["rows", "columns", "uneven", "reversed", "owner", "grid"])

@@ -202,7 +202,28 @@ def test_a_rank_builds_only_its_block(create, shape):
     x = create(layout=where)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 6 * x.local.nbytes
+    assert peak < 5 * x.local.nbytes
+
+
+@pytest.mark.host_only
+def test_ranges_need_no_large_temporaries():
+    for create in (
+        lambda m: m.arange(2 * 10**7, dtype=np.int16),
+        lambda m: m.linspace(0, 1, 5 * 10**6),
+    ):
+        tracemalloc.start()
+        x = create(mpa)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < 1.4 * x.local.nbytes
+        assert np.array_equal(x.local, create(np)[x.local_slices])
+
+
+def test_a_like_of_another_shape_is_spread_out():
+    x = mpa.zeros((8, 8))
+    for model in (x[0], x.sum(0), x[:2]):
+        assert mpa.zeros_like(model, shape=(8, 8)).layout is x.layout
+    assert mpa.zeros_like(x.T, shape=(3, 8)).placements == (Shard(1),)
 
 
 def test_default_layout():

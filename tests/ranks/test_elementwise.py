@@ -186,8 +186,7 @@ def test_result_layout():
     assert (rows + columns).layout is rows.layout
     assert (columns + rows).layout is columns.layout
     assert (rows[:, :1] * columns[:1]).layout is mpa.zeros((8, 12)).layout
-    if SIZE > 1:
-        assert (rows.astype(np.int8) + columns).layout is columns.layout
+    assert (rows.astype(np.int8) + columns).layout is columns.layout
     with grid():
         assert (spread(a, "half") + mpa.asarray(a)).placements == (Shard(0), Shard(1))
 

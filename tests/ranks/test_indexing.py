@@ -98,6 +98,23 @@ def test_overlapping_assignment_reads_first(kind):
     agree(lambda x: x.__setitem__(..., x.T), arrays)
 
 
+@pytest.mark.parametrize("kind", ["rows", "uneven", "replicated"])
+def test_overlap_with_another_step_reads_first(kind):
+    """NumPy itself gets these wrong, so the expected values come from a copy."""
+    for into, of in [(S[::2], S[:12]), (S[1::3], S[2:10]), (S[:12], S[::2]), (S[::-2], S[:11:-1])]:
+        a, x = pair(np.arange(24), kind)
+        a[into] = a[of].copy()
+        x[into] = x[of]
+        check(x, a)
+
+
+def test_an_assigned_scalar_must_fit():
+    arrays = pair(np.zeros(4, np.int8), "rows"), pair(np.array([100.0, 200, np.nan]), "rows")
+    agree(lambda x, y: x.__setitem__(0, y[:2].astype(int).sum()), *arrays)
+    agree(lambda x, y: x.fill(y.sum()), *arrays)
+    agree(lambda x, y: x.fill(y[0]), *arrays)
+
+
 @pytest.mark.parametrize(
     "value",
     [2.9, True, [1, 2, 3], [1, 2], [[[1, 2, 3]]], 300, [1, 2, 300], np.nan, 1j, "7", "x", None],

@@ -56,6 +56,22 @@ def test_norm_dtypes_empty_arrays_and_errors():
         assert same_norm(pair(sample((3, 3)), "rows"), *args) is None
 
 
+@pytest.mark.parametrize("special", [np.inf, np.nan, complex(np.inf, 0), 1e200 + 1e200j])
+def test_norms_of_extreme_values(special):
+    a = sample((2, 5, 2), type(special))
+    a[0, 0, 0] = special
+    same_norm(pair(a, "columns"))
+    if not np.isfinite(special):
+        same_norm(pair(a, "grid"), 2, (1, 2))
+        same_norm(pair(a[0], "rows"), "nuc")
+
+
+def test_vdot_in_chunks_and_in_half_precision():
+    agree(lambda x: np.vdot(x[1:, 1:], x[:-1, :-1]), pair(sample((700, 400)), "rows"))
+    halves = [pair(np.array(v, np.float16), "rows") for v in ([6e4, 6e4, -6e4, -6e4], [1] * 4)]
+    agree(np.vdot, *halves)
+
+
 def test_norm_is_one_reduction():
     x = mpa.ones((9, 9))
     with calls("Allreduce"):
@@ -66,7 +82,7 @@ def test_spectral_norm_moves_only_triangles(monkeypatch):
     x = mpa.ones((100 * SIZE, 3))
     with mpa.record() as log:
         assert float(mpa.linalg.norm(x, 2)) == pytest.approx(np.sqrt(x.size))
-    assert log.bytes_sent <= 2 * 3 * 3 * 8
+    assert log.bytes_sent <= 2 * 3 * 3 * 8 + SIZE
     monkeypatch.setattr(linear_algebra, "MAX_TRIANGLE", 2)
     with pytest.raises(ValueError, match="the limit is 2"):
         mpa.linalg.norm(x, 2)

@@ -1,5 +1,6 @@
 """Scalars, printing and conversions: what one rank may do alone."""
 
+import copy
 import math
 import pickle
 
@@ -48,6 +49,10 @@ def test_one_rank_alone_can_read_a_scalar():
             assert range(99)[total] == 45
             assert pickle.loads(pickle.dumps(mean)) == np.float64(4.5)
             assert np.isclose(mean, 4.5)
+            assert (math.trunc(mean), mean.round(), mean.is_integer()) == (4, 4, False)
+            assert [7] * (total - 43) == (total - 43) * [7] == [7, 7]
+            assert np.linspace(0, mean, 2).tolist() == [0, 4.5]
+            assert mpa.copy([total, mean]).tolist() == [45, 4.5]
             assert np.stack([total, mean]).tolist() == [45, 4.5]
 
 
@@ -55,6 +60,9 @@ def test_a_scalar_never_changes():
     x = mpa.arange(10)
     total = alias = x.sum()
     total += 1
+    twin = same_twin = copy.deepcopy(alias)
+    twin += 1
+    assert hash(same_twin) == 45
     alias[...][...] = 0
     check(total, np.int64(46))
     check(x[x.argmax()], np.int64(9))
@@ -88,7 +96,9 @@ def test_conversions_of_arrays_follow_numpy(kind):
     ("call", "name"),
     [
         (np.sort, "numpy.sort"),
-        (np.linalg.inv, "numpy.linalg.inv"),
+        (mpa.sort, "numpy.sort"),
+        (lambda x: np.linspace(x, x), "numpy.linspace"),
+        (mpa.linalg.inv, "numpy.linalg.inv"),
         (lambda x: np.einsum("ij->", x), "numpy.einsum"),
         (lambda x: x @ x, "numpy.matmul"),
         (np.add.accumulate, "numpy.add.accumulate"),

@@ -46,6 +46,17 @@ def test_each_sub_mesh_holds_its_own_array():
     check(x / mpa.ones(4).sum(), values / 4)
 
 
+@pytest.mark.mpi(min_size=2)
+def test_a_smaller_meshs_scalar_cannot_enter_a_larger_ones_array():
+    with Mesh((-1, 1))["y"]:
+        mine = mpa.full(4, RANK).sum()
+    x = mpa.zeros(4, int)
+    for use in (lambda: x * mine, lambda: mine * x, lambda: x.fill(mine)):
+        with pytest.raises(ValueError, match="their ranks differ"):
+            use()
+    assert (mine + x.sum()).mesh is (x.sum() + mine).mesh is mine.mesh
+
+
 def test_with_sets_the_default_mesh():
     outer, inner = Mesh((1, -1)), Mesh((-1, 1))
     with outer:

@@ -52,7 +52,7 @@ def test_zero_size_and_zero_dimensions(name):
 
 @pytest.mark.parametrize("name", EVERY)
 def test_bad_axes(name):
-    for axis in (2, -3, (0, 0), 1.0, [0]):
+    for axis in (2, -3, (0, 0), 1.0, [0], True):
         assert same(name, pair(sample((3, 3)), "rows"), axis) is None
 
 
@@ -132,6 +132,21 @@ def test_out(name):
         out = np.zeros_like(model)
         assert function(arrays[1], axis=0, out=out) is out
         np.testing.assert_allclose(out, model)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "dtype"),
+    [
+        ("mean", np.float32(3e38), float),
+        ("sum", np.float32(3e38), float),
+        ("cumsum", 1.6, int),
+        ("std", 1.6, int),
+    ],
+)
+def test_out_takes_part_in_the_promotion(name, value, dtype):
+    arrays, function = pair(np.full((4, 2), value), "rows"), getattr(np, name)
+    out = pair(np.zeros((4, 2) if name == "cumsum" else 2, dtype), "rows")
+    agree(lambda x, o: function(x, axis=0, out=o), arrays, out, rounding=True)
 
 
 @pytest.mark.parametrize("name", EVERY)

@@ -7,7 +7,7 @@ import mpiarray as mpa
 
 OURS = {"Box", "DistArray", "Layout", "Mesh", "Owner", "Partial", "Replicate", "Shard"}
 OURS |= {"distribute", "from_local"}
-NOT_TAKEN = {"like", "subok", "ndmin", "ndmax"}
+NOT_TAKEN = {"like", "ndmax"}
 RENAMED = {"start_or_stop": "start", "prototype": "a"}  # positional only, in NumPy
 
 
@@ -37,5 +37,5 @@ def test_without_a_distarray_functions_return_numpys_result():
 
 
 def test_a_missing_function_says_so():
-    with pytest.raises(AttributeError, match=r"numpy\.roots has no distributed version"):
-        mpa.roots  # noqa: B018
+    with pytest.raises(AttributeError, match=r"numpy\.logspace has no distributed version"):
+        mpa.logspace  # noqa: B018

@@ -20,6 +20,8 @@ def test_memory_returns_with_its_last_view():
 
 def test_a_much_larger_buffer_is_not_used():
     pool = Pool(10_000)
+    [pool.take(4096), pool.take(5120)]
+    pool.clear()
     pool.take(4096)
     block = pool.take(1024)
     assert (block.size, pool.idle_bytes) == (1024, 4096)
@@ -29,7 +31,17 @@ def test_the_pool_is_bounded():
     pool = Pool(3000)
     [pool.take(1024) for _ in range(5)]
     assert pool.idle_bytes == 2048
-    pool.take(5000)
+    pool.take(3001)
     assert pool.idle_bytes == 2048
     [pool.take(8) for _ in range(100)]
     assert pool.idle_bytes == 8 * MAX_IDLE_BUFFERS
+
+
+def test_growing_sizes_do_not_pile_up():
+    pool = Pool(10**6)
+    for size in (1024, 1536, 2048, 3072, 4096):
+        block = pool.take(size)
+        assert pool.idle_bytes == 0
+        del block
+    pool.make_room(100)
+    assert pool.idle_bytes == 0
