@@ -2,12 +2,17 @@
 MPI ?= mpich
 PYTHON ?= python3
 RANKS ?= 1 2 3 4
+SIMULATED_RANKS ?= 2
+CUDA ?= cuda13
+DEVICE ?= cpu
 VENV := $(if $(filter mpich,$(MPI)),.venv,.venv-$(MPI))
 BIN := $(VENV)/bin
 
 LIMIT := $(if $(shell command -v timeout),timeout 900)
-MPIEXEC := $(LIMIT) $(BIN)/mpiexec
+MPIEXEC = $(LIMIT) $(BIN)/mpiexec
 PYTEST := $(BIN)/python -m pytest -q
+on-ranks = set -e; for n in $(1); do \
+    $(MPIEXEC) -n $$n $(PYTEST) --with-mpi --device $(2) tests/ranks; done
 
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
@@ -21,7 +26,7 @@ export OMPI_MCA_btl := self,sm
 export OMPI_MCA_mpi_yield_when_idle := 1
 endif
 
-.PHONY: demo test test-large lint bench clean
+.PHONY: demo test test-large test-cupy test-gpu lint bench clean
 .NOTPARALLEL:
 
 demo: $(VENV)/.has-examples
@@ -29,7 +34,19 @@ demo: $(VENV)/.has-examples
 
 test: $(VENV)/.has-examples $(VENV)/.has-test
 	$(LIMIT) $(PYTEST) tests/unit tests/jobs
-	set -e; for n in $(RANKS); do $(MPIEXEC) -n $$n $(PYTEST) --with-mpi tests/ranks; done
+	$(call on-ranks,$(RANKS),cpu)
+	$(call on-ranks,$(SIMULATED_RANKS),direct)
+	$(call on-ranks,$(SIMULATED_RANKS),staged)
+
+# The names and keywords that we use, against the real CuPy. Needs no GPU.
+test-cupy: $(VENV)/.has-test $(VENV)/.has-$(CUDA)
+	$(LIMIT) $(PYTEST) tests/cupy_api
+
+# The ranks share the GPUs. The first run is slow, while CuPy compiles its kernels.
+test-gpu: LIMIT := $(if $(LIMIT),timeout 7200)
+test-gpu: $(VENV)/.has-test $(VENV)/.has-$(CUDA)
+	MPIARRAY_DEVICE=cuda $(MPIEXEC) -n 2 $(BIN)/mpiarray doctor
+	export TEST_DEADLOCK_SECONDS=900; $(call on-ranks,$(RANKS),cuda)
 
 # Messages over 2 GiB; needs 12 GiB of memory.
 test-large: $(VENV)/.has-test
@@ -41,8 +58,8 @@ lint: $(VENV)/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: $(VENV)/.has-$(MPI)
-	$(MPIEXEC) -n 2 $(BIN)/python benchmarks/run.py
+bench: $(VENV)/.has-$(if $(filter cuda,$(DEVICE)),$(CUDA),$(MPI))
+	$(MPIEXEC) -n 2 $(BIN)/python benchmarks/run.py --device $(DEVICE)
 
 clean:
 	rm -rf .venv .venv-* build *.egg-info heat.png

@@ -11,33 +11,38 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from by_hand import COMM, Cpu, Device, Gpu
 from mpi4py import MPI
-from workloads import COMM, WORKLOADS, Rivals
+from workloads import WORKLOADS, Rivals
 
 import mpiarray as mpa
 
 SAMPLE_SECONDS = 0.05
 
 
-def seconds_per_call(function: Callable[[], Any], calls: int) -> float:
+def seconds_per_call(device: Device, function: Callable[[], Any], calls: int) -> float:
     """On the slowest rank."""
     COMM.Barrier()
     started = time.perf_counter()
     for _ in range(calls):
         function()
+    device.synchronize()
     return COMM.allreduce((time.perf_counter() - started) / calls, MPI.MAX)
 
 
-def best_times(rivals: Rivals, rounds: int) -> list[float]:
-    warm_up = [seconds_per_call(function, 3) for function in rivals]
+def best_times(device: Device, rivals: Rivals, rounds: int) -> list[float]:
+    warm_up = [seconds_per_call(device, function, 3) for function in rivals]
     calls = max(1, int(SAMPLE_SECONDS / min(warm_up)))
-    samples = [[seconds_per_call(function, calls) for function in rivals] for _ in range(rounds)]
+    samples = [
+        [seconds_per_call(device, function, calls) for function in rivals] for _ in range(rounds)
+    ]
     return [min(times) for times in zip(*samples, strict=True)]
 
 
-def answers_agree(rivals: Rivals) -> bool:
+def answers_agree(device: Device, rivals: Rivals) -> bool:
     ours, by_hand = rivals.ours(), rivals.by_hand()
-    ours = ours.local if isinstance(ours, mpa.DistArray) else ours
+    if isinstance(ours, mpa.DistArray):
+        ours, by_hand = device.to_host(ours.local), device.to_host(by_hand)
     same = np.shape(ours) == np.shape(by_hand) and np.allclose(ours, by_hand, rtol=1e-13, atol=0)
     return COMM.allreduce(bool(same), MPI.LAND)
 
@@ -55,16 +60,18 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=21, help="the best of so many is reported")
     parser.add_argument("--shrink", type=int, default=1, help="divide every length by this")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     arguments = parser.parse_args()
+    device = Gpu() if arguments.device == "cuda" else Cpu()
 
-    show(f"{COMM.size} ranks, float64, best of {arguments.rounds}")
+    show(f"{COMM.size} ranks on {device.name}, float64, best of {arguments.rounds}")
     show(f"{'workload':<38}{'mpiarray':>11}{'by hand':>11}{'ratio':>7}{'target':>8}")
     all_agree = True
     for title, prepare, size, target in WORKLOADS:
         n = size // arguments.shrink // COMM.size * COMM.size  # by hand, blocks are even
-        rivals = prepare(n)
-        ours, by_hand = best_times(rivals, arguments.rounds)
-        agree = answers_agree(rivals)
+        rivals = prepare(device, n)
+        ours, by_hand = best_times(device, rivals, arguments.rounds)
+        agree = answers_agree(device, rivals)
         all_agree &= agree
         verdict = "WRONG ANSWER" if not agree else "met" if ours <= target * by_hand else "missed"
         times = f"{duration(ours):>11}{duration(by_hand):>11}{ours / by_hand:>7.2f}"

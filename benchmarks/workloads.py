@@ -4,12 +4,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from by_hand import COMM, Device
 from mpi4py import MPI
-from numpy.typing import NDArray
 
 import mpiarray as mpa
 
-COMM = MPI.COMM_WORLD
 ROWS = mpa.Layout(mpa.Mesh(), [mpa.Shard(0)])
 COLUMNS = mpa.Layout(mpa.Mesh(), [mpa.Shard(1)])
 
@@ -21,32 +20,32 @@ class Rivals(NamedTuple):
     by_hand: Callable[[], Any]
 
 
-def random_rows(shape: tuple[int, ...], seed: int) -> tuple[mpa.DistArray, NDArray[Any]]:
+def random_rows(device: Device, shape: tuple[int, ...], seed: int) -> tuple[mpa.DistArray, Any]:
     """A distributed array, and a copy of this rank's block."""
     rng = np.random.default_rng([seed, COMM.rank])
     block = rng.random((shape[0] // COMM.size, *shape[1:]))
-    return mpa.from_local(block.copy(), ROWS), block
+    return mpa.from_local(device.array(block), ROWS), device.array(block)
 
 
-def add(n: int) -> Rivals:
-    (a, a_block), (b, b_block) = random_rows((n,), 0), random_rows((n,), 1)
+def add(device: Device, n: int) -> Rivals:
+    (a, a_block), (b, b_block) = random_rows(device, (n,), 0), random_rows(device, (n,), 1)
     return Rivals(lambda: a + b, lambda: a_block + b_block)
 
 
-def total(n: int) -> Rivals:
-    a, block = random_rows((n,), 0)
+def total(device: Device, n: int) -> Rivals:
+    a, block = random_rows(device, (n,), 0)
     buffer = np.empty(1)
 
     def by_hand() -> float:
-        buffer[0] = block.sum()
+        buffer[0] = float(block.sum())
         COMM.Allreduce(MPI.IN_PLACE, buffer)
         return float(buffer[0])
 
     return Rivals(lambda: float(a.sum()), by_hand)
 
 
-def expression(n: int) -> Rivals:
-    arrays, blocks = zip(*(random_rows((n, n), seed) for seed in range(3)), strict=True)
+def expression(device: Device, n: int) -> Rivals:
+    arrays, blocks = zip(*(random_rows(device, (n, n), seed) for seed in range(3)), strict=True)
 
     def evaluate(a: Any, b: Any, c: Any) -> Any:
         return a * b + c * 2.0 - a
@@ -54,12 +53,19 @@ def expression(n: int) -> Rivals:
     return Rivals(lambda: evaluate(*arrays), lambda: evaluate(*blocks))
 
 
-def stencil(n: int) -> Rivals:
-    u, block = random_rows((n, n), 0)
+def stencil(device: Device, n: int) -> Rivals:
+    u, block = random_rows(device, (n, n), 0)
     above = COMM.rank - 1 if COMM.rank else MPI.PROC_NULL
     below = COMM.rank + 1 if COMM.rank + 1 < COMM.size else MPI.PROC_NULL
     top, bottom = int(above != MPI.PROC_NULL), int(below != MPI.PROC_NULL)
-    ghosted = np.pad(block, ((top, bottom), (0, 0)))
+    spare = device.array(np.empty(n))
+    ghosted = device.array(np.pad(device.to_host(block), ((top, bottom), (0, 0))))
+
+    def shift(row: int, to: int, ghost: int, source: int) -> None:
+        def sendrecv(send: Any, receive: Any) -> None:
+            COMM.Sendrecv(send, to, recvbuf=receive, source=source)
+
+        device.send(sendrecv, ghosted[row], spare if source == MPI.PROC_NULL else ghosted[ghost])
 
     def smooth(u: Any) -> Any:
         u[1:-1, 1:-1] = 0.2 * (
@@ -67,22 +73,22 @@ def stencil(n: int) -> Rivals:
         )
         return u
 
-    def by_hand() -> NDArray[Any]:
-        COMM.Sendrecv(ghosted[1], above, recvbuf=ghosted[-1], source=below)
-        COMM.Sendrecv(ghosted[-2], below, recvbuf=ghosted[0], source=above)
-        return smooth(ghosted)[top : len(ghosted) - bottom]
+    def by_hand() -> Any:
+        shift(1, above, -1, below)
+        shift(-2, below, 0, above)
+        return smooth(ghosted)[top : ghosted.shape[0] - bottom]
 
     return Rivals(lambda: smooth(u), by_hand)
 
 
-def rows_to_columns(n: int) -> Rivals:
-    a, block = random_rows((n, n), 0)
+def rows_to_columns(device: Device, n: int) -> Rivals:
+    a, block = random_rows(device, (n, n), 0)
     side = n // COMM.size
-    packed, columns = np.empty((COMM.size, side, side)), np.empty((n, side))
+    packed, columns = (device.array(np.empty(s)) for s in [(COMM.size, side, side), (n, side)])
 
-    def by_hand() -> NDArray[Any]:
+    def by_hand() -> Any:
         packed[...] = block.reshape(side, COMM.size, side).transpose(1, 0, 2)
-        COMM.Alltoall(packed, columns)
+        device.send(COMM.Alltoall, packed, columns)
         return columns
 
     return Rivals(lambda: a.redistribute(COLUMNS), by_hand)
@@ -90,10 +96,10 @@ def rows_to_columns(n: int) -> Rivals:
 
 class Workload(NamedTuple):
     title: str
-    prepare: Callable[[int], Rivals]
+    prepare: Callable[[Device, int], Rivals]
     size: int
     target: float
-    """The most that our time may be, over the hand-written one, at 2 ranks."""
+    """The most that our time may be, over the hand-written one, at 2 ranks on the host."""
 
 
 WORKLOADS = [

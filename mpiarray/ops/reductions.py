@@ -65,6 +65,8 @@ def reduce(
     recipe = _recipe(
         ufunc, share.tiling, share.block.dtype, axes, requested, bool(keepdims), initial is None
     )
+    if requested is not None:
+        share.device.check_dtype(recipe.dtype)
     if recipe.combine_first:
         share = combined(share)
     if where is not True:

@@ -114,6 +114,7 @@ def cumsum(
     """
     share = Home.of((a, out), layout).values(a)
     dtype = np.cumsum(miniature(share), axis, accumulator(share.dtype, dtype, out)).dtype
+    share.device.check_dtype(dtype)
     if axis is None or not share.tiling.ndim:
         share, axis = flattened(share), 0
     axis = normalize_axis_index(axis, share.tiling.ndim)

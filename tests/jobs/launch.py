@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+SIMULATED = {"PYTHONPATH": str(ROOT / "tests" / "simulated")}
 MPIEXEC = str(Path(sys.executable).with_name("mpiexec"))
 
 

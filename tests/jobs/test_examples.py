@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from .launch import ROOT, output_of, run
+from .launch import ROOT, SIMULATED, output_of, run
 
 
 def heat(png, ranks, *arguments):
@@ -28,8 +28,10 @@ def test_the_benchmarks_agree_with_their_hand_written_versions():
     assert len(re.findall(r" (met|missed)\n", table)) == len(table.splitlines()) - 2 >= 5
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/layouts.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorial.md", "docs/layouts.md", "docs/gpu.md"]
+)
 def test_the_samples_in_the_docs_run(page):
     samples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert samples
-    output_of("-c", "\n".join(samples), ranks=4)
+    output_of("-c", "\n".join(samples), ranks=4, env=SIMULATED)

@@ -144,6 +144,9 @@ class ndarray:
     def all(self):
         return result_of(np.all, self)
 
+    def sum(self):
+        return result_of(np.sum, self)
+
     def set(self, arr):
         if type(arr) is not np.ndarray or (arr.dtype, arr.shape) != (self.dtype, self.shape):
             raise TypeError(f"{arr!r} cannot be set to this array")
@@ -179,6 +182,9 @@ class ndarray:
 
     def __int__(self):
         return int(self._scalar())
+
+    def __float__(self):
+        return float(self._scalar())
 
     def __array__(self, dtype=None, copy=None):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
