@@ -26,7 +26,7 @@ export OMPI_MCA_btl := self,sm
 export OMPI_MCA_mpi_yield_when_idle := 1
 endif
 
-.PHONY: demo test test-large test-cupy test-gpu lint bench clean
+.PHONY: demo test test-large test-cupy test-gpu lint bench bench-memory clean
 .NOTPARALLEL:
 
 demo: $(VENV)/.has-examples
@@ -60,6 +60,9 @@ lint: $(VENV)/.has-lint
 
 bench: $(VENV)/.has-$(if $(filter cuda,$(DEVICE)),$(CUDA),$(MPI))
 	$(MPIEXEC) -n 2 $(BIN)/python benchmarks/run.py --device $(DEVICE)
+
+bench-memory: $(VENV)/.has-$(MPI)
+	$(MPIEXEC) -n 8 $(BIN)/python benchmarks/memory.py
 
 clean:
 	rm -rf .venv .venv-* build *.egg-info heat.png

@@ -56,6 +56,10 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e6:.2f} us" if seconds < 1e-3 else f"{seconds * 1e3:.1f} ms"
 
 
+def judged(ratio: float, target: float | None) -> str:
+    return "" if target is None else f"{target:>8}  {'met' if ratio <= target else 'missed'}"
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=21, help="the best of so many is reported")
@@ -67,15 +71,17 @@ def main() -> int:
     show(f"{COMM.size} ranks on {device.name}, float64, best of {arguments.rounds}")
     show(f"{'workload':<38}{'mpiarray':>11}{'by hand':>11}{'ratio':>7}{'target':>8}")
     all_agree = True
-    for title, prepare, size, target in WORKLOADS:
+    for title, prepare, size, target, devices in WORKLOADS:
+        if device.name not in devices:
+            continue
         n = size // arguments.shrink // COMM.size * COMM.size  # by hand, blocks are even
         rivals = prepare(device, n)
         ours, by_hand = best_times(device, rivals, arguments.rounds)
         agree = answers_agree(device, rivals)
         all_agree &= agree
-        verdict = "WRONG ANSWER" if not agree else "met" if ours <= target * by_hand else "missed"
+        verdict = judged(ours / by_hand, target) if agree else "  WRONG ANSWER"
         times = f"{duration(ours):>11}{duration(by_hand):>11}{ours / by_hand:>7.2f}"
-        show(f"{title.format(n=n):<38}{times}{target:>8}  {verdict}")
+        show(f"{title.format(n=n):<38}{times}{verdict}")
     return 0 if all_agree else 1
 
 

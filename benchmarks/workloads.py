@@ -94,12 +94,83 @@ def rows_to_columns(device: Device, n: int) -> Rivals:
     return Rivals(lambda: a.redistribute(COLUMNS), by_hand)
 
 
+def concatenation(device: Device, n: int) -> Rivals:
+    (a, a_block), (b, b_block) = (random_rows(device, (n, n // 2), seed) for seed in range(2))
+    rank, size, rows = COMM.rank, COMM.size, n // COMM.size
+
+    def by_hand() -> Any:
+        # Block k of the 2 * size input blocks is half k % 2 of rank k // 2's result.
+        result, requests = np.empty((2, rows, n // 2)), []
+        for k, block in ((rank, a_block), (size + rank, b_block)):
+            if k // 2 == rank:
+                result[k % 2] = block
+            else:
+                requests.append(COMM.Isend(block, k // 2, k % 2))
+        for half in range(2):
+            if (source := (2 * rank + half) % size) != rank:
+                requests.append(COMM.Irecv(result[half], source, half))
+        MPI.Request.Waitall(requests)
+        return result.reshape(-1, n // 2)
+
+    return Rivals(lambda: np.concatenate([a, b]), by_hand)
+
+
+def random_indices(n: int) -> tuple[mpa.DistArray, Any]:
+    block = np.random.default_rng(COMM.rank).integers(n, size=n // COMM.size)
+    return mpa.from_local(block, ROWS), block
+
+
+def sent_to_owners(indices: Any, share: int) -> tuple[Any, Any, Any, Any]:
+    """The order by owner, the counts each way, and the offsets that this rank is asked for."""
+    owners = (indices // share).astype(np.uint16)
+    order, sent = np.argsort(owners, kind="stable"), np.bincount(owners, minlength=COMM.size)
+    received = np.empty_like(sent)
+    COMM.Alltoall(sent, received)
+    asked = np.empty(received.sum(), np.int64)
+    COMM.Alltoallv([indices[order], sent], [asked, received])
+    asked -= COMM.rank * share
+    return order, sent, received, asked
+
+
+def lookup(device: Device, n: int) -> Rivals:
+    (x, block), (i, indices) = random_rows(device, (n,), 0), random_indices(n)
+
+    def by_hand() -> Any:
+        order, sent, received, asked = sent_to_owners(indices, block.size)
+        answers, result = np.empty(order.size), np.empty(order.size)
+        COMM.Alltoallv([block[asked], received], [answers, sent])
+        result[order] = answers
+        return result
+
+    return Rivals(lambda: x[i], by_hand)
+
+
+def accumulation(device: Device, n: int) -> Rivals:
+    (x, block), (v, values) = (random_rows(device, (n,), seed) for seed in range(2))
+    i, indices = random_indices(n)
+
+    def ours() -> mpa.DistArray:
+        np.add.at(x, i, v)
+        return x
+
+    def by_hand() -> Any:
+        order, sent, received, asked = sent_to_owners(indices, block.size)
+        arrived = np.empty(asked.size)
+        COMM.Alltoallv([values[order], sent], [arrived, received])
+        np.add.at(block, asked, arrived)
+        return block
+
+    return Rivals(ours, by_hand)
+
+
 class Workload(NamedTuple):
     title: str
     prepare: Callable[[Device, int], Rivals]
     size: int
-    target: float
+    target: float | None
     """The most that our time may be, over the hand-written one, at 2 ranks on the host."""
+    devices: tuple[str, ...] = ("cpu", "cuda")
+    """Those for which there is a hand-written version."""
 
 
 WORKLOADS = [
@@ -108,4 +179,7 @@ WORKLOADS = [
     Workload("a * b + c * 2.0 - a, {n} x {n}", expression, 4096, 1.2),
     Workload("five-point stencil, {n} x {n}", stencil, 4096, 1.3),
     Workload("Shard(0) to Shard(1), {n} x {n}", rows_to_columns, 4096, 0.9),
+    Workload("concatenate two of {n} rows", concatenation, 4096, None, ("cpu",)),
+    Workload("x[i], {n} random indices", lookup, 2**23, None, ("cpu",)),
+    Workload("add.at, {n} random indices", accumulation, 2**23, None, ("cpu",)),
 ]

@@ -28,28 +28,65 @@ from .ops.creation import (
     zeros,
     zeros_like,
 )
+from .ops.custom import blockwise
+from .ops.explaining import explain
+from .ops.gathering import gather, take, take_along_axis
+from .ops.joining import concatenate, hstack, roll, stack, vstack
 from .ops.linear_algebra import vdot
 from .ops.manipulation import imag, real, transpose
 from .ops.namespace import FROM_NUMPY as _FROM_NUMPY
 from .ops.namespace import missing_name as _missing_name
+from .ops.padding import pad
 from .ops.ranges import arange, fromfunction, linspace
 from .ops.reductions import all, any, prod, sum
 from .ops.reductions import maximum_of as max
 from .ops.reductions import minimum_of as min
+from .ops.reshaping import ravel, repeat, reshape, tile
+from .ops.scattering import index_put, put, put_along_axis, scatter, scatter_add
 from .ops.searching import argmax, argmin
+from .ops.selecting import (
+    allclose,
+    array_equal,
+    compress,
+    copyto,
+    digitize,
+    flatnonzero,
+    isclose,
+    nonzero,
+    searchsorted,
+    where,
+)
+from .ops.slicing import (
+    array_split,
+    broadcast_to,
+    expand_dims,
+    flip,
+    moveaxis,
+    slice_scatter,
+    split,
+    squeeze,
+    swapaxes,
+    unstack,
+)
 from .ops.statistics import cumsum, mean, std, var
 
 __version__ = "0.1.0"
 
 amax, amin, permute_dims = max, min, transpose
+cat = concat = concatenate
 
 __all__ = [
-    "Box", "DistArray", "Layout", "Mesh", "Owner", "Partial", "Replicate", "Shard",
-    "all", "amax", "amin", "any", "arange", "argmax", "argmin", "array", "asarray", "astype",
-    "copy", "cumsum", "distribute", "empty", "empty_like", "eye", "from_local", "fromfunction",
-    "full", "full_like", "imag", "linalg", "linspace", "max", "mean", "min", "ones", "ones_like",
-    "permute_dims", "prod", "real", "record", "std", "sum", "transpose", "var", "vdot", "zeros",
-    "zeros_like",
+    "Box", "DistArray", "Layout", "Mesh", "Owner", "Partial", "Replicate", "Shard", "all",
+    "allclose", "amax", "amin", "any", "arange", "argmax", "argmin", "array", "array_equal",
+    "array_split", "asarray", "astype", "blockwise", "broadcast_to", "cat", "compress", "concat",
+    "concatenate", "copy", "copyto", "cumsum", "digitize", "distribute", "empty", "empty_like",
+    "expand_dims", "explain", "eye", "flatnonzero", "flip", "from_local", "fromfunction", "full",
+    "full_like", "gather", "hstack", "imag", "index_put", "isclose", "linalg", "linspace", "max",
+    "mean", "min", "moveaxis", "nonzero", "ones", "ones_like", "pad", "permute_dims", "prod", "put",
+    "put_along_axis", "ravel", "real", "record", "repeat", "reshape", "roll", "scatter",
+    "scatter_add", "searchsorted", "slice_scatter", "split", "squeeze", "stack", "std", "sum",
+    "swapaxes", "take", "take_along_axis", "tile", "transpose", "unstack", "var", "vdot", "vstack",
+    "where", "zeros", "zeros_like",
 ]  # fmt: skip
 __all__ += list(_FROM_NUMPY)
 globals().update(_FROM_NUMPY)

@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from time import perf_counter
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from ..devices import Block, Device
 from ..devices.cuda import Cuda
 from ..layout.packing import Messages
 from ..layout.traffic import Routine
-from .recording import log_event, open_logs
+from .recording import dry_runs, log_event, open_logs
 from .runtime import MPI
 from .staging import Parcel, staged_block, staged_parcels
 
@@ -21,14 +23,20 @@ class Channel:
     """A private communicator, so that users' own messages can never match ours."""
 
     def __init__(self, comm: MPI.Intracomm) -> None:
-        self._comm = comm.Dup()
+        self._private = comm.Dup()
         self.rank, self.size = comm.rank, comm.size
         self.devices: set[str] = set()
         """Those besides "cpu" that all ranks are known to have."""
         self.takes_gpu_buffers = False
 
+    @property
+    def _comm(self) -> MPI.Intracomm:
+        if dry_runs:
+            raise TypeError("a dry run cannot move real data; pass every DistArray as an argument")
+        return self._private
+
     def free(self) -> None:
-        self._comm.Free()
+        self._private.Free()
 
     def rank_on_node(self) -> int:
         node = self._comm.Split_type(MPI.COMM_TYPE_SHARED)
@@ -45,7 +53,7 @@ class Channel:
         else:
             self._call(routine, send, receive)
         if open_logs:
-            log_event(routine.value, self._bytes_sent(send.messages, receive.messages), started)
+            log_event(routine.value, self.bytes_sent(send.messages, receive.messages), started)
 
     def _gpu_to_stage(self, device: Device) -> Cuda | None:
         """None if MPI can take the device's buffers, which are then ready for it."""
@@ -61,7 +69,7 @@ class Channel:
         with _unit_type(receive.messages.unit) as unit:
             _ROUTINES[routine](self._comm, send, receive, unit)
 
-    def _bytes_sent(self, sends: Messages, receives: Messages) -> int:
+    def bytes_sent(self, sends: Messages, receives: Messages) -> int:
         shared = sum(count for peer, _, count in receives.items if peer == self.rank)
         return sends.nbytes + shared * receives.unit * (self.size - 1)
 
@@ -75,6 +83,21 @@ class Channel:
         if open_logs:
             log_event("Allreduce", block.nbytes, started)
 
+    def swap_counts(self, counts: list[int]) -> list[int]:
+        """Tell each rank its entry of `counts`, and learn what each has for this one."""
+        started, swapped = perf_counter(), np.array(counts, np.int64)
+        self._comm.Alltoall(MPI.IN_PLACE, swapped)
+        if open_logs:
+            log_event("Alltoall", swapped.itemsize * (self.size - 1), started)
+        return swapped.tolist()
+
+    def largest(self, count: int) -> int:
+        started, most = perf_counter(), np.array(count, np.int64)
+        self._comm.Allreduce(MPI.IN_PLACE, most, MPI.MAX)
+        if open_logs:
+            log_event("Allreduce", most.nbytes, started)
+        return int(most)
+
     def poll(self, ask: Callable[[], Result], recorded: bool = True) -> list[Result]:
         """Every rank's answer to `ask`. If it fails on any rank, all raise the first error."""
         failure = None
@@ -83,7 +106,7 @@ class Channel:
         except Exception as error:
             failure, answer = error, _Failure.of(error)
         started = perf_counter()
-        answers = self._comm.allgather(answer)
+        answers = [answer] * self.size if dry_runs else self._comm.allgather(answer)
         if open_logs and recorded:
             log_event("allgather", len(pickle.dumps(answer)) * (self.size - 1), started)
         for rank, answer in enumerate(answers):

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..devices import HOST, Device
+from ..devices.meta import META
 from ..devices.selection import device_name, load_device
 from ..layout.grid import Grid
 from .cuda_awareness import OVERRIDE, Verdict, agreed, local_verdict
 from .mesh import channel_along, channels_within
+from .recording import dry_runs
 
 _notified = False
 
@@ -18,6 +20,8 @@ def open_device(mesh: Grid, name: str | None) -> Device:
 
     Its first use on a mesh is collective: if any rank lacks it, all raise.
     """
+    if dry_runs:
+        return META
     name = device_name(name)
     if name == "cpu":
         return HOST

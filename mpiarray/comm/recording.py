@@ -32,6 +32,7 @@ class Log:
 
 
 open_logs: list[Log] = []
+dry_runs: list[Log] = []
 _calls: list[str] = []
 
 
@@ -46,6 +47,19 @@ def record() -> Iterator[Log]:
         open_logs.remove(log)
 
 
+@contextmanager
+def dry_run() -> Iterator[Log]:
+    """Log the calls that arrays without values would make, apart from any real record."""
+    suspended = open_logs[:]
+    open_logs[:] = [log := Log()]
+    dry_runs.append(log)
+    try:
+        yield log
+    finally:
+        dry_runs.pop()
+        open_logs[:] = suspended
+
+
 def call_as(
     name: str, function: Callable[..., Result], args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Result:
@@ -57,7 +71,9 @@ def call_as(
         _calls.pop()
 
 
-def log_event(routine: str, nbytes: int, started: float) -> None:
-    event = Event(_calls[0] if _calls else "", routine, nbytes, perf_counter() - started)
+def log_event(routine: str, nbytes: int, started: float | None = None) -> None:
+    """Without a start time, the call is one that a dry run leaves out."""
+    seconds = 0.0 if started is None else perf_counter() - started
+    event = Event(_calls[0] if _calls else "", routine, nbytes, seconds)
     for log in open_logs:
         log.events.append(event)

@@ -123,6 +123,12 @@ class DistArray(Operators):
         return self.transpose()
 
     @property
+    def mT(self) -> "DistArray":
+        if self.ndim < 2:
+            raise ValueError("matrix transpose with ndim < 2 is undefined")
+        return self.swapaxes(-1, -2)
+
+    @property
     def real(self) -> "DistArray":
         return OPERATIONS["real"](self)
 
@@ -154,7 +160,10 @@ class DistArray(Operators):
         return OPERATIONS["to_numpy"](self, root)
 
     def to_device(self, device: str, /, *, stream: None = None) -> "DistArray":
-        """The array on `device`, in the same layout; itself if it is there. No communication."""
+        """The array on `device`, in the same layout; itself if it is there.
+
+        No data is sent, but a device's first use on a mesh is collective, here as in the creators.
+        """
         return OPERATIONS["to_device"](self, device, stream)
 
     def copy(self, order: str = "C") -> "DistArray":
@@ -187,7 +196,20 @@ class DistArray(Operators):
     def conj(self) -> "DistArray":
         return cast(DistArray, np.conjugate(self)) if self.dtype.kind == "c" else self
 
+    def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> "DistArray":
+        """See `mpiarray.reshape`."""
+        return OPERATIONS["reshape"](self, shape[0] if len(shape) == 1 else shape, order, copy=copy)
+
     conjugate = conj
+    ravel, flatten, repeat = method("ravel"), method("flatten"), method("repeat")
+    squeeze, swapaxes = method("squeeze"), method("swapaxes")
+    take, put, nonzero = method("take"), method("put"), method("nonzero")
+    searchsorted = method("searchsorted")
+
+    def compress(self, condition: Any, axis: int | None = None, out: Any = None) -> "DistArray":
+        """See `mpiarray.compress`."""
+        return OPERATIONS["compress"](condition, self, axis, out)
+
     sum, prod, min, max = method("sum"), method("prod"), method("min"), method("max")
     any, all, cumsum = method("any"), method("all"), method("cumsum")
     mean, var, std = method("mean"), method("var"), method("std")
@@ -230,6 +252,8 @@ class DistArray(Operators):
                 f"no rank has all of {self!r}; call to_numpy() on every rank to gather it, "
                 "or use .local for this rank's block"
             )
+        if copy is False and self._share.device.is_gpu:
+            raise ValueError("a GPU array cannot be read on the host without a copy")
         return np.asarray(self._share.device.to_host(self.local), dtype, copy=copy)
 
     def tolist(self) -> Any:
@@ -292,7 +316,7 @@ class DistArray(Operators):
     def __repr__(self) -> str:
         tiling = self._share.tiling
         where = f"dtype={self.dtype}, layout={describe(tiling)}, device={self.device!r}"
-        if not tiling.is_replicated:
+        if not (tiling.is_replicated and self._share.device.has_values):
             return f"DistArray(shape={self.shape}, {where})"
         values = np.array2string(self.__array__(), separator=", ", prefix="DistArray(")
         return f"DistArray({values}, {where})"

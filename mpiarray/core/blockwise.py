@@ -28,7 +28,7 @@ def blockwise(kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Share]) -
     tiling, device = outputs[0].tiling, outputs[0].device
     places = [place for place, value in enumerate(inputs) if type(value) is Share]
     fetched = [_fetch(inputs[place], tiling, device) for place in places]
-    if not tiling.local_size:
+    if not outputs[0].block.size:
         return
     arguments, blocks = list(inputs), tuple(output.block for output in outputs)
     if all(len(found) == 1 for found in fetched):

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..comm.mesh import channel_along
+from ..comm.recording import log_event
 from ..devices import Block
 from ..devices.base import DType
 from ..devices.monoids import UFUNCS
@@ -43,7 +44,10 @@ def resolve(terms: Share, target: Tiling, *, scratch: bool = False) -> Share:
     tiling, device, dtype = terms.tiling, terms.device, terms.block.dtype
     if _mpi_can_sum(tiling, target, dtype):
         block = terms.block if scratch else device.clone(terms.block)
-        channel_along(tiling.grid, tiling.partial_axes).sum_in_place(block, device)
+        if device.has_values:
+            channel_along(tiling.grid, tiling.partial_axes).sum_in_place(block, device)
+        else:
+            log_event("Allreduce", tiling.local_size * dtype.itemsize)
         return Share(block, target, device)
     if tiling.partial_op is None:
         return moved(terms, target)

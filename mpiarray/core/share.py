@@ -10,7 +10,7 @@ from ..layout.tiling import Tiling, stacked
 class Share:
     """This rank's block of a distributed array, and what the block is a part of.
 
-    The block always has the shape `tiling.local_shape`.
+    The block has the shape `tiling.local_shape`, unless the device has no values.
     """
 
     __slots__ = ("block", "device", "tiling")
@@ -35,7 +35,7 @@ class Share:
 
         `dtype` is what the function returns, if that is not what it takes.
         """
-        if tiling.region is None:
+        if tiling.region is None or not self.device.has_values:
             return Share.empty(tiling, self.dtype if dtype is None else dtype, self.device)
         return Share(function(self.block), tiling, self.device)
 
@@ -43,8 +43,25 @@ class Share:
         """A view in which the blocks along `mesh_axes` are the slabs of a new first axis."""
         return self.mapped(stacked(self.tiling, mesh_axes), lambda block: block[None])
 
+    def retiled(self, tiling: Tiling) -> "Share":
+        """The same block under a tiling that differs only in the roles of mesh axes."""
+        return Share(self.block, tiling, self.device)
+
+    def apart_from(self, other: "Share") -> "Share":
+        """A copy, if writing to `other` could change this block."""
+        if self.device is other.device and self.device.may_overlap(self.block, other.block):
+            return Share(self.device.clone(self.block), self.tiling, self.device)
+        return self
+
     def on(self, device: Device) -> "Share":
         """The same values on `device`, copied only if they are not there."""
         if device is self.device:
             return self
-        return Share(device.from_host(self.device.to_host(self.block)), self.tiling, device)
+        return Share(device.from_host(self.block_for(device)), self.tiling, device)
+
+    def block_for(self, device: Device) -> Block:
+        """The block in a form that another device can read. GPUs copy from each other."""
+        if self.device.is_gpu and device.is_gpu:
+            self.device.synchronize()
+            return self.block
+        return self.device.to_host(self.block)

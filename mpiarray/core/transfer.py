@@ -1,16 +1,18 @@
-"""The transfer primitive: copy an array between two tilings in at most one exchange."""
+"""The transfer primitive: copy regions between tilings in at most one exchange."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..comm.mesh import channel_along
+from ..comm.recording import log_event
 from ..comm.staging import Parcel
 from ..devices import Block, Device
 from ..devices.base import DType, as_bytes, from_bytes
 from ..layout.packing import Packing, Piece
-from ..layout.plan import Plan, plan_transfer
-from ..layout.region import Region
+from ..layout.plan import Plan, plan_join, plan_transfer
+from ..layout.region import Region, Shape
 from ..layout.tiling import Geometry, Tiling
 from ..layout.traffic import Routine
 from .share import Share
@@ -19,37 +21,41 @@ _BYTE = np.dtype(np.uint8)
 _ONE_BUFFER = (Routine.BCAST, Routine.ALLGATHERV)
 
 
+class Boxes(NamedTuple):
+    """This rank's regions of a geometry, and the arrays that store them."""
+
+    geometry: Geometry
+    blocks: Sequence[Block]
+
+
 def transfer(source: Share, target: Share) -> None:
     """Copy `source` into `target`, casting if need be. The two may overlap in memory."""
     if source.tiling is target.tiling:
         target.device.copy(target.block, source.block)
     else:
-        transfer_to_blocks(source, target.tiling, [target.block])
+        _sending(source, target.tiling).into([target.block])
 
 
-def transfer_to_blocks(source: Share, target: Geometry, blocks: Sequence[Block]) -> None:
-    """Copy `source` into `blocks`, which store this rank's regions of `target`."""
-    plan, device = _plan(source, target), source.device
-    if plan.routine is Routine.LOCAL:
-        _copy_kept(plan, source, blocks)
-        return
-    in_place = _receives_in_place(plan.receives, source, blocks)
-    receive = _parcel_in(blocks[0], plan.receives) if in_place else _parcel(device, plan.receives)
-    if plan.routine in _ONE_BUFFER:
-        _contribute(plan, source, blocks, None if in_place else receive)
-    _exchange(plan, source, receive)
-    if plan.routine not in _ONE_BUFFER:
-        _copy_kept(plan, source, blocks)
-    if not in_place:
-        for piece, received in _slots(receive, plan.receives, source.dtype):
-            device.copy(blocks[piece.block][piece.key], received)
+def transfer_boxes(source: Boxes, target: Boxes, dtype: DType, device: Device) -> None:
+    plan = plan_transfer(
+        source.geometry, target.geometry, dtype.itemsize, source.geometry.grid.rank
+    )
+    _Transfer(plan, source.blocks, dtype, device).into(target.blocks)
+
+
+def join(parts: Sequence[tuple[Share, Shape]], target: Share) -> None:
+    """Copy each part to its offset in `target`, which overlaps none of them."""
+    placed = tuple((share.tiling, offset) for share, offset in parts)
+    plan = plan_join(placed, target.tiling, target.dtype.itemsize, target.tiling.grid.rank)
+    blocks = [share.block for share, _ in parts]
+    _Transfer(plan, blocks, target.dtype, target.device).into([target.block])
 
 
 def transferred(source: Share, tiling: Tiling) -> Share:
-    """`source` in `tiling`, for reading: a view if nothing has to move."""
+    """`source` in `tiling`. If nothing has to move, it is a view."""
     if source.tiling is tiling:
         return source
-    plan = _plan(source, tiling)
+    plan = _sending(source, tiling).plan
     if plan.routine is Routine.LOCAL and plan.kept:
         return Share(source.block[plan.kept[0][0].key], tiling, source.device)
     return moved(source, tiling)
@@ -66,65 +72,99 @@ def moved(source: Share, tiling: Tiling) -> Share:
 
 def patches(source: Share, tiling: Tiling) -> list[tuple[Region, Block]]:
     """This rank's block of `source` in `tiling`, in pieces. What it has already is not copied."""
-    plan = _plan(source, tiling)
-    assert plan.routine not in _ONE_BUFFER
-    found = [(piece.region, source.block[piece.key]) for piece, _ in plan.kept]
-    if plan.routine is not Routine.LOCAL:
-        receive = _parcel(source.device, plan.receives)
-        _exchange(plan, source, receive)
-        found += [(p.region, block) for p, block in _slots(receive, plan.receives, source.dtype)]
-    return found
+    return _sending(source, tiling).as_patches()
 
 
-def _plan(source: Share, target: Geometry) -> Plan:
-    return plan_transfer(source.tiling, target, source.dtype.itemsize, source.tiling.grid.rank)
+def _sending(source: Share, target: Tiling) -> "_Transfer":
+    plan = plan_transfer(source.tiling, target, source.dtype.itemsize, source.tiling.grid.rank)
+    return _Transfer(plan, (source.block,), source.dtype, source.device)
 
 
-def _exchange(plan: Plan, source: Share, receive: Parcel) -> None:
-    channel = channel_along(source.tiling.grid, plan.mesh_axes)
-    if plan.sends.in_place is not None and source.block.flags.c_contiguous:
-        send = _parcel_in(source.block, plan.sends)
-    else:
-        send = _parcel(source.device, plan.sends)
-        for piece, slot in _slots(send, plan.sends, source.dtype):
-            source.device.copy(slot, source.block[piece.key])
-    channel.exchange(plan.routine, send, receive, source.device)
+class _Transfer(NamedTuple):
+    plan: Plan
+    held: Sequence[Block]
+    dtype: DType
+    """In which the elements travel."""
+    device: Device
 
+    def into(self, blocks: Sequence[Block]) -> None:
+        plan = self.plan
+        if not self.device.has_values:
+            self._pretend()
+        elif plan.routine is Routine.LOCAL:
+            self._copy_kept(blocks)
+        elif self._fits_in_place(plan.receives, blocks) and not self._overlaps(blocks[0]):
+            self._exchange(_parcel_in(blocks[0], plan.receives), blocks, in_place=True)
+        else:
+            receive = self._parcel(plan.receives)
+            self._exchange(receive, blocks, in_place=False)
+            for piece, received in self._slots(receive, plan.receives):
+                self.device.copy(blocks[piece.block][piece.key], received)
 
-def _copy_kept(plan: Plan, source: Share, blocks: Sequence[Block]) -> None:
-    for held, wanted in plan.kept:
-        source.device.copy(blocks[wanted.block][wanted.key], source.block[held.key])
+    def as_patches(self) -> list[tuple[Region, Block]]:
+        plan = self.plan
+        assert plan.routine not in _ONE_BUFFER
+        found = [(piece.region, self.held[0][piece.key]) for piece, _ in plan.kept]
+        if not self.device.has_values:
+            self._pretend()
+        elif plan.routine is not Routine.LOCAL:
+            receive = self._parcel(plan.receives)
+            self._call_mpi(receive)
+            found += [(piece.region, block) for piece, block in self._slots(receive, plan.receives)]
+        return found
 
+    def _exchange(self, receive: Parcel, blocks: Sequence[Block], in_place: bool) -> None:
+        if self.plan.routine not in _ONE_BUFFER:
+            self._call_mpi(receive)
+            self._copy_kept(blocks)  # last, as it may overwrite what has just been sent
+            return
+        if in_place:
+            self._copy_kept(blocks)
+        else:  # a gather in place expects this rank's piece among the others
+            for held, wanted in self.plan.kept:
+                slot = next(s for p, s in self._slots(receive, self.plan.receives) if p is wanted)
+                self.device.copy(slot, self.held[held.block][held.key])
+        self._call_mpi(receive)
 
-def _contribute(plan: Plan, source: Share, blocks: Sequence[Block], packed: Parcel | None) -> None:
-    """Put this rank's own piece where a gather in place expects it."""
-    if packed is None:
-        _copy_kept(plan, source, blocks)
-        return
-    for held, wanted in plan.kept:
-        where = next(where for piece, where in plan.receives.slots if piece is wanted)
-        slot = from_bytes(packed.buffer[where], held.shape, source.dtype)
-        source.device.copy(slot, source.block[held.key])
+    def _call_mpi(self, receive: Parcel) -> None:
+        plan = self.plan
+        channel = channel_along(plan.grid, plan.mesh_axes)
+        if self._fits_in_place(plan.sends, self.held):
+            send = _parcel_in(self.held[0], plan.sends)
+        else:
+            send = self._parcel(plan.sends)
+            for piece, slot in self._slots(send, plan.sends):
+                self.device.copy(slot, self.held[piece.block][piece.key])
+        channel.exchange(plan.routine, send, receive, self.device)
 
+    def _pretend(self) -> None:
+        plan = self.plan
+        if plan.routine is not Routine.LOCAL:
+            channel = channel_along(plan.grid, plan.mesh_axes)
+            log_event(
+                plan.routine.value, channel.bytes_sent(plan.sends.packed, plan.receives.packed)
+            )
 
-def _receives_in_place(receives: Packing, source: Share, blocks: Sequence[Block]) -> bool:
-    return (
-        receives.in_place is not None
-        and blocks[0].dtype == source.dtype
-        and blocks[0].flags.c_contiguous
-        and not source.device.may_overlap(blocks[0], source.block)
-    )
+    def _copy_kept(self, blocks: Sequence[Block]) -> None:
+        for held, wanted in self.plan.kept:
+            self.device.copy(blocks[wanted.block][wanted.key], self.held[held.block][held.key])
 
+    def _fits_in_place(self, packing: Packing, blocks: Sequence[Block]) -> bool:
+        if packing.in_place is None:
+            return False
+        return blocks[0].dtype == self.dtype and blocks[0].flags.c_contiguous
 
-def _parcel(device: Device, packing: Packing) -> Parcel:
-    return Parcel(device.empty((packing.buffer_size,), _BYTE), packing.packed)
+    def _overlaps(self, block: Block) -> bool:
+        return any(self.device.may_overlap(block, held) for held in self.held)
+
+    def _parcel(self, packing: Packing) -> Parcel:
+        return Parcel(self.device.empty((packing.buffer_size,), _BYTE), packing.packed)
+
+    def _slots(self, parcel: Parcel, packing: Packing) -> Iterator[tuple[Piece, Block]]:
+        for piece, where in packing.slots:
+            yield piece, from_bytes(parcel.buffer[where], piece.shape, self.dtype)
 
 
 def _parcel_in(block: Block, packing: Packing) -> Parcel:
     assert packing.in_place is not None
     return Parcel(as_bytes(block), packing.in_place)
-
-
-def _slots(parcel: Parcel, packing: Packing, dtype: DType) -> Iterator[tuple[Piece, Block]]:
-    for piece, where in packing.slots:
-        yield piece, from_bytes(parcel.buffer[where], piece.shape, dtype)

@@ -23,6 +23,7 @@ class Device(ABC):
 
     name: str
     is_gpu = False
+    has_values = True
     chunk_size: int
     """How many elements to work on at once, where the whole block would need large temporaries."""
 
@@ -61,12 +62,16 @@ class Device(ABC):
         """`block` as a NumPy array, copied only if it is not one."""
 
     @abstractmethod
-    def load(self, target: Block, array: NDArray[Any]) -> None:
-        """Assign a NumPy array of the same shape, with casting."""
+    def load(self, target: Block, array: Any) -> None:
+        """Assign an array of the same shape that `from_host` takes, with casting."""
 
     @abstractmethod
     def copy(self, target: Block, source: Block) -> None:
         """Assign with broadcasting and casting. The two may overlap."""
+
+    def copy_where(self, target: Block, source: Block, mask: Block) -> None:
+        source, mask = (self.clone(b) if self.may_overlap(b, target) else b for b in (source, mask))
+        self.xp.copyto(target, source, casting="unsafe", where=mask)
 
     @abstractmethod
     def may_overlap(self, first: Block, second: Block) -> bool: ...
@@ -133,16 +138,26 @@ class Device(ABC):
     def synchronize(self) -> None:
         """Wait until all work that has been started is done."""
 
-    def checked_indices(self, indices: Block, length: int, axis: int) -> Block:
-        """`indices` without negative ones, or `IndexError`. CuPy would wrap them all around."""
-        if not indices.size:
-            return indices.astype(np.intp)
-        lowest, highest = int(self.xp.min(indices)), int(self.xp.max(indices))
-        if lowest < -length or highest >= length:
-            index = highest if highest >= length else lowest
-            raise IndexError(f"index {index} is out of bounds for axis {axis} with size {length}")
+    def require_values(self) -> None:
+        if not self.has_values:
+            raise TypeError("this depends on the values of an array, and a dry run has none")
+
+    def check_indices(self, indices: Block, length: int, axis: int) -> None:
+        """Raise `IndexError` if one is out of range. CuPy would wrap it around."""
+        if indices.size:
+            lowest, highest = int(self.xp.min(indices)), int(self.xp.max(indices))
+            if lowest < -length or highest >= length:
+                index = highest if highest >= length else lowest
+                raise IndexError(
+                    f"index {index} is out of bounds for axis {axis} with size {length}"
+                )
+
+    def wrapped_indices(self, indices: Block, length: int) -> Block:
+        """Checked indices as `intp`, counted from the start."""
         indices = indices.astype(np.intp, copy=False)
-        return indices if lowest >= 0 else self.xp.where(indices < 0, indices + length, indices)
+        if indices.size and self.xp.min(indices) < 0:
+            return self.xp.where(indices < 0, indices + length, indices)
+        return indices
 
     def chunks(self, shape: Shape) -> Iterator[Any]:
         """Keys that divide a block along its first axis into parts of about `chunk_size`."""

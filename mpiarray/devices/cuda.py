@@ -55,12 +55,15 @@ class Cuda(Device):
         if not isinstance(array, self._cupy.ndarray):
             array = host_array(array)
             self.check_dtype(array.dtype)
-        return self.xp.asarray(array, blocking=True)  # the caller may go on to change `array`
+        return cuda_ufuncs.uploaded(self.xp, array)
 
     def to_host(self, block: Block) -> NDArray[Any]:
         return self.xp.asnumpy(block)
 
-    def load(self, target: Block, array: NDArray[Any]) -> None:
+    def load(self, target: Block, array: Any) -> None:
+        if isinstance(array, self._cupy.ndarray):
+            self.copy(target, self.from_host(array))
+            return
         array = np.asarray(array, target.dtype, order="C")  # CuPy may lack the source's dtype
         if target.size and target.flags.c_contiguous:
             self.start_upload(target, array)
@@ -131,7 +134,8 @@ class Cuda(Device):
         if "where" in options:
             block = xp.where(options["where"], block, self.from_host(identity(op, block.dtype)))
         if block.size and axes:
-            accumulator = {"dtype": dtype} if op in ("sum", "prod") else {}
+            wide = np.float32 if dtype == np.float16 else dtype  # CUB would add in half precision
+            accumulator = {"dtype": wide} if op in ("sum", "prod") else {}
             self.copy(result, getattr(xp, op)(block, axis=axes, keepdims=True, **accumulator))
         else:
             self.copy(result, block if block.size else self.from_host(identity(op, dtype)))

@@ -5,12 +5,9 @@ from typing import Any
 import numpy as np
 
 from .base import Block, Device, Indices
+from .monoids import can_merge
 
 _ATOMIC_ADD = frozenset(map(np.dtype, ["i4", "i8", "u4", "u8", "f4", "f8"]))
-_ASSOCIATIVE = (
-    np.add, np.multiply, np.minimum, np.maximum, np.fmin, np.fmax,
-    np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.logical_and, np.logical_or, np.logical_xor,
-)  # fmt: skip
 
 
 def put(xp: Any, block: Block, indices: Indices, values: Block) -> None:
@@ -31,16 +28,16 @@ def apply_at(
     xp = device.xp
     if not indices[0].size:
         return
-    same_dtype = values is not None and np.can_cast(values.dtype, block.dtype)
+    mergeable = values is not None and can_merge(ufunc, values.dtype, block.dtype)
     exact = block.dtype.kind != "f" or not repeatable
-    if ufunc is np.add and same_dtype and exact and block.dtype in _ATOMIC_ADD:
+    if ufunc is np.add and mergeable and exact and block.dtype in _ATOMIC_ADD:
         xp.add.at(block, indices, values.astype(block.dtype, copy=False))
         return
     order, keys = _sorted_places(xp, block, indices)
     turn = xp.arange(keys.size) - xp.searchsorted(keys, keys)  # among its duplicates
     if values is not None:
         values = values[order]
-    if same_dtype and ufunc in _ASSOCIATIVE:
+    if mergeable:
         order, turn, values = _merge_duplicates(
             device, ufunc, order, turn, values.astype(block.dtype)
         )

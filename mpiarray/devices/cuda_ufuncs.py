@@ -19,6 +19,13 @@ def check_dtype(dtype: DType) -> None:
         )
 
 
+def uploaded(xp: Any, array: Any) -> Block:
+    """Blocking, as the caller may go on to change `array`."""
+    if isinstance(array, xp.ndarray) or array.ndim:
+        return xp.asarray(array, blocking=True)
+    return xp.asarray(array.reshape(1), blocking=True).reshape(())  # a 0-d -0.0 would lose its sign
+
+
 def choose_loop(
     xp: Any, ufunc: np.ufunc, inputs: Sequence[Any], options: Mapping[str, Any]
 ) -> tuple[Callable[..., Any], Loop]:
@@ -53,7 +60,7 @@ def _choose_loop(
         loop = (np.dtype(bool),) * ufunc.nargs
     kinds_rebuilt, rebuilt = _REBUILT.get(ufunc.__name__, ("", None))
     if rebuilt is not None and loop[0].kind in kinds_rebuilt:
-        return (lambda *operands: rebuilt(xp, *map(xp.asarray, operands))), loop
+        return (lambda *operands: rebuilt(xp, *(uploaded(xp, value) for value in operands))), loop
     return getattr(xp, ufunc.__name__), loop
 
 

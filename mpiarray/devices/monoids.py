@@ -19,12 +19,31 @@ OPS: dict[np.ufunc, str] = {
     np.logical_or: "max",
 }
 """For each ufunc that can reduce, the operation that combines its partial results."""
+_ASSOCIATIVE = (
+    np.add, np.multiply, np.minimum, np.maximum, np.fmin, np.fmax,
+    np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.logical_and, np.logical_or, np.logical_xor,
+)  # fmt: skip
 _KINDS = {"sum": "biufcm", "prod": "biufc", "min": "biufcmM", "max": "biufcmM"}
 
 
 def check_partial(op: str | None, dtype: DType) -> None:
     if op is not None and dtype.kind not in _KINDS[op]:
         raise TypeError(f"an array of dtype {dtype} cannot be Partial({op!r})")
+
+
+def can_merge(ufunc: np.ufunc, values: DType, target: DType) -> bool:
+    """Whether values cast to `target` may be combined with each other before `ufunc.at`."""
+    if ufunc not in _ASSOCIATIVE or target.kind not in "biufc":
+        return False
+    narrowing_is_harmless = target.kind in "fc" or ufunc in (np.add, np.multiply)
+    return np.can_cast(values, target, "same_kind" if narrowing_is_harmless else "safe")
+
+
+def commutes(ufunc: np.ufunc, values: DType, target: DType) -> bool:
+    """Whether the order of the values in `ufunc.at` changes at most the rounding."""
+    if ufunc is np.subtract or (ufunc is np.divide and target.kind in "fc"):
+        ufunc = np.add
+    return can_merge(ufunc, values, target)
 
 
 def identity(op: str, dtype: DType) -> NDArray[Any]:

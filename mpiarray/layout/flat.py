@@ -1,36 +1,63 @@
-"""A 1-D tiling seen as boxes of the N-d array that it is the C-order flattening of."""
+"""A tiling seen as boxes of an array that has each of its axes unravelled into several."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 
 from .caching import Interned
-from .region import Region, Shape, flat_hull, intersection, size_of
+from .region import Key, Region, Shape, Span, flat_hull, intersection, size_of
 from .tiling import Tiling
+
+Groups = tuple[Shape, ...]
+"""A shape, with the axes that merge into one, in C order, bracketed together."""
 
 
 class Unravelled(metaclass=Interned):
-    """A `Geometry` in which a rank holds at most ``2 * ndim - 1`` boxes, in C order."""
+    """A `Geometry` in which a rank holds, for each group of n axes, at most 2n - 1 boxes."""
 
-    def __init__(self, flat: Tiling, shape: Shape) -> None:
-        self.flat, self.shape = flat, shape
-        self.grid, self.largest, self.replica_axes = flat.grid, flat.largest, flat.replica_axes
+    def __init__(self, merged: Tiling, groups: Groups) -> None:
+        self.merged, self.groups = merged, groups
+        self.grid, self.largest, self.replica_axes = (
+            merged.grid,
+            merged.largest,
+            merged.replica_axes,
+        )
+
+    def parts(self, rank: int) -> Iterator[tuple[Region, Key]]:
+        """Each box of `rank`, and where it is in the rank's merged block."""
+        for block in self.merged.regions(rank):
+            for choice in itertools.product(*map(_boxes_of_run, block, self.groups)):
+                yield sum((box for box, _ in choice), ()), (*(where for _, where in choice), ...)
 
     def regions(self, rank: int) -> Sequence[Region]:
-        return [box for (run,) in self.flat.regions(rank) for box in _boxes(*run, self.shape)]
+        return [box for box, _ in self.parts(rank)]
 
     def holders(self, region: Region) -> Iterator[tuple[int, Region]]:
         if not size_of(region):
             return
-        hull = flat_hull(region, tuple((0, length) for length in self.shape))
-        for rank, _ in self.flat.holders((hull,)):
+        spans = iter(region)
+        hulls = tuple(
+            flat_hull(tuple(next(spans) for _ in group), tuple((0, length) for length in group))
+            for group in self.groups
+        )
+        for rank, _ in self.merged.holders(hulls):
             for box in self.regions(rank):
                 overlap = intersection(box, region)
                 if overlap is not None:
                     yield rank, overlap
 
 
+def _boxes_of_run(run: Span, shape: Shape) -> list[tuple[Region, slice]]:
+    boxes = list(_boxes(*run, shape))
+    edges = itertools.accumulate(map(size_of, boxes), initial=0)
+    return list(zip(boxes, itertools.starmap(slice, itertools.pairwise(edges)), strict=True))
+
+
 def _boxes(start: int, stop: int, shape: Shape) -> Iterator[Region]:
     """Cover a run of elements: the end of one row, whole rows, and the beginning of another."""
+    if not shape:
+        yield ()
+        return
     row_size = math.prod(shape[1:])
     while start < stop:
         row, column = divmod(start, row_size)

@@ -30,7 +30,7 @@ def parse_key(key: Any, shape: Shape) -> tuple[tuple[Part, ...], bool]:
     is_scalar = len(entries) == len(shape) and all(type(entry) is int for entry in entries)
     parts: list[Part] = []
     axis = 0
-    for entry in _without_ellipsis(entries, len(shape)):
+    for entry in expand_ellipsis(entries, len(shape), len(entries) - entries.count(None)):
         if entry is None:
             parts.append(None)
             continue
@@ -46,27 +46,26 @@ def parse_key(key: Any, shape: Shape) -> tuple[tuple[Part, ...], bool]:
 
 
 def _integer(entry: Any) -> int:
-    is_array = isinstance(entry, list | tuple | range | bool | np.bool_ | np.ndarray)
-    if is_array or getattr(entry, "ndim", 0) > 0:
-        raise TypeError("indexing with arrays, lists or booleans is not supported on a DistArray")
     try:
         return operator.index(entry)
     except TypeError:
         raise IndexError(
-            f"only integers, slices, ellipsis and None are valid indices, not {entry!r}"
+            f"only integers, slices, ellipsis, None and integer or boolean arrays are valid "
+            f"indices, not {entry!r}"
         ) from None
 
 
-def _without_ellipsis(entries: list[Any], ndim: int) -> list[Any]:
-    ellipses = entries.count(...)
-    if ellipses > 1:
+def expand_ellipsis(entries: list[Any], ndim: int, indexed: int) -> list[Any]:
+    """Put slices for the axes that the entries leave out. `indexed` counts an ellipsis as one."""
+    ellipses = [at for at, entry in enumerate(entries) if entry is ...]
+    if len(ellipses) > 1:
         raise IndexError("an index can only have a single ellipsis ('...')")
-    indexed = len(entries) - ellipses - entries.count(None)
+    indexed -= len(ellipses)
     if indexed > ndim:
         raise IndexError(
             f"too many indices for array: array is {ndim}-dimensional, but {indexed} were indexed"
         )
-    at = entries.index(...) if ellipses else len(entries)
+    at = ellipses[0] if ellipses else len(entries)
     return entries[:at] + [slice(None)] * (ndim - indexed) + entries[at + 1 :]
 
 
@@ -87,12 +86,13 @@ def view_of(tiling: Tiling, strides: Strides, parts: tuple[Part, ...]) -> View:
             splits.append(split.sliced(part))
             new_strides.append(stride * part.step if len(part) > 1 else stride)
         else:
-            owners.update(_owners(tiling, split, part))
+            owners.update(owners_of(tiling, split, part))
     view = tiling.with_splits(splits, owners)
     return View(view, _local_key(tiling, parts), tuple(new_strides))
 
 
-def _owners(tiling: Tiling, split: Split, index: int) -> dict[int, Role]:
+def owners_of(tiling: Tiling, split: Split, index: int) -> dict[int, Role]:
+    """The roles that the mesh axes of `split` take when only `index` is left of it."""
     lengths = [tiling.grid.shape[axis] for axis in split.mesh_axes]
     coords = np.unravel_index(split.holder(index), lengths) if lengths else ()
     return {axis: Owner(int(coord)) for axis, coord in zip(split.mesh_axes, coords, strict=True)}

@@ -54,5 +54,18 @@ def is_dense(shape: Shape, strides: Strides, itemsize: int, order: Order | None)
     return all(length == 1 or stride == dense for length, stride, dense in axes)
 
 
+def reshaped_strides(
+    strides: Strides, old: Sequence[Shape], new: Sequence[Shape]
+) -> Strides | None:
+    """The strides once each group of `old` axes becomes that of `new`; None if NumPy would copy."""
+    result: list[int] = []
+    for before, after in zip(old, new, strict=True):
+        steps, strides = strides[: len(before)], strides[len(before) :]
+        if steps != dense_strides(before, steps[-1]):
+            return None
+        result += dense_strides(after, steps[-1])
+    return tuple(result)
+
+
 def inverse(order: Sequence[int]) -> Order:
     return tuple(sorted(range(len(order)), key=order.__getitem__))

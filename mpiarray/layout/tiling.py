@@ -45,6 +45,7 @@ class Tiling(metaclass=Interned):
         self.shard_axes = self._axes_with(type(None))
         self.replica_axes = self._axes_with(Replicate)
         self.partial_axes = self._axes_with(Partial)
+        self.owner_axes = self._axes_with(Owner)
         self.is_replicated = len(self.replica_axes) == grid.ndim
         self.partial_op = next((role.op for role in roles if isinstance(role, Partial)), None)
 
@@ -139,6 +140,13 @@ def stacked(tiling: Tiling, mesh_axes: tuple[int, ...]) -> Tiling:
 @cached
 def transposed(tiling: Tiling, axes: tuple[int, ...]) -> Tiling:
     return tiling.with_splits([tiling.splits[axis] for axis in axes])
+
+
+@cached
+def window(tiling: Tiling, offset: Shape, shape: Shape) -> Tiling:
+    """The tiling of the box of this shape at `offset`."""
+    axes = zip(tiling.splits, offset, shape, strict=True)
+    return tiling.with_splits([split.sliced(range(start, start + n)) for split, start, n in axes])
 
 
 def evenly_split(grid: Grid, length: int, mesh_axes: Sequence[int]) -> Split:

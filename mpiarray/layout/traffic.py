@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .caching import cached
-from .grid import Grid, rank_map
+from .grid import Grid, group_size, rank_map
 from .placements import Owner
 from .tiling import Geometry, Tiling
 
@@ -32,10 +32,12 @@ class Pattern(NamedTuple):
     """Messages cross only these axes of the source's mesh."""
 
 
+@cached
 def choose_pattern(source: Geometry, target: Geometry) -> Pattern:
-    if source.grid.size == target.grid.size == 1:
+    dividing = tuple(axis for axis in range(source.grid.ndim) if axis not in source.replica_axes)
+    if group_size(source.grid, dividing) == 1:
         return Pattern(Routine.LOCAL, ())
-    everywhere = Pattern(Routine.ALLTOALLV, tuple(range(source.grid.ndim)))
+    everywhere = Pattern(Routine.ALLTOALLV, dividing)
     if not (isinstance(source, Tiling) and isinstance(target, Tiling)):
         return everywhere
     if source.grid is not target.grid:

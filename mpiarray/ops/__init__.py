@@ -1,33 +1,6 @@
 """NumPy's functions, composed from the primitives. Importing a module enters it in the table."""
 
-from . import (
-    assembly,
-    conversion,
-    creation,
-    dispatch,
-    elementwise,
-    indexing,
-    linear_algebra,
-    manipulation,
-    operators,
-    ranges,
-    reductions,
-    searching,
-    statistics,
-)
+# The modules that only DistArray's methods reach; the package's top level imports the others.
+from . import indexing, operators
 
-__all__ = [
-    "assembly",
-    "conversion",
-    "creation",
-    "dispatch",
-    "elementwise",
-    "indexing",
-    "linear_algebra",
-    "manipulation",
-    "operators",
-    "ranges",
-    "reductions",
-    "searching",
-    "statistics",
-]
+__all__ = ["indexing", "operators"]

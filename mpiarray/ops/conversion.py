@@ -20,7 +20,7 @@ from ..layout.strides import is_dense
 from ..layout.tiling import Tiling, balanced, owned_by, replicated, settled
 from .creation import mesh_of, tiling_of
 from .dispatch import creator, implements
-from .operands import Home, checked_root, plain_array
+from .operands import Home, checked_root, model_tiling, plain_array, unstretched
 from .results import as_result, assign, axis_order, destination, new_array, strides_of
 
 
@@ -68,7 +68,7 @@ def to_device(array: DistArray, device: str, stream: None = None) -> DistArray:
 @implements(np.copy)
 def copy(a: DistArray, order: str = "K", subok: bool = False) -> DistArray:
     """A copy in the same layout. No communication."""
-    return _copy(a, a._share.tiling, a.dtype, order)
+    return _copy(a, model_tiling(a), a.dtype, order)
 
 
 @operation
@@ -92,8 +92,7 @@ def convert(array: DistArray, dtype: DTypeLike, order: str, casting: Any, copy: 
     dtype = _cast_dtype(array.dtype, dtype, casting)
     if dtype == array.dtype and not copy and _has_order(array, order):
         return array
-    tiling = array._share.tiling
-    tiling = tiling if dtype == array.dtype else settled(tiling)
+    tiling = model_tiling(array) if dtype == array.dtype else settled(model_tiling(array))
     if casting == "same_value":
         result = _copy_of_same_values(array, tiling, dtype, order)
     else:
@@ -121,7 +120,8 @@ def asarray(
     if model is None or layout is not None:
         tiling = tiling_of(source.tiling.shape, layout)
     else:
-        tiling = source.tiling if dtype == source.dtype else settled(source.tiling)
+        tiling = model_tiling(model) if copy or dtype != source.dtype else source.tiling
+        tiling = tiling if dtype == source.dtype else settled(tiling)
     stays = device is None and (model is not None or source.device.is_gpu)
     where = open_device(tiling.grid, source.device.name if stays else device)
     unchanged = (tiling, dtype, where) == (source.tiling, source.dtype, source.device)
@@ -164,7 +164,7 @@ def array(
 
 def _copy(array: DistArray, tiling: Tiling, dtype: DType, order: str) -> DistArray:
     result = new_array(tiling, dtype, array._share.device, axis_order(order, array.ndim, array))
-    copy_into(array._share, result._share)
+    assign(result._share, unstretched(array)._share)
     return result
 
 
@@ -173,6 +173,9 @@ def _copy_of_same_values(array: DistArray, tiling: Tiling, dtype: DType, order: 
         warnings.simplefilter("ignore", np.exceptions.ComplexWarning)
         result = _copy(array, tiling, dtype, order)
         same = (result == array) & (result.astype(array.dtype) == array)
+        for whole, other in ((array, result), (result, array)):
+            if whole.dtype.kind in "iu" and other.dtype.kind == "f":  # a GPU's casts saturate
+                same &= other < np.float64(np.iinfo(whole.dtype).max + 1)
     if not (same | ((result != result) & (array != array))).all():
         raise ValueError(f"could not cast 'same_value' {array.dtype} to {dtype}")
     return result

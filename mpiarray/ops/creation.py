@@ -22,8 +22,8 @@ from ..layout.region import Region, Shape, ShapeLike, as_shape
 from ..layout.tiling import Tiling, settled
 from ..rules.default import default_tiling
 from .dispatch import creator, plain
-from .operands import SCALARS, plain_array
-from .results import axis_order, new_array
+from .operands import SCALARS, model_tiling, plain_array
+from .results import axis_order, check_out_shape, destination, new_array
 
 
 def mesh_of(layout: Layout | None) -> Grid:
@@ -38,7 +38,7 @@ def fill_blocks(array: DistArray, write: Callable[[Block, Region], None]) -> Dis
     """Let `write` fill this rank's block, given its region, if it has any elements."""
 
     def fill(share: Share) -> None:
-        if share.tiling.region is not None and share.tiling.local_size:
+        if share.tiling.region is not None and share.block.size:
             write(share.block, share.tiling.region)
 
     if array._share.tiling.partial_op:
@@ -190,7 +190,7 @@ def _allocate_like(
     shape = a.shape if shape is None else as_shape(shape)
     dtype = a.dtype if dtype is None else dtype
     if model is not None:
-        layout = layout or layout_of(_tiling_like(model._share.tiling, shape))
+        layout = layout or layout_of(_tiling_like(model_tiling(model), shape))
     if device is None and (model is not None or is_gpu_array(a)):
         device = "cuda" if model is None else model.device
     return _allocate(shape, dtype, order, layout, device, zeroed, model)
@@ -214,10 +214,18 @@ def eye(
     *,
     layout: Layout | None = None,
     device: str | None = None,
+    out: DistArray | None = None,
 ) -> DistArray:
-    """A matrix with ones on diagonal `k`. No communication."""
-    k = operator.index(k)
-    array = _allocate((N, N if M is None else M), dtype, order, layout, device, zeroed=True)
+    """A matrix with ones on diagonal `k`, in `out` and its dtype if given. No communication."""
+    k, shape = operator.index(k), as_shape((N, N if M is None else M))
+    if out is None:
+        array = _allocate(shape, dtype, order, layout, device, zeroed=True)
+    elif not isinstance(out, DistArray) or device not in (None, out.device):
+        raise TypeError(f"out must be a DistArray on the device asked for, not {out!r}")
+    else:
+        check_out_shape(out._share, shape)
+        array = destination(out._share.tiling, out.dtype, out._share.device, out, layout).result
+        array[...] = np.zeros((), out.dtype)
 
     def write(block: Block, region: Region) -> None:
         (top, _), (left, _) = region

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.array import Access, DistArray
 from ..core.table import Function, hook, operation
+from .operands import outline
 
 _IMPLEMENTATIONS: dict[Any, Callable[..., Any]] = {}
 _CREATORS: dict[Any, Callable[..., Any]] = {}
@@ -22,7 +23,7 @@ _METADATA_ONLY = {
 }
 
 
-def implements(*numpy_functions: Callable[..., Any]) -> Callable[[Function], Function]:
+def implements(*numpy_functions: Any) -> Callable[[Function], Function]:
     """Declare an operation that stands for these NumPy functions.
 
     Called without a `DistArray` or a layout, it returns NumPy's result.
@@ -44,6 +45,20 @@ def implements(*numpy_functions: Callable[..., Any]) -> Callable[[Function], Fun
         return cast(Function, public)
 
     return register
+
+
+def extension(function: Function) -> Function:
+    """Declare an operation that NumPy lacks. Without a `DistArray` it gives a NumPy array."""
+    distributed = operation(function)
+
+    @functools.wraps(function)
+    def public(*args: Any, **kwargs: Any) -> Any:
+        result = distributed(*args, **kwargs)
+        if is_distributed([*args, *kwargs.values()]) or kwargs.get("layout") is not None:
+            return result
+        return result.to_numpy()
+
+    return cast(Function, public)
 
 
 def creator(function: Function) -> Function:
@@ -84,7 +99,7 @@ def array_function(
         with array.mesh:
             return _CREATORS[function](*args, **{"device": array.device, **kwargs})
     # NumPy can do the rest if it needs no values, or only those of scalars.
-    convert = _stand_in if function in _METADATA_ONLY else plain
+    convert = _outlined if function in _METADATA_ONLY else plain
     args, kwargs = [*map(convert, args)], {name: convert(v) for name, v in kwargs.items()}
     if is_distributed([convert(array), *args, *kwargs.values()]):
         raise unsupported(f"{function.__module__}.{function.__name__}")
@@ -97,8 +112,5 @@ def unsupported(name: str) -> TypeError:
     )
 
 
-def _stand_in(value: Any) -> Any:
-    """An array with the same shape and dtype, and no memory to speak of."""
-    if isinstance(value, DistArray):
-        return np.broadcast_to(np.zeros((), value.dtype), value.shape)
-    return value
+def _outlined(value: Any) -> Any:
+    return outline(value) if isinstance(value, DistArray) else value

@@ -7,20 +7,19 @@ import numpy as np
 
 from ..comm.recording import call_as, open_logs
 from ..core.array import DistArray
-from ..core.blockwise import Kernel, blockwise
 from ..core.share import Share
-from ..core.table import hook
+from ..core.table import OPERATIONS, hook
 from ..devices import Device
 from ..devices.base import DType
 from ..devices.monoids import UFUNCS
 from ..devices.selection import is_gpu_array
 from ..layout.layout import Layout
 from ..layout.strides import Order, memory_order
-from ..layout.tiling import Tiling, replicated, settled
-from ..rules.elementwise import Operand, result_tiling, working_tiling
+from ..layout.tiling import Tiling
+from .aligning import Elementwise
 from .dispatch import unsupported
-from .operands import Home, as_mask
-from .results import Destination, assign, axis_order, destination
+from .operands import Home
+from .results import axis_order, destination
 
 
 class Ufunc:
@@ -64,6 +63,8 @@ def array_ufunc(
 ) -> Any:
     if any(map(has_own_ufuncs, [*inputs, *options.get("out", ())])):
         return NotImplemented
+    if method == "at":
+        return OPERATIONS["ufunc_at"](ufunc, *inputs)
     if method != "__call__":
         raise unsupported(f"numpy.{ufunc.__name__}.{method}")
     return apply_ufunc(ufunc, inputs, options)
@@ -87,9 +88,8 @@ def _apply(
     where, order = options.pop("where", True), options.pop("order", "K")
     masked = where is not True
     home = Home.of([*inputs, *outs, where], layout)
-    operands = [home.operand(value) for value in inputs]
-    if masked:
-        operands.append(home.share(as_mask(where)))
+    aligning = Elementwise(home, inputs, where)
+    operands = aligning.operands
     dtypes = _result_dtypes(ufunc, operands, outs, options, home.device)
 
     def kernel(blocks: list[Any], outputs: tuple[Any, ...]) -> None:
@@ -98,9 +98,8 @@ def _apply(
         else:
             home.device.apply(ufunc, blocks, outputs, options)
 
-    signature = signature_of(operands, home)
-    termwise = not masked and _works_termwise(ufunc, operands, dtypes[0])
-    natural = operands[0].tiling if termwise else _natural_tiling(signature, outs)
+    termwise = not (masked or aligning.least) and _works_termwise(ufunc, operands, dtypes[0])
+    natural = operands[0].tiling if termwise else aligning.natural_tiling(outs)
     memory = _memory_order(order, inputs, natural)
     targets = [
         destination(natural, dtype, home.device, out, layout, memory)
@@ -109,51 +108,8 @@ def _apply(
     if termwise and targets[0].share.tiling is natural and targets[0].share.dtype == dtypes[0]:
         kernel([share.block for share in operands], (targets[0].share.block,))
     else:
-        run_kernel(kernel, operands, signature, targets, home.device, keep_old=masked)
+        aligning.run(kernel, [target.share for target in targets])
     return targets[0].result if ufunc.nout == 1 else tuple(target.result for target in targets)
-
-
-def signature_of(operands: Sequence[Any], home: Home) -> tuple[Operand, ...]:
-    """The operands as the sharding rules see them."""
-    arrays = tuple([(s.tiling, s.block.itemsize) for s in operands if type(s) is Share])
-    return arrays or ((replicated(home.mesh, ()), 0),)
-
-
-def run_kernel(
-    kernel: Kernel,
-    operands: Sequence[Any],
-    signature: tuple[Operand, ...],
-    targets: Sequence[Destination],
-    device: Device,
-    keep_old: bool = False,
-) -> None:
-    """Fill `targets`, through a buffer for each that is not where the work is best done."""
-    shares = [target.share for target in targets]
-    work = working_tiling(signature, shares[0].tiling, shares[0].block.itemsize)
-    buffers = [_buffer_for(share, work, device, keep_old) for share in shares]
-    blockwise(kernel, operands, buffers)
-    for share, buffer in zip(shares, buffers, strict=True):
-        if buffer is not share:
-            assign(share, buffer)
-
-
-def _buffer_for(target: Share, work: Tiling, device: Device, keep_old: bool) -> Share:
-    if target.tiling is work and target.device is device:
-        return target
-    if target.tiling.shape != work.shape:
-        raise ValueError(f"the outputs differ in shape: {work.shape} and {target.tiling.shape}")
-    buffer = Share.empty(work, target.dtype, device)
-    if keep_old:
-        assign(buffer, target)
-    return buffer
-
-
-def _natural_tiling(signature: tuple[Operand, ...], outs: Sequence[Any]) -> Tiling:
-    """Where a fresh result goes. Beside a given output, it goes with that."""
-    for out in outs:
-        if isinstance(out, DistArray):
-            return settled(out._share.tiling)
-    return result_tiling(signature)
 
 
 def _result_dtypes(

@@ -1,4 +1,4 @@
-"""Basic indexing and assignment."""
+"""Indexing and assignment. A basic key gives a view."""
 
 from typing import Any
 
@@ -8,21 +8,23 @@ from ..core.array import Access, DistArray
 from ..core.redistribute import copy_into
 from ..core.share import Share
 from ..core.table import operation
-from ..devices.base import host_array
 from ..devices.selection import is_gpu_array
 from ..layout.index import parse_key, view_of
-from ..layout.region import Shape
 from ..layout.split import Split
 from ..layout.strides import dense_strides
 from ..layout.tiling import replicated
+from .advanced import Selection, is_advanced
+from .assignment import assignable, broadcastable
 from .dispatch import plain
-from .operands import SCALARS, Home, writable_share
+from .operands import Home, unstretched, writable_share
 from .results import as_result, assign, strides_of
 
 
 @operation
 def getitem(array: DistArray, key: Any) -> DistArray:
-    """A view, without communication; or, collectively, a scalar."""
+    """A view, without communication; or, collectively, a scalar or a copy."""
+    if is_advanced(key):
+        return Selection(array, key).read()
     if array._access is Access.SCALAR:  # like NumPy's, it gives copies, and scalars for fields
         view, is_scalar = _select(DistArray(_replica(array._share)), key)
         is_scalar = is_scalar or (isinstance(key, str) and not view.ndim)
@@ -35,18 +37,12 @@ def getitem(array: DistArray, key: Any) -> DistArray:
 def setitem(array: DistArray, key: Any, value: Any) -> None:
     """Collective. Only the elements of `value` that are on another rank move."""
     writable_share(array, "the assignment destination")
+    if is_advanced(key):
+        Selection(array, key).write(value)
+        return
     view, is_scalar = _select(array, key)
-    home = Home.of((view, value))
-    if isinstance(value, DistArray) and home.share(value).dtype != view.dtype:
-        value = plain(value)  # NumPy checks that a scalar fits
-    if not (isinstance(value, DistArray) or is_gpu_array(value)):
-        value = _converted(value, view, is_scalar)
-    if is_scalar and value.ndim:
-        raise ValueError("setting an array element with a sequence.")
-    source = home.share(_broadcastable(value, view.shape))
-    if source.dtype != view.dtype:
-        np.empty(0, view.dtype)[...] = np.empty(0, source.dtype)  # raises on every rank or none
-    assign(view._share, source)
+    home, value = Home.of((view, value)), assignable(value, view, view.ndim, is_scalar)
+    assign(view._share, home.share(unstretched(broadcastable(value, view.shape))))
 
 
 @operation
@@ -103,32 +99,3 @@ def _replica(share: Share) -> Share:
     replica = Share.empty(everywhere, share.dtype, share.device)
     copy_into(share, replica)
     return replica
-
-
-def _converted(value: Any, target: DistArray, is_element: bool) -> Any:
-    """Python values are converted whole, so that one that does not fit raises on every rank."""
-    if is_element or isinstance(value, SCALARS):
-        element = np.empty((), target.dtype)
-        element[()] = value
-        return element
-    if isinstance(value, np.ndarray):
-        return (
-            host_array(value).astype(target.dtype) if value.dtype.hasobject else host_array(value)
-        )
-    array = np.array(value, target.dtype)
-    if array.ndim > target.ndim:
-        raise ValueError(f"a sequence with {array.ndim} levels does not fit shape {target.shape}")
-    return array
-
-
-def _broadcastable(value: Any, shape: Shape) -> Any:
-    """`value` without the leading axes of length 1 that assignment, unlike a ufunc, drops."""
-    if value.shape == shape:
-        return value
-    extra = max(value.ndim - len(shape), 0)
-    pairs = zip(reversed(value.shape), reversed(shape), strict=False)
-    if value.shape[:extra] != (1,) * extra or any(n not in (1, wanted) for n, wanted in pairs):
-        raise ValueError(
-            f"could not broadcast input array from shape {value.shape} into shape {shape}"
-        )
-    return value[(0,) * extra + (...,)] if extra else value

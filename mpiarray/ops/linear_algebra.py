@@ -7,6 +7,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..core.array import DistArray
 from ..core.redistribute import aligned
+from ..core.reshape import flattened
 from ..core.share import Share
 from ..core.transfer import transferred
 from ..devices import Block, Device
@@ -14,12 +15,10 @@ from ..devices.base import DType
 from ..layout.layout import Layout
 from ..layout.split import Split
 from ..layout.tiling import evenly_split
-from ..rules.elementwise import result_tiling
+from ..rules.elementwise import elementwise_rule
 from ..rules.reduction import terms_tiling
 from .dispatch import implements
-from .elementwise import signature_of
-from .manipulation import flattened
-from .operands import Home, combined
+from .operands import Home, combined, signature_of
 from .results import deliver
 
 MAX_TRIANGLE = 2048
@@ -38,7 +37,7 @@ def vdot(a: Any, b: Any, /, *, layout: Layout | None = None) -> Any:
         raise ValueError(f"vdot needs equal sizes, not {[share.tiling.size for share in shares]}")
     if shares[0].tiling.shape != shares[1].tiling.shape:
         shares = [flattened(combined(share)) for share in shares]
-    tiling = result_tiling(signature_of(shares, home))
+    tiling = elementwise_rule(signature_of(shares)).result
     first, second = (aligned(share, tiling).on(device).block for share in shares)
     terms = terms_tiling(tiling, tuple(range(tiling.ndim)), False, "sum")
     total = device.zeros(terms.local_shape, np.dtype(np.float32) if dtype == np.float16 else dtype)

@@ -1,6 +1,5 @@
 """Other views of the same elements."""
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,13 +10,10 @@ from numpy.typing import DTypeLike
 from ..core.array import Access, DistArray
 from ..core.share import Share
 from ..core.table import operation
-from ..core.transfer import transfer_to_blocks
-from ..layout.flat import Unravelled
-from ..layout.region import as_integers, shape_of, size_of
+from ..layout.region import as_integers
 from ..layout.split import Split
 from ..layout.strides import dense_strides
 from ..layout.tiling import settled, transposed
-from ..rules.flatten import flat_tiling, flattens_in_place
 from .dispatch import implements
 from .indexing import setitem
 from .operands import combined
@@ -100,19 +96,3 @@ def _rescaled_last_axis(array: DistArray, itemsize: int) -> Split:
             "redistribute so that it is not"
         )
     return split.resized(size * old // itemsize for size in split.sizes)
-
-
-def flattened(share: Share) -> Share:
-    """The elements in C order, for reading: it may be a view. `share` is not `Partial`."""
-    tiling = flat_tiling(share.tiling)
-    if flattens_in_place(share.tiling):
-        return share.mapped(tiling, lambda block: block.reshape(-1))
-    flat, boxes = (
-        Share.empty(tiling, share.dtype, share.device),
-        Unravelled(tiling, share.tiling.shape),
-    )
-    regions = boxes.regions(tiling.grid.rank)
-    runs = itertools.pairwise(itertools.accumulate(map(size_of, regions), initial=0))
-    blocks = [flat.block[a:b].reshape(shape_of(r)) for (a, b), r in zip(runs, regions, strict=True)]
-    transfer_to_blocks(share, boxes, blocks)
-    return flat

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..comm.mesh import default_mesh
 from ..comm.opening import open_device
+from ..comm.recording import dry_runs
 from ..core.array import Access, DistArray
 from ..core.redistribute import aligned
 from ..core.share import Share
@@ -17,7 +18,9 @@ from ..devices.base import host_array
 from ..devices.selection import is_gpu_array
 from ..layout.grid import Grid, includes, rank_map
 from ..layout.layout import Layout, checked_layout
-from ..layout.tiling import replicated, settled
+from ..layout.tiling import Tiling, replicated, settled
+from ..rules.default import default_tiling
+from ..rules.engine import Operand
 
 SCALARS = (int, float, complex, str, bytes, np.generic)
 
@@ -76,6 +79,15 @@ class Home(NamedTuple):
         """Any array on this device, with its terms combined if it is `Partial`."""
         return combined(self.share(value)).on(self.device)
 
+    def view(self, value: Any) -> DistArray:
+        """Any array as a `DistArray` on this device; itself if it is one."""
+        return (
+            value if isinstance(value, DistArray) else DistArray(self.share(value).on(self.device))
+        )
+
+    def fresh_copy(self, value: Any) -> DistArray:
+        return self.view(value)[...].copy()
+
     def array(self, value: Any) -> DistArray:
         """`values` as a `DistArray`, for operations composed of others."""
         if isinstance(value, DistArray) and not value._share.tiling.partial_op:
@@ -105,11 +117,18 @@ def combined(share: Share) -> Share:
 
 
 def writable_share(array: DistArray, role: str) -> Share:
+    if dry_runs and array._share.device.has_values:
+        raise TypeError("a dry run cannot change real data; pass every DistArray as an argument")
     if array._access is Access.SCALAR:
         raise TypeError(f"{role} is a scalar, which cannot be changed")
     if array._access is Access.READ_ONLY:
         raise ValueError(f"{role} is read-only")
     return array._share
+
+
+def outline(array: DistArray) -> NDArray[Any]:
+    """A stand-in with the same shape and dtype, and no memory to speak of."""
+    return np.broadcast_to(np.zeros((), array.dtype), array.shape)
 
 
 def miniature(share: Share) -> NDArray[Any]:
@@ -130,3 +149,27 @@ def checked_root(root: int, mesh: Grid) -> int:
 def as_mask(where: Any) -> Any:
     """NumPy reads a list given as `where=` as booleans, but is strict about an array's dtype."""
     return where if hasattr(where, "dtype") else np.array(where, bool)
+
+
+def signature_of(shares: Iterable[Share]) -> tuple[Operand, ...]:
+    """The operands as the sharding rules see them."""
+    return tuple([(share.tiling, share.block.itemsize) for share in shares])
+
+
+def is_stretched(array: Any) -> bool:
+    """Whether `array` is a broadcast view, whose layout would be a poor one for a real array."""
+    if type(array) is not DistArray or array._strides is None or 0 not in array._strides:
+        return False
+    return any(not step and n > 1 for step, n in zip(array._strides, array.shape, strict=True))
+
+
+def unstretched(array: Any) -> Any:
+    """A broadcast view with each element once, so that no more has to move; else `array`."""
+    if not is_stretched(array):
+        return array
+    return array[tuple(slice(None if step else 1) for step in array._strides)]
+
+
+def model_tiling(array: DistArray) -> Tiling:
+    """The tiling for a fresh array like this one."""
+    return default_tiling(array.mesh, array.shape) if is_stretched(array) else array._share.tiling

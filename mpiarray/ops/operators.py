@@ -8,8 +8,8 @@ import numpy as np
 from ..core.array import Access, DistArray
 from ..core.share import Share
 from ..core.table import hook
-from ..rules.elementwise import result_tiling
-from .elementwise import apply_ufunc, has_own_ufuncs, run_kernel, signature_of
+from .aligning import Elementwise
+from .elementwise import apply_ufunc, has_own_ufuncs
 from .operands import Home
 from .results import destination
 
@@ -84,14 +84,14 @@ def equality_operator(ufunc: np.ufunc, left: DistArray, right: Any) -> Any:
     if has_own_ufuncs(right) or (type(right) in _NUMBERS and left.dtype.kind in "biufc"):
         return binary_operator(ufunc, left, right)
     home = Home.of((left, right))
-    operands = [home.operand(left), home.operand(right)]
+    aligning = Elementwise(home, (left, right))
+    operands = aligning.operands
     samples = [np.zeros(1, s.dtype) if type(s) is Share else s for s in operands]
     if right is not None and _has_loop(ufunc, samples):
         return binary_operator(ufunc, left, right)
     compare = operator.eq if ufunc is np.equal else operator.ne
     verdict = compare(*samples)[0]  # of every element, unless they are records
-    signature = signature_of(operands, home)
-    target = destination(result_tiling(signature), np.dtype(bool), home.device, None, None)
+    target = destination(aligning.natural_tiling(), np.dtype(bool), home.device, None, None)
     if left.dtype.kind != "V" or right is None:
         target.share.block.fill(verdict)
         return target.result
@@ -99,7 +99,7 @@ def equality_operator(ufunc: np.ufunc, left: DistArray, right: Any) -> Any:
     def kernel(blocks: list[Any], outputs: tuple[Any, ...]) -> None:
         home.device.copy(outputs[0], compare(*blocks))
 
-    run_kernel(kernel, operands, signature, [target], home.device)
+    aligning.run(kernel, [target.share])
     return target.result
 
 

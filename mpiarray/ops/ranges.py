@@ -17,6 +17,7 @@ from ..devices.base import DType
 from ..layout.layout import Layout
 from ..layout.region import Region, ShapeLike, as_shape, shape_of
 from .creation import empty, fill_blocks, fill_in_chunks, tiling_of
+from .custom import common_dtype
 from .dispatch import creator, plain
 from .results import new_array
 
@@ -117,6 +118,7 @@ def linspace(
     shape = (*start.shape[:axis], num, *start.shape[axis:])
     array = empty(shape, work if dtype is None else dtype, layout=layout, device=device)
     where = array._share.device
+    where.check_dtype(work)
 
     def write(block: Block, region: Region) -> None:
         key: Any = (None, *(slice(*span) for span in region[:axis] + region[axis + 1 :]))
@@ -165,8 +167,7 @@ def fromfunction(
         values = _broadcast_result(where, result, tiling.region)
         return values.dtype
 
-    dtypes = {found for found in channel_along(tiling.grid).poll(evaluate) if found is not None}
-    common = dtypes.pop() if len(dtypes) == 1 else np.result_type(*dtypes)
+    common = common_dtype(channel_along(tiling.grid).poll(evaluate))
     return fill_blocks(new_array(tiling, common, where), lambda block, _: where.copy(block, values))
 
 

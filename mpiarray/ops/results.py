@@ -13,11 +13,13 @@ from ..core.share import Share
 from ..devices import HOST, Device
 from ..devices.base import DType
 from ..devices.monoids import check_partial
+from ..devices.selection import is_gpu_array
 from ..layout.layout import Layout, layout_of, tiling_for
+from ..layout.region import Shape
 from ..layout.strides import Order, Strides, dense_strides, inverse, memory_order
 from ..layout.tiling import Tiling, replicated, transposed
 from ..rules.reduction import reduced_tiling
-from .operands import writable_share
+from .operands import Home, writable_share
 
 
 class Destination(NamedTuple):
@@ -75,22 +77,24 @@ def destination(
         tiling = natural if layout is None else tiling_for(layout, natural.shape)
         array = new_array(tiling, dtype, device, order)
         return Destination(array._share, array if tiling.ndim else as_result(array._share))
-    share = _out_share(out, natural)
+    share = _out_share(out, natural, device)
     if layout is not None and tiling_for(layout, share.tiling.shape) is not share.tiling:
         raise ValueError(f"out has {layout_of(share.tiling)}, but layout= asks for {layout}")
     return Destination(share, out)
 
 
-def _out_share(out: Any, natural: Tiling) -> Share:
+def _out_share(out: Any, natural: Tiling, device: Device) -> Share:
     if isinstance(out, DistArray):
         return writable_share(out, "the output array")
-    if not isinstance(out, np.ndarray):
+    if not (isinstance(out, np.ndarray) or is_gpu_array(out)):
         raise TypeError(f"out must be an array, not {type(out).__name__}")
     if not natural.is_replicated:
         raise TypeError(
-            "a NumPy array can take only a replicated result; "
+            "a plain array can take only a replicated result; "
             "make the output a DistArray, or gather the result with to_numpy()"
         )
+    if is_gpu_array(out):
+        return Home(natural.grid, device).share(out)
     if not out.flags.writeable:
         raise ValueError("the output array is read-only")
     return Share(np.asarray(out), replicated(natural.grid, out.shape), HOST)
@@ -101,11 +105,26 @@ def deliver(terms: Share, dtype: DType, out: Any = None, layout: Layout | None =
     natural = reduced_tiling(terms.tiling)
     if out is None and layout is None and terms.block.dtype == dtype:
         return as_result(resolve(terms, natural, scratch=True))
-    target, result = destination(natural, dtype, terms.device, out, layout)
-    if target.tiling.shape != natural.shape:
-        raise ValueError(f"out has shape {target.tiling.shape}; the result has {natural.shape}")
-    assign(target, terms)
-    return result
+    return _written(terms, destination(natural, dtype, terms.device, out, layout))
+
+
+def relocated(result: DistArray, out: Any, layout: Layout | None) -> Any:
+    """A fresh `result`, copied if the caller wants it elsewhere."""
+    if out is None and layout is None:
+        return result
+    share = result._share
+    return _written(share, destination(share.tiling, share.dtype, share.device, out, layout))
+
+
+def _written(source: Share, into: Destination) -> Any:
+    check_out_shape(into.share, source.tiling.shape)
+    assign(into.share, source)
+    return into.result
+
+
+def check_out_shape(out: Share, shape: Shape) -> None:
+    if out.tiling.shape != shape:
+        raise ValueError(f"out has shape {out.tiling.shape}; the result has {shape}")
 
 
 def assign(target: Share, source: Share) -> None:
@@ -114,10 +133,12 @@ def assign(target: Share, source: Share) -> None:
     if same_shape and source.device is device:
         copy_into(source, target)
     elif source.tiling is target.tiling and source.dtype == target.dtype:
-        device.load(target.block, source.device.to_host(source.block))
+        device.load(target.block, source.block_for(device))
     elif target.tiling.partial_op:
         write_partial(target, lambda first: assign(first, source))
     elif same_shape:
-        device.load(target.block, source.device.to_host(aligned(source, target.tiling).block))
+        device.load(target.block, aligned(source, target.tiling).block_for(device))
     else:
+        if source.device is HOST and device.is_gpu:  # which may lack the source's dtype
+            source = Share(source.block.astype(target.dtype, copy=False), source.tiling, HOST)
         blockwise(lambda inputs, outputs: device.copy(outputs[0], inputs[0]), [source], [target])

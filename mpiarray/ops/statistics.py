@@ -10,12 +10,12 @@ from numpy.typing import DTypeLike
 
 from ..core.array import DistArray
 from ..core.combine import sum_before
+from ..core.reshape import flattened
 from ..core.share import Share
 from ..layout.layout import Layout
 from ..rules.reduction import terms_tiling
 from .creation import empty_like
 from .dispatch import implements, plain
-from .manipulation import flattened
 from .operands import Home, as_mask, miniature
 from .reductions import Axes, accumulator, reduced_axes, sum
 from .results import as_result, deliver

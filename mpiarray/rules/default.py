@@ -1,25 +1,29 @@
-"""The layout of an array that nobody chose one for."""
+"""How to split an array when nothing else decides."""
 
-from ..layout.binding import bind
+from collections.abc import Iterable, Sequence
+
 from ..layout.caching import cached
 from ..layout.grid import Grid
-from ..layout.placements import Shard
 from ..layout.region import Shape
 from ..layout.tiling import Tiling, replicated
 
 
 @cached
 def default_tiling(grid: Grid, shape: Shape) -> Tiling:
-    """Each mesh axis takes the first unsplit axis at least a quarter as long as the longest.
+    return spread(replicated(grid, shape), range(grid.ndim), range(len(shape)))
+
+
+def spread(tiling: Tiling, mesh_axes: Iterable[int], axes: Sequence[int]) -> Tiling:
+    """Let each of `mesh_axes` split the first unsplit one of `axes` that is at least a quarter as
+    long as the longest, or nest if none is left.
 
     Early axes keep blocks contiguous. The rank count plays no part, so a small run shows the
     placements of a large one.
     """
-    if not shape:
-        return replicated(grid, shape)
-    chosen: list[int] = []
-    for _ in grid.shape:
-        free = [axis for axis in range(len(shape)) if axis not in chosen] or range(len(shape))
-        longest = max(shape[axis] for axis in free)
-        chosen.append(next(axis for axis in free if 4 * shape[axis] >= longest))
-    return bind(grid, tuple(map(Shard, chosen)), shape)
+    for mesh_axis in mesh_axes if axes else ():
+        free = [axis for axis in axes if not tiling.splits[axis].mesh_axes] or axes
+        longest = max(tiling.shape[axis] for axis in free)
+        axis = next(axis for axis in free if 4 * tiling.shape[axis] >= longest)
+        split = tiling.splits[axis].nested(mesh_axis, tiling.grid.shape[mesh_axis])
+        tiling = tiling.with_split(axis, split)
+    return tiling

@@ -25,7 +25,22 @@ def test_heat_is_the_same_on_every_mesh_and_converges(tmp_path):
 
 def test_the_benchmarks_agree_with_their_hand_written_versions():
     table = output_of("benchmarks/run.py", "--shrink", "16", "--rounds", "1", ranks=2)
-    assert len(re.findall(r" (met|missed)\n", table)) == len(table.splitlines()) - 2 >= 5
+    assert len(re.findall(r"[um]s +[\d.]+", table)) == 2 * (len(table.splitlines()) - 2) >= 16
+
+
+def test_the_memory_benchmark_sees_a_result_being_allocated():
+    table = output_of("benchmarks/memory.py", "--mib", "8", ranks=2)
+    assert float(re.search(r"concatenate\(\[x, x\]\) +([\d.]+)", table)[1]) >= 2
+
+
+def test_particles_conserve_charge_and_the_instability_grows():
+    small = ["examples/particles.py", "--particles", "2000", "--cells", "32", "--steps", "120"]
+    reports = [output_of(*small, ranks=ranks) for ranks in (1, 3)]
+    reports.append(output_of(*small, ranks=2, env=SIMULATED | {"MPIARRAY_DEVICE": "cuda"}))
+    assert len({report.splitlines()[0] for report in reports}) == 1
+    start, end, drift = map(float, re.findall(r"\d\.\d+e[+-]\d+", reports[1]))
+    assert end > 100 * start
+    assert drift < 1e-13
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,30 @@ def test_cupy_arrays_are_plain_operands():
 
 def test_host_data_of_a_dtype_that_cupy_lacks_can_be_cast_on_the_way():
     a = sample(7, ">f8")
-    check(mpa.asarray(a, float), a.astype(float))
+    x = mpa.asarray(a, float)
+    check(x, a.astype(float))
+    x[...] = a[:1]
+    check(x, np.full(7, a[0]))
+
+
+def test_zeros_keep_their_sign():
+    assert np.signbit(mpa.full(4, -0.0)).all()
+    assert (mpa.ones(4) // -0.0 == -np.inf).all()
+
+
+def test_host_and_device_memory_are_not_confused():
+    x, out = spread(np.ones(3), "replicated"), as_block(np.zeros(3))
+    assert np.add(x, 1, out=out) is out
+    assert on_host(out).tolist() == [2] * 3
+    with pytest.raises(ValueError, match="without a copy"):
+        np.asarray(x, copy=False)
+
+
+@pytest.mark.simulated
+def test_gpus_copy_from_each_other(machine):
+    x, before = mpa.ones(99), machine.bytes_downloaded
+    x.to_device("cuda:0").to_device("cuda:1")
+    assert machine.bytes_downloaded == before
 
 
 def test_mixing_devices_raises():
@@ -142,6 +165,8 @@ def test_results_that_cupy_cannot_hold_raise_on_every_rank():
         lambda: x.sum(dtype=np.longdouble),
         lambda: x.cumsum(dtype=np.longdouble),
         lambda: x.view("S8"),
+        lambda: mpa.linspace(np.longdouble(0), 1, 1, dtype=float),
+        lambda: np.add(x.sum(), 1, out=np.zeros(1, ">f8")),
     ]:
         with pytest.raises(TypeError, match="CuPy has no dtype"):
             use()
@@ -209,7 +234,7 @@ def test_the_simulation_catches_misuse(cupy, machine, monkeypatch):
     with pytest.raises(misuse, match="work pending"):
         comm.Bcast(cupy.zeros(3))
     with pytest.raises(misuse, match="bulk copy"):
-        mpa.zeros(99 * SIZE)._share.on(mpa.zeros(1, device="cpu")._share.device)
+        (share := mpa.zeros(99 * SIZE)._share).device.to_host(share.block)
     source = np.zeros(3)
     cupy.asarray(source)
     source += 1

@@ -50,12 +50,6 @@ def test_bad_keys_raise_numpys_errors(key):
     agree(lambda v: v.__setitem__(key, 0), arrays)
 
 
-@pytest.mark.parametrize("key", [[0, 1], np.arange(2), True, S[:, [0]]], ids=str)
-def test_advanced_keys_are_refused(key):
-    with pytest.raises(TypeError, match="not supported"):
-        mpa.zeros((3, 3))[key]
-
-
 def test_an_integer_on_a_sharded_axis_leaves_an_owner():
     x = mpa.zeros((SIZE, 3), layout=Layout(Mesh(), [Shard(0)]))
     assert x[-1].placements == (Owner(SIZE - 1),)
@@ -117,7 +111,21 @@ def test_an_assigned_scalar_must_fit():
 
 @pytest.mark.parametrize(
     "value",
-    [2.9, True, [1, 2, 3], [1, 2], [[[1, 2, 3]]], 300, [1, 2, 300], np.nan, 1j, "7", "x", None],
+    [
+        2.9,
+        True,
+        [1, 2, 3],
+        [1, 2],
+        [[[1, 2, 3]]],
+        300,
+        [1, 2, 300],
+        np.nan,
+        1j,
+        "7",
+        "x",
+        None,
+        np.array([*"x12"]),
+    ],
     ids=str,
 )
 def test_assigning_python_values(value):

@@ -16,7 +16,8 @@ ROWS, COLUMNS = Layout(Mesh(), [Shard(0)]), Layout(Mesh(), [Shard(1)])
 
 
 def test_empty_blocks():
-    b = mpa.arange(4)[1:]
+    a = mpa.arange(4)
+    b = a[a != 0]
     assert (b.min(), float(b.std())) == (1, pytest.approx(np.sqrt(2 / 3)))
     out = mpa.zeros(3)
     np.exp(mpa.arange(3.0), out=out)
@@ -26,7 +27,10 @@ def test_empty_blocks():
 
 
 def test_uneven_blocks():
-    assert mpa.asarray(np.arange(12.0).reshape(3, 4), layout=ROWS).mean() == 5.5
+    assert mpa.arange(12.0).reshape(3, 4).mean() == 5.5
+    a, flags = mpa.zeros(5), np.array([True, False, True, True, False])
+    a[mpa.asarray(flags, layout=layout("uneven", (5,)))] = 1
+    check(a, flags.astype(float))
     a = mpa.arange(10)
     check(a[:-1] + a[1:], np.arange(1, 18, 2))
 
@@ -44,6 +48,15 @@ def test_slices():
     long = mpa.ones(20000)
     long[1:] += long[:-1]
     check(long, np.array([1.0] + [2] * 19999))
+
+
+def test_index_arrays():
+    check(mpa.arange(4.0)[[3, 0]], np.array([3.0, 0]))
+    a, i = mpa.zeros((4, 4)), mpa.arange(4)
+    a[i, i] = mpa.arange(1.0, 5)
+    with pytest.raises(IndexError):
+        a[i + 1] = 0
+    check(a, np.diag(np.arange(1.0, 5)))
 
 
 def test_reductions():

@@ -6,7 +6,8 @@ import pytest
 import mpiarray as mpa
 
 OURS = {"Box", "DistArray", "Layout", "Mesh", "Owner", "Partial", "Replicate", "Shard"}
-OURS |= {"distribute", "from_local"}
+OURS |= {"distribute", "from_local", "blockwise", "explain", "cat"}
+OURS |= {"gather", "scatter", "scatter_add", "slice_scatter", "index_put"}
 NOT_TAKEN = {"like", "ndmax"}
 RENAMED = {"start_or_stop": "start", "prototype": "a"}  # positional only, in NumPy
 
@@ -24,7 +25,7 @@ def test_no_name_has_another_meaning_than_in_numpy():
 
 def assert_same_parameters(ours, numpys):
     mine, theirs = (inspect.signature(function).parameters for function in (ours, numpys))
-    assert set(mine) - set(theirs) <= {"layout", "device", *RENAMED.values()}, ours
+    assert set(mine) - set(theirs) <= {"layout", "device", "out", *RENAMED.values()}, ours
     assert set(theirs) - set(mine) <= NOT_TAKEN | set(RENAMED), ours
     positional = [name for name, p in theirs.items() if p.kind is p.POSITIONAL_OR_KEYWORD]
     assert [name for name in mine if name in positional] == positional, ours

@@ -11,8 +11,8 @@ from mpiarray.layout.index import parse_key, view_of
 from mpiarray.layout.packing import MAX_COUNT
 from mpiarray.layout.plan import plan_transfer
 from mpiarray.layout.traffic import Routine, elements_moved
-from mpiarray.rules.flatten import flat_tiling
 from mpiarray.rules.reduction import meeting_tiling
+from mpiarray.rules.reshaping import merged_evenly
 
 from ..matrix import random_placements, random_shape
 
@@ -103,7 +103,8 @@ def test_random_transfers(seed):
         assert received == elements_moved(source, target)
         assert (plans[0].routine is Routine.LOCAL) == (received == 0)
     source = random_tiling(rng, grid, random_shape(rng, 3))
-    carry_out(source, Unravelled(flat_tiling(source), source.shape))
+    groups = (source.shape[: seed % 4], source.shape[seed % 4 :])
+    carry_out(source, Unravelled(merged_evenly(source, groups), groups))
 
 
 def test_a_pencil_transpose_on_4096_ranks():

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 
 SCALAR_BYTES = 64
-_ASKED_FOR = {"to_numpy", "__array__", "assign"}
+_ASKED_FOR = {"__array__", "block_for"}
 """The functions of mpiarray that may bring an array to the host."""
 
 

@@ -5,10 +5,11 @@ import builtins
 import numpy as np
 
 from ._array import assign, check_dtype, fresh, memory_of, ndarray, result_of, write
-from ._machine import MACHINE, garbage
+from ._machine import MACHINE, Misuse, garbage
 
 __all__ = [
-    "arange", "argmax", "argmin", "argsort", "asarray", "asnumpy", "copyto", "cumsum", "empty",
+    "arange", "argmax", "argmin", "argsort", "asarray", "asnumpy", "bincount", "broadcast_to",
+    "concatenate", "copyto", "count_nonzero", "cumsum", "empty",
     "fill_diagonal", "flatnonzero", "from_dlpack", "max", "min", "moveaxis", "prod",
     "searchsorted", "sum", "take_along_axis", "vdot", "where", "zeros",
 ]  # fmt: skip
@@ -31,6 +32,8 @@ def asarray(a, *, blocking=False):
     if isinstance(a, ndarray):
         return a if a._gpu == MACHINE.current else fresh(a._memory)
     a = np.asarray(a)
+    if not a.ndim and a == 0:  # CuPy fills it by memset, which loses the sign of a zero
+        a = np.zeros_like(a)
     result = ndarray(a.copy("K"), MACHINE.current)
     MACHINE.upload(a)
     if blocking:
@@ -74,7 +77,27 @@ def moveaxis(a, source, destination):
     return a._view(np.moveaxis(a._memory, source, destination))
 
 
+def broadcast_to(array, shape):
+    return array._view(np.broadcast_to(array._memory, shape))
+
+
+def concatenate(tup):
+    return result_of(lambda *arrays: np.concatenate(arrays), *tup)
+
+
+def count_nonzero(a):
+    return result_of(np.count_nonzero, a)
+
+
+def bincount(x, minlength=None):
+    if not x.size:
+        raise ValueError("zero-size array to reduction operation cupy_max which has no identity")
+    return result_of(np.bincount, x, minlength=minlength or 0)
+
+
 def sum(a, axis=None, dtype=None, keepdims=False):
+    if np.dtype(dtype or a.dtype) == np.float16:
+        raise Misuse("a sum that accumulates in half precision")
     return result_of(np.sum, a, axis=axis, dtype=dtype, keepdims=keepdims)
 
 

@@ -1,0 +1,204 @@
+"""The route primitive: send indices to the ranks that hold them, then values one way or the other.
+
+It works in rounds, so that its memory is bounded whatever the indices are.
+"""
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..comm.mesh import channel_along
+from ..comm.recording import log_event
+from ..comm.staging import Parcel
+from ..devices import Block
+from ..devices.base import Indices, as_bytes
+from ..layout.grid import position_of
+from ..layout.packing import Message, Messages
+from ..layout.region import Span
+from ..layout.split import Split
+from ..layout.tiling import Tiling
+from ..layout.traffic import Routine
+from ..rules.routing import Lookup, index_tiling, key_itemsize
+from .share import Share
+
+MESSAGE_ELEMENTS = 64
+"""In a large job a round grows, so that its average message is no shorter than this."""
+INBOX_ROUNDS = 2
+"""A rank takes in at most so many times what one rank sends in a round."""
+
+
+class Delivery(NamedTuple):
+    """Some of this rank's entries on their way out, and other ranks' on their way in."""
+
+    entries: Block
+    """The numbers of the outgoing ones, by owner."""
+    sent: list[int]
+    received: list[int]
+    """How many for and from each rank."""
+    places: Indices
+    """Where the incoming ones are in this rank's block, in their senders' order."""
+
+
+class Router:
+    """Routes the entries of a lookup among the ranks that divide the searched axes of `table`.
+
+    Those ranks all have rows of one shape. If it is empty, they need not call.
+    """
+
+    def __init__(self, lookup: Lookup, table: Share, entries: Tiling, indices: Indices) -> None:
+        self.lookup, self.table, self.indices = lookup, table, indices
+        self.device, self.listed = table.device, index_tiling(entries, lookup)
+        self.mesh_axes = tuple(sorted(table.tiling.mesh_axes_of(lookup.searched)))
+        self.channel = channel_along(table.tiling.grid, self.mesh_axes)
+        self.row_shape = table.tiling.local_shape[len(indices) :]
+        chunk = max(self.device.chunk_size, MESSAGE_ELEMENTS * self.channel.size)
+        self.round_size = max(chunk // math.prod(self.row_shape), 1)
+        self.senders = self._senders_in_order()
+        self._directories = {
+            axis: self._directory(split)
+            for axis in lookup.searched
+            if (split := table.tiling.splits[axis]).mesh_axes
+        }
+
+    @property
+    def is_one_delivery(self) -> bool:
+        return self.listed.largest <= self.round_size and not self._can_overflow
+
+    @property
+    def _can_overflow(self) -> bool:
+        most = min(self.listed.largest, self.round_size) * self.channel.size
+        return most > INBOX_ROUNDS * self.round_size
+
+    def deliveries(self, one_sender_at_a_time: bool = False) -> Iterator[Delivery]:
+        """Collective at each step."""
+        for start, stop in self._schedule(one_sender_at_a_time):
+            yield from self._round([index[start:stop] for index in self.indices], start)
+
+    def to_owners(self, delivery: Delivery, rows: Block) -> Block:
+        """Send a row for each outgoing entry, and get one for each incoming."""
+        return self._swap(rows, _runs(delivery.sent), _runs(delivery.received, self.senders))
+
+    def from_owners(self, delivery: Delivery, rows: Block) -> Block:
+        return self._swap(rows, _runs(delivery.received, self.senders), _runs(delivery.sent))
+
+    def pretend(self, itemsize: int, one_sender_at_a_time: bool) -> None:
+        """Log the calls for indices that point at all ranks alike."""
+        size, row_bytes = self.channel.size, math.prod(self.row_shape) * itemsize
+        for start, stop in self._schedule(one_sender_at_a_time):
+            leaving = len(range(self.listed.local_size)[start:stop]) * (size - 1) // size
+            log_event("Alltoall", 8 * (size - 1))
+            if self._can_overflow:
+                log_event("Allreduce", 8)
+            for nbytes in filter(None, (key_itemsize(self.lookup), row_bytes)):
+                log_event(Routine.ALLTOALLV.value, leaving * nbytes)
+
+    def _schedule(self, one_sender_at_a_time: bool) -> Iterator[Span]:
+        """This rank's entries in each round."""
+        for sender in self.senders if one_sender_at_a_time else [self.channel.rank]:
+            for start in range(0, self.listed.largest, self.round_size):
+                yield start, start + self.round_size * (sender == self.channel.rank)
+
+    def _round(self, indices: Sequence[Block], start: int) -> Iterator[Delivery]:
+        xp, size = self.device.xp, self.channel.size
+        indices = list(map(self.device.wrapped_indices, indices, self.table.tiling.shape))
+        owners = self._owners(indices)
+        order = xp.argsort(owners, kind="stable")
+        sent = (
+            self.device.to_host(xp.bincount(owners, minlength=size)).tolist()
+            if order.size
+            else [0] * size
+        )
+        received = self.channel.swap_counts(sent)
+        keys = self._keys(indices)
+        parts = 1
+        if self._can_overflow:  # as when all indices point at one rank
+            parts = math.ceil(
+                self.channel.largest(sum(received)) / (INBOX_ROUNDS * self.round_size)
+            )
+        for part in range(parts):
+            chosen = order if parts == 1 else _part_of(xp, order, sent, part, parts)
+            counts = [
+                [n * (part + 1) // parts - n * part // parts for n in c] for c in (sent, received)
+            ]
+            delivery = Delivery(chosen + start, counts[0], counts[1], ())
+            yield delivery._replace(places=self._places(self.to_owners(delivery, keys[chosen])))
+
+    def _owners(self, indices: Sequence[Block]) -> Block:
+        search = self.device.xp.searchsorted
+        steps = (
+            ranks[search(stops, indices[axis], side="right")]
+            for axis, (stops, ranks) in self._directories.items()
+        )
+        return functools.reduce(operator.add, steps)
+
+    def _directory(self, split: Split) -> tuple[Block, Block]:
+        """Where each block ends, and its `_rank_steps` in a narrow dtype, which sorts fastest."""
+        ranks = np.array(self._rank_steps(split), np.min_scalar_type(self.channel.size))
+        return self.device.from_host(split.table[1, split.occupied]), self.device.from_host(ranks)
+
+    def _rank_steps(self, split: Split) -> list[int]:
+        """What holding each occupied block of `split` adds to a rank's number in the channel."""
+        grid = self.table.tiling.grid
+        coords = np.zeros((grid.ndim, len(split.occupied)), np.intp)
+        lengths = [grid.shape[axis] for axis in split.mesh_axes]
+        coords[list(split.mesh_axes)] = np.unravel_index(np.array(split.occupied, np.intp), lengths)
+        numbers: Any = position_of(grid, tuple(coords), self.mesh_axes)
+        return numbers.tolist()
+
+    def _senders_in_order(self) -> list[int]:
+        """The channel's ranks in the order of their entries, if one split axis gives them one."""
+        for split in self.listed.splits:
+            if tuple(sorted(split.mesh_axes)) == self.mesh_axes:
+                occupied = self._rank_steps(split)
+                return occupied + sorted(set(range(self.channel.size)) - set(occupied))
+        return list(range(self.channel.size))
+
+    def _keys(self, indices: Sequence[Block]) -> Block:
+        keys = indices[0]
+        for index, length in zip(indices[1:], self.table.tiling.shape[1:], strict=False):
+            keys = keys * length + index
+        return keys.astype(f"i{key_itemsize(self.lookup)}", copy=False)
+
+    def _places(self, keys: Block) -> Indices:
+        region = self.table.tiling.region
+        assert region is not None
+        keys, places = keys.astype(np.intp, copy=False), []
+        for axis in reversed(range(1, len(self.indices))):
+            keys, index = self.device.xp.divmod(keys, self.table.tiling.shape[axis])
+            places.append(index - region[axis][0])
+        return (keys - region[0][0], *reversed(places))
+
+    def _swap(self, rows: Block, sends: list[Message], receives: list[Message]) -> Block:
+        device, rank, size = self.device, self.channel.rank, self.channel.size
+        rows = device.owned(rows)
+        result = device.empty((sum(m.count for m in receives), *rows.shape[1:]), rows.dtype)
+        unit = math.prod(rows.shape[1:]) * rows.itemsize
+
+        def parcel(block: Block, messages: list[Message]) -> Parcel:
+            remote = tuple(m for m in messages if m.count and m.peer != rank)
+            return Parcel(as_bytes(block), Messages(remote, unit, size))
+
+        self.channel.exchange(
+            Routine.ALLTOALLV, parcel(rows, sends), parcel(result, receives), device
+        )
+        (_, held, count), (_, wanted, _) = sends[rank], receives[rank]
+        device.copy(result[wanted : wanted + count], rows[held : held + count])
+        return result
+
+
+def _runs(counts: Sequence[int], order: Sequence[int] | None = None) -> list[Message]:
+    """For each peer, its rows in a buffer that has the peers in `order`."""
+    order = order or range(len(counts))
+    offsets = itertools.accumulate((counts[peer] for peer in order), initial=0)
+    return sorted(Message(p, offset, counts[p]) for p, offset in zip(order, offsets, strict=False))
+
+
+def _part_of(xp: Any, order: Block, counts: Sequence[int], part: int, parts: int) -> Block:
+    """The same fraction of each owner's entries."""
+    cuts = [(at + n * part // parts, at + n * (part + 1) // parts) for _, at, n in _runs(counts)]
+    return xp.concatenate([order[:0], *(order[a:b] for a, b in cuts if a < b)])

@@ -1,0 +1,77 @@
+"""What all elementwise operations share: choosing where to compute, and getting there."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.array import DistArray
+from ..core.blockwise import Kernel, blockwise
+from ..core.share import Share
+from ..devices import Block
+from ..devices.base import DType
+from ..layout.layout import Layout
+from ..layout.region import Shape
+from ..layout.tiling import Tiling, replicated, settled
+from ..rules.elementwise import elementwise_rule, output_rule
+from .operands import Home, as_mask, is_stretched, signature_of, unstretched
+from .results import assign, destination
+
+
+class Elementwise:
+    """The inputs of one operation. A mask, if there is one, is the last of `operands`."""
+
+    def __init__(self, home: Home, inputs: Sequence[Any], where: Any = True) -> None:
+        self.device, self.masked = home.device, where is not True
+        self.least: Shape = ()
+        """The shape of the broadcast views among the inputs, which travel without their copies."""
+        inputs = [*inputs, as_mask(where)] if self.masked else inputs
+        if stretched := [value.shape for value in inputs if is_stretched(value)]:
+            self.least, inputs = np.broadcast_shapes(*stretched), list(map(unstretched, inputs))
+        self.operands = [home.operand(value) for value in inputs]
+        if self.masked:
+            self.operands[-1] = home.share(inputs[-1])
+        shares = [operand for operand in self.operands if type(operand) is Share]
+        self._signature = signature_of(shares) or ((replicated(home.mesh, ()), 0),)
+
+    def natural_tiling(self, outs: Sequence[Any] = ()) -> Tiling:
+        """Where a fresh result goes. Beside a given output, it goes with that."""
+        for out in outs:
+            if isinstance(out, DistArray):
+                return settled(out._share.tiling)
+        return elementwise_rule(self._signature, self.least).result
+
+    def run(self, kernel: Kernel, targets: Sequence[Share]) -> None:
+        """Fill `targets`, through a buffer for each that is not where the work is best done."""
+        first = targets[0]
+        work = output_rule(self._signature, self.least, first.tiling, first.block.itemsize).result
+        buffers = [self._buffer_for(target, work) for target in targets]
+        blockwise(kernel, self.operands, buffers)
+        for target, buffer in zip(targets, buffers, strict=True):
+            if buffer is not target:
+                assign(target, buffer)
+
+    def mapped(self, function: Callable[..., Block], dtype: DType, layout: Layout | None) -> Any:
+        """The result of a `function` of blocks and scalars that has no `out=`."""
+        device = self.device
+
+        def kernel(inputs: list[Any], outputs: tuple[Block, ...]) -> None:
+            (output,) = outputs
+            blocks = [device.xp.broadcast_to(device.from_host(x), output.shape) for x in inputs]
+            for part in device.chunks(output.shape):
+                device.copy(output[part], function(*(block[part] for block in blocks)))
+
+        target, result = destination(self.natural_tiling(), dtype, device, None, layout)
+        self.run(kernel, [target])
+        return result
+
+    def _buffer_for(self, target: Share, work: Tiling) -> Share:
+        if target.tiling is work and target.device is self.device:
+            return target
+        if target.tiling.shape != work.shape:
+            raise ValueError(f"the outputs differ in shape: {work.shape} and {target.tiling.shape}")
+        self.device.check_dtype(target.dtype)
+        buffer = Share.empty(work, target.dtype, self.device)
+        if self.masked:
+            assign(buffer, target)
+        return buffer

@@ -1,0 +1,110 @@
+"""Users' own operations."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..comm.mesh import channel_along
+from ..core.redistribute import aligned
+from ..core.share import Share
+from ..devices import Block
+from ..devices.base import DType
+from ..devices.monoids import check_partial, identity
+from ..layout.layout import Layout
+from ..layout.placements import Partial
+from ..layout.region import Shape
+from ..layout.tiling import Tiling
+from ..rules.labelled import labelled_rule
+from .dispatch import extension
+from .operands import Home, signature_of
+from .results import deliver
+
+
+@extension
+def blockwise(
+    func: Callable[..., Any],
+    signature: str,
+    *arrays: Any,
+    reduce: str | None = None,
+    whole: str = "",
+    dtype: DTypeLike | None = None,
+    layout: Layout | None = None,
+) -> Any:
+    """Align `arrays` by axis labels, as in ``"ij,jk->ik"``, and run `func` on each rank's blocks.
+
+    A label that the output lacks is whole on each rank, unless `reduce` ("sum", "prod", "min" or
+    "max") says how to combine the ranks' results. Labels in `whole` are never split. `func` must
+    not change its arguments, and is not called on a rank whose part is empty.
+
+    Collective. Without `dtype`, the ranks agree on it, and all raise if `func` does on any.
+    """
+    home = Home.of(arrays, layout)
+    shares = [home.share(array) for array in arrays]
+    inputs, output = _parsed(signature, [share.tiling.shape for share in shares], whole)
+    op = None if reduce is None else Partial(reduce).op
+    repeated = [label for labels in inputs for label in labels if labels.count(label) > 1]
+    dropped = [] if op else [label for label in "".join(inputs) if label not in output]
+    unsplit = "".join(sorted({*whole, *repeated, *dropped}))
+    choice = labelled_rule(signature_of(shares), inputs, output, unsplit, op)
+    blocks = [
+        aligned(*pair).on(home.device).block for pair in zip(shares, choice.operands, strict=True)
+    ]
+    terms, device, values = choice.result, home.device, None
+
+    def evaluate() -> DType | None:
+        nonlocal values
+        if not device.has_values:
+            return np.result_type(*(share.dtype for share in shares))
+        if any(tiling.size and not tiling.local_size for tiling in choice.operands):
+            return None
+        values = device.from_host(func(*map(device.read_only, blocks)))
+        if values.shape != terms.local_shape:
+            raise ValueError(
+                f"for {signature!r}, func must give shape {terms.local_shape}, not {values.shape}"
+            )
+        return values.dtype
+
+    if dtype is None:
+        dtype = common_dtype(channel_along(terms.grid).poll(evaluate))
+    else:
+        evaluate()
+    return deliver(_as_terms(values, terms, np.dtype(dtype), home), np.dtype(dtype), None, layout)
+
+
+def common_dtype(found: Sequence[DType | None]) -> DType:
+    dtypes = {dtype for dtype in found if dtype is not None}
+    return dtypes.pop() if len(dtypes) == 1 else np.result_type(*dtypes)
+
+
+def _as_terms(values: Block | None, tiling: Tiling, dtype: DType, home: Home) -> Share:
+    home.device.check_dtype(dtype)
+    check_partial(tiling.partial_op, dtype)
+    terms = Share.empty(tiling, dtype, home.device)
+    if values is not None:
+        home.device.copy(terms.block, values)
+    elif tiling.partial_op:
+        home.device.copy(terms.block, home.device.from_host(identity(tiling.partial_op, dtype)))
+    return terms
+
+
+def _parsed(signature: str, shapes: Sequence[Shape], whole: str) -> tuple[tuple[str, ...], str]:
+    match = re.fullmatch(r"([a-zA-Z,]*)->([a-zA-Z]*)", signature.replace(" ", ""))
+    if match is None:
+        raise ValueError(
+            f"a signature has a letter for each axis, as in 'ij,jk->ik', not {signature!r}"
+        )
+    inputs, output = tuple(match[1].split(",")), match[2]
+    if [len(labels) for labels in inputs] != [len(shape) for shape in shapes]:
+        raise ValueError(f"{signature!r} does not fit arrays of shapes {list(shapes)}")
+    lengths: dict[str, int] = {}
+    for label, length in zip("".join(inputs), sum(shapes, ()), strict=True):
+        if lengths.setdefault(label, length) != length:
+            raise ValueError(f"label {label!r} has lengths {lengths[label]} and {length}")
+    if len(set(output)) < len(output) or not {*output, *whole} <= lengths.keys():
+        raise ValueError(
+            f"the output of {signature!r} and whole= need distinct labels of the inputs"
+        )
+    return inputs, output

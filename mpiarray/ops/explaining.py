@@ -1,0 +1,74 @@
+"""What an operation would do, without doing it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ..comm.recording import Event, dry_run
+from ..core.array import DistArray
+from ..core.share import Share
+from ..devices.meta import META
+from ..layout.layout import Layout, describe, tiling_for
+from .dispatch import plain
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """The bound layouts of a call's arguments and results, and this rank's MPI calls."""
+
+    call: str
+    inputs: tuple[Layout, ...]
+    outputs: tuple[Layout, ...]
+    events: tuple[Event, ...]
+
+    @property
+    def bytes_sent(self) -> int:
+        return sum(event.bytes for event in self.events)
+
+    def __repr__(self) -> str:
+        calls: dict[tuple[str, str], list[int]] = {}
+        for event in self.events:
+            calls.setdefault((event.call, event.routine), []).append(event.bytes)
+        lines = [self.call, *_rows("in", self.inputs), *_rows("out", self.outputs)]
+        for (call, routine), sizes in calls.items():
+            lines.append(f"  MPI  {len(sizes)} x {routine} in {call}, {sum(sizes):,} bytes")
+        total = f"this rank sends {self.bytes_sent:,} bytes" if calls else "no communication"
+        return "\n".join([*lines, f"  {total}"])
+
+
+def _rows(label: str, layouts: tuple[Layout, ...]) -> Iterator[str]:
+    for layout in layouts:
+        tiling = tiling_for(layout, layout.shape or ())
+        yield f"  {label:<4} {layout.shape} as {describe(tiling)} on {layout.mesh}"
+
+
+def explain(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Explanation:
+    """The layouts, MPI calls and bytes of ``func(*args, **kwargs)``. Not collective.
+
+    `func` runs on stand-ins without values, so nothing moves or changes. Index arrays are taken
+    to point at all ranks alike. What depends on values otherwise, such as a mask's result, raises.
+    """
+    args, kwargs = _stand_ins(args), {name: _stand_ins(value) for name, value in kwargs.items()}
+    with dry_run() as log:
+        result = func(*args, **kwargs)
+    inputs = tuple(_layouts_in([*args, *kwargs.values()]))
+    name = getattr(func, "__name__", repr(func))
+    return Explanation(name, inputs, tuple(_layouts_in([result])), tuple(log.events))
+
+
+def _stand_ins(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_stand_ins, value))
+    if not isinstance(value, DistArray) or plain(value) is not value:
+        return plain(value)
+    return DistArray(
+        Share.empty(value._share.tiling, value.dtype, META), value._strides, value._access
+    )
+
+
+def _layouts_in(values: Any) -> Iterator[Layout]:
+    for value in values:
+        if isinstance(value, DistArray):
+            yield value.layout
+        elif type(value) in (list, tuple):
+            yield from _layouts_in(value)

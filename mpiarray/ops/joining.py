@@ -1,0 +1,213 @@
+"""Putting arrays side by side. Each is one exchange into an evenly split result."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.typing import DTypeLike
+
+from ..core.array import DistArray
+from ..core.redistribute import write_partial
+from ..core.reshape import flattened
+from ..core.share import Share
+from ..core.transfer import join
+from ..devices.base import DType
+from ..layout.layout import Layout, layout_of
+from ..layout.region import Shape
+from ..layout.tiling import balanced, settled
+from ..rules.joining import join_rule
+from ..rules.reshaping import merged_in_place
+from .dispatch import implements, plain
+from .operands import Home, combined, signature_of
+from .reshaping import reshape
+from .results import assign, check_out_shape, destination, new_array
+from .slicing import expand_dims
+
+Part = tuple[Share, Shape]
+"""An array and its offset in the result."""
+
+
+def joined(
+    parts: Sequence[Part],
+    shape: Shape,
+    along: Sequence[int],
+    dtype: DType,
+    home: Home,
+    out: Any = None,
+    layout: Layout | None = None,
+    leaders: int | None = None,
+) -> Any:
+    """The array that `parts` tile. Its placements are those of one of the first `leaders`."""
+    shares, offsets = zip(*parts, strict=True)
+    rule_input = signature_of(shares), offsets, shape, tuple(along), leaders or len(parts)
+    natural = join_rule(*rule_input).result
+    termwise = out is None and layout is None and _are_terms_alike(shares, dtype)
+    target, result = destination(
+        natural if termwise else settled(natural), dtype, home.device, out, layout
+    )
+    check_out_shape(target, shape)
+    if termwise:
+        _fill([(_as_replicas(share), offset) for share, offset in parts], _as_replicas(target))
+    elif target.tiling.partial_op:
+        write_partial(target, lambda first: _fill(parts, first))
+    else:
+        _fill(parts, target)
+    return result
+
+
+def _are_terms_alike(shares: Sequence[Share], dtype: DType) -> bool:
+    kinds = {(s.tiling.grid, s.tiling.partial_op, s.tiling.partial_axes, s.dtype) for s in shares}
+    return len(kinds) == 1 and shares[0].tiling.partial_op is not None and shares[0].dtype == dtype
+
+
+def _as_replicas(share: Share) -> Share:
+    """Replicas exchange only with their own coordinates, which is just what terms must do."""
+    return share.retiled(settled(share.tiling))
+
+
+def _fill(parts: Sequence[Part], target: Share) -> None:
+    device, moving = target.device, []
+    apart = [(share.apart_from(target), offset) for share, offset in parts if share.tiling.size]
+    for share, offset in apart:
+        if share.tiling.is_replicated or share.tiling.partial_op or share.device is not device:
+            key = (*(slice(a, a + n) for a, n in zip(offset, share.tiling.shape, strict=True)), ...)
+            assign(DistArray(target)[key]._share, share)
+        else:
+            moving.append((share, offset))
+    if moving:
+        join(moving, target)
+
+
+@implements(np.concatenate)
+def concatenate(
+    arrays: Any,
+    /,
+    axis: int | None = 0,
+    out: Any = None,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: Any = "same_kind",
+    layout: Layout | None = None,
+) -> DistArray:
+    """Join arrays along an axis. Collective: one `Alltoallv` of the elements that change rank."""
+    arrays = list(arrays)
+    home = Home.of([*arrays, out], layout)
+    shares = [home.share(array) for array in arrays]
+    dtype = _joined_dtype(arrays, shares, out, dtype, casting)
+    if axis is None:
+        shares, axis = [flattened(combined(share)) for share in shares], 0
+    shapes = [share.tiling.shape for share in shares]
+    if () in shapes:
+        raise ValueError("zero-dimensional arrays cannot be concatenated")
+    axis = normalize_axis_index(axis, len(shapes[0]))
+    if len({(len(shape), shape[:axis], shape[axis + 1 :]) for shape in shapes}) > 1:
+        raise ValueError(f"the arrays must agree in shape except on axis {axis}, but have {shapes}")
+    *starts, length = itertools.accumulate((shape[axis] for shape in shapes), initial=0)
+    offsets = [_with((0,) * len(shapes[0]), axis, start) for start in starts]
+    parts = list(zip(shares, offsets, strict=True))
+    return joined(parts, _with(shapes[0], axis, length), [axis], dtype, home, out, layout)
+
+
+def _joined_dtype(
+    arrays: list[Any], shares: list[Share], out: Any, dtype: Any, casting: Any
+) -> DType:
+    samples = [
+        array if type(array) in (int, float, complex) else np.empty(0, share.dtype)
+        for array, share in zip(arrays, shares, strict=True)
+    ]
+    room = np.empty(sum(map(np.size, samples)), out.dtype) if hasattr(out, "dtype") else out
+    return np.concatenate(samples, None, room, dtype=dtype, casting=casting).dtype
+
+
+def _with(values: Shape, axis: int, value: int) -> Shape:
+    return (*values[:axis], value, *values[axis + 1 :])
+
+
+def _with_axes(array: Any, ndim: int) -> Any:
+    array = array if hasattr(array, "ndim") else np.asarray(array)
+    return array[(None,) * (ndim - array.ndim) + (...,)]
+
+
+@implements(np.stack)
+def stack(
+    arrays: Any,
+    axis: int = 0,
+    out: Any = None,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: Any = "same_kind",
+    layout: Layout | None = None,
+) -> DistArray:
+    """Join arrays along a new axis. Collective; nothing moves if they have one layout."""
+    arrays = [_with_axes(array, 0) for array in arrays]
+    if len({array.shape for array in arrays}) > 1:
+        raise ValueError("all input arrays must have the same shape")
+    slabs = [expand_dims(array, axis) for array in arrays]
+    return concatenate(slabs, axis, out, dtype=dtype, casting=casting, layout=layout)
+
+
+@implements(np.vstack)
+def vstack(
+    tup: Any,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: Any = "same_kind",
+    layout: Layout | None = None,
+) -> DistArray:
+    """`concatenate` rows."""
+    rows = [_with_axes(array, 2) for array in tup]
+    return concatenate(rows, 0, dtype=dtype, casting=casting, layout=layout)
+
+
+@implements(np.hstack)
+def hstack(
+    tup: Any,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: Any = "same_kind",
+    layout: Layout | None = None,
+) -> DistArray:
+    """`concatenate` columns, or vectors end to end."""
+    parts = [_with_axes(array, 1) for array in tup]
+    return concatenate(
+        parts, min(parts[0].ndim - 1, 1), dtype=dtype, casting=casting, layout=layout
+    )
+
+
+@implements(np.roll)
+def roll(a: Any, shift: Any, axis: Any = None, *, layout: Layout | None = None) -> DistArray:
+    """Shift elements around the axes. Collective: one `Alltoallv` of those that change rank."""
+    home = Home.of((a,), layout)
+    a = home.view(a)
+    if axis is None and a.ndim != 1:
+        return _rolled_flat(a, shift, layout)
+    axes = normalize_axis_tuple(0 if axis is None else axis, a.ndim, allow_duplicate=True)
+    pairs = np.broadcast(plain(shift), axes)
+    if pairs.ndim > 1:
+        raise ValueError("'shift' and 'axis' should be scalars or 1D sequences")
+    shifts = [0] * a.ndim
+    for amount, number in pairs:
+        shifts[number] += int(amount)
+    along = [number for number, n in enumerate(a.shape) if n and shifts[number] % n]
+    return joined(_rolled_parts(a, shifts), a.shape, along, a.dtype, home, None, layout, leaders=1)
+
+
+def _rolled_parts(a: DistArray, shifts: Sequence[int]) -> list[Part]:
+    def runs(length: int, shift: int) -> list[tuple[slice, int]]:
+        shift %= length or 1
+        return [(slice(length - shift), shift), *[(slice(length - shift, None), 0)] * bool(shift)]
+
+    choices = itertools.product(*map(runs, a.shape, shifts))
+    return [(a[(*(s for s, _ in c), ...)]._share, tuple(at for _, at in c)) for c in choices]
+
+
+def _rolled_flat(a: DistArray, shift: Any, layout: Layout | None) -> DistArray:
+    source, amount = combined(a._share), int(np.sum(plain(shift)))
+    flat, natural = DistArray(flattened(source)), balanced(source.tiling)
+    if layout is None and merged_in_place(natural, (a.shape,)):  # a view, so one exchange will do
+        result = new_array(natural, a.dtype, source.device)
+        _fill(_rolled_parts(flat, [amount]), flattened(result._share))
+        return result
+    return reshape(roll(flat, amount), a.shape, layout=layout or layout_of(natural))

@@ -1,0 +1,168 @@
+"""`pad`."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.array import DistArray
+from ..layout.layout import Layout
+from .dispatch import implements, plain, unsupported
+from .joining import Part, joined
+from .operands import Home
+from .slicing import along, broadcast_to, flip, moveaxis
+
+Widths = list[list[int]]
+
+_COPYING = ("edge", "reflect", "symmetric", "wrap")
+_STATISTICS = {"maximum": "max", "minimum": "min", "mean": "mean"}
+
+
+@implements(np.pad)
+def pad(
+    array: Any,
+    pad_width: Any,
+    mode: Any = "constant",
+    *,
+    layout: Layout | None = None,
+    **kwargs: Any,
+) -> DistArray:
+    """The array with a border, evenly split. Collective.
+
+    It is one `Alltoallv`, except that ramps, statistics and odd reflections are filled in
+    afterwards, side by side. Mode "median" and functions are not supported.
+    """
+    home = Home.of((array,), layout)
+    array, options = home.view(array), {name: plain(value) for name, value in kwargs.items()}
+    if callable(mode) or mode == "median":
+        raise unsupported(f"numpy.pad with mode {mode!r}")
+    widths = _widths(plain(pad_width), array.ndim)
+    sample = np.ones([min(length, 2) for length in array.shape], array.dtype)
+    np.pad(sample, np.minimum(widths, 1) if array.ndim else 0, mode, **options)
+    is_copied = mode in _COPYING and options.get("reflect_type") != "odd" and array.size
+    if is_copied:
+        parts = list(_copied_parts(array, widths, mode))
+    else:
+        parts = [(array._share, tuple(before for before, _ in widths))]
+        parts += _constant_parts(array, widths, options.get("constant_values", 0), home)
+    shape = tuple(n + sum(width) for n, width in zip(array.shape, widths, strict=True))
+    grown = [axis for axis, width in enumerate(widths) if any(width)]
+    result = joined(parts, shape, grown, array.dtype, home, None, layout, leaders=1)
+    if not is_copied and mode not in ("constant", "empty") and array.size:
+        _fill_borders(result, widths, mode, options)
+    return result
+
+
+def _widths(pad_width: Any, ndim: int) -> Widths:
+    if isinstance(pad_width, dict):
+        by_axis = {axis % ndim: width for axis, width in pad_width.items()}
+        pad_width = [np.broadcast_to(by_axis.get(axis, 0), 2) for axis in range(ndim)]
+    if np.asarray(pad_width).dtype.kind != "i":
+        raise TypeError("`pad_width` must be of integral type.")
+    if np.any(np.less(pad_width, 0)):
+        raise ValueError("index can't contain negative values")
+    return _per_side(pad_width, ndim)
+
+
+def _per_side(values: Any, ndim: int) -> list[list[Any]]:
+    return np.broadcast_to(values, (ndim, 2)).tolist()
+
+
+def _constant_parts(array: DistArray, widths: Widths, values: Any, home: Home) -> Iterator[Part]:
+    """Each axis's border spans those of the earlier axes, so the later ones have the corners."""
+    shape, offset = list(array.shape), [before for before, _ in widths]
+    for axis, (width, pair) in enumerate(zip(widths, _per_side(values, array.ndim), strict=True)):
+        for start, count, value in zip((0, width[0] + array.shape[axis]), width, pair, strict=True):
+            shape[axis], offset[axis] = count, start
+            yield (
+                home.share(np.broadcast_to(np.array(value).astype(array.dtype), shape)),
+                tuple(offset),
+            )
+        shape[axis], offset[axis] = array.shape[axis] + sum(width), 0
+
+
+def _copied_parts(array: DistArray, widths: Widths, mode: str) -> Iterator[Part]:
+    runs = [
+        sorted(_runs(mode, length, *width), key=lambda run, at=width[0]: run[0] != at)  # type: ignore[misc]
+        for length, width in zip(array.shape, widths, strict=True)
+    ]
+    for choice in itertools.product(*runs):
+        source = array[(*(key for _, _, key in choice), ...)]
+        part = broadcast_to(source, [count for _, count, _ in choice])
+        yield part._share, tuple(start for start, _, _ in choice)
+
+
+def _runs(mode: str, length: int, before: int, after: int) -> Iterator[tuple[int, int, slice]]:
+    """Cover a padded axis with slices of the original: each one's start, length and key."""
+    if mode == "edge" or length == 1:
+        runs = [
+            (0, before, slice(1)),
+            (before, length, slice(None)),
+            (before + length, after, slice(-1, None)),
+        ]
+        yield from (run for run in runs if run[1])
+        return
+    period = {"wrap": length, "symmetric": 2 * length, "reflect": 2 * length - 2}[mode]
+    at = -before
+    while at < length + after:
+        phase = at % period
+        mirrored = period - phase - (mode == "symmetric")
+        indices = (
+            range(phase, length)
+            if phase < length
+            else range(mirrored, mirrored + phase - period, -1)
+        )
+        indices = indices[: (0 if at < 0 else length + after) - at]
+        yield (
+            at + before,
+            len(indices),
+            slice(indices.start, None if indices.stop < 0 else indices.stop, indices.step),
+        )
+        at += len(indices)
+
+
+def _fill_borders(result: DistArray, widths: Widths, mode: str, options: dict[str, Any]) -> None:
+    settings = options.get("end_values", 0) if mode == "linear_ramp" else options.get("stat_length")
+    for axis, (width, pair) in enumerate(
+        zip(widths, _per_side(settings, result.ndim), strict=True)
+    ):
+        later = [
+            slice(before, n - after)
+            for (before, after), n in zip(widths, result.shape, strict=True)
+        ]
+        lines: Any = moveaxis(result[(*along(axis, slice(None)), *later[axis + 1 :])], axis, 0)
+        if mode in _COPYING:
+            _reflect_oddly(lines, width, mode == "symmetric")
+            continue
+        for view, (near, far), setting in zip(
+            (lines, flip(lines, 0)), (width, width[::-1]), pair, strict=True
+        ):
+            if near:
+                view[:near] = _border(view[near : len(view) - far], near, mode, setting)
+
+
+def _border(core: Any, width: int, mode: str, setting: Any) -> Any:
+    """What goes before `core` on axis 0."""
+    if mode == "linear_ramp":
+        steps = np.arange(width).reshape((-1,) + (1,) * (core.ndim - 1))
+        ramp = (
+            steps * ((core[:1].astype(np.result_type(core.dtype, float)) - setting) / width)
+            + setting
+        )
+        return np.floor(ramp) if core.dtype.kind in "iu" else ramp
+    value = getattr(core[:setting], _STATISTICS[mode])(axis=0, keepdims=True)
+    return np.rint(value) if value.dtype.kind == "f" and core.dtype.kind in "iu" else value
+
+
+def _reflect_oddly(lines: Any, width: Sequence[int], repeats_edge: bool) -> None:
+    """Mirror about the edge's value. A wide border is built from the parts done so far."""
+    length, skip = len(lines) - sum(width), int(not repeats_edge)
+    for view, missing in zip((lines, flip(lines, 0)), width, strict=True):
+        while missing:
+            count = min(missing, length - skip) if length > 1 else missing
+            mirrored = (
+                view[missing + skip : missing + skip + count] if length > 1 else view[missing]
+            )
+            view[missing - count : missing][::-1] = 2 * view[missing] - mirrored
+            missing -= count

@@ -1,0 +1,60 @@
+"""Where a function of blocks runs, given labels for the axes as in `einsum`."""
+
+from collections.abc import Iterator, Sequence
+
+from ..layout.grid import Grid
+from ..layout.placements import Partial
+from ..layout.split import Split
+from ..layout.tiling import Tiling, replicated, settled
+from .default import spread
+from .engine import Candidate, Cost, Operand, cost_to_align, placement_preference, rule
+
+
+@rule
+def labelled_rule(
+    operands: tuple[Operand, ...], inputs: tuple[str, ...], output: str, whole: str, op: str | None
+) -> Iterator[Candidate]:
+    """Follow one operand's sharding, as far as it splits no `whole` label.
+
+    The labels are the axes of one big space, of which each array is a projection. Those that
+    are not in `output` leave terms for `op` to combine.
+    """
+    lengths = {
+        label: length
+        for (tiling, _), labels in zip(operands, inputs, strict=True)
+        for label, length in zip(labels, tiling.shape, strict=True)
+    }
+    space = "".join(lengths)
+    arrays = [(tiling, labels) for (tiling, _), labels in zip(operands, inputs, strict=True)]
+    for order, leader in enumerate(arrays):
+        work = _tiled_space(leader[0].grid, lengths, [leader, *arrays], whole)
+        wanted = tuple(_projected(work, space, labels) for labels in inputs)
+        reduced = work.mesh_axes_of([i for i, label in enumerate(space) if label not in output])
+        result = _projected(work, space, output)
+        result = result.with_splits(result.splits, {m: Partial(op or "sum") for m in reduced})
+        combining = result.size * operands[0][1] * bool(reduced)
+        cost = cost_to_align(operands, wanted).plus(Cost(combining, work.grid.size * bool(reduced)))
+        *balance, misplaced = placement_preference(work, operands, wanted)
+        yield Candidate(wanted, result, cost, preference=(*balance, misplaced + combining, order))
+
+
+def _tiled_space(
+    grid: Grid, lengths: dict[str, int], arrays: Sequence[tuple[Tiling, str]], whole: str
+) -> Tiling:
+    space, work = "".join(lengths), replicated(grid, tuple(lengths.values()))
+    dividing: set[int] = set()
+    for tiling, labels in arrays:
+        if tiling.grid is grid:
+            dividing.update(tiling.shard_axes, tiling.owner_axes)
+            for label, split in zip(labels, settled(tiling).splits, strict=True):
+                is_open = label not in whole and not work.splits[space.index(label)].mesh_axes
+                if is_open and {*split.mesh_axes} <= {*work.replica_axes}:
+                    work = work.with_split(space.index(label), split)
+    # A mesh axis that has lost its label takes another, rather than replicate the operand.
+    others = [axis for axis, label in enumerate(space) if label not in whole]
+    return spread(work, [m for m in work.replica_axes if m in dividing], others)
+
+
+def _projected(work: Tiling, space: str, labels: str) -> Tiling:
+    splits: list[Split] = [work.splits[space.index(label)] for label in labels]
+    return work.with_splits(splits)

@@ -1,0 +1,44 @@
+import pytest
+
+from mpiarray.core import route
+from mpiarray.devices.cuda import Cuda
+from mpiarray.devices.host import Host
+from mpiarray.rules import engine, routing
+
+METHODS = [routing.LOCAL, routing.ROUTED, routing.COMBINED]
+
+
+@pytest.fixture
+def prefer(monkeypatch):
+    """Make the rules choose one method wherever it applies, as they would at other sizes."""
+
+    def forget():
+        routing.gather_rule.cache_clear()
+        routing.scatter_rule.cache_clear()
+
+    def choose(method):
+        def price(candidate, usual=engine.price):
+            return candidate.method not in ("", method), usual(candidate)
+
+        monkeypatch.setattr(engine, "price", price)
+        forget()
+
+    yield choose
+    forget()
+
+
+@pytest.fixture
+def short_rounds(monkeypatch):
+    """Route three elements at a time, so that small arrays take many rounds."""
+    monkeypatch.setattr(route, "MESSAGE_ELEMENTS", 0)
+    monkeypatch.setattr(route, "INBOX_ROUNDS", 1)
+    for device in (Host, Cuda):
+        monkeypatch.setattr(device, "chunk_size", 3)
+
+
+@pytest.fixture(params=[*METHODS, "rounds"])
+def method(request, prefer):
+    """Each way of reading and writing through indices."""
+    if request.param == "rounds":
+        request.getfixturevalue("short_rounds")
+    prefer(routing.ROUTED if request.param == "rounds" else request.param)
