@@ -1,5 +1,6 @@
 import os
 import sys
+import zlib
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,9 @@ def pytest_addoption(parser):
         default="cpu",
         help="the default device; direct and staged are the simulated GPU in its two modes",
     )
+    parser.addoption(
+        "--half", type=int, choices=[0, 1], help="run only this half of each test's parameters"
+    )
 
 
 def pytest_configure(config):
@@ -41,6 +45,13 @@ def pytest_collection_modifyitems(config, items):
         "simulated": device not in ("direct", "staged"),
     }
     items[:] = [item for item in items if not any(unfit.get(m.name) for m in item.iter_markers())]
+    if (half := config.getoption("half")) is not None:
+        items[:] = [item for item in items if _halves_of(item) >= {half}]
     for item in items:
         if item.path.parent.name in ("ranks", "large"):
             item.add_marker(pytest.mark.mpi)
+
+
+def _halves_of(item):
+    # A checksum, because taking every other case would always drop the same layouts.
+    return {zlib.crc32(item.nodeid.encode()) // 4 % 2} if hasattr(item, "callspec") else {0, 1}

@@ -44,7 +44,7 @@ def test_particles_conserve_charge_and_the_instability_grows():
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/tutorial.md", "docs/layouts.md", "docs/gpu.md"]
+    "page", ["README.md", "docs/tutorial.md", "docs/layouts.md", "docs/rules.md", "docs/gpu.md"]
 )
 def test_the_samples_in_the_docs_run(page):
     samples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
