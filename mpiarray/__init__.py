@@ -16,6 +16,7 @@ from .layout.layout import Layout
 from .layout.placements import Owner, Partial, Replicate, Shard
 from .layout.region import Box
 from .ops.assembly import distribute, from_local
+from .ops.comparing import allclose, array_equal, isclose
 from .ops.conversion import array, asarray, astype, copy
 from .ops.creation import (
     empty,
@@ -44,18 +45,7 @@ from .ops.reductions import minimum_of as min
 from .ops.reshaping import ravel, repeat, reshape, tile
 from .ops.scattering import index_put, put, put_along_axis, scatter, scatter_add
 from .ops.searching import argmax, argmin
-from .ops.selecting import (
-    allclose,
-    array_equal,
-    compress,
-    copyto,
-    digitize,
-    flatnonzero,
-    isclose,
-    nonzero,
-    searchsorted,
-    where,
-)
+from .ops.selecting import compress, copyto, flatnonzero, nonzero, where
 from .ops.slicing import (
     array_split,
     broadcast_to,
@@ -69,6 +59,7 @@ from .ops.slicing import (
     unstack,
 )
 from .ops.statistics import cumsum, mean, std, var
+from .ops.tables import digitize, searchsorted
 
 __version__ = "0.1.0"
 

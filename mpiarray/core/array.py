@@ -1,41 +1,36 @@
 """`DistArray`: what an array is. What it can do is in `ops`."""
 
 from collections.abc import Iterator
-from enum import Enum, auto
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from ..comm.mesh import Mesh
 from ..devices import Block
 from ..devices.base import DType
 from ..layout.binding import placements_of
-from ..layout.layout import Layout, describe, layout_of
+from ..layout.layout import Layout, layout_of
 from ..layout.placements import Placement
 from ..layout.region import Box, Region, Shape, shape_of
 from ..layout.strides import Strides
 from .operators import Operators
 from .share import Share
 from .table import OPERATIONS, method
+from .values import Access, Values
+
+__all__ = ["Access", "DistArray"]
 
 
-class Access(Enum):
-    WRITABLE = auto()
-    READ_ONLY = auto()
-    SCALAR = auto()
-    """Read-only, replicated and 0-d: it stands for a NumPy scalar."""
-
-
-class DistArray(Operators):
+class DistArray(Values, Operators):
     """A NumPy array whose blocks are spread over a mesh. Made by `asarray`, `zeros` and the like.
 
     Operations are collective: every rank of the mesh calls them, in the same order. Attributes,
     `repr`, views, and reading the values of a replicated array never communicate.
     """
 
-    # The operations read these slots directly; they are private to the package.
-    __slots__ = ("__weakref__", "_access", "_share", "_strides")
+    # The operations read the slots directly; they are private to the package.
+    __slots__ = ("__weakref__", "_strides")
 
     def __init__(
         self, share: Share, strides: Strides | None = None, access: Access = Access.WRITABLE
@@ -92,8 +87,7 @@ class DistArray(Operators):
     @property
     def local(self) -> Block:
         """This rank's block, not a copy. Zero-size if the rank holds nothing."""
-        block, device = self._share.block, self._share.device
-        return block[...] if self._access is Access.WRITABLE else device.read_only(block)
+        return self._block()
 
     @local.setter
     def local(self, values: Any) -> None:
@@ -245,91 +239,6 @@ class DistArray(Operators):
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         return OPERATIONS["array_function"](self, function, types, args, kwargs)
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if not self._share.tiling.is_replicated:
-            raise TypeError(
-                f"no rank has all of {self!r}; call to_numpy() on every rank to gather it, "
-                "or use .local for this rank's block"
-            )
-        if copy is False and self._share.device.is_gpu:
-            raise ValueError("a GPU array cannot be read on the host without a copy")
-        return np.asarray(self._share.device.to_host(self.local), dtype, copy=copy)
-
-    def tolist(self) -> Any:
-        """The values of a replicated array as nested lists."""
-        return self.__array__().tolist()
-
-    def item(self, *index: Any) -> Any:
-        """One element as a Python scalar. Collective unless the array is replicated."""
-        return OPERATIONS["item"](self, *index)
-
-    def _value(self) -> Any:
-        """A 0-d array's value, or else a stand-in that fails to convert as NumPy's would."""
-        share = self._share
-        if share.tiling.size != 1:
-            return np.zeros(2 if share.tiling.size else 0, self.dtype)
-        return share.device.to_host(share.block) if share.tiling.is_replicated else self.to_numpy()
-
-    def __bool__(self) -> bool:
-        return bool(self._value())
-
-    def __int__(self) -> int:
-        return int(self._value())
-
-    def __float__(self) -> float:
-        return float(self._value())
-
-    def __complex__(self) -> complex:
-        return complex(self._value())
-
-    def __index__(self) -> int:
-        if self.ndim or self.dtype.kind not in "iu":
-            raise TypeError("only integer scalar arrays can be converted to a scalar index")
-        return int(self)
-
-    def __round__(self, ndigits: int | None = None) -> Any:
-        return round(self._scalar("round()"), ndigits)
-
-    def __trunc__(self) -> int:
-        return int(self)
-
-    if not TYPE_CHECKING:  # which would take any name for an attribute
-
-        def __getattr__(self, name: str) -> Any:
-            if not name.startswith("_") and self._access is Access.SCALAR:
-                return getattr(self._value()[()], name)
-            reason = ", or no distributed version of it" if hasattr(np.ndarray, name) else ""
-            raise AttributeError(f"DistArray has no attribute {name!r}{reason}")
-
-    def __hash__(self) -> int:
-        return hash(self._scalar("hash()"))
-
-    def __reduce__(self) -> Any:
-        return self._scalar("pickling").__reduce__()
-
-    def _scalar(self, use: str) -> Any:
-        if self._access is not Access.SCALAR:
-            raise TypeError(f"{use} takes only scalars, not {self!r}; see to_numpy() and .local")
-        return self._value()[()]
-
-    def __repr__(self) -> str:
-        tiling = self._share.tiling
-        where = f"dtype={self.dtype}, layout={describe(tiling)}, device={self.device!r}"
-        if not (tiling.is_replicated and self._share.device.has_values):
-            return f"DistArray(shape={self.shape}, {where})"
-        values = np.array2string(self.__array__(), separator=", ", prefix="DistArray(")
-        return f"DistArray({values}, {where})"
-
-    def __str__(self) -> str:
-        return str(self.__array__()) if self._share.tiling.is_replicated else repr(self)
-
-    def __format__(self, specification: str) -> str:
-        if not specification:
-            return str(self)
-        if self.ndim:
-            raise TypeError("unsupported format string passed to DistArray.__format__")
-        return format(self._value(), specification)
 
 
 def _box(region: Region | None, rank: int) -> list[Box]:

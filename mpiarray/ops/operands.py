@@ -75,6 +75,10 @@ class Home(NamedTuple):
         array = host_array(value)
         return self.share(array) if array.ndim else array
 
+    def sample(self, value: Any) -> Any:
+        """A scalar, or an empty array of the same dtype, for asking NumPy about a call."""
+        return value if isinstance(value, SCALARS) else np.empty(0, self.share(value).dtype)
+
     def values(self, value: Any) -> Share:
         """Any array on this device, with its terms combined if it is `Partial`."""
         return combined(self.share(value)).on(self.device)

@@ -18,6 +18,7 @@ ROWS = [
     for call in re.findall(r"`(.*?)`", cell)
 ]
 FAMILIES = ["slicing", "joining", "padding", "reshaping", "gathering", "scattering", "selecting"]
+FAMILIES += ["comparing", "tables"]
 
 
 def test_every_operation_has_a_row():

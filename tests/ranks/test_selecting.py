@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import mpiarray as mpa
-from mpiarray.ops import selecting
+from mpiarray.ops import tables
 
 from ..matrix import ALL, CORE, pair, sample, spread
 from ..oracle import SIZE, agree, calls, check, total_bytes
@@ -111,6 +111,6 @@ def test_only_the_table_moves(monkeypatch):
     with calls("Allgatherv") as log:
         assert np.searchsorted(table, x).layout is x.layout
     assert total_bytes(log) == table.nbytes * (SIZE - 1)
-    monkeypatch.setattr(selecting, "MAX_TABLE_SIZE", 3)
+    monkeypatch.setattr(tables, "MAX_TABLE_SIZE", 3)
     with pytest.raises(ValueError, match="at most 3 elements"):
         np.digitize(x, table)

@@ -1,0 +1,121 @@
+"""Reading an array as Python and NumPy values, and printing it."""
+
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ..devices import Block
+from ..layout.layout import describe
+from .share import Share
+from .table import OPERATIONS
+
+
+class Access(Enum):
+    WRITABLE = auto()
+    READ_ONLY = auto()
+    SCALAR = auto()
+    """Read-only, replicated and 0-d: it stands for a NumPy scalar."""
+
+
+class Values:
+    """The part of `DistArray` that never communicates if the array is replicated."""
+
+    __slots__ = ("_access", "_share")
+
+    _share: Share
+    _access: Access
+
+    def _block(self) -> Block:
+        block, device = self._share.block, self._share.device
+        return block[...] if self._access is Access.WRITABLE else device.read_only(block)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if not self._share.tiling.is_replicated:
+            raise TypeError(
+                f"no rank has all of {self!r}; call to_numpy() on every rank to gather it, "
+                "or use .local for this rank's block"
+            )
+        if copy is False and self._share.device.is_gpu:
+            raise ValueError("a GPU array cannot be read on the host without a copy")
+        return np.asarray(self._share.device.to_host(self._block()), dtype, copy=copy)
+
+    def tolist(self) -> Any:
+        """The values of a replicated array as nested lists."""
+        return self.__array__().tolist()
+
+    def item(self, *index: Any) -> Any:
+        """One element as a Python scalar. Collective unless the array is replicated."""
+        return OPERATIONS["item"](self, *index)
+
+    def _value(self) -> Any:
+        """A 0-d array's value, or else a stand-in that fails to convert as NumPy's would."""
+        share = self._share
+        if share.tiling.size != 1:
+            return np.zeros(2 if share.tiling.size else 0, self._share.dtype)
+        return (
+            share.device.to_host(share.block)
+            if share.tiling.is_replicated
+            else OPERATIONS["to_numpy"](self)
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self._value())
+
+    def __int__(self) -> int:
+        return int(self._value())
+
+    def __float__(self) -> float:
+        return float(self._value())
+
+    def __complex__(self) -> complex:
+        return complex(self._value())
+
+    def __index__(self) -> int:
+        if self._share.tiling.ndim or self._share.dtype.kind not in "iu":
+            raise TypeError("only integer scalar arrays can be converted to a scalar index")
+        return int(self)
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self._scalar("round()"), ndigits)
+
+    def __trunc__(self) -> int:
+        return int(self)
+
+    if not TYPE_CHECKING:  # which would take any name for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            if not name.startswith("_") and self._access is Access.SCALAR:
+                return getattr(self._value()[()], name)
+            reason = ", or no distributed version of it" if hasattr(np.ndarray, name) else ""
+            raise AttributeError(f"DistArray has no attribute {name!r}{reason}")
+
+    def __hash__(self) -> int:
+        return hash(self._scalar("hash()"))
+
+    def __reduce__(self) -> Any:
+        return self._scalar("pickling").__reduce__()
+
+    def _scalar(self, use: str) -> Any:
+        if self._access is not Access.SCALAR:
+            raise TypeError(f"{use} takes only scalars, not {self!r}; see to_numpy() and .local")
+        return self._value()[()]
+
+    def __repr__(self) -> str:
+        tiling = self._share.tiling
+        where = f"dtype={self._share.dtype}, layout={describe(tiling)}, device={self._share.device.name!r}"
+        if not (tiling.is_replicated and self._share.device.has_values):
+            return f"DistArray(shape={self._share.tiling.shape}, {where})"
+        values = np.array2string(self.__array__(), separator=", ", prefix="DistArray(")
+        return f"DistArray({values}, {where})"
+
+    def __str__(self) -> str:
+        return str(self.__array__()) if self._share.tiling.is_replicated else repr(self)
+
+    def __format__(self, specification: str) -> str:
+        if not specification:
+            return str(self)
+        if self._share.tiling.ndim:
+            raise TypeError("unsupported format string passed to DistArray.__format__")
+        return format(self._value(), specification)
