@@ -103,10 +103,10 @@ class Values:
         return self._value()[()]
 
     def __repr__(self) -> str:
-        tiling = self._share.tiling
-        where = f"dtype={self._share.dtype}, layout={describe(tiling)}, device={self._share.device.name!r}"
-        if not (tiling.is_replicated and self._share.device.has_values):
-            return f"DistArray(shape={self._share.tiling.shape}, {where})"
+        tiling, device = self._share.tiling, self._share.device
+        where = f"dtype={self._share.dtype}, layout={describe(tiling)}, device={device.name!r}"
+        if not (tiling.is_replicated and device.has_values):
+            return f"DistArray(shape={tiling.shape}, {where})"
         values = np.array2string(self.__array__(), separator=", ", prefix="DistArray(")
         return f"DistArray({values}, {where})"
 

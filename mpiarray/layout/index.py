@@ -110,7 +110,11 @@ def _local_entry(part: int | range, span: Span) -> int | slice:
     if isinstance(part, int):
         return part - origin
     held = indices_within(part, span)
-    if not held:
+    return as_slice(range(held.start - origin, held.stop - origin, held.step))
+
+
+def as_slice(indices: range) -> slice:
+    """The slice that selects these indices, none of which is negative."""
+    if not indices:
         return slice(0, 0)
-    stop = held[-1] - origin + (1 if held.step > 0 else -1)
-    return slice(held[0] - origin, None if stop < 0 else stop, held.step)
+    return slice(indices.start, None if indices.stop < 0 else indices.stop, indices.step)

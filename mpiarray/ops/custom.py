@@ -45,33 +45,42 @@ def blockwise(
     shares = [home.share(array) for array in arrays]
     inputs, output = _parsed(signature, [share.tiling.shape for share in shares], whole)
     op = None if reduce is None else Partial(reduce).op
-    repeated = [label for labels in inputs for label in labels if labels.count(label) > 1]
-    dropped = [] if op else [label for label in "".join(inputs) if label not in output]
-    unsplit = "".join(sorted({*whole, *repeated, *dropped}))
+    unsplit = _unsplit_labels(inputs, output, whole, reduces=op is not None)
     choice = labelled_rule(signature_of(shares), inputs, output, unsplit, op)
-    blocks = [
-        aligned(*pair).on(home.device).block for pair in zip(shares, choice.operands, strict=True)
+    operands = [
+        aligned(*pair).on(home.device) for pair in zip(shares, choice.operands, strict=True)
     ]
-    terms, device, values = choice.result, home.device, None
+    terms = _evaluated(func, operands, choice.result, dtype, home)
+    return deliver(terms, terms.dtype, None, layout)
+
+
+def _unsplit_labels(inputs: Sequence[str], output: str, whole: str, reduces: bool) -> str:
+    repeated = [label for labels in inputs for label in labels if labels.count(label) > 1]
+    dropped = [] if reduces else [label for label in "".join(inputs) if label not in output]
+    return "".join(sorted({*whole, *repeated, *dropped}))
+
+
+def _evaluated(
+    func: Callable[..., Any], operands: Sequence[Share], tiling: Tiling, dtype: Any, home: Home
+) -> Share:
+    device, values = home.device, None
 
     def evaluate() -> DType | None:
         nonlocal values
         if not device.has_values:
-            return np.result_type(*(share.dtype for share in shares))
-        if any(tiling.size and not tiling.local_size for tiling in choice.operands):
+            return np.result_type(*(share.dtype for share in operands))
+        if any(share.tiling.size and not share.tiling.local_size for share in operands):
             return None
-        values = device.from_host(func(*map(device.read_only, blocks)))
-        if values.shape != terms.local_shape:
-            raise ValueError(
-                f"for {signature!r}, func must give shape {terms.local_shape}, not {values.shape}"
-            )
+        values = device.from_host(func(*(device.read_only(share.block) for share in operands)))
+        if values.shape != tiling.local_shape:
+            raise ValueError(f"func must give shape {tiling.local_shape} here, not {values.shape}")
         return values.dtype
 
     if dtype is None:
-        dtype = common_dtype(channel_along(terms.grid).poll(evaluate))
+        dtype = common_dtype(channel_along(tiling.grid).poll(evaluate))
     else:
         evaluate()
-    return deliver(_as_terms(values, terms, np.dtype(dtype), home), np.dtype(dtype), None, layout)
+    return _as_terms(values, tiling, np.dtype(dtype), home)
 
 
 def common_dtype(found: Sequence[DType | None]) -> DType:

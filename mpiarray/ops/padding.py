@@ -2,11 +2,12 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.array import DistArray
+from ..layout.index import as_slice
 from ..layout.layout import Layout
 from .dispatch import implements, plain, unsupported
 from .joining import Part, joined
@@ -82,74 +83,68 @@ def _constant_parts(array: DistArray, widths: Widths, values: Any, home: Home) -
         shape[axis], offset[axis] = array.shape[axis] + sum(width), 0
 
 
+class _Run(NamedTuple):
+    """A stretch of a padded axis that is a slice of the original, or one element repeated."""
+
+    start: int
+    length: int
+    key: slice
+
+
 def _copied_parts(array: DistArray, widths: Widths, mode: str) -> Iterator[Part]:
-    runs = [
-        sorted(_runs(mode, length, *width), key=lambda run, at=width[0]: run[0] != at)  # type: ignore[misc]
+    """The array itself comes first."""
+    per_axis = [
+        [_Run(width[0], length, slice(None)), *_border_runs(mode, length, *width)]
         for length, width in zip(array.shape, widths, strict=True)
     ]
-    for choice in itertools.product(*runs):
-        source = array[(*(key for _, _, key in choice), ...)]
-        part = broadcast_to(source, [count for _, count, _ in choice])
-        yield part._share, tuple(start for start, _, _ in choice)
+    for runs in itertools.product(*per_axis):
+        source = array[(*(run.key for run in runs), ...)]
+        part = broadcast_to(source, [run.length for run in runs])
+        yield part._share, tuple(run.start for run in runs)
 
 
-def _runs(mode: str, length: int, before: int, after: int) -> Iterator[tuple[int, int, slice]]:
-    """Cover a padded axis with slices of the original: each one's start, length and key."""
-    if mode == "edge" or length == 1:
-        runs = [
-            (0, before, slice(1)),
-            (before, length, slice(None)),
-            (before + length, after, slice(-1, None)),
-        ]
-        yield from (run for run in runs if run[1])
-        return
+def _border_runs(mode: str, length: int, before: int, after: int) -> Iterator[_Run]:
+    for at, stop, edge in ((-before, 0, slice(1)), (length, length + after, slice(-1, None))):
+        if at < stop and (mode == "edge" or length == 1):
+            yield _Run(at + before, stop - at, edge)
+            continue
+        while at < stop:
+            indices = _sources_from(at, length, mode)[: stop - at]
+            yield _Run(at + before, len(indices), as_slice(indices))
+            at += len(indices)
+
+
+def _sources_from(at: int, length: int, mode: str) -> range:
+    """The original indices of position `at` and those after it, until they turn or wrap."""
     period = {"wrap": length, "symmetric": 2 * length, "reflect": 2 * length - 2}[mode]
-    at = -before
-    while at < length + after:
-        phase = at % period
-        mirrored = period - phase - (mode == "symmetric")
-        indices = (
-            range(phase, length)
-            if phase < length
-            else range(mirrored, mirrored + phase - period, -1)
-        )
-        indices = indices[: (0 if at < 0 else length + after) - at]
-        yield (
-            at + before,
-            len(indices),
-            slice(indices.start, None if indices.stop < 0 else indices.stop, indices.step),
-        )
-        at += len(indices)
+    phase = at % period
+    if phase < length:
+        return range(phase, length)
+    return range(length)[period - phase - (mode == "symmetric") :: -1][: period - phase]
 
 
 def _fill_borders(result: DistArray, widths: Widths, mode: str, options: dict[str, Any]) -> None:
-    settings = options.get("end_values", 0) if mode == "linear_ramp" else options.get("stat_length")
-    for axis, (width, pair) in enumerate(
-        zip(widths, _per_side(settings, result.ndim), strict=True)
-    ):
-        later = [
-            slice(before, n - after)
-            for (before, after), n in zip(widths, result.shape, strict=True)
-        ]
-        lines: Any = moveaxis(result[(*along(axis, slice(None)), *later[axis + 1 :])], axis, 0)
+    given = options.get("end_values", 0) if mode == "linear_ramp" else options.get("stat_length")
+    settings = _per_side(given, result.ndim)
+    cores = [slice(before, -after or None) for before, after in widths]
+    for axis, (before, after) in enumerate(widths):
+        lines = moveaxis(result[(*along(axis, slice(None)), *cores[axis + 1 :])], axis, 0)
         if mode in _COPYING:
-            _reflect_oddly(lines, width, mode == "symmetric")
+            _reflect_oddly(lines, (before, after), mode == "symmetric")
             continue
-        for view, (near, far), setting in zip(
-            (lines, flip(lines, 0)), (width, width[::-1]), pair, strict=True
-        ):
-            if near:
-                view[:near] = _border(view[near : len(view) - far], near, mode, setting)
+        core, (first, last) = lines[cores[axis]], settings[axis]
+        if before:
+            lines[:before] = _border(core, before, mode, first)
+        if after:
+            lines[::-1][:after] = _border(core[::-1], after, mode, last)
 
 
 def _border(core: Any, width: int, mode: str, setting: Any) -> Any:
     """What goes before `core` on axis 0."""
     if mode == "linear_ramp":
         steps = np.arange(width).reshape((-1,) + (1,) * (core.ndim - 1))
-        ramp = (
-            steps * ((core[:1].astype(np.result_type(core.dtype, float)) - setting) / width)
-            + setting
-        )
+        slope = (core[:1].astype(np.result_type(core.dtype, float)) - setting) / width
+        ramp = steps * slope + setting
         return np.floor(ramp) if core.dtype.kind in "iu" else ramp
     value = getattr(core[:setting], _STATISTICS[mode])(axis=0, keepdims=True)
     return np.rint(value) if value.dtype.kind == "f" and core.dtype.kind in "iu" else value
