@@ -39,11 +39,14 @@ def cases(share: int) -> list[tuple[str, float, Callable[[], Any]]]:
     rng = np.random.default_rng(COMM.rank)
     x, values = (mpa.from_local(rng.random(share), ROWS) for _ in range(2))
     matrix, mask = x.reshape(-1, 1024), x >= 0
+    wide = x.reshape(4, -1)  # sharded on axis 1
+    wide_mask = wide >= 0
     anywhere = mpa.from_local(rng.integers(x.size, size=share), ROWS)
     found = [
         ("slices", 0.25, lambda: (x[1:-1:3], x[::-1], np.split(x, 2), matrix.T[5])),
         ("x[1:] + x[:-1]", 1.5, lambda: x[1:] + x[:-1]),
         ("x[mask], all true", 2.5, lambda: x[mask]),
+        ("the same, split on axis 1", 2.5, lambda: wide[wide_mask]),
         ("rows to columns", 3.5, lambda: matrix.redistribute(COLUMNS)),
         ("concatenate([x, x])", 4.5, lambda: np.concatenate([x, x])),
     ]

@@ -38,11 +38,21 @@ def check_indices(indices: Sequence[tuple[Share, int, int]]) -> None:
 
 def gather(table: Share, indices: Sequence[Share], shape: Shape, batch: Shape = ()) -> Share:
     """``table[indices]``, for checked indices that broadcast to `shape` and are not `Partial`."""
-    lookup, device = lookup_of(table, indices, shape, batch), table.device
-    choice = gather_rule(lookup)
+    return _gathered(lookup_of(table, indices, shape, batch), table, indices)
+
+
+def gather_flat(table: Share, positions: Share, depth: int) -> Share:
+    """`gather` at 1-D `positions` in the C order of the first `depth` axes."""
+    indices = [positions] * depth
+    lookup = lookup_of(table, indices, positions.tiling.shape, ())._replace(is_flat=True)
+    return _gathered(lookup, table, indices)
+
+
+def _gathered(lookup: Lookup, table: Share, indices: Sequence[Share]) -> Share:
+    choice, device = gather_rule(lookup), table.device
     entries = Entries(lookup, aligned(table, choice.operands[0]), choice.result, indices)
     result = Share.empty(choice.result, table.dtype, device)
-    rows, block = as_rows(result, len(shape)), entries.table.block
+    rows, block = as_rows(result, len(lookup.shape)), entries.table.block
     if entries.need_routing:
         for router, delivery in entries.deliveries(table.dtype.itemsize):
             rows[delivery.entries] = router.from_owners(delivery, block[delivery.places])
@@ -68,6 +78,11 @@ class Entries:
         for axis in lookup.batch:
             every.insert(axis, _positions(listed, axis, table.device))
         self.indices = tuple(as_rows(expanded(i, listed, table.device), listed.ndim) for i in every)
+        if lookup.is_flat:
+            shape = table.tiling.shape[: lookup.depth]
+            self.indices = tuple(
+                _Coordinate(self.indices[0], shape[a:]) for a in range(lookup.depth)
+            )
         self.row_shape = table.tiling.local_shape[lookup.depth :]
         searched = table.tiling.mesh_axes_of(lookup.searched)
         self.need_routing = group_size(table.tiling.grid, searched) > 1
@@ -93,6 +108,16 @@ class Entries:
             yield from ((router, delivery) for delivery in router.deliveries(in_turn))
         else:
             router.pretend(itemsize, in_turn)
+
+
+class _Coordinate:
+    """The indices on the first axis of `shape` that flat positions stand for, a part at a time."""
+
+    def __init__(self, positions: Block, shape: Shape) -> None:
+        self._positions, self._shape, self.size = positions, shape, positions.size
+
+    def __getitem__(self, part: slice) -> Block:
+        return self._positions[part] // math.prod(self._shape[1:]) % self._shape[0]
 
 
 def expanded(share: Share, tiling: Tiling, device: Device) -> Share:

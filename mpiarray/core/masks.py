@@ -1,5 +1,7 @@
 """Selecting by a mask. What is found stays where it is; only the counts travel."""
 
+import numpy as np
+
 from ..comm.mesh import channel_along
 from ..devices import Block
 from ..layout.grid import group_size, position_of
@@ -12,28 +14,30 @@ def masked(table: Share, mask: Share) -> Share:
     """``table[mask]``. The two are aligned, and each block is one run of the masked axes."""
     table.device.require_values()
     rows, flags = merged_first(table, mask.tiling.ndim), flattened(mask)
-    tiling = with_counts(rows.tiling, 0, int(table.device.xp.count_nonzero(flags.block)))
+    tiling = _with_counts(rows.tiling, int(table.device.xp.count_nonzero(flags.block)))
     return rows.mapped(tiling, lambda block: table.device.owned(block[flags.block]))
 
 
-def flat_positions(array: Share) -> Share:
-    """`flatnonzero`. `array` is not `Partial`."""
+def flat_positions(array: Share, narrow: bool = False) -> Share:
+    """`flatnonzero`, if `narrow` in 32 bits where that is enough. `array` is not `Partial`."""
     array.device.require_values()
     flat = flattened(array)
     found: Block = flat.device.xp.flatnonzero(flat.block)
     if flat.tiling.region is not None:
         found += flat.tiling.region[0][0]
-    return Share(flat.device.owned(found), with_counts(flat.tiling, 0, found.size), flat.device)
+    if narrow and flat.tiling.size < 2**31:
+        found = found.astype(np.int32)
+    return Share(flat.device.owned(found), _with_counts(flat.tiling, found.size), flat.device)
 
 
-def with_counts(tiling: Tiling, axis: int, count: int) -> Tiling:
-    """`tiling` with `count` entries of this rank along `axis`. Collective if that is sharded."""
-    split, grid = tiling.splits[axis], tiling.grid
+def _with_counts(tiling: Tiling, count: int) -> Tiling:
+    """`tiling` with `count` entries of this rank along axis 0. Collective if that is sharded."""
+    split, grid = tiling.splits[0], tiling.grid
     if group_size(grid, split.mesh_axes + tiling.owner_axes) == 1:
-        return tiling.with_split(axis, split.resized([count]))
+        return tiling.with_split(0, split.resized([count]))
     mine = (
         None if tiling.region is None else (position_of(grid, grid.coords, split.mesh_axes), count)
     )
     along = sorted(split.mesh_axes + tiling.owner_axes)
     counts = dict(filter(None, channel_along(grid, along).poll(lambda: mine)))
-    return tiling.with_split(axis, split.resized(counts[p] for p in sorted(counts)))
+    return tiling.with_split(0, split.resized(counts[p] for p in sorted(counts)))

@@ -35,15 +35,15 @@ def can_merge(ufunc: np.ufunc, values: DType, target: DType) -> bool:
     """Whether values cast to `target` may be combined with each other before `ufunc.at`."""
     if ufunc not in _ASSOCIATIVE or target.kind not in "biufc":
         return False
+    if ufunc is np.multiply and target.kind in "fc":
+        return False  # the factors alone can overflow where the running product does not
     narrowing_is_harmless = target.kind in "fc" or ufunc in (np.add, np.multiply)
     return np.can_cast(values, target, "same_kind" if narrowing_is_harmless else "safe")
 
 
 def commutes(ufunc: np.ufunc, values: DType, target: DType) -> bool:
     """Whether the order of the values in `ufunc.at` changes at most the rounding."""
-    if ufunc is np.subtract or (ufunc is np.divide and target.kind in "fc"):
-        ufunc = np.add
-    return can_merge(ufunc, values, target)
+    return can_merge(np.add if ufunc is np.subtract else ufunc, values, target)
 
 
 def identity(op: str, dtype: DType) -> NDArray[Any]:

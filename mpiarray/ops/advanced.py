@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.array import Access, DistArray
-from ..core.lookup import check_indices, gather
+from ..core.lookup import check_indices, gather, gather_flat
 from ..core.masks import flat_positions, masked
 from ..core.redistribute import aligned
 from ..core.scatter import scatter
@@ -21,7 +21,8 @@ from ..rules.reshaping import merged_in_place
 from ..rules.routing import mask_rule
 from .aligning import Elementwise
 from .assignment import assignable, broadcastable
-from .operands import Home, combined, signature_of, unstretched
+from .dispatch import is_distributed, plain
+from .operands import Home, combined, is_stretched, signature_of, unstretched
 
 _BASIC = frozenset({int, slice, NoneType, EllipsisType, str})
 
@@ -41,6 +42,8 @@ def _is_array(entry: Any) -> bool:
 
 def index_array(value: Any, home: Home) -> Share:
     """Integers or booleans, as NumPy reads them in a key."""
+    if type(value) in (list, tuple) and is_distributed(plain(value)):
+        value = np.stack([DistArray(index_array(row, home).on(home.device)) for row in value])
     if not hasattr(value, "dtype"):
         value = np.asarray(value)
         value = value if value.size else value.astype(np.intp)
@@ -131,9 +134,14 @@ class Selection:
     def read(self) -> DistArray:
         if not self.indices:  # only 0-d arrays, which index as integers do, but copy
             return self.table[()] if self.is_element else self.table.copy()
+        if self._is_one_mask() and is_stretched(self.table):
+            self.table = self.table.copy()  # or its finds would stay on the ranks of its one copy
         if (choice := self._mask_in_place()) is not None:
             table, mask = map(aligned, (self.table._share, self.indices[0]), choice.operands)
             entries, count = masked(table, mask.on(table.device)), 1
+        elif self._is_one_mask():
+            positions = flat_positions(self.indices[0], narrow=True)
+            entries, count = gather_flat(self.table._share, positions, len(self.axes)), 1
         else:
             indices, shape = self._integer_indices()
             entries, count = gather(self.table._share, indices, shape), len(shape)

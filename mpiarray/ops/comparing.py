@@ -42,16 +42,25 @@ def isclose(
 @implements(np.allclose)
 def allclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: bool = False) -> bool:
     """Whether `isclose` holds everywhere, on every rank. Collective."""
-    return bool(isclose(a, b, rtol, atol, equal_nan).all())
+    return _all(isclose(a, b, rtol, atol, equal_nan))
 
 
 @implements(np.array_equal)
 def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
     """Whether shapes and elements are equal, on every rank. Collective."""
     first, second = (a1, a2) if isinstance(a1, DistArray) else (a2, a1)
-    if first.shape != np.shape(second):
+    try:
+        if first.shape != np.shape(second):
+            return False
+    except ValueError:  # a ragged list
         return False
     same = first == second
     if equal_nan and first.dtype.kind in "fcmM":
         same |= np.isnan(first) & np.isnan(second)
-    return bool(same.all())
+    return _all(same)
+
+
+def _all(flags: Any) -> Any:
+    """A dry run gets a stand-in, which raises if it is used as a truth value."""
+    verdict = flags.all()
+    return bool(verdict) if verdict._share.device.has_values else verdict

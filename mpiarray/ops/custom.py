@@ -37,7 +37,7 @@ def blockwise(
 
     A label that the output lacks is whole on each rank, unless `reduce` ("sum", "prod", "min" or
     "max") says how to combine the ranks' results. Labels in `whole` are never split. `func` must
-    not change its arguments, and is not called on a rank whose part is empty.
+    not change its arguments, and is not called on a rank that gets no part of a non-empty one.
 
     Collective. Without `dtype`, the ranks agree on it, and all raise if `func` does on any.
     """
@@ -68,7 +68,7 @@ def _evaluated(
     def evaluate() -> DType | None:
         nonlocal values
         if not device.has_values:
-            return np.result_type(*(share.dtype for share in operands))
+            return None
         if any(share.tiling.size and not share.tiling.local_size for share in operands):
             return None
         values = device.from_host(func(*(device.read_only(share.block) for share in operands)))
@@ -77,6 +77,8 @@ def _evaluated(
         return values.dtype
 
     if dtype is None:
+        if not device.has_values:
+            raise TypeError("a dry run does not call func, so blockwise needs dtype=")
         dtype = common_dtype(channel_along(tiling.grid).poll(evaluate))
     else:
         evaluate()

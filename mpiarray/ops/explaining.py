@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ..comm.recording import Event, dry_run
 from ..core.array import DistArray
 from ..core.share import Share
@@ -59,6 +61,8 @@ def explain(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Explanation:
 def _stand_ins(value: Any) -> Any:
     if type(value) in (list, tuple):
         return type(value)(map(_stand_ins, value))
+    if isinstance(value, np.ndarray):
+        return value.copy()  # it may be written to
     if not isinstance(value, DistArray) or plain(value) is not value:
         return plain(value)
     return DistArray(

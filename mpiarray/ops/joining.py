@@ -204,6 +204,8 @@ def _rolled_parts(a: DistArray, shifts: Sequence[int]) -> list[Part]:
 
 
 def _rolled_flat(a: DistArray, shift: Any, layout: Layout | None) -> DistArray:
+    if np.ndim(shift) > 1:
+        raise ValueError("'shift' and 'axis' should be scalars or 1D sequences")
     source, amount = combined(a._share), int(np.sum(plain(shift)))
     flat, natural = DistArray(flattened(source)), balanced(source.tiling)
     if layout is None and merged_in_place(natural, (a.shape,)):  # a view, so one exchange will do

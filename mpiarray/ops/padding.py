@@ -9,14 +9,19 @@ import numpy as np
 from ..core.array import DistArray
 from ..layout.index import as_slice
 from ..layout.layout import Layout
+from ..layout.placements import Replicate, Shard
 from .dispatch import implements, plain, unsupported
 from .joining import Part, joined
 from .operands import Home
+from .ranges import arange
+from .results import relocated
 from .slicing import along, broadcast_to, flip, moveaxis
 
 Widths = list[list[int]]
 
 _COPYING = ("edge", "reflect", "symmetric", "wrap")
+_FEW = 8
+"""A border that is wider than this and than the array would be too many copies of it."""
 _STATISTICS = {"maximum": "max", "minimum": "min", "mean": "mean"}
 
 
@@ -32,7 +37,8 @@ def pad(
     """The array with a border, evenly split. Collective.
 
     It is one `Alltoallv`, except that ramps, statistics and odd reflections are filled in
-    afterwards, side by side. Mode "median" and functions are not supported.
+    afterwards, and that copies wider than the array are looked up by index.
+    Mode "median" and functions are not supported.
     """
     home = Home.of((array,), layout)
     array, options = home.view(array), {name: plain(value) for name, value in kwargs.items()}
@@ -42,6 +48,8 @@ def pad(
     sample = np.ones([min(length, 2) for length in array.shape], array.dtype)
     np.pad(sample, np.minimum(widths, 1) if array.ndim else 0, mode, **options)
     is_copied = mode in _COPYING and options.get("reflect_type") != "odd" and array.size
+    if is_copied and any(max(w) > max(n, _FEW) for w, n in zip(widths, array.shape, strict=True)):
+        return relocated(_looked_up(array, widths, mode), None, layout)
     if is_copied:
         parts = list(_copied_parts(array, widths, mode))
     else:
@@ -83,6 +91,32 @@ def _constant_parts(array: DistArray, widths: Widths, values: Any, home: Home) -
         shape[axis], offset[axis] = array.shape[axis] + sum(width), 0
 
 
+def _looked_up(array: DistArray, widths: Widths, mode: str) -> DistArray:
+    for axis, (before, after) in enumerate(widths):
+        length, split = array.shape[axis], array._share.tiling.splits[axis]
+        if before or after:
+            roles = [
+                Shard(0) if m in split.mesh_axes else Replicate() for m in range(array.mesh.ndim)
+            ]
+            at = arange(
+                -before, length + after, layout=Layout(array.mesh, roles), device=array.device
+            )
+            array = array[along(axis, _sources_of(at, length, mode))]
+    return array
+
+
+def _sources_of(at: Any, length: int, mode: str) -> Any:
+    if mode == "edge" or length == 1:
+        return np.minimum(np.maximum(at, 0), length - 1)
+    period = _period(length, mode)
+    phase = at % period
+    return np.where(phase < length, phase, period - phase - (mode == "symmetric"))
+
+
+def _period(length: int, mode: str) -> int:
+    return {"wrap": length, "symmetric": 2 * length, "reflect": 2 * length - 2}[mode]
+
+
 class _Run(NamedTuple):
     """A stretch of a padded axis that is a slice of the original, or one element repeated."""
 
@@ -116,7 +150,7 @@ def _border_runs(mode: str, length: int, before: int, after: int) -> Iterator[_R
 
 def _sources_from(at: int, length: int, mode: str) -> range:
     """The original indices of position `at` and those after it, until they turn or wrap."""
-    period = {"wrap": length, "symmetric": 2 * length, "reflect": 2 * length - 2}[mode]
+    period = _period(length, mode)
     phase = at % period
     if phase < length:
         return range(phase, length)
@@ -146,7 +180,7 @@ def _border(core: Any, width: int, mode: str, setting: Any) -> Any:
         slope = (core[:1].astype(np.result_type(core.dtype, float)) - setting) / width
         ramp = steps * slope + setting
         return np.floor(ramp) if core.dtype.kind in "iu" else ramp
-    value = getattr(core[:setting], _STATISTICS[mode])(axis=0, keepdims=True)
+    value = getattr(core[: setting and round(setting)], _STATISTICS[mode])(axis=0, keepdims=True)
     return np.rint(value) if value.dtype.kind == "f" and core.dtype.kind in "iu" else value
 
 

@@ -1,6 +1,5 @@
 """Reshaping, and the repetitions that are reshaped broadcast views."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,23 +7,23 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..core.array import DistArray
-from ..core.blockwise import broadcast_block
-from ..core.masks import with_counts
 from ..core.redistribute import aligned, write_partial
 from ..core.reshape import flattened, reshape_into
 from ..core.share import Share
 from ..core.table import operation
 from ..layout.layout import Layout
+from ..layout.placements import Replicate, Shard
 from ..layout.region import Shape, ShapeLike, as_shape
 from ..layout.split import Split
 from ..layout.strides import is_dense, memory_order, reshaped_strides
-from ..layout.tiling import Tiling, evenly_split, settled
+from ..layout.tiling import Tiling, settled
 from ..rules.default import default_tiling
 from ..rules.joining import repetition_rule, without_owners
 from ..rules.reshaping import matching_groups, merged_evenly, reshape_rule, view_tiling
+from .creation import zeros
 from .dispatch import implements, plain
 from .operands import Home, combined, is_stretched, outline, signature_of
-from .results import assign, axis_order, destination, strides_of
+from .results import axis_order, destination, relocated, strides_of
 from .slicing import along, broadcast_to, expand_dims, squeeze
 
 
@@ -146,7 +145,10 @@ def tile(A: Any, reps: ShapeLike, *, layout: Layout | None = None) -> DistArray:
 def repeat(
     a: Any, repeats: Any, axis: int | None = None, *, layout: Layout | None = None
 ) -> DistArray:
-    """Each element repeated, evenly split. Collective: one exchange, after any counts."""
+    """Each element repeated, evenly split. Collective.
+
+    For one count it is one exchange. With a count for each element, the result is looked up.
+    """
     home, repeats = Home.of((a, repeats), layout), plain(repeats)
     a = home.view(a)
     if axis is None or not a.ndim:
@@ -158,7 +160,7 @@ def repeat(
     if counts.shape not in ((), (1,), (a.shape[axis],)):
         raise ValueError(f"repeats of shape {counts.shape} do not fit {a.shape[axis]} elements")
     if counts.size != 1:
-        return _repeated_unevenly(combined(a._share), counts, axis, layout)
+        return relocated(_repeated_unevenly(a, counts, axis), None, layout)
     count = int((repeats if hasattr(repeats, "item") else np.asarray(repeats)).item())
     return _repeated(a, as_shape([count if n == axis else 1 for n in range(a.ndim)]), 1, layout)
 
@@ -179,8 +181,8 @@ def _repeated(a: DistArray, reps: Shape, side: int, layout: Layout | None) -> Di
 
     def fill(source: Share, target: Share) -> None:
         if target.tiling.size:
-            choice = repetition_rule(signature_of([source])[0], math.prod(reps), target.tiling)
-            source = stretched(source if side else aligned(source, choice.operands[0]))
+            choice = repetition_rule(signature_of([source])[0], reps, bool(side), target.tiling)
+            source = stretched(aligned(source, choice.operands[0]))
             reshape_into(
                 source, old, target, tuple((n,) for n in target.tiling.shape), stretched=True
             )
@@ -189,17 +191,18 @@ def _repeated(a: DistArray, reps: Shape, side: int, layout: Layout | None) -> Di
     return _filled_from(a._share, natural, layout, fill)
 
 
-def _repeated_unevenly(share: Share, counts: Any, axis: int, layout: Layout | None) -> DistArray:
-    device, tiling, xp = share.device, share.tiling, share.device.xp
+def _repeated_unevenly(a: DistArray, counts: Any, axis: int) -> DistArray:
+    """Look each element of the result up, so that no rank makes more than its part of it."""
     if (counts < 0).any():
         raise ValueError("repeats may not contain negative values.")
-    line = tiling.with_splits([tiling.splits[axis]])
-    ends = xp.cumsum(broadcast_block(counts._share, line, device), dtype=np.intp)
-    grown = with_counts(tiling, axis, int(ends[-1]) if ends.size else 0)
-    sources = xp.searchsorted(ends, xp.arange(grown.local_shape[axis]), side="right")
-    lopsided = share.mapped(grown, lambda block: block[along(axis, sources)])
-    even = evenly_split(tiling.grid, grown.shape[axis], tiling.splits[axis].mesh_axes)
-    natural = without_owners(grown.with_split(axis, even))
-    target, result = destination(natural, share.dtype, device, None, layout)
-    assign(target, lopsided)
-    return result
+    if counts._share.tiling.is_replicated and not a._share.tiling.splits[axis].mesh_axes:
+        layout = Layout(a.mesh, [Replicate()] * a.mesh.ndim)
+    else:
+        layout = Layout(a.mesh, [Shard(0)] * a.mesh.ndim)
+    ends = counts.redistribute(layout).cumsum(dtype=np.intp)
+    steps: Any = zeros(
+        int(ends[-1]) + 1 if ends.size else 1, np.intp, layout=layout, device=a.device
+    )
+    np.add.at(steps, ends, 1)
+    steps = steps[:-1].rebalance()
+    return a[along(axis, steps.cumsum())]

@@ -23,6 +23,8 @@ def searchsorted(
 ) -> Any:
     """Where each of `v` belongs in the sorted table `a`, which is copied to every rank."""
     home = Home.of((a, v, sorter), layout)
+    if sorter is not None and np.shape(sorter) != np.shape(a):
+        raise ValueError("sorter.size must equal a.size")
     table = _table(a if sorter is None else home.view(a)[sorter], home)
     np.searchsorted(np.empty((0,) * table.ndim, table.dtype), home.sample(v), side)
     return _searched(

@@ -27,6 +27,10 @@ class Cost(NamedTuple):
     def plus(self, other: "Cost") -> "Cost":
         return Cost(self.bytes + other.bytes, self.messages + other.messages)
 
+    def for_replicas(self) -> "Cost":
+        """A replicated byte costs memory on top of traffic."""
+        return Cost(2 * self.bytes, self.messages)
+
 
 class Candidate(NamedTuple):
     operands: tuple[Tiling, ...]

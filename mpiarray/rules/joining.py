@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 
 from ..layout.caching import cached
-from ..layout.grid import group_size
 from ..layout.placements import REPLICATE
 from ..layout.region import Shape
-from ..layout.tiling import Tiling, evenly_split, replicated, window
+from ..layout.tiling import Tiling, balanced, evenly_split, replicated, window
+from ..layout.traffic import elements_moved
 from .default import spread
 from .engine import Candidate, Cost, Operand, cost_to_align, placement_preference, rule
+
+_TOLERABLE_PARTS = 4
+"""How lopsided a repetition may be before it is worth more than the one exchange."""
 
 
 @rule
@@ -45,13 +48,24 @@ def without_owners(tiling: Tiling) -> Tiling:
 
 
 @rule
-def repetition_rule(operand: Operand, copies: int, result: Tiling) -> Iterator[Candidate]:
-    """Send each copy of an array to its place, or the array once to every rank."""
+def repetition_rule(
+    operand: Operand, repeats: Shape, interleaved: bool, result: Tiling
+) -> Iterator[Candidate]:
+    """Send the copies of an array from where it is, from even blocks, or make them on arrival.
+
+    The copies of an element are `interleaved` for `repeat`, and an array apart for `tile`.
+    """
     tiling, itemsize = operand
-    ranks = tiling.grid.size // group_size(tiling.grid, tiling.replica_axes)
-    yield Candidate((tiling,), result, Cost(tiling.size * itemsize * copies, ranks))
-    yield Candidate(
-        (replicated(tiling.grid, tiling.shape),),
-        result,
-        Cost(2 * tiling.size * itemsize * ranks, ranks),
-    )
+    for source in (tiling, balanced(without_owners(tiling))):
+        axes = zip(source.splits, repeats, strict=True)
+        grown = source.with_splits([s.resized(n * count for n in s.sizes) for s, count in axes])
+        moved = elements_moved(grown, result) if interleaved else result.size
+        # A sender needs memory for all copies of its block.
+        excess = max(grown.largest - _TOLERABLE_PARTS * result.largest, 0) * result.grid.size
+        sending = Cost((moved + excess) * itemsize, result.grid.size * bool(moved))
+        yield Candidate((source,), result, cost_to_align([operand], [source]).plus(sending))
+        if not excess:
+            break
+    if _TOLERABLE_PARTS * tiling.size <= result.largest:
+        whole = replicated(tiling.grid, tiling.shape)
+        yield Candidate((whole,), result, cost_to_align([operand], [whole]).for_replicas())

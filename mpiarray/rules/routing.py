@@ -21,8 +21,6 @@ from .engine import Candidate, Cost, Operand, cost_to_align, rule
 LOCAL, ROUTED, COMBINED = "local", "routed", "combined"
 
 _FEW_ENTRIES = 2**16
-_REPLICATION_PENALTY = 2
-"""A replicated byte costs memory on top of traffic."""
 
 
 class Lookup(NamedTuple):
@@ -33,6 +31,8 @@ class Lookup(NamedTuple):
     shape: Shape
     batch: tuple[int, ...] = ()
     """Axes of both the table and the entries, along which the index is just the position."""
+    is_flat: bool = False
+    """Whether each of `indices` is one and the same array of positions in C order."""
 
     @property
     def depth(self) -> int:
@@ -83,14 +83,14 @@ def scatter_rule(lookup: Lookup, values: Operand | None, op: str | None) -> Iter
         candidate = _candidate(
             lookup, table, _with_listed_axes_whole(lookup), LOCAL, Cost(), *given
         )
-        yield candidate._replace(cost=_penalised(candidate.cost))
+        yield candidate._replace(cost=candidate.cost.for_replicas())
     movers = entries.mesh_axes_of(lookup.listed)
     if op is not None and movers:
         terms = _with_searched_axes_whole(lookup)
         terms = terms.with_splits(terms.splits, dict.fromkeys(movers, Partial(op)))
         others = 0 if terms is lookup.table else group_size(table.grid, movers) - 1
         merging = Cost(table.size * lookup.itemsize * others, table.grid.size * bool(others))
-        yield _candidate(lookup, terms, entries, COMBINED, _penalised(merging), *given)
+        yield _candidate(lookup, terms, entries, COMBINED, merging.for_replicas(), *given)
     # Replicas take a part of the table each, and share the outcome, which keeps them equal.
     routed = routed_table(lookup)
     routed = spread(
@@ -202,11 +202,7 @@ def _candidate(
 
 
 def _replicating(lookup: Lookup, table: Tiling) -> Cost:
-    return _penalised(cost_to_align([(lookup.table, lookup.itemsize)], [table]))
-
-
-def _penalised(cost: Cost) -> Cost:
-    return Cost(cost.bytes * _REPLICATION_PENALTY, cost.messages)
+    return cost_to_align([(lookup.table, lookup.itemsize)], [table]).for_replicas()
 
 
 def _routing(lookup: Lookup, table: Tiling, value_bytes: int) -> Cost:

@@ -140,6 +140,21 @@ def test_ufunc_at(ufunc, method):
         agree(ufunc.at, pair(sample(4, dtype), "rows"), places, *values, rounding=True)
 
 
+def test_factors_are_not_multiplied_before_they_meet_the_target(method):
+    arrays = pair([0, 1e-300], "rows"), pair(np.arange(40) % 2, "rows")
+    agree(np.multiply.at, *arrays, pair(np.full(40, 1e30), "rows"))
+    agree(np.multiply.at, pair([0, 1e-300], "rows"), arrays[1], pair(1e30, "numpy"))
+
+
+def test_a_list_of_index_arrays():
+    agree(lambda x, i: x[[i, i[::-1]]], pair(sample(SHAPE), "grid"), pair(I, "rows"))
+
+
+def test_a_mask_on_a_broadcast_view_is_spread_out():
+    x = mpa.ones((8 * SIZE, 4))
+    assert np.broadcast_to(x[:1], x.shape)[x > 0].placements == (Shard(0),)
+
+
 def test_ufunc_at_with_basic_keys_and_a_plain_target():
     arrays = pair(sample((5, 3)), "rows")
     for key in (S[1:], S[2, 1], S[np.array(3)], S[:, np.array(1)]):

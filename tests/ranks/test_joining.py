@@ -111,7 +111,7 @@ MODES = [
     {},
     {"constant_values": ((1, 2), (3.5, 4))},
     *({"mode": mode} for mode in ("edge", "reflect", "symmetric", "wrap", "mean", "minimum")),
-    {"mode": "maximum", "stat_length": (2, 1)},
+    {"mode": "maximum", "stat_length": (1.6, 1)},
     {"mode": "linear_ramp", "end_values": (3, -2)},
     {"mode": "reflect", "reflect_type": "odd"},
     {"mode": "symmetric", "reflect_type": "odd"},
@@ -123,7 +123,7 @@ MODES = [
 def test_pad(options, kind):
     for shape, dtype in [((4, 3), float), ((1, 2), int), ((0, 2), float)]:
         arrays = pair(sample(shape, dtype), kind)
-        for width in (0, 1, ((2, 0), (1, 2)), ((0, 0), (7, 9))):
+        for width in (0, 1, ((2, 0), (1, 2)), ((0, 0), (7, 8)), ((30, 1), (0, 11))):
             agree(lambda x, width=width: np.pad(x, width, **options), arrays, rounding=True)
 
 

@@ -137,6 +137,18 @@ def test_repetitions_are_even_and_keep_the_other_axes():
     assert np.tile(x[0], (50, 1)).placements == (Shard(0),)
 
 
+def test_no_rank_makes_all_the_copies():
+    n = 4000
+    x, counts = mpa.ones((2 * SIZE, 4)), mpa.zeros(n, int)
+    counts[:2] = n * SIZE
+    for repeated in (lambda: np.repeat(x[:1], n * SIZE, 0), lambda: mpa.repeat(np.ones(n), counts)):
+        with mpa.record() as log:
+            result = repeated()
+        assert result.placements == (Shard(0),)
+        assert log.bytes_sent < result.local.nbytes / 2
+        assert result.all()
+
+
 def test_a_small_array_is_sent_once_and_tiled_where_it_is_needed():
     x = mpa.arange(4 * SIZE)
     with calls("Allgatherv") as log:

@@ -100,6 +100,7 @@ def test_searching_a_small_table(kind, table):
         lambda x, t: np.digitize(x, t),
         lambda x, t: np.digitize(x, t[::-1], right=True),
         lambda x, t: np.digitize(x, t[[0, 4, 1]]),
+        lambda x, t: np.searchsorted(t, x, sorter=[0, 1]),
         lambda x, t: np.searchsorted(t, x, "middle"),
         lambda x, t: np.searchsorted(t[None], x),
     ]:

@@ -217,6 +217,7 @@ for _symbol, _name in {
     "mul": "multiply",
     "truediv": "divide",
     "floordiv": "floor_divide",
+    "mod": "remainder",
     "and": "bitwise_and",
     "or": "bitwise_or",
 }.items():
