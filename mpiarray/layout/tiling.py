@@ -105,6 +105,11 @@ class Tiling(metaclass=Interned):
     def with_split(self, axis: int, split: Split) -> "Tiling":
         return self.with_splits((*self.splits[:axis], split, *self.splits[axis + 1 :]))
 
+    def can_take(self, axis: int, split: Split) -> bool:
+        """Whether `axis` is unsplit and as long as `split`, whose mesh axes only replicate here."""
+        is_open = not self.splits[axis].mesh_axes and self.shape[axis] == split.length
+        return is_open and {*split.mesh_axes} <= {*self.replica_axes}
+
     def mesh_axes_of(self, axes: Sequence[int]) -> tuple[int, ...]:
         """The mesh axes that split these array axes."""
         return tuple(mesh_axis for axis in axes for mesh_axis in self.splits[axis].mesh_axes)

@@ -138,7 +138,7 @@ def tile(A: Any, reps: ShapeLike, *, layout: Layout | None = None) -> DistArray:
     """The array repeated along each axis, evenly split. Collective: one exchange."""
     A, reps = Home.of((A,), layout).view(A), as_shape(plain(reps))
     A, reps = A[(None,) * (len(reps) - A.ndim) + (...,)], (1,) * (A.ndim - len(reps)) + reps
-    return _repeated(A, reps, 0, layout)
+    return _repeated(A, reps, layout, interleaved=False)
 
 
 @implements(np.repeat)
@@ -162,7 +162,8 @@ def repeat(
     if counts.size != 1:
         return relocated(_repeated_unevenly(a, counts, axis), None, layout)
     count = int((repeats if hasattr(repeats, "item") else np.asarray(repeats)).item())
-    return _repeated(a, as_shape([count if n == axis else 1 for n in range(a.ndim)]), 1, layout)
+    reps = as_shape([count if number == axis else 1 for number in range(a.ndim)])
+    return _repeated(a, reps, layout, interleaved=True)
 
 
 def _flat(a: DistArray) -> DistArray:
@@ -170,9 +171,9 @@ def _flat(a: DistArray) -> DistArray:
     return DistArray(terms.retiled(a._share.tiling.with_splits(terms.tiling.splits)))
 
 
-def _repeated(a: DistArray, reps: Shape, side: int, layout: Layout | None) -> DistArray:
-    """Merge into each axis a broadcast one, before it (`side` 0) or after it (1)."""
-    step = -1 if side else 1
+def _repeated(a: DistArray, reps: Shape, layout: Layout | None, interleaved: bool) -> DistArray:
+    """Merge into each axis a broadcast one, which comes first unless the copies are interleaved."""
+    step = -1 if interleaved else 1
     old = tuple((n,) if r == 1 else (r, n)[::step] for n, r in zip(a.shape, reps, strict=True))
     key = [entry for group in old for entry in (None, slice(None))[-len(group) :][::step]]
 
@@ -181,11 +182,10 @@ def _repeated(a: DistArray, reps: Shape, side: int, layout: Layout | None) -> Di
 
     def fill(source: Share, target: Share) -> None:
         if target.tiling.size:
-            choice = repetition_rule(signature_of([source])[0], reps, bool(side), target.tiling)
+            choice = repetition_rule(signature_of([source])[0], reps, interleaved, target.tiling)
             source = stretched(aligned(source, choice.operands[0]))
-            reshape_into(
-                source, old, target, tuple((n,) for n in target.tiling.shape), stretched=True
-            )
+            new = tuple((length,) for length in target.tiling.shape)
+            reshape_into(source, old, target, new, stretched=True)
 
     natural = without_owners(merged_evenly(stretched(a._share).tiling, old))
     return _filled_from(a._share, natural, layout, fill)
@@ -200,9 +200,9 @@ def _repeated_unevenly(a: DistArray, counts: Any, axis: int) -> DistArray:
     else:
         layout = Layout(a.mesh, [Shard(0)] * a.mesh.ndim)
     ends = counts.redistribute(layout).cumsum(dtype=np.intp)
-    steps: Any = zeros(
-        int(ends[-1]) + 1 if ends.size else 1, np.intp, layout=layout, device=a.device
-    )
+    total = int(ends[-1]) if ends.size else 0
+    # The source index goes up by one wherever an element's copies end.
+    steps: Any = zeros(total + 1, np.intp, layout=layout, device=a.device)
     np.add.at(steps, ends, 1)
     steps = steps[:-1].rebalance()
     return a[along(axis, steps.cumsum())]

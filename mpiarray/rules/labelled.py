@@ -47,8 +47,7 @@ def _tiled_space(
         if tiling.grid is grid:
             dividing.update(tiling.shard_axes, tiling.owner_axes)
             for label, split in zip(labels, settled(tiling).splits, strict=True):
-                is_open = label not in whole and not work.splits[space.index(label)].mesh_axes
-                if is_open and {*split.mesh_axes} <= {*work.replica_axes}:
+                if label not in whole and work.can_take(space.index(label), split):
                     work = work.with_split(space.index(label), split)
     # A mesh axis that has lost its label takes another, rather than replicate the operand.
     others = [axis for axis, label in enumerate(space) if label not in whole]

@@ -135,20 +135,14 @@ def entries_tiling(lookup: Lookup, values: Tiling | None = None) -> Tiling:
     entries = _with_listed_axes_whole(lookup, keep_owners=False)
     needed = {*table.mesh_axes_of(lookup.searched), *table.owner_axes}
     leaders = [(tiling, ndim - tiling.ndim) for tiling, _ in lookup.indices]
-    for leader, first in leaders + (
-        [] if values is None else [(values, entries.ndim - values.ndim)]
-    ):
+    leaders += [] if values is None else [(values, entries.ndim - values.ndim)]
+    for leader, first in leaders:
         if leader.grid is not table.grid:
             needed.update(range(table.grid.ndim) if leader.shard_axes else ())
             continue
         needed.update(leader.shard_axes)
         for axis, split in enumerate(leader.splits, first):
-            is_open = axis in lookup.listed and not entries.splits[axis].mesh_axes
-            if (
-                is_open
-                and split.length == entries.shape[axis]
-                and {*split.mesh_axes} <= {*entries.replica_axes}
-            ):
+            if axis in lookup.listed and entries.can_take(axis, split):
                 entries = entries.with_split(axis, split)
     return spread(entries, [m for m in entries.replica_axes if m in needed], lookup.listed)
 

@@ -1,3 +1,4 @@
+import math
 import re
 
 import pytest
@@ -33,14 +34,18 @@ def test_the_memory_benchmark_sees_a_result_being_allocated():
     assert float(re.search(r"concatenate\(\[x, x\]\) +([\d.]+)", table)[1]) >= 2
 
 
-def test_particles_conserve_charge_and_the_instability_grows():
-    small = ["examples/particles.py", "--particles", "2000", "--cells", "32", "--steps", "120"]
-    reports = [output_of(*small, ranks=ranks) for ranks in (1, 3)]
-    reports.append(output_of(*small, ranks=2, env=SIMULATED | {"MPIARRAY_DEVICE": "cuda"}))
-    assert len({report.splitlines()[0] for report in reports}) == 1
-    start, end, drift = map(float, re.findall(r"\d\.\d+e[+-]\d+", reports[1]))
-    assert end > 100 * start
+def particles(steps, **options):
+    """The final field energy and the largest error in charge."""
+    arguments = ["--particles", "2000", "--cells", "32", "--steps", steps]
+    report = output_of("examples/particles.py", *arguments, **options)
+    return [float(number) for number in re.findall(r"\d\.\d+e[+-]\d+", report)[1:]]
+
+
+def test_particles_conserve_charge_and_the_instability_grows_as_in_theory():
+    (early, _), (late, drift) = particles(140, ranks=1), particles(180, ranks=3)
     assert drift < 1e-13
+    assert math.log(late / early) / (2 * 4.0) == pytest.approx(1 / math.sqrt(8), rel=0.1)
+    assert particles(140, ranks=2, env=SIMULATED | {"MPIARRAY_DEVICE": "cuda"})[0] == early
 
 
 @pytest.mark.parametrize(
