@@ -9,8 +9,8 @@ BIN := $(VENV)/bin
 LIMIT := $(if $(shell command -v timeout),timeout 900)
 MPIEXEC = $(LIMIT) $(BIN)/mpiexec
 PYTEST := $(BIN)/python -m pytest -q
-# Arguments: the rank count, the device, and optionally which half of the cases.
-on-ranks = $(MPIEXEC) -n $(1) $(PYTEST) --with-mpi --device $(2) $(if $(3),--half $(3)) tests/ranks
+# Arguments: the rank count, the device, and optionally which sixths of the cases.
+on-ranks = $(MPIEXEC) -n $(1) $(PYTEST) --with-mpi --device $(2) $(if $(3),--sixths $(3)) tests/ranks
 
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
@@ -30,24 +30,25 @@ endif
 demo: $(VENV)/.has-examples
 	$(MPIEXEC) -n 4 $(BIN)/python examples/heat.py
 
-# To stay under 5 minutes on 2 cores, pairs of the slower runs share the cases between them.
+# To stay under 5 minutes on 2 cores, the runs on several ranks share the cases between them.
 test: $(VENV)/.has-examples $(VENV)/.has-test
 	$(LIMIT) $(PYTEST) tests/unit tests/jobs
 	$(call on-ranks,1,cpu)
-	$(call on-ranks,2,cpu)
-	$(call on-ranks,3,cpu,0)
-	$(call on-ranks,4,cpu,1)
-	$(call on-ranks,2,direct,0)
-	$(call on-ranks,2,staged,1)
+	$(call on-ranks,2,cpu,01)
+	$(call on-ranks,3,cpu,23)
+	$(call on-ranks,4,cpu,45)
+	$(call on-ranks,2,direct,024)
+	$(call on-ranks,2,staged,135)
 
-# The other halves, and the simulated GPU at the other rank counts.
+# The other cases at each rank count, and the simulated GPU at the other rank counts.
 test-more: $(VENV)/.has-examples $(VENV)/.has-test
 	$(LIMIT) $(PYTEST) tests/unit/test_cuda_awareness.py tests/jobs/test_start_and_end.py
-	$(call on-ranks,3,cpu,1)
-	$(call on-ranks,4,cpu,0)
+	$(call on-ranks,2,cpu,2345)
+	$(call on-ranks,3,cpu,0145)
+	$(call on-ranks,4,cpu,0123)
 	$(call on-ranks,1,direct)
-	$(call on-ranks,4,direct,1)
-	$(call on-ranks,3,staged,0)
+	$(call on-ranks,4,direct,135)
+	$(call on-ranks,3,staged,024)
 
 # The names and keywords that we use, against the real CuPy. Needs no GPU.
 test-cupy: $(VENV)/.has-test $(VENV)/.has-$(CUDA)

@@ -25,7 +25,7 @@ def pytest_addoption(parser):
         help="the default device; direct and staged are the simulated GPU in its two modes",
     )
     parser.addoption(
-        "--half", type=int, choices=[0, 1], help="run only this half of each test's parameters"
+        "--sixths", default="012345", help="run only these parts of each test's cases, such as 01"
     )
 
 
@@ -45,13 +45,12 @@ def pytest_collection_modifyitems(config, items):
         "simulated": device not in ("direct", "staged"),
     }
     items[:] = [item for item in items if not any(unfit.get(m.name) for m in item.iter_markers())]
-    if (half := config.getoption("half")) is not None:
-        items[:] = [item for item in items if _halves_of(item) >= {half}]
+    items[:] = [item for item in items if _is_among(item, config.getoption("sixths"))]
     for item in items:
         if item.path.parent.name in ("ranks", "large"):
             item.add_marker(pytest.mark.mpi)
 
 
-def _halves_of(item):
-    # A checksum, because taking every other case would always drop the same layouts.
-    return {zlib.crc32(item.nodeid.encode()) // 4 % 2} if hasattr(item, "callspec") else {0, 1}
+def _is_among(item, sixths):
+    # A checksum, because taking every sixth case would always drop the same layouts.
+    return not hasattr(item, "callspec") or str(zlib.crc32(item.nodeid.encode()) % 6) in sixths

@@ -113,7 +113,7 @@ def test_the_doctor_without_a_gpu():
 @pytest.mark.parametrize(("env", "direct"), [(DIRECT, r"[\d.]+ GB/s"), (SIMULATED, "needs a CUDA")])
 def test_the_doctor_with_gpus(env, direct):
     report = output_of(*DOCTOR, ranks=3, env=env)
-    assert re.findall(r"rank \d: +\S+, GPU (\d)", report) == ["0", "1", "0"]
+    assert sorted(re.findall(r"rank \d: +\S+, GPU (\d)", report)) == ["0", "0", "1"]
     assert re.findall(r"self-test, (\w+): +8 checks agree", report) == ["cpu", "cuda", "pinned"]
     assert re.search(rf"cuda direct: +{direct}", report)
     assert re.search(r"cuda staged: +[\d.]+ GB/s", report)

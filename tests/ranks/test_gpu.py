@@ -9,7 +9,7 @@ import mpiarray as mpa
 from mpiarray import Layout, Mesh, Owner, Shard
 
 from ..matrix import ALL, layout, sample, spread
-from ..oracle import RANK, SIZE, as_block, calls, check, on_host
+from ..oracle import RANK, SIZE, WORLD, as_block, calls, check, on_host
 
 pytestmark = pytest.mark.gpu
 
@@ -30,7 +30,10 @@ def machine(cupy):
 def test_blocks_are_cupy_arrays_on_the_ranks_own_gpu(cupy):
     x = mpa.arange(9.0) * 2
     assert (x.device, type(x.local), type(x.sum().local)) == ("cuda", cupy.ndarray, cupy.ndarray)
-    assert x.local.device.id == RANK % cupy.cuda.runtime.getDeviceCount()
+    count = (
+        cupy.cuda.runtime.getDeviceCount()
+    )  # the launcher may number a node's ranks in any order
+    assert sorted(WORLD.allgather(x.local.device.id)) == sorted(n % count for n in range(SIZE))
     assert mpa.zeros(3, device="cuda:0").local.device.id == 0
     assert type(mpa.zeros(3, device="cpu").local) is type(x.to_numpy()) is np.ndarray
 
