@@ -1,4 +1,4 @@
-"""A short workout for one device, which uses every MPI routine that the package does."""
+"""A short workout for one device, which uses every MPI routine that carries array data."""
 
 import math
 import time

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from ..devices import Block
-from ..devices.monoids import identity
 from ..layout.placements import Owner
 from ..layout.tiling import Tiling, with_partials_as
 from .combine import resolve
@@ -31,11 +30,10 @@ def aligned(source: Share, tiling: Tiling) -> Share:
 
 def write_partial(target: Share, write: Callable[[Share], None]) -> None:
     """Let `write` fill the term at coordinate 0, and make the other terms the identity."""
-    tiling, device = target.tiling, target.device
-    assert tiling.partial_op is not None
+    tiling = target.tiling
     write(target.mapped(with_partials_as(tiling, Owner(0)), _itself))
     if not tiling.holds_first_term:
-        device.copy(target.block, device.from_host(identity(tiling.partial_op, target.dtype)))
+        target.fill_with_identity()
 
 
 def _shared_partial_axes(source: Share, target: Share) -> tuple[int, ...]:

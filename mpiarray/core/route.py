@@ -19,7 +19,7 @@ from ..devices import Block
 from ..devices.base import Indices, as_bytes
 from ..layout.grid import position_of
 from ..layout.packing import Message, Messages
-from ..layout.region import Span
+from ..layout.region import Span, ravelled, unravelled
 from ..layout.split import Split
 from ..layout.tiling import Tiling
 from ..layout.traffic import Routine
@@ -159,19 +159,15 @@ class Router:
         return list(range(self.channel.size))
 
     def _keys(self, indices: Sequence[Block]) -> Block:
-        keys = indices[0]
-        for index, length in zip(indices[1:], self.table.tiling.shape[1:], strict=False):
-            keys = keys * length + index
+        keys = ravelled(indices, self.table.tiling.shape)
         return keys.astype(f"i{key_itemsize(self.lookup)}", copy=False)
 
     def _places(self, keys: Block) -> Indices:
         region = self.table.tiling.region
         assert region is not None
-        keys, places = keys.astype(np.intp, copy=False), []
-        for axis in reversed(range(1, len(self.indices))):
-            keys, index = self.device.xp.divmod(keys, self.table.tiling.shape[axis])
-            places.append(index - region[axis][0])
-        return (keys - region[0][0], *reversed(places))
+        shape = self.table.tiling.shape[: len(self.indices)]
+        indices = unravelled(keys.astype(np.intp, copy=False), shape, self.device.xp.divmod)
+        return tuple(index - start for index, (start, _) in zip(indices, region, strict=False))
 
     def _swap(self, rows: Block, sends: list[Message], receives: list[Message]) -> Block:
         device, rank, size = self.device, self.channel.rank, self.channel.size

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..devices import Block
 from ..devices.base import Indices
-from ..devices.monoids import OPS, UFUNCS, can_merge, commutes, identity
+from ..devices.monoids import OPS, UFUNCS, can_merge, commutes
 from ..layout.region import Shape
 from ..layout.split import Split
 from ..layout.tiling import Tiling, settled
@@ -52,7 +52,7 @@ def _write_combined(update: "_Update", target: Share, choice: Candidate) -> None
     ufunc, device = update.ufunc, target.device
     assert ufunc is not None
     terms = Share.empty(choice.operands[0], target.dtype, device)
-    device.copy(terms.block, device.from_host(identity(OPS[ufunc], target.dtype)))
+    terms.fill_with_identity()
     update.write(terms, choice)
     blockwise(lambda blocks, out: device.apply(ufunc, blocks, out, {}), [target, terms], [target])
 

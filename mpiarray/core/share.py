@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from ..devices import Block, Device
 from ..devices.base import DType
-from ..layout.tiling import Tiling, stacked
+from ..devices.monoids import identity
+from ..layout.tiling import Tiling, settled, stacked
 
 
 class Share:
@@ -46,6 +47,16 @@ class Share:
     def retiled(self, tiling: Tiling) -> "Share":
         """The same block under a tiling that differs only in the roles of mesh axes."""
         return Share(self.block, tiling, self.device)
+
+    def as_replicas(self) -> "Share":
+        """Terms as if they were replicas, which exchange only with their own coordinates."""
+        return self.retiled(settled(self.tiling))
+
+    def fill_with_identity(self) -> None:
+        """Make this rank's term of a `Partial` array one that changes nothing."""
+        assert self.tiling.partial_op is not None
+        neutral = identity(self.tiling.partial_op, self.dtype)
+        self.device.copy(self.block, self.device.from_host(neutral))
 
     def apart_from(self, other: "Share") -> "Share":
         """A copy, if writing to `other` could change this block."""

@@ -175,9 +175,9 @@ class Device(ABC):
         """A binary ufunc's result, if allocating it the simplest way is fastest; else None."""
         return None
 
-    def clone(self, block: Block, dtype: DType | None = None) -> Block:
+    def clone(self, block: Block) -> Block:
         """A C-contiguous copy."""
-        result = self.empty(block.shape, block.dtype if dtype is None else dtype)
+        result = self.empty(block.shape, block.dtype)
         self.copy(result, block)
         return result
 

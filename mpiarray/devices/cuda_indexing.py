@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..layout.region import ravelled
 from .base import Block, Device, Indices
 from .monoids import can_merge
 
@@ -64,9 +65,7 @@ def _merge_duplicates(
 
 
 def _sorted_places(xp: Any, block: Block, indices: Indices) -> tuple[Block, Block]:
-    keys = indices[0].astype(np.int64, copy=False)
-    for index, length in zip(indices[1:], block.shape[1:], strict=False):
-        keys = keys * length + index
+    keys = ravelled([indices[0].astype(np.int64, copy=False), *indices[1:]], block.shape)
     order = xp.argsort(keys, kind="stable")
     return order, keys[order]
 

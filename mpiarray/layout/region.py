@@ -2,10 +2,10 @@
 
 import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 Shape = tuple[int, ...]
 ShapeLike = SupportsIndex | Iterable[SupportsIndex]
@@ -67,3 +67,20 @@ def flat_hull(region: Region, block: Region) -> Span:
         first = first * (end - origin) + start - origin
         last = last * (end - origin) + stop - 1 - origin
     return first, last + 1
+
+
+def ravelled(indices: Sequence[Any], shape: Shape) -> Any:
+    """The C-order positions of indices on the leading axes, be they integers or arrays."""
+    flat = indices[0]
+    for index, length in zip(indices[1:], shape[1:], strict=False):
+        flat = flat * length + index
+    return flat
+
+
+def unravelled(flat: Any, shape: Shape, divide: Callable[..., Any] = divmod) -> list[Any]:
+    """Flat positions that are in range and not negative, as one index for each axis."""
+    indices = []
+    for length in reversed(shape[1:]):
+        flat, index = divide(flat, max(length, 1))
+        indices.append(index)
+    return [flat, *reversed(indices)]

@@ -14,7 +14,7 @@ from ..core.scatter import scatter
 from ..core.share import Share
 from ..devices.selection import is_gpu_array
 from ..layout.index import expand_ellipsis
-from ..layout.region import Shape
+from ..layout.region import Shape, unravelled
 from ..layout.strides import inverse
 from ..rules.engine import Candidate
 from ..rules.reshaping import merged_in_place
@@ -22,7 +22,7 @@ from ..rules.routing import mask_rule
 from .aligning import Elementwise
 from .assignment import assignable, broadcastable
 from .dispatch import is_distributed, plain
-from .operands import Home, combined, is_stretched, signature_of, unstretched
+from .operands import Home, combined, is_stretched, signature_of, unstretched, with_axes
 
 _BASIC = frozenset({int, slice, NoneType, EllipsisType, str})
 
@@ -59,15 +59,6 @@ def nonzero_of(share: Share) -> list[Share]:
     return [
         index._share for index in unravelled(DistArray(flat_positions(share)), share.tiling.shape)
     ]
-
-
-def unravelled(flat: Any, shape: Shape) -> list[Any]:
-    """Flat indices that are in range and not negative, as one array for each axis."""
-    indices = []
-    for length in reversed(shape[1:]):
-        flat, index = divmod(flat, max(length, 1))
-        indices.append(index)
-    return [flat, *reversed(indices)]
 
 
 class Selection:
@@ -215,7 +206,7 @@ class Selection:
         entries = shape + self.table.shape[len(self.axes) :]
         order = self._numpy_order(len(shape), len(entries))
         value = unstretched(broadcastable(value, tuple(entries[axis] for axis in order)))
-        value = value[(None,) * (len(entries) - value.ndim) + (...,)].transpose(inverse(order))
+        value = with_axes(value, len(entries)).transpose(inverse(order))
         return Home.of((self.table, value)).share(value)
 
     def _is_the_same_for_all(self, value: Any) -> bool:

@@ -12,7 +12,7 @@ from ..core.redistribute import aligned
 from ..core.share import Share
 from ..devices import Block
 from ..devices.base import DType
-from ..devices.monoids import check_partial, identity
+from ..devices.monoids import check_partial
 from ..layout.layout import Layout
 from ..layout.placements import Partial
 from ..layout.region import Shape
@@ -97,7 +97,7 @@ def _as_terms(values: Block | None, tiling: Tiling, dtype: DType, home: Home) ->
     if values is not None:
         home.device.copy(terms.block, values)
     elif tiling.partial_op:
-        home.device.copy(terms.block, home.device.from_host(identity(tiling.partial_op, dtype)))
+        terms.fill_with_identity()
     return terms
 
 

@@ -37,7 +37,7 @@ def implements(*numpy_functions: Any) -> Callable[[Function], Function]:
         def public(*args: Any, **kwargs: Any) -> Any:
             if args and type(args[0]) in (list, tuple):
                 args = (plain(args[0]), *args[1:])
-            if is_distributed([*args, *kwargs.values()]) or kwargs.get("layout") is not None:
+            if _wants_distributed(args, kwargs):
                 return distributed(*args, **kwargs)
             kwargs.pop("layout", None)
             return numpy_functions[0](*args, **kwargs)
@@ -54,7 +54,7 @@ def extension(function: Function) -> Function:
     @functools.wraps(function)
     def public(*args: Any, **kwargs: Any) -> Any:
         result = distributed(*args, **kwargs)
-        if is_distributed([*args, *kwargs.values()]) or kwargs.get("layout") is not None:
+        if _wants_distributed(args, kwargs):
             return result
         return result.to_numpy()
 
@@ -67,6 +67,10 @@ def creator(function: Function) -> Function:
     namesake = getattr(np, function.__name__)
     (_IMPLEMENTATIONS if function.__name__.endswith("_like") else _CREATORS)[namesake] = created
     return created
+
+
+def _wants_distributed(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    return is_distributed([*args, *kwargs.values()]) or kwargs.get("layout") is not None
 
 
 def is_distributed(values: Sequence[Any]) -> bool:

@@ -11,8 +11,8 @@ from ..core.array import DistArray
 from ..core.scatter import scatter
 from ..core.share import Share
 from ..layout.layout import Layout
-from ..layout.region import Shape
-from .advanced import index_array, unravelled
+from ..layout.region import Shape, unravelled
+from .advanced import index_array
 from .dispatch import extension, implements
 from .operands import Home
 from .results import relocated

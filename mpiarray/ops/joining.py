@@ -20,7 +20,7 @@ from ..layout.tiling import balanced, settled
 from ..rules.joining import join_rule
 from ..rules.reshaping import merged_in_place
 from .dispatch import implements, plain
-from .operands import Home, combined, signature_of
+from .operands import Home, combined, signature_of, with_axes
 from .reshaping import reshape
 from .results import assign, check_out_shape, destination, new_array
 from .slicing import expand_dims
@@ -49,7 +49,7 @@ def joined(
     )
     check_out_shape(target, shape)
     if termwise:
-        _fill([(_as_replicas(share), offset) for share, offset in parts], _as_replicas(target))
+        _fill([(share.as_replicas(), offset) for share, offset in parts], target.as_replicas())
     elif target.tiling.partial_op:
         write_partial(target, lambda first: _fill(parts, first))
     else:
@@ -60,11 +60,6 @@ def joined(
 def _are_terms_alike(shares: Sequence[Share], dtype: DType) -> bool:
     kinds = {(s.tiling.grid, s.tiling.partial_op, s.tiling.partial_axes, s.dtype) for s in shares}
     return len(kinds) == 1 and shares[0].tiling.partial_op is not None and shares[0].dtype == dtype
-
-
-def _as_replicas(share: Share) -> Share:
-    """Replicas exchange only with their own coordinates, which is just what terms must do."""
-    return share.retiled(settled(share.tiling))
 
 
 def _fill(parts: Sequence[Part], target: Share) -> None:
@@ -125,11 +120,6 @@ def _with(values: Shape, axis: int, value: int) -> Shape:
     return (*values[:axis], value, *values[axis + 1 :])
 
 
-def _with_axes(array: Any, ndim: int) -> Any:
-    array = array if hasattr(array, "ndim") else np.asarray(array)
-    return array[(None,) * (ndim - array.ndim) + (...,)]
-
-
 @implements(np.stack)
 def stack(
     arrays: Any,
@@ -141,7 +131,7 @@ def stack(
     layout: Layout | None = None,
 ) -> DistArray:
     """Join arrays along a new axis. Collective; nothing moves if they have one layout."""
-    arrays = [_with_axes(array, 0) for array in arrays]
+    arrays = [with_axes(array, 0) for array in arrays]
     if len({array.shape for array in arrays}) > 1:
         raise ValueError("all input arrays must have the same shape")
     slabs = [expand_dims(array, axis) for array in arrays]
@@ -157,7 +147,7 @@ def vstack(
     layout: Layout | None = None,
 ) -> DistArray:
     """`concatenate` rows."""
-    rows = [_with_axes(array, 2) for array in tup]
+    rows = [with_axes(array, 2) for array in tup]
     return concatenate(rows, 0, dtype=dtype, casting=casting, layout=layout)
 
 
@@ -170,7 +160,7 @@ def hstack(
     layout: Layout | None = None,
 ) -> DistArray:
     """`concatenate` columns, or vectors end to end."""
-    parts = [_with_axes(array, 1) for array in tup]
+    parts = [with_axes(array, 1) for array in tup]
     return concatenate(
         parts, min(parts[0].ndim - 1, 1), dtype=dtype, casting=casting, layout=layout
     )

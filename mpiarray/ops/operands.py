@@ -116,6 +116,12 @@ def plain_array(value: Any) -> Any:
     return value if is_gpu_array(value) else host_array(value)
 
 
+def with_axes(array: Any, ndim: int) -> Any:
+    """A view with leading axes of length 1, up to `ndim` in all."""
+    array = array if hasattr(array, "ndim") else np.asarray(array)
+    return array[(None,) * (ndim - array.ndim) + (...,)]
+
+
 def combined(share: Share) -> Share:
     return aligned(share, settled(share.tiling))
 

@@ -81,7 +81,7 @@ def _power_shortcut(base: Any, exponent: Any) -> Any:
 @hook
 def equality_operator(ufunc: np.ufunc, left: DistArray, right: Any) -> Any:
     """Unlike their ufuncs, ``==`` and ``!=`` also compare records, and unrelated dtypes."""
-    if has_own_ufuncs(right) or (type(right) in _NUMBERS and left.dtype.kind in "biufc"):
+    if has_own_ufuncs(right) or (_is_numeric(left) and _is_numeric(right)):
         return binary_operator(ufunc, left, right)
     home = Home.of((left, right))
     aligning = Elementwise(home, (left, right))
@@ -101,6 +101,10 @@ def equality_operator(ufunc: np.ufunc, left: DistArray, right: Any) -> Any:
 
     aligning.run(kernel, [target.share])
     return target.result
+
+
+def _is_numeric(value: Any) -> bool:
+    return type(value) in _NUMBERS or (type(value) is DistArray and value.dtype.kind in "biufc")
 
 
 def _has_loop(ufunc: np.ufunc, samples: list[Any]) -> bool:

@@ -16,13 +16,13 @@ from ..layout.placements import Replicate, Shard
 from ..layout.region import Shape, ShapeLike, as_shape
 from ..layout.split import Split
 from ..layout.strides import is_dense, memory_order, reshaped_strides
-from ..layout.tiling import Tiling, settled
+from ..layout.tiling import Tiling
 from ..rules.default import default_tiling
 from ..rules.joining import repetition_rule, without_owners
 from ..rules.reshaping import matching_groups, merged_evenly, reshape_rule, view_tiling
 from .creation import zeros
 from .dispatch import implements, plain
-from .operands import Home, combined, is_stretched, outline, signature_of
+from .operands import Home, combined, is_stretched, outline, signature_of, with_axes
 from .results import axis_order, destination, relocated, strides_of
 from .slicing import along, broadcast_to, expand_dims, squeeze
 
@@ -125,7 +125,7 @@ def _filled_from(
     """A fresh array that `fill` makes of `source` by moving elements, and so term by term."""
     target = destination(natural, source.dtype, source.device, None, layout).share
     if target.tiling is natural:
-        fill(source.retiled(settled(source.tiling)), target.retiled(settled(natural)))
+        fill(source.as_replicas(), target.as_replicas())
     elif target.tiling.partial_op:
         write_partial(target, lambda first: fill(combined(source), first))
     else:
@@ -137,7 +137,7 @@ def _filled_from(
 def tile(A: Any, reps: ShapeLike, *, layout: Layout | None = None) -> DistArray:
     """The array repeated along each axis, evenly split. Collective: one exchange."""
     A, reps = Home.of((A,), layout).view(A), as_shape(plain(reps))
-    A, reps = A[(None,) * (len(reps) - A.ndim) + (...,)], (1,) * (A.ndim - len(reps)) + reps
+    A, reps = with_axes(A, len(reps)), (1,) * (A.ndim - len(reps)) + reps
     return _repeated(A, reps, layout, interleaved=False)
 
 
@@ -167,7 +167,7 @@ def repeat(
 
 
 def _flat(a: DistArray) -> DistArray:
-    terms = flattened(a._share.retiled(settled(a._share.tiling)))
+    terms = flattened(a._share.as_replicas())
     return DistArray(terms.retiled(a._share.tiling.with_splits(terms.tiling.splits)))
 
 
