@@ -15,7 +15,7 @@ from .core.array import DistArray
 from .layout.layout import Layout
 from .layout.placements import Owner, Partial, Replicate, Shard
 from .layout.region import Box
-from .ops.assembly import distribute, from_local
+from .ops.assembly import distribute, from_blocks, from_local
 from .ops.comparing import allclose, array_equal, isclose
 from .ops.conversion import array, asarray, astype, copy
 from .ops.creation import (
@@ -32,6 +32,7 @@ from .ops.creation import (
 from .ops.custom import blockwise
 from .ops.explaining import explain
 from .ops.gathering import gather, take, take_along_axis
+from .ops.halo import Halo
 from .ops.joining import concatenate, hstack, roll, stack, vstack
 from .ops.linear_algebra import vdot
 from .ops.manipulation import imag, real, transpose
@@ -67,17 +68,17 @@ amax, amin, permute_dims = max, min, transpose
 cat = concat = concatenate
 
 __all__ = [
-    "Box", "DistArray", "Layout", "Mesh", "Owner", "Partial", "Replicate", "Shard", "all",
+    "Box", "DistArray", "Halo", "Layout", "Mesh", "Owner", "Partial", "Replicate", "Shard", "all",
     "allclose", "amax", "amin", "any", "arange", "argmax", "argmin", "array", "array_equal",
     "array_split", "asarray", "astype", "blockwise", "broadcast_to", "cat", "compress", "concat",
     "concatenate", "copy", "copyto", "cumsum", "digitize", "distribute", "empty", "empty_like",
-    "expand_dims", "explain", "eye", "flatnonzero", "flip", "from_local", "fromfunction", "full",
-    "full_like", "gather", "hstack", "imag", "index_put", "isclose", "linalg", "linspace", "max",
-    "mean", "min", "moveaxis", "nonzero", "ones", "ones_like", "pad", "permute_dims", "prod", "put",
-    "put_along_axis", "ravel", "real", "record", "repeat", "reshape", "roll", "scatter",
-    "scatter_add", "searchsorted", "slice_scatter", "split", "squeeze", "stack", "std", "sum",
-    "swapaxes", "take", "take_along_axis", "tile", "transpose", "unstack", "var", "vdot", "vstack",
-    "where", "zeros", "zeros_like",
+    "expand_dims", "explain", "eye", "flatnonzero", "flip", "from_blocks", "from_local",
+    "fromfunction", "full", "full_like", "gather", "hstack", "imag", "index_put", "isclose",
+    "linalg", "linspace", "max", "mean", "min", "moveaxis", "nonzero", "ones", "ones_like", "pad",
+    "permute_dims", "prod", "put", "put_along_axis", "ravel", "real", "record", "repeat", "reshape",
+    "roll", "scatter", "scatter_add", "searchsorted", "slice_scatter", "split", "squeeze", "stack",
+    "std", "sum", "swapaxes", "take", "take_along_axis", "tile", "transpose", "unstack", "var",
+    "vdot", "vstack", "where", "zeros", "zeros_like",
 ]  # fmt: skip
 __all__ += list(_FROM_NUMPY)
 globals().update(_FROM_NUMPY)

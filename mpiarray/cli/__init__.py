@@ -3,12 +3,14 @@
 import argparse
 from collections.abc import Sequence
 
-from . import doctor
+from . import doctor, plan
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="mpiarray", description="NumPy across MPI ranks.")
     commands = parser.add_subparsers(required=True, metavar="command")
-    doctor.register(commands.add_parser("doctor", help=doctor.__doc__, description=doctor.__doc__))
+    for name, command in {"doctor": doctor, "plan": plan}.items():
+        summary = command.__doc__
+        command.register(commands.add_parser(name, help=summary, description=summary))
     options = parser.parse_args(arguments)
     return options.run(options)

@@ -10,11 +10,12 @@ import numpy as np
 
 from ..devices import Block, Device
 from ..devices.cuda import Cuda
-from ..layout.packing import Messages
+from ..layout.packing import bytes_sent
 from ..layout.traffic import Routine
 from .recording import dry_runs, log_event, open_logs
 from .runtime import MPI
 from .staging import Parcel, staged_block, staged_parcels
+from .window import Window
 
 Result = TypeVar("Result")
 
@@ -38,6 +39,9 @@ class Channel:
     def free(self) -> None:
         self._private.Free()
 
+    def open_window(self, nbytes: int) -> Window:
+        return Window(self._comm, nbytes)
+
     def rank_on_node(self) -> int:
         node = self._comm.Split_type(MPI.COMM_TYPE_SHARED)
         rank = node.rank
@@ -53,7 +57,9 @@ class Channel:
         else:
             self._call(routine, send, receive)
         if open_logs:
-            log_event(routine.value, self.bytes_sent(send.messages, receive.messages), started)
+            log_event(
+                routine.value, bytes_sent(send.messages, receive.messages, self.rank), started
+            )
 
     def _gpu_to_stage(self, device: Device) -> Cuda | None:
         """None if MPI can take the device's buffers, which are then ready for it."""
@@ -68,10 +74,6 @@ class Channel:
     def _call(self, routine: Routine, send: Parcel, receive: Parcel) -> None:
         with _unit_type(receive.messages.unit) as unit:
             _ROUTINES[routine](self._comm, send, receive, unit)
-
-    def bytes_sent(self, sends: Messages, receives: Messages) -> int:
-        shared = sum(count for peer, _, count in receives.items if peer == self.rank)
-        return sends.nbytes + shared * receives.unit * (self.size - 1)
 
     def sum_in_place(self, block: Block, device: Device) -> None:
         started = perf_counter()
@@ -106,7 +108,7 @@ class Channel:
         except Exception as error:
             failure, answer = error, _Failure.of(error)
         started = perf_counter()
-        answers = [answer] * self.size if dry_runs else self._comm.allgather(answer)
+        answers = self._comm.allgather(answer)
         if open_logs and recorded:
             log_event("allgather", len(pickle.dumps(answer)) * (self.size - 1), started)
         for rank, answer in enumerate(answers):

@@ -3,37 +3,42 @@
 import itertools
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
+from weakref import WeakValueDictionary
 
-from ..layout.grid import Grid, axis_names, find_axis
-from ..layout.region import Shape, ShapeLike, as_integers
+from ..devices.base import NoValuesError
+from ..layout.grid import Grid, find_axis, includes, position_of, ranks_along
+from ..layout.region import ShapeLike, as_integers
 from .channel import Channel
+from .definition import Definition, define
 from .runtime import MPI, check_launcher, is_running
-
-
-class _Definition(NamedTuple):
-    shape: Shape
-    names: tuple[str, ...]
-    periodic: tuple[bool, ...]
 
 
 class Mesh(Grid):
     """The ranks of `comm` (by default all) arranged along named axes.
 
     A length of -1 in `shape` is chosen by MPI; without a shape the mesh is 1-D. Ranks keep their
-    numbers. The first call is collective over `comm`; equal arguments then return the same mesh.
-    It lives until `free`, until `comm` is freed, or until exit.
+    numbers, unless `ranks` lists those that take part, in their new order. On the others,
+    `is_member` is false, `rank` and `coords` are None, and arrays hold metadata only.
+
+    The first call is collective over `comm`; equal arguments then return the same mesh. It lives
+    until `free`, until `comm` is freed, or until exit.
 
     Inside ``with mesh:`` it is the mesh of arrays created without a layout.
     """
 
     periodic: tuple[bool, ...]
-    _comm: MPI.Cartcomm
+    _comm: MPI.Cartcomm | None
+    """None outside the mesh, and where no MPI is behind it."""
     _channel: Channel | None
+    _is_freed: bool
     _family: "dict[tuple[int, ...], Mesh]"
     """The full mesh and all its sub-meshes through this rank, by the axes that they span."""
     _axes: tuple[int, ...]
+    _parent: "Mesh"
+    """All the ranks that know this mesh, members or not."""
 
     def __new__(
         cls,
@@ -41,14 +46,16 @@ class Mesh(Grid):
         names: Sequence[str] | None = None,
         periodic: bool | Sequence[bool] = False,
         comm: MPI.Intracomm | None = None,
+        *,
+        ranks: Iterable[int] | None = None,
+        rank_names: Iterable[str] | None = None,
     ) -> "Mesh":
         parent = _checked_parent(comm)
-        dims = _fitted_shape(shape, parent.size)
-        definition = _Definition(dims, axis_names(names, len(dims)), _periods(periodic, len(dims)))
-        meshes = _meshes_of(parent)
-        if definition not in meshes or meshes[definition]._channel is None:
-            meshes[definition] = _build(parent, definition)
-        return meshes[definition]
+        job = _simulated[-1] if _simulated else _Job(parent.size, parent.rank, _meshes_of(parent))
+        definition = define(job.size, shape, names, periodic, ranks, rank_names)
+        if definition not in job.meshes or job.meshes[definition]._is_freed:
+            job.meshes[definition] = _build(parent, job, definition)
+        return job.meshes[definition]
 
     def __init__(
         self,
@@ -56,14 +63,46 @@ class Mesh(Grid):
         names: Sequence[str] | None = None,
         periodic: bool | Sequence[bool] = False,
         comm: MPI.Intracomm | None = None,
+        *,
+        ranks: Iterable[int] | None = None,
+        rank_names: Iterable[str] | None = None,
     ) -> None:
         """`__new__` has found or built the mesh."""
 
+    @staticmethod
+    def virtual(
+        shape: ShapeLike,
+        names: Sequence[str] | None = None,
+        periodic: bool | Sequence[bool] = False,
+        *,
+        rank: int = 0,
+        rank_names: Iterable[str] | None = None,
+    ) -> "Mesh":
+        """A mesh of any size with no MPI behind it, seen from `rank`. Not collective.
+
+        Its arrays are on ``device="meta"``.
+        """
+        dims = as_integers(shape)
+        if min(dims, default=0) < 1:
+            raise ValueError(f"a virtual mesh's shape needs positive lengths: {dims}")
+        size = math.prod(dims)
+        if not 0 <= rank < size:
+            raise ValueError(f"rank {rank} is out of range for a mesh of {size} ranks")
+        key = define(size, dims, names, periodic, None, rank_names), rank
+        mesh = _virtual.get(key)
+        if mesh is None or mesh._is_freed:
+            mesh = _virtual[key] = _family_of(key[0], rank, range(-size, 0))
+        return mesh
+
     @property
     def comm(self) -> MPI.Cartcomm:
-        """For your own MPI calls; mpiarray talks on a duplicate."""
+        """For your own MPI calls; mpiarray talks on a duplicate. `COMM_NULL` on a non-member."""
         self._check_alive()
-        return self._comm
+        if self._comm is not None:
+            return self._comm
+        if self.is_member:
+            raise NoValuesError(f"{self} is virtual, and has no communicator")
+        return MPI.Cartcomm(MPI.COMM_NULL)
 
     def __getitem__(self, axes: str | int | tuple[str | int, ...]) -> "Mesh":
         """The sub-mesh along these axes through this rank. Not collective."""
@@ -91,28 +130,82 @@ class Mesh(Grid):
     def __reduce__(self) -> Any:
         raise TypeError("a Mesh cannot be pickled: it holds MPI communicators")
 
+    def __repr__(self) -> str:
+        described = super().__repr__()
+        if self._parent is self:
+            return described.replace("(", ".virtual(", 1) if is_virtual(self) else described
+        ranks = [str(self._parent._processes.index(p)) for p in self._processes[:6]]
+        return f"{described[:-1]}, ranks=[{', '.join(ranks + ['...'] * (self.size > 6))}])"
+
     def free(self) -> None:
         """Release the communicators of this mesh and its sub-meshes. Collective."""
-        if len(self._axes) < max(map(len, self._family)):
+        if self is not whole_of(self):
             raise ValueError(f"{self} is a sub-mesh, and is freed with the mesh that it is part of")
         for mesh in self._family.values():
-            channel, mesh._channel = mesh._channel, None
+            channel, mesh._channel, mesh._is_freed = mesh._channel, None, True
             if channel is not None and is_running():
                 channel.free()
-                if mesh._comm != MPI.COMM_NULL:
+                if mesh._comm:
                     mesh._comm.Free()
 
     def _check_alive(self) -> None:
-        if self._channel is None:
+        if self._is_freed:
             raise ValueError(f"{self} has been freed")
+
+
+class _Job(NamedTuple):
+    """The ranks that meshes are made of, and the meshes made so far."""
+
+    size: int
+    rank: int
+    meshes: dict[Definition, Mesh]
 
 
 _defaults: list[Mesh] = []
 _keyvals: list[int] = []
+_simulated: list[_Job] = []
+_virtual: WeakValueDictionary[tuple[Definition, int], Mesh] = WeakValueDictionary()
 
 
 def default_mesh() -> Mesh:
     return _defaults[-1] if _defaults else Mesh()
+
+
+@contextmanager
+def simulated_job(size: int, rank: int) -> Iterator[None]:
+    """Make meshes as this rank of a job of this size would, without MPI behind them."""
+    _simulated.append(_Job(size, rank, {}))
+    try:
+        yield
+    finally:
+        _simulated.pop()
+
+
+def is_virtual(grid: Grid) -> bool:
+    """Whether it is from `Mesh.virtual`, whose processes have negative numbers."""
+    return grid._processes[0] < 0
+
+
+def is_connected(grid: Grid) -> bool:
+    """Whether this process is in the mesh, and the other ranks exist."""
+    return isinstance(grid, Mesh) and grid._comm is not None
+
+
+def whole_of(mesh: Mesh) -> Mesh:
+    """The mesh of which this one spans some axes."""
+    return mesh._family[max(mesh._family, key=len)]
+
+
+def parent_of(grid: Grid) -> Mesh:
+    assert isinstance(grid, Mesh)
+    return grid._parent
+
+
+def common_parent(first: Grid, second: Grid) -> Mesh | None:
+    """A mesh that includes both, and whose ranks all know both."""
+    smaller, larger = sorted(map(parent_of, (first, second)), key=lambda mesh: mesh.size)
+    is_shared = includes(larger, smaller) and includes(smaller, first) and includes(smaller, second)
+    return smaller if is_shared else None
 
 
 def channel_along(grid: Grid, mesh_axes: Iterable[int] | None = None) -> Channel:
@@ -121,7 +214,8 @@ def channel_along(grid: Grid, mesh_axes: Iterable[int] | None = None) -> Channel
     axes = grid._axes if mesh_axes is None else tuple([grid._axes[axis] for axis in mesh_axes])
     channel = grid._family[axes]._channel
     if channel is None:
-        raise ValueError(f"{grid} has been freed")
+        grid._check_alive()
+        raise NoValuesError(f"this needs data from other ranks, and none is reached by {grid}")
     return channel
 
 
@@ -131,24 +225,62 @@ def channels_within(grid: Grid) -> list[Channel]:
     return [channel_along(part) for axes, part in grid._family.items() if {*axes} <= {*grid._axes}]
 
 
-def _build(parent: MPI.Intracomm, definition: _Definition) -> Mesh:
+def _build(parent: MPI.Intracomm, job: _Job, definition: Definition) -> Mesh:
+    members = definition.ranks or range(job.size)
+    everyone = range(job.size) if _simulated else _world_ranks(parent)
+    rank = members.index(job.rank) if job.rank in members else None
+    mesh = _family_of(definition, rank, [everyone[member] for member in members])
+    if not _simulated:
+        _connect(mesh, parent, is_part=definition.ranks is not None)
+    if mesh.size < job.size:  # arrays cross on a mesh of its own, which no user can free early
+        mesh._parent = _parent_mesh(parent, job)
+    return mesh
+
+
+def _parent_mesh(parent: MPI.Intracomm, job: _Job) -> Mesh:
+    definition = Definition((job.size,), ("parent",), (False,), None, ())
+    if definition not in job.meshes:
+        job.meshes[definition] = _build(parent, job, definition)
+    return job.meshes[definition]
+
+
+def _family_of(definition: Definition, rank: int | None, processes: Sequence[int]) -> Mesh:
     """Make every sub-mesh now, so that no later use of one is a hidden collective."""
-    check_launcher(MPI.COMM_WORLD.size, os.environ)
-    full = parent.Create_cart(definition.shape, definition.periodic, reorder=False)
-    every = tuple(range(full.ndim))
+    whole, every = Grid(definition.shape, rank=rank), tuple(range(len(definition.shape)))
     family: dict[tuple[int, ...], Mesh] = {}
     for count in range(1, len(every) + 1):
         for axes in itertools.combinations(every, count):
-            comm = full if axes == every else full.Sub([axis in axes for axis in every])
             mesh = family[axes] = object.__new__(Mesh)
-            names = [definition.names[axis] for axis in axes]
-            Grid.__init__(mesh, tuple(comm.dims), names, comm.rank, _world_ranks(comm))
-            mesh.periodic = tuple(definition.periodic[axis] for axis in axes)
-            mesh._comm, mesh._channel, mesh._family, mesh._axes = comm, Channel(comm), family, axes
+            shape, names, periodic = (_chosen(values, axes) for values in definition[:3])
+            ranks = range(whole.size) if axes == every else ranks_along(whole, axes)
+            own = None if whole.coords is None else position_of(whole, whole.coords, axes)
+            rank_names = _chosen(definition.rank_names, ranks) if definition.rank_names else None
+            Grid.__init__(mesh, shape, names, own, _chosen(processes, ranks), rank_names)
+            mesh.periodic, mesh._family, mesh._axes, mesh._parent = periodic, family, axes, mesh
+            mesh._comm, mesh._channel, mesh._is_freed = None, None, False
     return family[every]
 
 
-def _world_ranks(comm: MPI.Intracomm) -> tuple[int, ...]:
+def _chosen(values: Sequence[Any], indices: Iterable[int]) -> tuple[Any, ...]:
+    return tuple(values[index] for index in indices)
+
+
+def _connect(whole: Mesh, parent: MPI.Intracomm, is_part: bool) -> None:
+    check_launcher(MPI.COMM_WORLD.size, os.environ)
+    members: Any = parent
+    if is_part:
+        members = parent.Split(0 if whole.is_member else MPI.UNDEFINED, whole._rank)
+    if not whole.is_member:
+        return
+    full = members.Create_cart(whole.shape, whole.periodic, reorder=False)
+    if is_part:
+        members.Free()
+    for axes, mesh in whole._family.items():
+        mesh._comm = full if mesh is whole else full.Sub([axis in axes for axis in whole._axes])
+        mesh._channel = Channel(mesh._comm)
+
+
+def _world_ranks(comm: MPI.Intracomm) -> Sequence[int]:
     group, world = comm.Get_group(), MPI.COMM_WORLD.Get_group()
     ranks = tuple(group.Translate_ranks(None, world))
     group.Free()
@@ -156,7 +288,7 @@ def _world_ranks(comm: MPI.Intracomm) -> tuple[int, ...]:
     return ranks
 
 
-def _meshes_of(parent: MPI.Intracomm) -> dict[_Definition, Mesh]:
+def _meshes_of(parent: MPI.Intracomm) -> dict[Definition, Mesh]:
     """The cache is an attribute of the communicator, so that MPI tells us when that is freed."""
     if not _keyvals:
         _keyvals.append(MPI.Comm.Create_keyval(delete_fn=_free_meshes))
@@ -167,7 +299,7 @@ def _meshes_of(parent: MPI.Intracomm) -> dict[_Definition, Mesh]:
     return meshes
 
 
-def _free_meshes(parent: MPI.Comm, keyval: int, meshes: dict[_Definition, Mesh]) -> None:
+def _free_meshes(parent: MPI.Comm, keyval: int, meshes: dict[Definition, Mesh]) -> None:
     if parent not in (MPI.COMM_WORLD, MPI.COMM_SELF):  # those go only in MPI_Finalize
         for mesh in meshes.values():
             mesh.free()
@@ -182,21 +314,6 @@ def _checked_parent(comm: object) -> MPI.Intracomm:
         raise ValueError("comm is COMM_NULL: it has been freed, or this rank is not part of it")
     if not isinstance(comm, MPI.Intracomm):
         raise TypeError(f"comm must be an mpi4py intracommunicator, not {comm!r}")
+    if _simulated and comm != MPI.COMM_WORLD:
+        raise NoValuesError("a dry run cannot tell which ranks your communicator would have")
     return comm
-
-
-def _fitted_shape(shape: ShapeLike | None, size: int) -> Shape:
-    dims = (-1,) if shape is None else as_integers(shape)
-    if not dims or any(length < 1 and length != -1 for length in dims):
-        raise ValueError(f"a mesh's shape needs positive lengths, or -1 to choose one: {dims}")
-    fixed = math.prod(length for length in dims if length != -1)
-    if size % fixed if -1 in dims else size != fixed:
-        raise ValueError(f"a mesh of shape {dims} does not fit {size} ranks")
-    return tuple(MPI.Compute_dims(size, [max(length, 0) for length in dims]))
-
-
-def _periods(periodic: bool | Sequence[bool], ndim: int) -> tuple[bool, ...]:
-    periods = tuple(map(bool, periodic if isinstance(periodic, Iterable) else [periodic] * ndim))
-    if len(periods) != ndim:
-        raise ValueError(f"periodic needs one entry for each of {ndim} mesh axes: {periodic}")
-    return periods

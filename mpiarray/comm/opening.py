@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..devices import HOST, Device
-from ..devices.meta import META
+from ..devices.meta import META, stand_in
 from ..devices.selection import device_name, load_device
 from ..layout.grid import Grid
 from .cuda_awareness import OVERRIDE, Verdict, agreed, local_verdict
-from .mesh import channel_along, channels_within
+from .mesh import channel_along, channels_within, is_connected, is_virtual
 from .recording import dry_runs
 
 _notified = False
@@ -18,11 +18,18 @@ _notified = False
 def open_device(mesh: Grid, name: str | None) -> Device:
     """The device with this name, or the default one.
 
-    Its first use on a mesh is collective: if any rank lacks it, all raise.
+    Its first use on a mesh is collective: if any rank lacks it, all raise. A rank outside the
+    mesh gets a stand-in.
     """
-    if dry_runs:
-        return META
+    if dry_runs and dry_runs[-1].device is not None:
+        return dry_runs[-1].device
+    if is_virtual(mesh) and name not in (None, "meta"):
+        raise ValueError(f"{mesh} has no memory: its arrays need device='meta', not {name!r}")
     name = device_name(name)
+    if name == "meta" or is_virtual(mesh):
+        return META
+    if not is_connected(mesh):
+        return stand_in(name)
     if name == "cpu":
         return HOST
     if name not in channel_along(mesh).devices:

@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+from ..devices import Device
+from ..layout.grid import Grid
 
 Result = TypeVar("Result")
 
@@ -31,8 +34,24 @@ class Log:
         return sum(event.bytes for event in self.events)
 
 
+class Load(NamedTuple):
+    """The bytes of one MPI call: a number for each rank of its mesh, or one for all."""
+
+    sent: Any
+    buffers: Any = 0
+
+
+@dataclass(eq=False)
+class DryRun:
+    device: Device | None = None
+    """If given, it stands in for every device."""
+
+    def foresee(self, grid: Grid, routine: str, load: Callable[[], Load]) -> None:
+        """Hear of an MPI call that the ranks of `grid` would make."""
+
+
 open_logs: list[Log] = []
-dry_runs: list[Log] = []
+dry_runs: list[DryRun] = []
 _calls: list[str] = []
 
 
@@ -48,11 +67,11 @@ def record() -> Iterator[Log]:
 
 
 @contextmanager
-def dry_run() -> Iterator[Log]:
+def dry_run(run: DryRun) -> Iterator[Log]:
     """Log the calls that arrays without values would make, apart from any real record."""
     suspended = open_logs[:]
     open_logs[:] = [log := Log()]
-    dry_runs.append(log)
+    dry_runs.append(run)
     try:
         yield log
     finally:
@@ -71,9 +90,13 @@ def call_as(
         _calls.pop()
 
 
+def current_call() -> str:
+    return _calls[0] if _calls else ""
+
+
 def log_event(routine: str, nbytes: int, started: float | None = None) -> None:
     """Without a start time, the call is one that a dry run leaves out."""
     seconds = 0.0 if started is None else perf_counter() - started
-    event = Event(_calls[0] if _calls else "", routine, nbytes, seconds)
+    event = Event(current_call(), routine, nbytes, seconds)
     for log in open_logs:
         log.events.append(event)

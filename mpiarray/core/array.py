@@ -1,6 +1,7 @@
 """`DistArray`: what an array is. What it can do is in `ops`."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any, cast
 
 import numpy as np
@@ -9,11 +10,13 @@ from numpy.typing import DTypeLike
 from ..comm.mesh import Mesh
 from ..devices import Block
 from ..devices.base import DType
-from ..layout.binding import placements_of
-from ..layout.layout import Layout, layout_of
+from ..devices.meta import META
+from ..layout.layout import Layout, boxes_in, layout_of
 from ..layout.placements import Placement
-from ..layout.region import Box, Region, Shape, shape_of
+from ..layout.region import Box, Shape, box_at, shape_of
 from ..layout.strides import Strides
+from ..layout.tiling import replicated
+from .holdings import only_block, only_region, own_boxes
 from .operators import Operators
 from .share import Share
 from .table import OPERATIONS, method
@@ -35,7 +38,7 @@ class DistArray(Values, Operators):
     def __init__(
         self, share: Share, strides: Strides | None = None, access: Access = Access.WRITABLE
     ) -> None:
-        if type(share) is not Share:
+        if not isinstance(share, Share):
             raise TypeError("make a DistArray with mpiarray.asarray, empty, zeros or from_local")
         self._share = share
         self._strides = strides  # nominal; None for fresh memory in C order
@@ -55,7 +58,7 @@ class DistArray(Values, Operators):
 
     @property
     def dtype(self) -> DType:
-        return self._share.block.dtype
+        return self._share.dtype
 
     @property
     def itemsize(self) -> int:
@@ -82,35 +85,58 @@ class DistArray(Values, Operators):
     @property
     def placements(self) -> tuple[Placement, ...] | None:
         """The placements that rebuild the layout exactly, or None if there are none."""
-        return placements_of(self._share.tiling)
+        return self.layout.placements
 
     @property
     def local(self) -> Block:
-        """This rank's block, not a copy. Zero-size if the rank holds nothing."""
-        return self._block()
+        """This rank's block, not a copy. Zero-size if the rank holds nothing.
+
+        It raises if any rank holds several boxes, except that a block-cyclic array gives
+        ScaLAPACK's local matrix. Of a meta array it is a meta array of the block's shape.
+        """
+        return self._shown(*only_block(self._share))
 
     @local.setter
     def local(self, values: Any) -> None:
         """Write to the block; `x.local += 1` ends here."""
-        self._share.device.copy(self.local, self._share.device.from_host(values))
+        block, device = self.local, self._share.device
+        if device.has_values:
+            device.copy(block, device.from_host(values))
 
     @property
     def local_slices(self) -> tuple[slice, ...]:
         """Where `local` is in the whole array."""
-        region = self._share.tiling.region
-        spans = ((0, 0),) * self.ndim if region is None else region
-        return tuple(slice(*span) for span in spans)
+        return tuple(slice(*span) for span in only_region(self._share))
 
     @property
     def boxes(self) -> list[Box]:
-        """The non-empty blocks of all ranks, replicas included."""
-        ranks, regions = range(self.mesh.size), self._share.tiling.regions
-        return [box for rank in ranks for region in regions(rank) for box in _box(region, rank)]
+        """The non-empty boxes of all ranks, replicas included."""
+        return boxes_in(self._share.tiling)
 
     @property
     def blocks(self) -> list[tuple[Box, Block]]:
-        """This rank's non-empty blocks."""
-        return [(box, self.local) for box in _box(self._share.tiling.region, self.mesh.rank)]
+        """This rank's non-empty boxes, each with a view of its values."""
+        pairs, rank = own_boxes(self._share), self.mesh._rank
+        return [(box_at(box, rank), self._shown(block, shape_of(box))) for box, block in pairs]
+
+    def _shown(self, block: Block, shape: Shape) -> Block:
+        if self._share.device.has_values:
+            return self._guarded(block)
+        if not self.mesh.is_member:
+            shape = (0,) * (self.ndim or 1)
+            if self.device != "meta":
+                return np.empty(shape, self.dtype)
+        access = Access.WRITABLE if self._access is Access.WRITABLE else Access.READ_ONLY
+        return DistArray(
+            Share.empty(replicated(Mesh.virtual(1), shape), self.dtype, META), None, access
+        )
+
+    def window(self) -> AbstractContextManager[Any]:
+        """Inside ``with x.window() as w:``, any rank reads any region alone with `w.get(key)`.
+
+        Entering and leaving are collective. Each rank copies its part to the window, on the host.
+        """
+        return OPERATIONS["window"](self)
 
     @property
     def T(self) -> "DistArray":
@@ -239,9 +265,3 @@ class DistArray(Values, Operators):
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         return OPERATIONS["array_function"](self, function, types, args, kwargs)
-
-
-def _box(region: Region | None, rank: int) -> list[Box]:
-    if region is None or 0 in shape_of(region):
-        return []
-    return [Box(tuple(start for start, _ in region), shape_of(region), rank)]

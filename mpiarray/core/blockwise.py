@@ -1,17 +1,19 @@
 """The blockwise primitive: align the operands, then run a local function on them."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..devices import Block, Device
+from ..layout.boxes.views import projected
 from ..layout.cells import Patchwork, cut_into_cells
 from ..layout.region import Region
-from ..layout.tiling import Tiling
+from ..layout.tiling import Tiling, settled
 from ..layout.traffic import is_shift
 from ..rules.elementwise import operand_tiling
 from .redistribute import aligned
-from .share import Share
-from .transfer import patches
+from .share import BoxShare, Share
+from .transfer import moved, patches, safe_to_read
 
 Kernel = Callable[[list[Any], tuple[Block, ...]], None]
 """Takes the inputs, which broadcast to the outputs, and fills the outputs."""
@@ -26,7 +28,10 @@ def blockwise(kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Share]) -
     kernel runs once on the part that is here already, and once on each part that was received.
     """
     tiling, device = outputs[0].tiling, outputs[0].device
-    places = [place for place, value in enumerate(inputs) if type(value) is Share]
+    places = [place for place, value in enumerate(inputs) if isinstance(value, Share)]
+    if type(outputs[0]) is BoxShare:
+        _part_by_part(kernel, inputs, places, outputs)
+        return
     fetched = [_fetch(inputs[place], tiling, device) for place in places]
     if not outputs[0].block.size:
         return
@@ -47,6 +52,25 @@ def blockwise(kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Share]) -
         kernel(arguments, tuple(block[cell.key] for block in blocks))
 
 
+def _part_by_part(
+    kernel: Kernel, inputs: Sequence[Any], places: Sequence[int], outputs: Sequence[Share]
+) -> None:
+    fetched = [_beside_parts(inputs[place], outputs) for place in places]
+    arguments = list(inputs)
+    for part, blocks in enumerate(zip(*(output.blocks for output in outputs), strict=True)):
+        if blocks[0].size:
+            for place, (share, numbers) in zip(places, fetched, strict=True):
+                arguments[place] = share.blocks[numbers[part]]
+            kernel(arguments, blocks)
+
+
+def _beside_parts(share: Share, outputs: Sequence[Any]) -> tuple[Share, Sequence[int]]:
+    """An operand where the outputs' parts need it, and which of its blocks each part reads."""
+    wanted, numbers = projected(outputs[0].tiling, share.tiling.shape)
+    share = moved(aligned(share, settled(share.tiling)), wanted).on(outputs[0].device)
+    return functools.reduce(safe_to_read, outputs, share), numbers
+
+
 def broadcast_block(share: Share, result: Tiling, device: Device) -> Block:
     """The part of `share` that broadcasts to this rank's block of `result`, for reading."""
     return aligned(share, operand_tiling(result, share.tiling.shape)).on(device).block
@@ -54,7 +78,8 @@ def broadcast_block(share: Share, result: Tiling, device: Device) -> Block:
 
 def _fetch(share: Share, result: Tiling, device: Device) -> Patches:
     wanted = operand_tiling(result, share.tiling.shape)
-    if share.tiling is not wanted and share.device is device and is_shift(share.tiling, wanted):
+    is_here = share.device is device and type(share) is Share
+    if share.tiling is not wanted and is_here and is_shift(share.tiling, wanted):
         return patches(share, wanted)
     return [(wanted.region or (), aligned(share, wanted).on(device).block)]
 

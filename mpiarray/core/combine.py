@@ -10,11 +10,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..comm.mesh import channel_along
-from ..comm.recording import log_event
+from ..comm.predicting import predict
+from ..comm.recording import Load
 from ..devices import Block
 from ..devices.base import DType
 from ..devices.monoids import UFUNCS
 from ..layout.caching import cached
+from ..layout.forecast import sizes_by_rank
 from ..layout.grid import group_size
 from ..layout.packing import MAX_COUNT
 from ..layout.split import Split
@@ -33,7 +35,7 @@ def combine(terms: Sequence[Share], merge: Callable[..., Block], target: Tiling)
     """
     meeting, stacks = _meet(terms, target)
     blocks, device = [stack.block for stack in stacks], stacks[-1].device
-    return moved(stacks[-1].mapped(meeting, lambda _: device.owned(merge(*blocks))), target)
+    return moved(stacks[-1].computed(meeting, lambda _: device.owned(merge(*blocks))), target)
 
 
 def resolve(terms: Share, target: Tiling, *, scratch: bool = False) -> Share:
@@ -43,16 +45,28 @@ def resolve(terms: Share, target: Tiling, *, scratch: bool = False) -> Share:
     """
     tiling, device, dtype = terms.tiling, terms.device, terms.block.dtype
     if _mpi_can_sum(tiling, target, dtype):
-        block = terms.block if scratch else device.clone(terms.block)
+        total = terms.retiled(target) if scratch else terms.computed(target, device.clone)
         if device.has_values:
-            channel_along(tiling.grid, tiling.partial_axes).sum_in_place(block, device)
+            channel_along(tiling.grid, tiling.partial_axes).sum_in_place(total.block, device)
         else:
-            log_event("Allreduce", tiling.local_size * dtype.itemsize)
-        return Share(block, target, device)
+            _predict_sum(terms)
+        return total
     if tiling.partial_op is None:
         return moved(terms, target)
     ufunc = UFUNCS[tiling.partial_op]
     return combine([terms], lambda stack: device.reduce(ufunc, stack, (0,), dtype, {}), target)
+
+
+def _predict_sum(terms: Share) -> None:
+    tiling, itemsize = terms.tiling, terms.dtype.itemsize
+    nbytes = tiling.local_size * itemsize
+    predict(
+        terms.device,
+        tiling.grid,
+        "Allreduce",
+        nbytes,
+        lambda: Load(sizes_by_rank(tiling) * itemsize),
+    )
 
 
 def sum_before(terms: Share, order: Split) -> Share:
@@ -67,7 +81,7 @@ def sum_before(terms: Share, order: Split) -> Share:
         return sums
 
     _, (stack,) = _meet([terms], settled(terms.tiling), order.mesh_axes)
-    sums = transferred(stack.mapped(stack.tiling, scan), stacked(terms.tiling, order.mesh_axes))
+    sums = transferred(stack.computed(stack.tiling, scan), stacked(terms.tiling, order.mesh_axes))
     return sums.mapped(terms.tiling, lambda block: block[0, ...])
 
 

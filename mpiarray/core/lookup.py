@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..comm.mesh import channel_along
+from ..comm.predicting import poll
 from ..devices import Block, Device
 from ..devices.base import Indices
 from ..layout.grid import group_size
@@ -31,7 +31,7 @@ def check_indices(indices: Sequence[tuple[Share, int, int]]) -> None:
 
     divided = [index for index, _, _ in indices if not index.tiling.is_replicated]
     if divided and divided[0].tiling.grid.size > 1:
-        channel_along(divided[0].tiling.grid).poll(check)
+        poll(divided[0].device, divided[0].tiling.grid, check)
     else:
         check()
 
@@ -101,7 +101,7 @@ class Entries:
 
     def deliveries(self, itemsize: int, in_turn: bool = False) -> Iterator[tuple[Router, Delivery]]:
         """Collective at each step. The caller is to move `itemsize` bytes for each element."""
-        if 0 in self.row_shape or not self.tiling.size:
+        if not self.tiling.size or (0 in self.row_shape and self.table.device.has_values):
             return
         router = Router(self.lookup, self.table, self.tiling, self.indices)
         if self.table.device.has_values:

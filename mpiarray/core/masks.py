@@ -36,7 +36,7 @@ def _with_counts(tiling: Tiling, count: int) -> Tiling:
     if group_size(grid, split.mesh_axes + tiling.owner_axes) == 1:
         return tiling.with_split(0, split.resized([count]))
     mine = (
-        None if tiling.region is None else (position_of(grid, grid.coords, split.mesh_axes), count)
+        None if tiling.region is None else (position_of(grid, grid._coords, split.mesh_axes), count)
     )
     along = sorted(split.mesh_axes + tiling.owner_axes)
     counts = dict(filter(None, channel_along(grid, along).poll(lambda: mine)))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ..devices import Block
 from ..layout.placements import Owner
-from ..layout.tiling import Tiling, with_partials_as
+from ..layout.tiling import Tiling, settled, with_partials_as
 from .combine import resolve
 from .share import Share
 from .transfer import transfer, transferred
@@ -18,14 +18,16 @@ def copy_into(source: Share, target: Share) -> None:
     elif target.tiling.partial_op:
         write_partial(target, lambda first: copy_into(source, first))
     elif source.tiling.partial_op:
-        transfer(resolve(source, target.tiling), target)
+        transfer(aligned(source, target.tiling), target)
     else:
         transfer(source, target)
 
 
 def aligned(source: Share, tiling: Tiling) -> Share:
     """The values of `source` in `tiling`, which is not `Partial`. For reading: it may be a view."""
-    return resolve(source, tiling) if source.tiling.partial_op else transferred(source, tiling)
+    if source.tiling.partial_op:
+        source = resolve(source, tiling if type(tiling) is Tiling else settled(source.tiling))
+    return transferred(source, tiling)
 
 
 def write_partial(target: Share, write: Callable[[Share], None]) -> None:

@@ -59,6 +59,6 @@ def _boxed(share: Share) -> Boxes:
 
 def _unravelled(share: Share, groups: Groups) -> Boxes:
     geometry = Unravelled(share.tiling, groups)
-    parts = geometry.parts(geometry.grid.rank) if share.block.size else ()
+    parts = geometry.parts(geometry.grid._rank) if share.block.size else ()
     # Dividing an axis never copies, so these are views.
     return Boxes(geometry, [share.block[key].reshape(shape_of(box)) for box, key in parts])

@@ -12,12 +12,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..comm.channel import Channel
 from ..comm.mesh import channel_along
-from ..comm.recording import log_event
+from ..comm.predicting import predict
+from ..comm.recording import Load, dry_runs
 from ..comm.staging import Parcel
 from ..devices import Block
 from ..devices.base import Indices, as_bytes
-from ..layout.grid import position_of
+from ..layout.forecast import sizes_by_rank
+from ..layout.grid import group_size, position_of
 from ..layout.packing import Message, Messages
 from ..layout.region import Span, ravelled, unravelled
 from ..layout.split import Split
@@ -54,10 +57,12 @@ class Router:
         self.lookup, self.table, self.indices = lookup, table, indices
         self.device, self.listed = table.device, index_tiling(entries, lookup)
         self.mesh_axes = tuple(sorted(table.tiling.mesh_axes_of(lookup.searched)))
-        self.channel = channel_along(table.tiling.grid, self.mesh_axes)
+        self.grid = grid = table.tiling.grid
+        self.size = group_size(grid, self.mesh_axes)
+        self.rank = position_of(grid, grid._coords, self.mesh_axes)
         self.row_shape = table.tiling.local_shape[len(indices) :]
-        chunk = max(self.device.chunk_size, MESSAGE_ELEMENTS * self.channel.size)
-        self.round_size = max(chunk // math.prod(self.row_shape), 1)
+        chunk = max(self.device.chunk_size, MESSAGE_ELEMENTS * self.size)
+        self.round_size = max(chunk // max(math.prod(self.row_shape), 1), 1)
         self.senders = self._senders_in_order()
         self._directories = {
             axis: self._directory(split)
@@ -65,13 +70,17 @@ class Router:
             if (split := table.tiling.splits[axis]).mesh_axes
         }
 
+    @functools.cached_property
+    def channel(self) -> Channel:
+        return channel_along(self.grid, self.mesh_axes)
+
     @property
     def is_one_delivery(self) -> bool:
         return self.listed.largest <= self.round_size and not self._can_overflow
 
     @property
     def _can_overflow(self) -> bool:
-        most = min(self.listed.largest, self.round_size) * self.channel.size
+        most = min(self.listed.largest, self.round_size) * self.size
         return most > INBOX_ROUNDS * self.round_size
 
     def deliveries(self, one_sender_at_a_time: bool = False) -> Iterator[Delivery]:
@@ -88,23 +97,30 @@ class Router:
 
     def pretend(self, itemsize: int, one_sender_at_a_time: bool) -> None:
         """Log the calls for indices that point at all ranks alike."""
-        size, row_bytes = self.channel.size, math.prod(self.row_shape) * itemsize
-        for start, stop in self._schedule(one_sender_at_a_time):
-            leaving = len(range(self.listed.local_size)[start:stop]) * (size - 1) // size
-            log_event("Alltoall", 8 * (size - 1))
+        size, row_bytes = self.size, math.prod(self.row_shape) * itemsize
+        foresee = functools.partial(predict, self.device, self.grid)
+        turns = size if one_sender_at_a_time else 1
+        for start, stop in self._schedule(one_sender_at_a_time) if dry_runs else ():
+            foresee("Alltoall", 8 * (size - 1))
             if self._can_overflow:
-                log_event("Allreduce", 8)
+                foresee("Allreduce", 8)
             for nbytes in filter(None, (key_itemsize(self.lookup), row_bytes)):
-                log_event(Routine.ALLTOALLV.value, leaving * nbytes)
+                own = len(range(self.listed.local_size)[start:stop]) * (size - 1) // size
+                load = functools.partial(self._load, start, nbytes, turns)
+                foresee(Routine.ALLTOALLV.value, own * nbytes, load)
+
+    def _load(self, start: int, nbytes: int, turns: int) -> Load:
+        entries = np.clip(sizes_by_rank(self.listed) - start, 0, self.round_size)
+        return Load(entries * (self.size - 1) // self.size * nbytes // turns, 2 * entries * nbytes)
 
     def _schedule(self, one_sender_at_a_time: bool) -> Iterator[Span]:
         """This rank's entries in each round."""
-        for sender in self.senders if one_sender_at_a_time else [self.channel.rank]:
+        for sender in self.senders if one_sender_at_a_time else [self.rank]:
             for start in range(0, self.listed.largest, self.round_size):
-                yield start, start + self.round_size * (sender == self.channel.rank)
+                yield start, start + self.round_size * (sender == self.rank)
 
     def _round(self, indices: Sequence[Block], start: int) -> Iterator[Delivery]:
-        xp, size = self.device.xp, self.channel.size
+        xp, size = self.device.xp, self.size
         indices = list(map(self.device.wrapped_indices, indices, self.table.tiling.shape))
         owners = self._owners(indices)
         order = xp.argsort(owners, kind="stable")
@@ -138,7 +154,7 @@ class Router:
 
     def _directory(self, split: Split) -> tuple[Block, Block]:
         """Where each block ends, and its `_rank_steps` in a narrow dtype, which sorts fastest."""
-        ranks = np.array(self._rank_steps(split), np.min_scalar_type(self.channel.size))
+        ranks = np.array(self._rank_steps(split), np.min_scalar_type(self.size))
         return self.device.from_host(split.table[1, split.occupied]), self.device.from_host(ranks)
 
     def _rank_steps(self, split: Split) -> list[int]:
@@ -155,8 +171,8 @@ class Router:
         for split in self.listed.splits:
             if tuple(sorted(split.mesh_axes)) == self.mesh_axes:
                 occupied = self._rank_steps(split)
-                return occupied + sorted(set(range(self.channel.size)) - set(occupied))
-        return list(range(self.channel.size))
+                return occupied + sorted(set(range(self.size)) - set(occupied))
+        return list(range(self.size))
 
     def _keys(self, indices: Sequence[Block]) -> Block:
         keys = ravelled(indices, self.table.tiling.shape)
@@ -170,7 +186,7 @@ class Router:
         return tuple(index - start for index, (start, _) in zip(indices, region, strict=False))
 
     def _swap(self, rows: Block, sends: list[Message], receives: list[Message]) -> Block:
-        device, rank, size = self.device, self.channel.rank, self.channel.size
+        device, rank, size = self.device, self.rank, self.size
         rows = device.owned(rows)
         result = device.empty((sum(m.count for m in receives), *rows.shape[1:]), rows.dtype)
         unit = math.prod(rows.shape[1:]) * rows.itemsize

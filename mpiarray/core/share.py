@@ -1,10 +1,15 @@
 """What the primitives work on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from ..devices import Block, Device
 from ..devices.base import DType
+from ..devices.meta import Meta
 from ..devices.monoids import identity
+from ..layout.boxes.mosaic import Mosaic, boxes_of
+from ..layout.region import Region, Shape, size_of
+from ..layout.strides import Order, inverse
 from ..layout.tiling import Tiling, settled, stacked
 
 
@@ -22,23 +27,56 @@ class Share:
         self.device = device
 
     @staticmethod
-    def empty(tiling: Tiling, dtype: DType, device: Device) -> "Share":
-        return Share(device.empty(tiling.local_shape, dtype), tiling, device)
+    def empty(
+        tiling: Tiling | Mosaic,
+        dtype: DType,
+        device: Device,
+        order: Order | None = None,
+        zeroed: bool = False,
+    ) -> "Share":
+        if not device.has_values:
+            return _without_values(tiling, dtype, device)
+        allocate = device.zeros if zeroed else device.empty
+        if isinstance(tiling, Tiling):
+            order = None if tiling.region is None else order
+            return Share(_in_order(allocate, tiling.local_shape, dtype, order), tiling, device)
+        if tiling.repeats:  # column by column, as ScaLAPACK takes it
+            order = tuple(reversed(range(tiling.ndim)))
+        blocks = [_in_order(allocate, shape, dtype, order) for shape in tiling.own_shapes]
+        return BoxShare(blocks, tiling, device, dtype)
 
     @property
     def dtype(self) -> DType:
         return self.block.dtype
 
+    @property
+    def blocks(self) -> Sequence[Block]:
+        return (self.block,)
+
+    def boxes(self) -> list[tuple[Region, Block]]:
+        """The boxes that have values here, each with its view of a block."""
+        region = self.tiling.region
+        return [(region, self.block)] if region is not None and self.block.size else []
+
     def mapped(
         self, tiling: Tiling, function: Callable[[Block], Block], dtype: DType | None = None
     ) -> "Share":
-        """The array in `tiling` whose block is `function` of this one, on the ranks that hold one.
+        """The view in `tiling` whose block is `function` of this one, on the ranks that hold one.
 
         `dtype` is what the function returns, if that is not what it takes.
         """
-        if tiling.region is None or not self.device.has_values:
-            return Share.empty(tiling, self.dtype if dtype is None else dtype, self.device)
-        return Share(function(self.block), tiling, self.device)
+        if tiling.region is not None and self.device.has_values:
+            return Share(function(self.block), tiling, self.device)
+        dtype = self.dtype if dtype is None else dtype
+        if self.device.has_values:
+            return Share.empty(tiling, dtype, self.device)
+        return _without_values(tiling, dtype, self.device, self.block)
+
+    def computed(self, tiling: Tiling, function: Callable[[Block], Block]) -> "Share":
+        """`mapped` for a function that gives fresh memory, which a dry run counts."""
+        if self.device.has_values:
+            return self.mapped(tiling, function)
+        return Share.empty(tiling, self.dtype, self.device)
 
     def stacked(self, mesh_axes: tuple[int, ...]) -> "Share":
         """A view in which the blocks along `mesh_axes` are the slabs of a new first axis."""
@@ -59,20 +97,99 @@ class Share:
         self.device.copy(self.block, self.device.from_host(neutral))
 
     def apart_from(self, other: "Share") -> "Share":
-        """A copy, if writing to `other` could change this block."""
-        if self.device is other.device and self.device.may_overlap(self.block, other.block):
-            return Share(self.device.clone(self.block), self.tiling, self.device)
+        """A copy, if writing to `other` could change these values."""
+        if self.device is other.device and self.device.any_overlap(self.blocks, other.blocks):
+            return self.mapped_blocks(self.device.clone, self.device)
         return self
+
+    def mapped_blocks(self, function: Callable[[Block], Block], device: Device) -> "Share":
+        return Share(function(self.block), self.tiling, device)
 
     def on(self, device: Device) -> "Share":
         """The same values on `device`, copied only if they are not there."""
         if device is self.device:
             return self
-        return Share(device.from_host(self.block_for(device)), self.tiling, device)
+        if not device.has_values:
+            return _without_values(self.tiling, self.dtype, device, ())
+        self.device.require_values()
+        return self.mapped_blocks(lambda b: device.from_host(self.readable(b, device)), device)
 
-    def block_for(self, device: Device) -> Block:
-        """The block in a form that another device can read. GPUs copy from each other."""
+    def readable(self, block: Block, device: Device) -> Block:
+        """A block in a form that another device can read. GPUs copy from each other."""
         if self.device.is_gpu and device.is_gpu:
             self.device.synchronize()
-            return self.block
-        return self.device.to_host(self.block)
+            return block
+        return self.device.to_host(block)
+
+
+class BoxShare(Share):
+    """The share of an array in a box layout: a block for each of the rank's parts.
+
+    It has no `block`, and its `tiling` is a `Mosaic`. Only the operations that are marked
+    `takes_boxes` meet one.
+    """
+
+    __slots__ = ("_blocks", "_dtype")
+
+    tiling: Any
+
+    def __init__(
+        self, blocks: Sequence[Block], mosaic: Mosaic, device: Device, dtype: DType
+    ) -> None:
+        self._blocks, self._dtype = blocks, dtype
+        self.tiling, self.device = mosaic, device
+
+    @property
+    def dtype(self) -> DType:
+        return self._dtype
+
+    @property
+    def blocks(self) -> Sequence[Block]:
+        return self._blocks
+
+    def boxes(self) -> list[tuple[Region, Block]]:
+        pairs = zip(self.tiling.own_parts, self._blocks, strict=True)
+        found = ((box, block[key]) for part, block in pairs for box, key in boxes_of(part))
+        return (
+            [(box, block) for box, block in found if size_of(box)] if self.device.has_values else []
+        )
+
+    def viewed_as(
+        self, geometry: Tiling | Mosaic, blocks: Iterable[Block], dtype: DType | None = None
+    ) -> Share:
+        """The view with these blocks, which are not read if there are no values."""
+        dtype = self.dtype if dtype is None else dtype
+        if not self.device.has_values:
+            return _without_values(geometry, dtype, self.device, self._blocks)
+        if isinstance(geometry, Mosaic):
+            return BoxShare(list(blocks), geometry, self.device, dtype)
+        block = next(iter(blocks), None)
+        if block is None:
+            return Share.empty(geometry, dtype, self.device)
+        return Share(block, geometry, self.device)
+
+    def mapped(
+        self, tiling: Any, function: Callable[[Block], Block], dtype: DType | None = None
+    ) -> Share:
+        return self.viewed_as(tiling, map(function, self._blocks), dtype)
+
+    def mapped_blocks(self, function: Callable[[Block], Block], device: Device) -> Share:
+        return BoxShare(list(map(function, self._blocks)), self.tiling, device, self.dtype)
+
+
+def _without_values(
+    geometry: Tiling | Mosaic, dtype: DType, device: Device, viewed: Any = None
+) -> Share:
+    assert isinstance(device, Meta)
+    block = device.nothing(geometry, dtype, viewed)
+    if isinstance(geometry, Mosaic):
+        return BoxShare([block], geometry, device, dtype)
+    return Share(block, geometry, device)
+
+
+def _in_order(
+    allocate: Callable[[Shape, DType], Block], shape: Shape, dtype: DType, order: Order | None
+) -> Block:
+    if order is None:
+        return allocate(shape, dtype)
+    return allocate(tuple(shape[axis] for axis in order), dtype).transpose(inverse(order))

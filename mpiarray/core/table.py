@@ -1,28 +1,69 @@
 """How `DistArray`'s methods reach the operations, which are built on it."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, cast
 
 from ..comm.recording import call_as, open_logs
+from ..layout.layout import Layout, has_boxes
+from .share import BoxShare
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPERATIONS: dict[str, Callable[..., Any]] = {}
 
+_CONTAINERS = (list, tuple)
+_PLAIN = frozenset({int, float, bool, str, slice, type(None)})
+
 
 def operation(function: Function) -> Function:
     """Enter `function` in the table, and put its name on the MPI calls that it makes."""
     name = function.__name__
+    general = function if hasattr(function, "takes_boxes") else regularised(function)
 
     @functools.wraps(function)
     def run(*args: Any, **kwargs: Any) -> Any:
         if open_logs:
-            return call_as(name, function, args, kwargs)
-        return function(*args, **kwargs)
+            return call_as(name, general, args, kwargs)
+        return general(*args, **kwargs)
 
     OPERATIONS[name] = run
     return cast(Function, run)
+
+
+def takes_boxes(function: Function) -> Function:
+    """Mark an operation that works on box layouts as they are. Any other is `regularised`."""
+    function.takes_boxes = True  # type: ignore[attr-defined]
+    return function
+
+
+def regularised(function: Function) -> Function:
+    """Let `function` meet only layouts of placements: arrays in others are moved there and back."""
+
+    @functools.wraps(function)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        if _has_boxes(args) or (kwargs and _has_boxes(kwargs.values())):
+            return OPERATIONS["through_default_layout"](function, args, kwargs)
+        return function(*args, **kwargs)
+
+    return cast(Function, run)
+
+
+def _has_boxes(values: Iterable[Any]) -> bool:
+    for value in values:
+        kind = type(value)
+        if kind in _PLAIN:
+            continue
+        if kind is Layout:
+            if has_boxes(value):
+                return True
+        elif _has_boxes(value) if kind in _CONTAINERS else is_boxed(value):
+            return True
+    return False
+
+
+def is_boxed(value: Any) -> bool:
+    return type(getattr(value, "_share", None)) is BoxShare
 
 
 def hook(function: Function) -> Function:

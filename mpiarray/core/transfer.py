@@ -6,15 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ..comm.mesh import channel_along
-from ..comm.recording import log_event
 from ..comm.staging import Parcel
 from ..devices import Block, Device
 from ..devices.base import DType, as_bytes, from_bytes
+from ..layout.boxes.conversion import as_mosaic
+from ..layout.boxes.mosaic import Mosaic
+from ..layout.boxes.plan import plan_parts
+from ..layout.grid import Grid, rank_map
 from ..layout.packing import Packing, Piece
 from ..layout.plan import Plan, plan_join, plan_transfer
 from ..layout.region import Region, Shape
 from ..layout.tiling import Geometry, Tiling
 from ..layout.traffic import Routine
+from .pieces import read_piece, write_piece
+from .rehearsal import rehearse
 from .share import Share
 
 _BYTE = np.dtype(np.uint8)
@@ -30,15 +35,38 @@ class Boxes(NamedTuple):
 
 def transfer(source: Share, target: Share) -> None:
     """Copy `source` into `target`, casting if need be. The two may overlap in memory."""
-    if source.tiling is target.tiling:
+    if type(source) is not Share or type(target) is not Share:
+        rank_map(source.tiling.grid, target.tiling.grid)  # raises if their ranks differ
+        transfer_parts(source, target, target.tiling.grid, target.device)
+    elif source.tiling is target.tiling:
         target.device.copy(target.block, source.block)
     else:
         _sending(source, target.tiling).into([target.block])
 
 
+def transfer_parts(source: Share, target: Share, grid: Grid, device: Device) -> None:
+    """`transfer` by the tables of any two layouts, on a `grid` that includes both of theirs."""
+    if source.tiling is target.tiling:
+        pairs = zip(target.blocks, safe_to_read(source, target).blocks, strict=True)
+        for into, block in pairs:
+            device.copy(into, block)
+        return
+    held, wanted = (as_mosaic(share.tiling, grid) for share in (source, target))
+    plan = plan_parts(held, wanted, source.dtype.itemsize, grid._rank, Routine.ALLTOALLV)
+    _Transfer(plan, source.apart_from(target).blocks, source.dtype, device).into(target.blocks)
+
+
+def safe_to_read(source: Share, target: Share) -> Share:
+    """`source` or a copy, for a loop that writes `target` block by block."""
+    is_alike = source.tiling is target.tiling and source.device is target.device
+    if is_alike and all(map(source.device.is_same_view, source.blocks, target.blocks)):
+        return source
+    return source.apart_from(target)
+
+
 def transfer_boxes(source: Boxes, target: Boxes, dtype: DType, device: Device) -> None:
     plan = plan_transfer(
-        source.geometry, target.geometry, dtype.itemsize, source.geometry.grid.rank
+        source.geometry, target.geometry, dtype.itemsize, source.geometry.grid._rank
     )
     _Transfer(plan, source.blocks, dtype, device).into(target.blocks)
 
@@ -46,7 +74,7 @@ def transfer_boxes(source: Boxes, target: Boxes, dtype: DType, device: Device) -
 def join(parts: Sequence[tuple[Share, Shape]], target: Share) -> None:
     """Copy each part to its offset in `target`, which overlaps none of them."""
     placed = tuple((share.tiling, offset) for share, offset in parts)
-    plan = plan_join(placed, target.tiling, target.dtype.itemsize, target.tiling.grid.rank)
+    plan = plan_join(placed, target.tiling, target.dtype.itemsize, target.tiling.grid._rank)
     blocks = [share.block for share, _ in parts]
     _Transfer(plan, blocks, target.dtype, target.device).into([target.block])
 
@@ -55,13 +83,14 @@ def transferred(source: Share, tiling: Tiling) -> Share:
     """`source` in `tiling`. If nothing has to move, it is a view."""
     if source.tiling is tiling:
         return source
-    plan = _sending(source, tiling).plan
-    if plan.routine is Routine.LOCAL and plan.kept:
-        return Share(source.block[plan.kept[0][0].key], tiling, source.device)
+    if type(source) is Share and type(tiling) is Tiling:
+        plan = _sending(source, tiling).plan
+        if plan.routine is Routine.LOCAL and (plan.kept or not source.device.has_values):
+            return source.mapped(tiling, lambda block: block[plan.kept[0][0].key])
     return moved(source, tiling)
 
 
-def moved(source: Share, tiling: Tiling) -> Share:
+def moved(source: Share, tiling: Tiling | Mosaic) -> Share:
     """`source` itself if it is in `tiling`, else a C-contiguous copy that is."""
     if source.tiling is tiling:
         return source
@@ -76,7 +105,7 @@ def patches(source: Share, tiling: Tiling) -> list[tuple[Region, Block]]:
 
 
 def _sending(source: Share, target: Tiling) -> "_Transfer":
-    plan = plan_transfer(source.tiling, target, source.dtype.itemsize, source.tiling.grid.rank)
+    plan = plan_transfer(source.tiling, target, source.dtype.itemsize, source.tiling.grid._rank)
     return _Transfer(plan, (source.block,), source.dtype, source.device)
 
 
@@ -90,7 +119,7 @@ class _Transfer(NamedTuple):
     def into(self, blocks: Sequence[Block]) -> None:
         plan = self.plan
         if not self.device.has_values:
-            self._pretend()
+            rehearse(plan, self.dtype.itemsize, self.device)
         elif plan.routine is Routine.LOCAL:
             self._copy_kept(blocks)
         elif self._fits_in_place(plan.receives, blocks) and not self._overlaps(blocks[0]):
@@ -99,14 +128,14 @@ class _Transfer(NamedTuple):
             receive = self._parcel(plan.receives)
             self._exchange(receive, blocks, in_place=False)
             for piece, received in self._slots(receive, plan.receives):
-                self.device.copy(blocks[piece.block][piece.key], received)
+                write_piece(self.device, blocks[piece.block], piece.key, received)
 
     def as_patches(self) -> list[tuple[Region, Block]]:
         plan = self.plan
         assert plan.routine not in _ONE_BUFFER
         found = [(piece.region, self.held[0][piece.key]) for piece, _ in plan.kept]
         if not self.device.has_values:
-            self._pretend()
+            rehearse(plan, self.dtype.itemsize, self.device)
         elif plan.routine is not Routine.LOCAL:
             receive = self._parcel(plan.receives)
             self._call_mpi(receive)
@@ -123,7 +152,7 @@ class _Transfer(NamedTuple):
         else:  # a gather in place expects this rank's piece among the others
             for held, wanted in self.plan.kept:
                 slot = next(s for p, s in self._slots(receive, self.plan.receives) if p is wanted)
-                self.device.copy(slot, self.held[held.block][held.key])
+                self.device.copy(slot, self._read(held))
         self._call_mpi(receive)
 
     def _call_mpi(self, receive: Parcel) -> None:
@@ -134,20 +163,15 @@ class _Transfer(NamedTuple):
         else:
             send = self._parcel(plan.sends)
             for piece, slot in self._slots(send, plan.sends):
-                self.device.copy(slot, self.held[piece.block][piece.key])
+                self.device.copy(slot, self._read(piece))
         channel.exchange(plan.routine, send, receive, self.device)
-
-    def _pretend(self) -> None:
-        plan = self.plan
-        if plan.routine is not Routine.LOCAL:
-            channel = channel_along(plan.grid, plan.mesh_axes)
-            log_event(
-                plan.routine.value, channel.bytes_sent(plan.sends.packed, plan.receives.packed)
-            )
 
     def _copy_kept(self, blocks: Sequence[Block]) -> None:
         for held, wanted in self.plan.kept:
-            self.device.copy(blocks[wanted.block][wanted.key], self.held[held.block][held.key])
+            write_piece(self.device, blocks[wanted.block], wanted.key, self._read(held))
+
+    def _read(self, piece: Piece) -> Block:
+        return read_piece(self.device, self.held[piece.block], piece.key)
 
     def _fits_in_place(self, packing: Packing, blocks: Sequence[Block]) -> bool:
         if packing.in_place is None:

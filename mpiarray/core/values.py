@@ -27,8 +27,8 @@ class Values:
     _share: Share
     _access: Access
 
-    def _block(self) -> Block:
-        block, device = self._share.block, self._share.device
+    def _guarded(self, block: Block) -> Block:
+        device = self._share.device
         return block[...] if self._access is Access.WRITABLE else device.read_only(block)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -39,7 +39,9 @@ class Values:
             )
         if copy is False and self._share.device.is_gpu:
             raise ValueError("a GPU array cannot be read on the host without a copy")
-        return np.asarray(self._share.device.to_host(self._block()), dtype, copy=copy)
+        return np.asarray(
+            self._share.device.to_host(self._guarded(self._share.block)), dtype, copy=copy
+        )
 
     def tolist(self) -> Any:
         """The values of a replicated array as nested lists."""
@@ -86,7 +88,8 @@ class Values:
     if not TYPE_CHECKING:  # which would take any name for an attribute
 
         def __getattr__(self, name: str) -> Any:
-            if not name.startswith("_") and self._access is Access.SCALAR:
+            is_scalar = not name.startswith("_") and self._access is Access.SCALAR
+            if is_scalar and hasattr(self._share.dtype.type, name):
                 return getattr(self._value()[()], name)
             reason = ", or no distributed version of it" if hasattr(np.ndarray, name) else ""
             raise AttributeError(f"DistArray has no attribute {name!r}{reason}")
@@ -111,7 +114,8 @@ class Values:
         return f"DistArray({values}, {where})"
 
     def __str__(self) -> str:
-        return str(self.__array__()) if self._share.tiling.is_replicated else repr(self)
+        is_known = self._share.tiling.is_replicated and self._share.device.has_values
+        return str(self.__array__()) if is_known else repr(self)
 
     def __format__(self, specification: str) -> str:
         if not specification:

@@ -18,12 +18,17 @@ Indices: TypeAlias = tuple[Block, ...]
 """1-D index arrays of one length, for a block's leading axes, in range and not negative."""
 
 
+class NoValuesError(TypeError):
+    """The program asked for something that only a real run, or another rank, knows."""
+
+
 class Device(ABC):
     """Allocates blocks and computes on them with NumPy's semantics."""
 
     name: str
     is_gpu = False
     has_values = True
+    is_stand_in = False
     chunk_size: int
     """How many elements to work on at once, where the whole block would need large temporaries."""
 
@@ -79,6 +84,25 @@ class Device(ABC):
     @abstractmethod
     def address(self, block: Block) -> int:
         """Where the block's first element is."""
+
+    def extent(self, block: Block) -> tuple[int, int]:
+        """From the lowest address of a non-empty block to past the highest."""
+        reach = [(n - 1) * stride for n, stride in zip(block.shape, block.strides, strict=True)]
+        start = self.address(block) + sum(step for step in reach if step < 0)
+        return start, start + sum(map(abs, reach)) + block.itemsize
+
+    def any_overlap(self, first: Sequence[Block], second: Sequence[Block]) -> bool:
+        """`may_overlap` for any pair, without trying each."""
+        if len(first) == len(second) == 1:
+            return self.may_overlap(first[0], second[0])
+        sides = enumerate((first, second))
+        extents = sorted((self.extent(b), side) for side, blocks in sides for b in blocks if b.size)
+        reached = [0, 0]
+        for (start, stop), side in extents:
+            if start < reached[1 - side]:
+                return True
+            reached[side] = max(reached[side], stop)
+        return False
 
     def is_same_view(self, first: Block, second: Block) -> bool:
         """Whether the two have each element in the same place."""
@@ -140,7 +164,10 @@ class Device(ABC):
 
     def require_values(self) -> None:
         if not self.has_values:
-            raise TypeError("this depends on the values of an array, and a dry run has none")
+            raise NoValuesError(
+                "this depends on the values of an array, and there are none here: it is on "
+                "device='meta', this is a dry run, or this rank is not a member of its mesh"
+            )
 
     def check_indices(self, indices: Block, length: int, axis: int) -> None:
         """Raise `IndexError` if one is out of range. CuPy would wrap it around."""

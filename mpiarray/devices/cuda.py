@@ -83,13 +83,8 @@ class Cuda(Device):
         # CuPy's own test misses two DLPack imports of the same memory.
         if not (first.size and second.size):
             return False
-        (start, stop), (other_start, other_stop) = self._extent(first), self._extent(second)
+        (start, stop), (other_start, other_stop) = self.extent(first), self.extent(second)
         return start < other_stop and other_start < stop
-
-    def _extent(self, block: Block) -> tuple[int, int]:
-        reach = [(n - 1) * stride for n, stride in zip(block.shape, block.strides, strict=True)]
-        start = self.address(block) + sum(step for step in reach if step < 0)
-        return start, start + sum(map(abs, reach)) + block.itemsize
 
     def address(self, block: Block) -> int:
         return block.data.ptr

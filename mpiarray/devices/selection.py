@@ -11,6 +11,7 @@ import numpy as np
 from .base import Block, Device, host_array
 from .cuda import Cuda
 from .host import HOST
+from .meta import META
 from .pinned import Pinned
 
 # The launcher's before Slurm's, which describes the launcher's own process.
@@ -22,7 +23,7 @@ _LOCAL_RANKS = (
 )
 _DLPACK_CUDA = (2, 13)  # device and managed memory
 
-_loaded: dict[str, Device] = {"cpu": HOST}
+_loaded: dict[str, Device] = {"cpu": HOST, "meta": META}
 
 
 def device_name(name: object) -> str:
@@ -30,9 +31,11 @@ def device_name(name: object) -> str:
     origin = ""
     if name is None:
         name, origin = os.environ.get("MPIARRAY_DEVICE") or "cpu", " in MPIARRAY_DEVICE"
-    if isinstance(name, str) and re.fullmatch(r"cpu|pinned|cuda(:(0|[1-9][0-9]*))?", name):
+    if isinstance(name, str) and re.fullmatch(r"cpu|pinned|meta|cuda(:(0|[1-9][0-9]*))?", name):
         return name
-    raise ValueError(f"unknown device {name!r}{origin}: use 'cpu', 'pinned', 'cuda' or 'cuda:N'")
+    raise ValueError(
+        f"unknown device {name!r}{origin}: use 'cpu', 'pinned', 'cuda', 'cuda:N' or 'meta'"
+    )
 
 
 def load_device(name: str, rank_on_node: int = 0) -> Device:

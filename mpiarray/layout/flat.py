@@ -17,6 +17,7 @@ class Unravelled(metaclass=Interned):
 
     def __init__(self, merged: Tiling, groups: Groups) -> None:
         self.merged, self.groups = merged, groups
+        self.shape: Shape = sum(groups, ())
         self.grid, self.largest, self.replica_axes = (
             merged.grid,
             merged.largest,

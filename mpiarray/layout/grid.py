@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Iterable, Sequence
+from typing import SupportsIndex
 
 from .caching import cached
 from .region import Shape
@@ -15,15 +16,21 @@ class Grid:
         self,
         shape: Shape,
         names: Sequence[str] | None = None,
-        rank: int = 0,
+        rank: int | None = 0,
         processes: Sequence[int] | None = None,
+        rank_names: tuple[str, ...] | None = None,
     ) -> None:
         self.shape = shape
         self.names = axis_names(names, len(shape))
         self.ndim = len(shape)
         self.size = math.prod(shape)
+        self.rank_names = rank_names
+        self.is_member = rank is not None
+        # A process outside the grid goes through rank 0's motions, without values.
+        self._rank = rank or 0
+        self._coords = coords_of(self, self._rank)
         self.rank = rank
-        self.coords = coords_of(self, rank)
+        self.coords = self._coords if self.is_member else None
         # An identity for each rank that holds across grids.
         self._processes = range(self.size) if processes is None else processes
 
@@ -50,6 +57,22 @@ def find_axis(grid: Grid, axis: str | int) -> int:
     elif -grid.ndim <= operator.index(axis) < grid.ndim:
         return operator.index(axis) % grid.ndim
     raise ValueError(f"{grid} has no axis {axis!r}")
+
+
+def find_rank(grid: Grid, rank: object, where: object) -> int:
+    """The number of the rank with this name or number, which was given in `where`."""
+    if isinstance(rank, str):
+        if rank in _ranks_by_name(grid):
+            return _ranks_by_name(grid)[rank]
+    elif isinstance(rank, SupportsIndex) and 0 <= operator.index(rank) < grid.size:
+        return operator.index(rank)
+    named = ", and their names" if grid.rank_names else ""
+    raise ValueError(f"unknown rank {rank!r} in {where}: {grid} has 0 to {grid.size - 1}{named}")
+
+
+@cached
+def _ranks_by_name(grid: Grid) -> dict[str, int]:
+    return {name: rank for rank, name in enumerate(grid.rank_names or ())}
 
 
 def coords_of(grid: Grid, rank: int) -> Shape:
@@ -83,16 +106,30 @@ def rank_step(grid: Grid, position: int, mesh_axes: Sequence[int]) -> int:
 
 
 @cached
-def rank_map(source: Grid, target: Grid) -> Sequence[int]:
-    """For each rank of `source`, the same process's rank in `target`."""
+def rank_map(source: Grid, target: Grid, partly: bool = False) -> Sequence[int]:
+    """For each rank of `source`, the same process's rank in `target`, which has the same ranks
+    or, if `partly`, more."""
     if source is target:
         return range(source.size)
+    if not (includes(target, source) if partly else same_members(source, target)):
+        raise ValueError(
+            f"arrays cannot move between {source} and {target} here: their ranks differ. Only "
+            "redistribute and copyto cross, and only between meshes with a common parent"
+        )
     ranks = {process: rank for rank, process in enumerate(target._processes)}
-    if ranks.keys() != set(source._processes):
-        raise ValueError(f"arrays cannot move between {source} and {target}: their ranks differ")
     return tuple(ranks[process] for process in source._processes)
 
 
 @cached
 def includes(grid: Grid, part: Grid) -> bool:
     return set(part._processes) <= set(grid._processes)
+
+
+def same_members(first: Grid, second: Grid) -> bool:
+    return first is second or (first.size == second.size and includes(first, second))
+
+
+def ranks_along(grid: Grid, mesh_axes: Sequence[int]) -> list[int]:
+    """The ranks that differ from this one only along `mesh_axes`."""
+    first = grid._rank - rank_step(grid, position_of(grid, grid._coords, mesh_axes), mesh_axes)
+    return [first + rank_step(grid, p, mesh_axes) for p in range(group_size(grid, mesh_axes))]

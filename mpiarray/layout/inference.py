@@ -1,16 +1,71 @@
 """The tiling that a set of ready-made blocks forms."""
 
 from collections.abc import Sequence
+from typing import Any
 
+from .boxes.mosaic import Mosaic, shape_of_part
 from .grid import coords_of, position_of
-from .layout import Layout, fixed_mesh_axes, tiling_for, without_bounds
+from .layout import Layout, fixed_mesh_axes, geometry_for, has_boxes, tiling_for, without_bounds
+from .placements import Shard
 from .region import Shape, shape_of
 from .split import Split
 from .tiling import Tiling
 
 
-def infer_tiling(layout: Layout, blocks: Sequence[Shape | None]) -> Tiling:
-    """Fit `layout` to the block shape of each rank, or say why they disagree."""
+def infer_geometry(
+    layout: Layout, blocks: Sequence[Shape | None], claims: Sequence[Shape | None]
+) -> Tiling | Mosaic:
+    """Fit `layout` to the block shape of each rank, or say why they disagree.
+
+    `claims` has what each rank says that the whole shape is.
+    """
+    if not any(block is not None for block in blocks):
+        raise ValueError("no rank gave a block")
+    if has_boxes(layout):
+        shape = next((claim for claim in claims if claim is not None), None)
+        found: Tiling | Mosaic = _checked_parts(_bound(layout, shape), blocks)
+    else:
+        found = _infer_tiling(layout, blocks)
+    for rank, claim in enumerate(claims):
+        if claim not in (None, found.shape):
+            raise ValueError(f"the blocks add up to shape {found.shape}; rank {rank} gave {claim}")
+    return found
+
+
+def guess_geometry(layout: Layout, block: Shape, shape: Shape | None) -> Tiling | Mosaic:
+    """The same from one block alone: what nothing else fixes is as on this rank."""
+    if has_boxes(layout) or shape is not None:
+        return _bound(layout, shape)
+    outline, given = _outline(without_bounds(layout), [block]), layout.placements or ()
+    lengths = [n * len(split.spans) for n, split in zip(block, outline.splits, strict=True)]
+    for axis, split in enumerate(outline.splits):
+        outermost = given[split.mesh_axes[0]] if given and split.mesh_axes else None
+        if split.mesh_axes and layout.shape is not None:
+            lengths[axis] = layout.shape[axis]
+        elif isinstance(outermost, Shard) and outermost.sizes is not None:
+            lengths[axis] = sum(outermost.sizes)
+    return tiling_for(layout, tuple(lengths))
+
+
+def _bound(layout: Layout, shape: Shape | None) -> Any:
+    shape = layout.shape if shape is None else shape
+    if shape is None:
+        raise ValueError(f"the blocks do not show the shape of an array in {layout}; give shape=")
+    return geometry_for(layout, shape)
+
+
+def _checked_parts(mosaic: Mosaic, blocks: Sequence[Shape | None]) -> Mosaic:
+    if mosaic.most_parts > 1:
+        raise ValueError("some rank holds several boxes of this layout; use from_blocks")
+    for rank, block in enumerate(blocks):
+        wanted = next(map(shape_of_part, mosaic.parts(rank)), None)
+        is_nothing = (block is None or 0 in block) and wanted is None
+        if block != wanted and not is_nothing and not (block is None and 0 in (wanted or ())):
+            raise ValueError(f"rank {rank} gave a block of shape {block}; the layout has {wanted}")
+    return mosaic
+
+
+def _infer_tiling(layout: Layout, blocks: Sequence[Shape | None]) -> Tiling:
     outline = _outline(without_bounds(layout), blocks)
     held = {rank: block for rank, block in enumerate(blocks) if outline.regions(rank)}
     present = _checked_presence(held, blocks, outline.ndim)
@@ -29,8 +84,6 @@ def infer_tiling(layout: Layout, blocks: Sequence[Shape | None]) -> Tiling:
 def _outline(layout: Layout, blocks: Sequence[Shape | None]) -> Tiling:
     """Which mesh axes split which array axes. A block with data knows the dimensions best."""
     shapes = sorted((block for block in blocks if block is not None), key=lambda block: 0 in block)
-    if not shapes:
-        raise ValueError("no rank gave a block")
     return tiling_for(layout, (0,) * len(shapes[0]))
 
 

@@ -1,12 +1,13 @@
 """Where the messages of one rank lie in a flat buffer."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from .region import Key, Region, Shape, flat_hull, size_of
+from .region import Key, Region, Shape, flat_hull
 
 MAX_COUNT = 2**31 - 1
 """MPI libraries without large-count support take counts and offsets as C ints."""
@@ -17,6 +18,7 @@ class Piece(NamedTuple):
 
     peer: int
     region: Region
+    """Where it is in the whole array. A piece of a block-cyclic array has gaps in that."""
     block: int
     """Which of this rank's blocks it is part of."""
     key: Key
@@ -90,6 +92,12 @@ class Packing(NamedTuple):
     """The same messages within the rank's C-contiguous block, if each is one run of it."""
 
 
+def bytes_sent(sends: Messages, receives: Messages, own: int) -> int:
+    """In a gather, the message that the rank `own` has among the receives goes to all others."""
+    shared = sum(count for peer, _, count in receives.items if peer == own)
+    return sends.nbytes + shared * receives.unit * (receives.group_size - 1)
+
+
 def choose_unit(nbytes: int, group_size: int) -> int:
     """The smallest power of two that, as a unit, measures a buffer of `nbytes` in a C int."""
     unit = 1
@@ -111,7 +119,7 @@ def pack(
         if regions not in stored:
             start = end
             for piece in content:
-                begin, end = end, end + size_of(piece.region) * itemsize
+                begin, end = end, end + math.prod(piece.shape) * itemsize
                 slots.append((piece, slice(begin, end)))
             end += -end % unit
             stored[regions] = start // unit, (end - start) // unit
@@ -130,7 +138,7 @@ def _runs(
     for piece in pieces:
         start, stop = flat_hull(piece.region, blocks[0])
         offset, nbytes = start * itemsize, (stop - start) * itemsize
-        if stop - start != size_of(piece.region) or offset % unit or nbytes % unit:
+        if stop - start != math.prod(piece.shape) or offset % unit or nbytes % unit:
             return None
         runs.append(Message(piece.peer, offset // unit, nbytes // unit))
     return tuple(runs)

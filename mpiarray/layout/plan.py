@@ -1,7 +1,7 @@
 """One rank's part in a transfer: what it keeps, sends and receives."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .caching import cached
 from .grid import Grid, coords_of, group_size, position_of, rank_map
@@ -21,6 +21,8 @@ class Plan(NamedTuple):
     sends: Packing
     receives: Packing
     """`Bcast` and `Allgatherv` work in one buffer, so there the kept piece is listed too."""
+    ends: tuple[tuple[Any, Any], ...]
+    """Each source's geometry with its target's, from which a dry run forecasts all ranks."""
 
 
 @cached
@@ -44,6 +46,7 @@ def plan_transfer(source: Geometry, target: Geometry, itemsize: int, rank: int) 
         kept,
         pack(sends, ends.held, itemsize, unit, peers),
         pack(receives, ends.wanted, itemsize, unit, peers),
+        ((source, target),),
     )
 
 
@@ -73,6 +76,7 @@ def plan_join(
         tuple(kept),
         pack(sorted(sends), (), itemsize, unit, peers),
         pack(sorted(receives), block, itemsize, unit, peers),
+        tuple(zip((source for source, _ in parts), windows, strict=True)),
     )
 
 

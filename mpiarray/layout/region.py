@@ -17,11 +17,14 @@ Key = tuple[slice | int | EllipsisType | None, ...]
 
 @dataclass(frozen=True)
 class Box:
-    """A block of an array: where it starts, how large it is, and the mesh rank that holds it."""
+    """A block of an array: where it starts, how large it is, and the mesh rank that holds it.
+
+    The rank may be given by its name in `Mesh(rank_names=...)`.
+    """
 
     offset: Shape
     shape: Shape
-    rank: int
+    rank: int | str
 
 
 def as_integers(values: ShapeLike) -> Shape:
@@ -40,6 +43,10 @@ def as_shape(shape: ShapeLike) -> Shape:
 
 def shape_of(region: Region) -> Shape:
     return tuple(stop - start for start, stop in region)
+
+
+def box_at(region: Region, rank: int) -> Box:
+    return Box(tuple(start for start, _ in region), shape_of(region), rank)
 
 
 def size_of(region: Region) -> int:

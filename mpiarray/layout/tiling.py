@@ -19,6 +19,7 @@ class Geometry(Protocol):
     """All that planning a transfer needs to know about either of its ends."""
 
     grid: Grid
+    shape: Shape
     largest: int
     """The most elements that any rank holds."""
     replica_axes: tuple[int, ...]
@@ -49,11 +50,11 @@ class Tiling(metaclass=Interned):
         self.is_replicated = len(self.replica_axes) == grid.ndim
         self.partial_op = next((role.op for role in roles if isinstance(role, Partial)), None)
 
-        self.region = self._region_at(grid.coords)
+        self.region = self._region_at(grid._coords)
         """This rank's box, which may be empty. None if an `Owner` is some other rank."""
         self.local_shape = (0,) * (self.ndim or 1) if self.region is None else shape_of(self.region)
         self.local_size = math.prod(self.local_shape)
-        self.holds_first_term = not any(grid.coords[axis] for axis in self.partial_axes)
+        self.holds_first_term = not any(grid._coords[axis] for axis in self.partial_axes)
 
     def _axes_with(self, kind: type) -> tuple[int, ...]:
         return tuple(axis for axis, role in enumerate(self.roles) if isinstance(role, kind))

@@ -76,8 +76,8 @@ def elements_moved(source: Tiling, target: Tiling) -> int:
     needed = of_target(_holds(target)).astype(np.int64)
     held = needed * of_source(_holds(source))
     for axis in range(source.ndim):
-        own_start, own_stop = map(of_source, _bounds(source, axis))
-        start, stop = map(of_target, _bounds(target, axis))
+        own_start, own_stop = map(of_source, bounds(source, axis))
+        start, stop = map(of_target, bounds(target, axis))
         needed *= stop - start
         held *= np.maximum(np.minimum(stop, own_stop) - np.maximum(start, own_start), 0)
     return int((needed - held).sum())
@@ -89,14 +89,14 @@ def _crossings(source: Tiling, target: Tiling) -> tuple[tuple[int, ...], int]:
     crossed = [
         axis
         for axis, role in enumerate(source.roles)
-        if isinstance(role, Owner) and np.any(needs & (_positions(grid, (axis,)) != role.coord))
+        if isinstance(role, Owner) and np.any(needs & (positions(grid, (axis,)) != role.coord))
     ]
     reach = 0
     for axis, split in enumerate(source.splits):
         if not split.mesh_axes or split is target.splits[axis]:
             continue
-        start, stop = _bounds(target, axis)
-        own = _positions(grid, split.mesh_axes)
+        start, stop = bounds(target, axis)
+        own = positions(grid, split.mesh_axes)
         # Spans are ordered, so the senders lie between those of the first and the last index.
         ends = [np.where(needs, split.holders(index), own) for index in (start, stop - 1)]
         reach = max(reach, *(int(np.abs(end - own).max()) for end in ends))
@@ -108,28 +108,34 @@ def _crossings(source: Tiling, target: Tiling) -> tuple[tuple[int, ...], int]:
     return tuple(sorted(crossed)), reach
 
 
-def _positions(grid: Grid, mesh_axes: tuple[int, ...]) -> PerRank:
+def positions(grid: Grid, mesh_axes: tuple[int, ...]) -> PerRank:
     """Each rank's `position_of` along `mesh_axes`."""
-    positions = np.zeros((1,) * grid.ndim, np.int64)
+    found = np.zeros((1,) * grid.ndim, np.int64)
     for axis in mesh_axes:
         coords = np.arange(grid.shape[axis]).reshape((-1,) + (1,) * (grid.ndim - axis - 1))
-        positions = positions * grid.shape[axis] + coords
-    return positions
+        found = found * grid.shape[axis] + coords
+    return found
 
 
-def _bounds(tiling: Tiling, axis: int) -> tuple[PerRank, PerRank]:
+def bounds(tiling: Tiling, axis: int) -> tuple[PerRank, PerRank]:
     split = tiling.splits[axis]
-    positions = _positions(tiling.grid, split.mesh_axes)
-    return split.table[0][positions], split.table[1][positions]
+    places = positions(tiling.grid, split.mesh_axes)
+    return split.table[0][places], split.table[1][places]
+
+
+def owns(tiling: Tiling) -> PerRank:
+    """Whether each rank has a box, be it empty."""
+    found = np.ones((1,) * tiling.grid.ndim, bool)
+    for axis, role in enumerate(tiling.roles):
+        if isinstance(role, Owner):
+            found = found & (positions(tiling.grid, (axis,)) == role.coord)
+    return found
 
 
 def _holds(tiling: Tiling) -> PerRank:
     """Whether each rank holds any element."""
-    holds = np.ones((1,) * tiling.grid.ndim, bool)
-    for axis, role in enumerate(tiling.roles):
-        if isinstance(role, Owner):
-            holds = holds & (_positions(tiling.grid, (axis,)) == role.coord)
+    holds = owns(tiling)
     for axis in range(tiling.ndim):
-        start, stop = _bounds(tiling, axis)
+        start, stop = bounds(tiling, axis)
         holds = holds & (start < stop)
     return holds

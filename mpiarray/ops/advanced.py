@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from ..comm.recording import dry_runs
 from ..core.array import Access, DistArray
 from ..core.lookup import check_indices, gather, gather_flat
 from ..core.masks import flat_positions, masked
 from ..core.redistribute import aligned
 from ..core.scatter import scatter
 from ..core.share import Share
+from ..core.table import is_boxed
 from ..devices.selection import is_gpu_array
 from ..layout.index import expand_ellipsis
 from ..layout.region import Shape, unravelled
@@ -125,6 +127,8 @@ class Selection:
     def read(self) -> DistArray:
         if not self.indices:  # only 0-d arrays, which index as integers do, but copy
             return self.table[()] if self.is_element else self.table.copy()
+        if self._has_mask():
+            self.home.device.require_values()
         if self._is_one_mask() and is_stretched(self.table):
             self.table = self.table.copy()  # or its finds would stay on the ranks of its one copy
         if (choice := self._mask_in_place()) is not None:
@@ -156,9 +160,16 @@ class Selection:
         if not self.indices:
             self.table, self.indices = self.table[None], [self.home.share(np.zeros(1, np.intp))]
             self.axes, self.position = [0], 0
+        if self._has_mask() and not self.home.device.has_values:
+            if dry_runs:  # what would move depends on the mask
+                self.home.device.require_values()
+            return
         indices, shape = self._integer_indices()
         values = None if value is None else self._values(value, shape)
         scatter(self.table._share, indices, shape, values, ufunc)
+
+    def _has_mask(self) -> bool:
+        return any(index.dtype.kind == "b" for index in self.indices)
 
     def _is_one_mask(self) -> bool:
         return len(self.indices) == 1 and self.indices[0].dtype.kind == "b"
@@ -219,6 +230,15 @@ class Selection:
         rest = (None,) * (self.table.ndim - mask.tiling.ndim)
         row = DistArray(self._values(value, (1,)))[0, ...]
         copy_where(self.table._share, row, DistArray(mask)[(..., *rest)], self.home)
+
+
+def fill_boxes_where(array: DistArray, key: Any, value: Any) -> bool:
+    """``array[mask] = scalar`` in a box layout, which stays in place. False for any other call."""
+    is_mask = getattr(key, "dtype", None) == np.dtype(bool) and key.shape == array.shape
+    if not (is_boxed(array) and is_mask and not np.ndim(value)):
+        return False
+    copy_where(array._share, assignable(value, array, None), key, Home.of((array, key, value)))
+    return True
 
 
 def copy_where(target: Share, source: Any, where: Any, home: Home) -> None:

@@ -7,13 +7,15 @@ import numpy as np
 
 from ..core.array import DistArray
 from ..core.blockwise import Kernel, blockwise
-from ..core.share import Share
+from ..core.share import BoxShare, Share
 from ..devices import Block
 from ..devices.base import DType
+from ..layout.boxes.mosaic import Mosaic
 from ..layout.layout import Layout
 from ..layout.region import Shape
 from ..layout.tiling import Tiling, replicated, settled
-from ..rules.elementwise import elementwise_rule, output_rule
+from ..rules.boxes import leading_boxes
+from ..rules.elementwise import check_output_shape, elementwise_rule, output_rule
 from .operands import Home, as_mask, is_stretched, signature_of, unstretched
 from .results import assign, destination
 
@@ -31,20 +33,24 @@ class Elementwise:
         self.operands = [home.operand(value) for value in inputs]
         if self.masked:
             self.operands[-1] = home.share(inputs[-1])
-        shares = [operand for operand in self.operands if type(operand) is Share]
+        shares = [operand for operand in self.operands if isinstance(operand, Share)]
+        self._leading_boxes = None
+        if BoxShare in map(type, shares):  # the rules know only placements
+            self.least = np.broadcast_shapes(self.least, *(share.tiling.shape for share in shares))
+            self._leading_boxes = leading_boxes(signature_of(shares), self.least)
+            shares = [share for share in shares if type(share) is Share]
         self._signature = signature_of(shares) or ((replicated(home.mesh, ()), 0),)
 
-    def natural_tiling(self, outs: Sequence[Any] = ()) -> Tiling:
+    def natural_tiling(self, outs: Sequence[Any] = ()) -> Tiling | Mosaic:
         """Where a fresh result goes. Beside a given output, it goes with that."""
         for out in outs:
             if isinstance(out, DistArray):
                 return settled(out._share.tiling)
-        return elementwise_rule(self._signature, self.least).result
+        return self._leading_boxes or elementwise_rule(self._signature, self.least).result
 
     def run(self, kernel: Kernel, targets: Sequence[Share]) -> None:
         """Fill `targets`, through a buffer for each that is not where the work is best done."""
-        first = targets[0]
-        work = output_rule(self._signature, self.least, first.tiling, first.block.itemsize).result
+        work = self._workplace(targets[0])
         buffers = [self._buffer_for(target, work) for target in targets]
         blockwise(kernel, self.operands, buffers)
         for target, buffer in zip(targets, buffers, strict=True):
@@ -65,7 +71,14 @@ class Elementwise:
         self.run(kernel, [target])
         return result
 
-    def _buffer_for(self, target: Share, work: Tiling) -> Share:
+    def _workplace(self, target: Share) -> Tiling | Mosaic:
+        tiling, itemsize = target.tiling, target.dtype.itemsize
+        if type(target) is BoxShare:
+            check_output_shape(self._signature, self.least, tiling.shape)
+            return tiling
+        return output_rule(self._signature, self.least, tiling, itemsize).result
+
+    def _buffer_for(self, target: Share, work: Tiling | Mosaic) -> Share:
         if target.tiling is work and target.device is self.device:
             return target
         if target.tiling.shape != work.shape:

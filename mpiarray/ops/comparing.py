@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..core.array import DistArray
+from ..core.table import takes_boxes
 from ..devices import Block
 from ..layout.layout import Layout
 from .aligning import Elementwise
@@ -13,6 +14,7 @@ from .operands import Home
 
 
 @implements(np.isclose)
+@takes_boxes
 def isclose(
     a: Any,
     b: Any,
@@ -40,12 +42,14 @@ def isclose(
 
 
 @implements(np.allclose)
+@takes_boxes
 def allclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: bool = False) -> bool:
     """Whether `isclose` holds everywhere, on every rank. Collective."""
     return _all(isclose(a, b, rtol, atol, equal_nan))
 
 
 @implements(np.array_equal)
+@takes_boxes
 def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
     """Whether shapes and elements are equal, on every rank. Collective."""
     first, second = (a1, a2) if isinstance(a1, DistArray) else (a2, a1)

@@ -8,16 +8,19 @@ from numpy.typing import DTypeLike
 
 from ..comm.opening import open_device
 from ..core.array import Access, DistArray
+from ..core.crossing import cross
 from ..core.redistribute import copy_into
 from ..core.share import Share
-from ..core.table import operation
+from ..core.table import is_boxed, operation, takes_boxes
 from ..devices import HOST
 from ..devices.base import DType, host_array
 from ..devices.selection import is_gpu_array
-from ..layout.grid import Grid
-from ..layout.layout import Layout, tiling_for
+from ..layout.boxes.mosaic import Mosaic
+from ..layout.grid import Grid, same_members
+from ..layout.layout import Layout, geometry_for
 from ..layout.strides import is_dense
 from ..layout.tiling import Tiling, balanced, owned_by, replicated, settled
+from ..rules.default import default_tiling
 from .creation import mesh_of, tiling_of
 from .dispatch import creator, implements
 from .operands import Home, checked_root, model_tiling, plain_array, unstretched
@@ -25,25 +28,36 @@ from .results import as_result, assign, axis_order, destination, new_array, stri
 
 
 @operation
+@takes_boxes
 def redistribute(array: DistArray, layout: Layout, out: DistArray | None = None) -> DistArray:
-    tiling = tiling_for(layout, array.shape)
-    if out is None:
+    tiling = geometry_for(layout, array.shape)
+    if out is not None:
+        if not isinstance(out, DistArray) or out.dtype != array.dtype:
+            raise TypeError(f"out must be a DistArray of dtype {array.dtype}, not {out!r}")
+        if out.shape != array.shape:
+            raise ValueError(f"out has shape {out.shape}, but the array has {array.shape}")
+        Home.of((array, out))  # raises if their devices differ
+    elif same_members(array.mesh, tiling.grid):
         return _copy(array, tiling, array.dtype, "C")
-    if not isinstance(out, DistArray) or out.dtype != array.dtype:
-        raise TypeError(f"out must be a DistArray of dtype {array.dtype}, not {out!r}")
-    if out.shape != array.shape:
-        raise ValueError(f"out has shape {out.shape}, but the array has {array.shape}")
-    device = Home.of((array, out)).device
-    copy_into(array._share, destination(tiling, array.dtype, device, out, layout).share)
-    return out
+    device = open_device(tiling.grid, array.device)
+    target = destination(tiling, array.dtype, device, out, layout).share
+    (copy_into if same_members(array.mesh, tiling.grid) else cross)(array._share, target)
+    return DistArray(target) if out is None else out
 
 
 @operation
+@takes_boxes
 def rebalance(array: DistArray) -> DistArray:
-    return _copy(array, balanced(array._share.tiling), array.dtype, "C")
+    even = (
+        default_tiling(array.mesh, array.shape)
+        if is_boxed(array)
+        else balanced(array._share.tiling)
+    )
+    return _copy(array, even, array.dtype, "C")
 
 
 @operation
+@takes_boxes
 def to_numpy(array: DistArray, root: int | None = None) -> Any:
     mesh = array.mesh
     if root is None:
@@ -52,10 +66,12 @@ def to_numpy(array: DistArray, root: int | None = None) -> Any:
         tiling = owned_by(mesh, array.shape, checked_root(root, mesh))
     whole = Share.empty(tiling, array.dtype, array._share.device)
     copy_into(array._share, whole)
-    return None if tiling.region is None else whole.on(HOST).block
+    is_elsewhere = root is not None and root != mesh.rank
+    return None if is_elsewhere else whole.on(HOST).block
 
 
 @operation
+@takes_boxes
 def to_device(array: DistArray, device: str, stream: None = None) -> DistArray:
     if stream is not None:
         raise ValueError("to_device works on the current stream; stream must be None")
@@ -66,18 +82,21 @@ def to_device(array: DistArray, device: str, stream: None = None) -> DistArray:
 
 
 @implements(np.copy)
+@takes_boxes
 def copy(a: DistArray, order: str = "K", subok: bool = False) -> DistArray:
     """A copy in the same layout. No communication."""
     return _copy(a, model_tiling(a), a.dtype, order)
 
 
 @operation
+@takes_boxes
 def duplicate(array: DistArray, order: str) -> DistArray:
     """Unlike the function `copy`, the method leaves a scalar a scalar."""
     return array if array._access is Access.SCALAR else copy(array, order)
 
 
 @implements(np.astype)
+@takes_boxes
 def astype(
     x: DistArray, dtype: DTypeLike, /, *, copy: bool = True, device: str | None = None
 ) -> DistArray:
@@ -88,6 +107,7 @@ def astype(
 
 
 @operation
+@takes_boxes
 def convert(array: DistArray, dtype: DTypeLike, order: str, casting: Any, copy: bool) -> DistArray:
     dtype = _cast_dtype(array.dtype, dtype, casting)
     if dtype == array.dtype and not copy and _has_order(array, order):
@@ -101,6 +121,7 @@ def convert(array: DistArray, dtype: DTypeLike, order: str, casting: Any, copy: 
 
 
 @creator
+@takes_boxes
 def asarray(
     a: Any,
     dtype: DTypeLike | None = None,
@@ -118,7 +139,7 @@ def asarray(
     source = _replicated_share(a, dtype, mesh_of(layout)) if model is None else model._share
     dtype = source.dtype if dtype is None else _cast_dtype(source.dtype, dtype, "unsafe")
     if model is None or layout is not None:
-        tiling = tiling_of(source.tiling.shape, layout)
+        tiling: Any = tiling_of(source.tiling.shape, layout)
     else:
         tiling = model_tiling(model) if copy or dtype != source.dtype else source.tiling
         tiling = tiling if dtype == source.dtype else settled(tiling)
@@ -144,6 +165,7 @@ def _replicated_share(a: Any, dtype: DTypeLike | None, mesh: Grid) -> Share:
 
 
 @creator
+@takes_boxes
 def array(
     object: Any,
     dtype: DTypeLike | None = None,
@@ -162,7 +184,7 @@ def array(
     return asarray(object, dtype, order, layout=layout, device=device, copy=copy)
 
 
-def _copy(array: DistArray, tiling: Tiling, dtype: DType, order: str) -> DistArray:
+def _copy(array: DistArray, tiling: Tiling | Mosaic, dtype: DType, order: str) -> DistArray:
     result = new_array(tiling, dtype, array._share.device, axis_order(order, array.ndim, array))
     assign(result._share, unstretched(array)._share)
     return result
@@ -176,7 +198,8 @@ def _copy_of_same_values(array: DistArray, tiling: Tiling, dtype: DType, order: 
         for whole, other in ((array, result), (result, array)):
             if whole.dtype.kind in "iu" and other.dtype.kind == "f":  # a GPU's casts saturate
                 same &= other < np.float64(np.iinfo(whole.dtype).max + 1)
-    if not (same | ((result != result) & (array != array))).all():
+    verdict = (same | ((result != result) & (array != array))).all()
+    if array._share.device.has_values and not verdict:
         raise ValueError(f"could not cast 'same_value' {array.dtype} to {dtype}")
     return result
 

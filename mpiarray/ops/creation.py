@@ -13,11 +13,13 @@ from ..comm.opening import open_device
 from ..core.array import DistArray
 from ..core.redistribute import write_partial
 from ..core.share import Share
+from ..core.table import takes_boxes
 from ..devices import Block
 from ..devices.selection import is_gpu_array
 from ..layout.binding import refit
+from ..layout.boxes.mosaic import Mosaic
 from ..layout.grid import Grid
-from ..layout.layout import Layout, checked_layout, layout_of, tiling_for
+from ..layout.layout import Layout, checked_layout, geometry_for, layout_of
 from ..layout.region import Region, Shape, ShapeLike, as_shape
 from ..layout.tiling import Tiling, settled
 from ..rules.default import default_tiling
@@ -30,16 +32,16 @@ def mesh_of(layout: Layout | None) -> Grid:
     return default_mesh() if layout is None else checked_layout(layout).mesh
 
 
-def tiling_of(shape: Shape, layout: Layout | None) -> Tiling:
-    return default_tiling(default_mesh(), shape) if layout is None else tiling_for(layout, shape)
+def tiling_of(shape: Shape, layout: Layout | None) -> Tiling | Mosaic:
+    return default_tiling(default_mesh(), shape) if layout is None else geometry_for(layout, shape)
 
 
 def fill_blocks(array: DistArray, write: Callable[[Block, Region], None]) -> DistArray:
-    """Let `write` fill this rank's block, given its region, if it has any elements."""
+    """Let `write` fill each of this rank's non-empty boxes, given its region."""
 
     def fill(share: Share) -> None:
-        if share.tiling.region is not None and share.block.size:
-            write(share.block, share.tiling.region)
+        for region, block in share.boxes():
+            write(block, region)
 
     if array._share.tiling.partial_op:
         write_partial(array._share, fill)
@@ -72,7 +74,7 @@ def _allocate(
     tiling = tiling_of(as_shape(shape) + sample.shape[1:], layout)
     memory = axis_order(order, tiling.ndim, model)
     array = new_array(tiling, sample.dtype, open_device(tiling.grid, device), memory, zeroed)
-    return fill_blocks(array, lambda block, region: None) if zeroed else array
+    return fill_blocks(array, lambda block, region: None) if zeroed and tiling.partial_op else array
 
 
 def _filled(array: DistArray, value: Any) -> DistArray:
@@ -83,6 +85,7 @@ def _filled(array: DistArray, value: Any) -> DistArray:
 
 
 @creator
+@takes_boxes
 def empty(
     shape: ShapeLike,
     dtype: DTypeLike | None = None,
@@ -96,6 +99,7 @@ def empty(
 
 
 @creator
+@takes_boxes
 def zeros(
     shape: ShapeLike,
     dtype: DTypeLike | None = None,
@@ -109,6 +113,7 @@ def zeros(
 
 
 @creator
+@takes_boxes
 def ones(
     shape: ShapeLike,
     dtype: DTypeLike | None = None,
@@ -122,6 +127,7 @@ def ones(
 
 
 @creator
+@takes_boxes
 def full(
     shape: ShapeLike,
     fill_value: Any,
@@ -154,13 +160,14 @@ def _like(name: str, value: int | None) -> Callable[..., DistArray]:
 
     like.__name__ = like.__qualname__ = f"{name}_like"
     like.__doc__ = f"`{name}` with the shape, dtype, layout and device of `a`. No communication."
-    return creator(like)
+    return creator(takes_boxes(like))
 
 
 empty_like, zeros_like, ones_like = _like("empty", None), _like("zeros", 0), _like("ones", 1)
 
 
 @creator
+@takes_boxes
 def full_like(
     a: Any,
     fill_value: Any,
@@ -196,8 +203,10 @@ def _allocate_like(
     return _allocate(shape, dtype, order, layout, device, zeroed, model)
 
 
-def _tiling_like(model: Tiling, shape: Shape) -> Tiling:
+def _tiling_like(model: Tiling | Mosaic, shape: Shape) -> Tiling | Mosaic:
     """Another shape keeps the layout only if that still divides it, along the same axes."""
+    if isinstance(model, Mosaic):
+        return model if shape == model.shape else default_tiling(model.grid, shape)
     if shape == model.shape or (model.shard_axes and len(shape) == model.ndim):
         with contextlib.suppress(ValueError):
             return refit(settled(model), shape)
@@ -205,6 +214,7 @@ def _tiling_like(model: Tiling, shape: Shape) -> Tiling:
 
 
 @creator
+@takes_boxes
 def eye(
     N: int,
     M: int | None = None,

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..comm.mesh import channel_along
+from ..comm.predicting import poll
 from ..core.redistribute import aligned
 from ..core.share import Share
 from ..devices import Block
-from ..devices.base import DType
+from ..devices.base import DType, NoValuesError
 from ..devices.monoids import check_partial
 from ..layout.layout import Layout
 from ..layout.placements import Partial
@@ -19,7 +19,7 @@ from ..layout.region import Shape
 from ..layout.tiling import Tiling
 from ..rules.labelled import labelled_rule
 from .dispatch import extension
-from .operands import Home, signature_of
+from .operands import Home, miniature, signature_of
 from .results import deliver
 
 
@@ -68,7 +68,7 @@ def _evaluated(
     def evaluate() -> DType | None:
         nonlocal values
         if not device.has_values:
-            return None
+            return _dtype_on_samples(func, operands) if dtype is None else None
         if any(share.tiling.size and not share.tiling.local_size for share in operands):
             return None
         values = device.from_host(func(*(device.read_only(share.block) for share in operands)))
@@ -77,12 +77,21 @@ def _evaluated(
         return values.dtype
 
     if dtype is None:
-        if not device.has_values:
-            raise TypeError("a dry run does not call func, so blockwise needs dtype=")
-        dtype = common_dtype(channel_along(tiling.grid).poll(evaluate))
+        dtype = common_dtype(poll(device, tiling.grid, evaluate))
     else:
         evaluate()
     return _as_terms(values, tiling, np.dtype(dtype), home)
+
+
+def _dtype_on_samples(func: Callable[..., Any], operands: Sequence[Share]) -> DType:
+    try:
+        with np.errstate(all="ignore"):
+            return np.asarray(func(*(np.ones_like(miniature(share)) for share in operands))).dtype
+    except Exception as error:
+        raise NoValuesError(
+            "without values, blockwise tries func on one element to learn its dtype. That failed; "
+            "give dtype="
+        ) from error
 
 
 def common_dtype(found: Sequence[DType | None]) -> DType:

@@ -81,10 +81,17 @@ def is_distributed(values: Sequence[Any]) -> bool:
 
 
 def plain(value: Any) -> Any:
+    """`known`, except that a scalar without a value stays one of ours."""
+    if isinstance(value, DistArray) and not value._share.device.has_values:
+        return value
+    return type(value)(map(plain, value)) if type(value) in (list, tuple) else known(value)
+
+
+def known(value: Any) -> Any:
     """NumPy's scalar for one of ours, also inside lists; anything else as it is."""
     if isinstance(value, DistArray) and value._access is Access.SCALAR:
         return value._value()[()]
-    return type(value)(map(plain, value)) if type(value) in (list, tuple) else value
+    return type(value)(map(known, value)) if type(value) in (list, tuple) else value
 
 
 @hook
@@ -103,7 +110,7 @@ def array_function(
         with array.mesh:
             return _CREATORS[function](*args, **{"device": array.device, **kwargs})
     # NumPy can do the rest if it needs no values, or only those of scalars.
-    convert = _outlined if function in _METADATA_ONLY else plain
+    convert = _outlined if function in _METADATA_ONLY else known
     args, kwargs = [*map(convert, args)], {name: convert(v) for name, v in kwargs.items()}
     if is_distributed([convert(array), *args, *kwargs.values()]):
         raise unsupported(f"{function.__module__}.{function.__name__}")

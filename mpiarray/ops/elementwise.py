@@ -13,6 +13,7 @@ from ..devices import Device
 from ..devices.base import DType
 from ..devices.monoids import UFUNCS
 from ..devices.selection import is_gpu_array
+from ..layout.boxes.mosaic import Mosaic
 from ..layout.layout import Layout
 from ..layout.strides import Order, memory_order
 from ..layout.tiling import Tiling
@@ -120,7 +121,7 @@ def _result_dtypes(
     device: Device,
 ) -> list[DType]:
     """Ask NumPy with empty arrays, so that every rank raises a type error, and before any write."""
-    empty = [np.empty(0, s.block.dtype) if type(s) is Share else s for s in operands]
+    empty = [np.empty(0, s.dtype) if isinstance(s, Share) else s for s in operands]
     outputs = tuple([np.empty(0, o.dtype) if hasattr(o, "dtype") else o for o in outs])
     if len(empty) > ufunc.nin:
         options = {**options, "where": empty.pop()}
@@ -137,7 +138,9 @@ def _works_termwise(ufunc: np.ufunc, operands: Sequence[Any], dtype: DType) -> b
     return all(type(s) is Share and s.tiling is first.tiling and s.dtype == dtype for s in operands)
 
 
-def _memory_order(order: str | None, inputs: Sequence[Any], result: Tiling) -> Order | None:
+def _memory_order(
+    order: str | None, inputs: Sequence[Any], result: Tiling | Mosaic
+) -> Order | None:
     """Like NumPy, keep the order that the operands have in common."""
     full = [x for x in inputs if isinstance(x, DistArray) and x.shape == result.shape]
     orders = {memory_order(result.shape, array._strides) for array in full}

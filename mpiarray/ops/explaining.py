@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..comm.recording import Event, dry_run
+from ..comm.recording import DryRun, Event, dry_run
 from ..core.array import DistArray
 from ..core.share import Share
-from ..devices.meta import META
-from ..layout.layout import Layout, describe, tiling_for
+from ..devices.meta import stand_in
+from ..layout.layout import Layout, describe, geometry_for
 from .dispatch import plain
+
+_DEVICE = stand_in("meta")
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,7 +42,7 @@ class Explanation:
 
 def _rows(label: str, layouts: tuple[Layout, ...]) -> Iterator[str]:
     for layout in layouts:
-        tiling = tiling_for(layout, layout.shape or ())
+        tiling = geometry_for(layout, layout.shape or ())
         yield f"  {label:<4} {layout.shape} as {describe(tiling)} on {layout.mesh}"
 
 
@@ -51,7 +53,7 @@ def explain(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Explanation:
     to point at all ranks alike. What depends on values otherwise, such as a mask's result, raises.
     """
     args, kwargs = _stand_ins(args), {name: _stand_ins(value) for name, value in kwargs.items()}
-    with dry_run() as log:
+    with dry_run(DryRun(_DEVICE)) as log:
         result = func(*args, **kwargs)
     inputs = tuple(_layouts_in([*args, *kwargs.values()]))
     name = getattr(func, "__name__", repr(func))
@@ -66,7 +68,7 @@ def _stand_ins(value: Any) -> Any:
     if not isinstance(value, DistArray) or plain(value) is not value:
         return plain(value)
     return DistArray(
-        Share.empty(value._share.tiling, value.dtype, META), value._strides, value._access
+        Share.empty(value._share.tiling, value.dtype, _DEVICE), value._strides, value._access
     )
 
 

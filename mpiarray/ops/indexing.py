@@ -4,48 +4,57 @@ from typing import Any
 
 import numpy as np
 
+from ..core import box_views
 from ..core.array import Access, DistArray
 from ..core.redistribute import copy_into
-from ..core.share import Share
-from ..core.table import operation
+from ..core.share import BoxShare, Share
+from ..core.table import is_boxed, operation, regularised, takes_boxes
 from ..devices.selection import is_gpu_array
+from ..layout.boxes.views import with_whole_axes
 from ..layout.index import parse_key, view_of
 from ..layout.split import Split
 from ..layout.strides import dense_strides
 from ..layout.tiling import replicated
-from .advanced import Selection, is_advanced
+from .advanced import Selection, fill_boxes_where, is_advanced
 from .assignment import assignable, broadcastable
 from .dispatch import plain
 from .operands import Home, unstretched, writable_share
+from .regularising import changes
 from .results import as_result, assign, strides_of
 
 
 @operation
+@takes_boxes
 def getitem(array: DistArray, key: Any) -> DistArray:
     """A view, without communication; or, collectively, a scalar or a copy."""
     if is_advanced(key):
-        return Selection(array, key).read()
+        return _read_selection(array, key)
     if array._access is Access.SCALAR:  # like NumPy's, it gives copies, and scalars for fields
         view, is_scalar = _select(DistArray(_replica(array._share)), key)
         is_scalar = is_scalar or (isinstance(key, str) and not view.ndim)
     else:
-        view, is_scalar = _select(array, key)
+        view, is_scalar = _select(array, known_key := _with_stand_in_indices(array, key))
+        if known_key is not key and not is_scalar and _has_moved_to_owner(array, view):
+            array._share.device.require_values()
     return as_result(_replica(view._share)) if is_scalar else view
 
 
 @operation
+@takes_boxes
 def setitem(array: DistArray, key: Any, value: Any) -> None:
     """Collective. Only the elements of `value` that are on another rank move."""
     writable_share(array, "the assignment destination")
     if is_advanced(key):
-        Selection(array, key).write(value)
+        if not fill_boxes_where(array, key, value):
+            _write_selection(array, key, value)
         return
-    view, is_scalar = _select(array, key)
+    view, is_scalar = _select(array, _with_stand_in_indices(array, key))
     home, value = Home.of((view, value)), assignable(value, view, view.ndim, is_scalar)
     assign(view._share, home.share(unstretched(broadcastable(value, view.shape))))
 
 
 @operation
+@takes_boxes
 def fill(array: DistArray, value: Any) -> None:
     if not (isinstance(value, DistArray) or is_gpu_array(value)):
         element = np.empty((), array.dtype)
@@ -57,6 +66,7 @@ def fill(array: DistArray, value: Any) -> None:
 
 
 @operation
+@takes_boxes
 def item(array: DistArray, *index: Any) -> Any:
     if array._share.tiling.is_replicated and not index:
         return array._value().item()
@@ -74,12 +84,42 @@ def item(array: DistArray, *index: Any) -> Any:
     return getitem(array, key).item()
 
 
+@regularised
+def _read_selection(array: DistArray, key: Any) -> DistArray:
+    return Selection(array, key).read()
+
+
+@regularised
+@changes("array")
+def _write_selection(array: DistArray, key: Any, value: Any) -> None:
+    Selection(array, key).write(value)
+
+
+def _with_stand_in_indices(array: DistArray, key: Any) -> Any:
+    """Index 0 for each integer without a value; `key` itself if it has none."""
+    if array._share.device.has_values:
+        return key
+    entries = key if isinstance(key, tuple) else (key,)
+    unknown = [isinstance(plain(e), DistArray) and e.dtype.kind in "iu" for e in entries]
+    return (
+        tuple(0 if u else e for u, e in zip(unknown, entries, strict=True)) if any(unknown) else key
+    )
+
+
+def _has_moved_to_owner(array: DistArray, view: DistArray) -> bool:
+    """Whether the layout of `view` depends on an integer in its key."""
+    return is_boxed(array) or view._share.tiling.owner_axes != array._share.tiling.owner_axes
+
+
 def _select(array: DistArray, key: Any) -> tuple[DistArray, bool]:
     """The view that `key` selects, and whether NumPy would make a scalar of it."""
     share = array._share
-    if share.block.dtype.names and isinstance(key, str):
+    if isinstance(key, str) and share.dtype.names:
         return _field(array, key), False
     parts, is_scalar = parse_key(key, share.tiling.shape)
+    if isinstance(share, BoxShare):
+        strides = view_of(replicated(array.mesh, array.shape), strides_of(array), parts).strides
+        return DistArray(box_views.indexed(share, parts), strides, array._access), is_scalar
     tiling, local_key, strides = view_of(share.tiling, strides_of(array), parts)
     view = share.mapped(tiling, lambda block: block[local_key])
     return DistArray(view, strides, array._access), is_scalar
@@ -89,7 +129,10 @@ def _field(array: DistArray, name: str) -> DistArray:
     """A field of records. If it is an array itself, its axes come last and are not split."""
     sample, share = np.empty(0, array.dtype)[name], array._share
     inner = sample.shape[1:]
-    tiling = share.tiling.with_splits((*share.tiling.splits, *map(Split.whole, inner)))
+    if isinstance(share, BoxShare):
+        tiling: Any = with_whole_axes(share.tiling, inner)
+    else:
+        tiling = share.tiling.with_splits((*share.tiling.splits, *map(Split.whole, inner)))
     strides = strides_of(array) + dense_strides(inner, sample.itemsize)
     return DistArray(share.mapped(tiling, lambda b: b[name], sample.dtype), strides, array._access)
 

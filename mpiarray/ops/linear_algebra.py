@@ -17,8 +17,9 @@ from ..layout.split import Split
 from ..layout.tiling import evenly_split
 from ..rules.elementwise import elementwise_rule
 from ..rules.reduction import terms_tiling
-from .dispatch import implements
+from .dispatch import implements, plain
 from .operands import Home, combined, signature_of
+from .regularising import ignores_order
 from .results import deliver
 
 MAX_TRIANGLE = 2048
@@ -28,6 +29,7 @@ _FAN_IN = 4
 
 
 @implements(np.vdot)
+@ignores_order("a", "b")
 def vdot(a: Any, b: Any, /, *, layout: Layout | None = None) -> Any:
     """The inner product of the flattened arrays, `a` conjugated. Collective."""
     home = Home.of((a, b), layout)
@@ -60,6 +62,7 @@ def _dot(device: Device, first: Block, second: Block, dtype: DType, by_blas: boo
 
 
 @implements(np.linalg.norm)
+@ignores_order("x")
 def norm(
     x: Any,
     ord: Any = None,
@@ -118,7 +121,7 @@ def _matrix_norm(x: DistArray, order: Any, rows: int, columns: int) -> Any:
 def _singular_values(x: Any, rows: int, columns: int) -> Any:
     """LAPACK would fail on non-finite values, and on only the rank that meets them."""
     finite = np.isfinite(x)
-    if finite.all():
+    if not isinstance(is_finite := plain(finite.all()), np.bool_) or is_finite:
         return DistArray(_finite_singular_values(x._share, rows, columns)).real
     if np.isnan(x).any():
         raise np.linalg.LinAlgError("SVD did not converge")

@@ -1,5 +1,6 @@
 """Other views of the same elements."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,11 +8,15 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
+from ..core import box_views
 from ..core.array import Access, DistArray
-from ..core.share import Share
-from ..core.table import operation
+from ..core.share import BoxShare
+from ..core.table import operation, takes_boxes
+from ..devices import Block
+from ..layout.boxes.comb import UNCUT
+from ..layout.boxes.mosaic import Mosaic
+from ..layout.boxes.views import with_last_axis
 from ..layout.region import as_integers
-from ..layout.split import Split
 from ..layout.strides import dense_strides
 from ..layout.tiling import settled, transposed
 from .dispatch import implements
@@ -21,23 +26,29 @@ from .results import new_array, strides_of
 
 
 @implements(np.transpose)
+@takes_boxes
 def transpose(a: DistArray, axes: Sequence[int] | None = None) -> DistArray:
     """A view with the axes permuted. No communication."""
     if axes is not None and len(as_integers(axes)) != a.ndim:
         raise ValueError("axes don't match array")
     order = normalize_axis_tuple(range(a.ndim)[::-1] if axes is None else as_integers(axes), a.ndim)
     share, strides = a._share, strides_of(a)
-    view = share.mapped(transposed(share.tiling, order), lambda block: block.transpose(order))
+    if isinstance(share, BoxShare):
+        view = box_views.transposed(share, order)
+    else:
+        view = share.mapped(transposed(share.tiling, order), lambda block: block.transpose(order))
     return DistArray(view, tuple(strides[axis] for axis in order), a._access)
 
 
 @implements(np.real)
+@takes_boxes
 def real(val: DistArray) -> DistArray:
     """The real part, as a view. No communication."""
     return _component(val, "real") if val.dtype.kind == "c" else val
 
 
 @implements(np.imag)
+@takes_boxes
 def imag(val: DistArray) -> DistArray:
     """The imaginary part, as a view; read-only zeros if there is none. No communication."""
     if val.dtype.kind == "c":
@@ -54,10 +65,12 @@ def _component(array: DistArray, name: str) -> DistArray:
     if share.tiling.partial_op not in (None, "sum"):  # only a sum goes component by component
         share, access = combined(share), Access.READ_ONLY
         strides = dense_strides(array.shape, array.itemsize)
-    return DistArray(Share(getattr(share.block, name), share.tiling, share.device), strides, access)
+    dtype = np.empty(0, share.dtype).real.dtype
+    return DistArray(share.mapped(share.tiling, operator.attrgetter(name), dtype), strides, access)
 
 
 @operation
+@takes_boxes
 def set_component(array: DistArray, name: str, value: Any) -> None:
     if name == "imag" and array.dtype.kind != "c":
         raise TypeError("array does not have imaginary part to set")
@@ -65,6 +78,7 @@ def set_component(array: DistArray, name: str, value: Any) -> None:
 
 
 @operation
+@takes_boxes
 def view(array: DistArray, dtype: DTypeLike) -> DistArray:
     share, dtype = array._share, np.dtype(dtype)
     share.device.check_dtype(dtype)
@@ -74,25 +88,38 @@ def view(array: DistArray, dtype: DTypeLike) -> DistArray:
         raise TypeError(f"a DistArray cannot be viewed as {dtype}, which has no plain item size")
     tiling, strides = share.tiling, strides_of(array)
     if dtype.itemsize != array.itemsize:
-        tiling = tiling.with_split(array.ndim - 1, _rescaled_last_axis(array, dtype.itemsize))
+        tiling = _with_rescaled_last_axis(array, dtype.itemsize)
         strides = (*strides[:-1], dtype.itemsize)
-    if not share.block.size:
-        return DistArray(Share.empty(tiling, dtype, share.device), strides, array._access)
-    return DistArray(Share(share.block.view(dtype), tiling, share.device), strides, array._access)
+
+    def viewed(block: Block) -> Block:
+        if block.size:
+            return block.view(dtype)
+        last = block.shape[-1] * array.itemsize // dtype.itemsize
+        return share.device.empty((*block.shape[:-1], last), dtype)
+
+    return DistArray(share.mapped(tiling, viewed, dtype), strides, array._access)
 
 
-def _rescaled_last_axis(array: DistArray, itemsize: int) -> Split:
+def _with_rescaled_last_axis(array: DistArray, itemsize: int) -> Any:
     if not array.ndim:
         raise ValueError("a 0-d array can be viewed only as a dtype of the same item size")
-    split, old = array._share.tiling.splits[-1], array.itemsize
-    if split.length != 1 and array.size and strides_of(array)[-1] != old:
+    tiling: Any = array._share.tiling
+    length, old, is_mosaic = array.shape[-1], array.itemsize, isinstance(tiling, Mosaic)
+    if (length != 1 and array.size and strides_of(array)[-1] != old) or (
+        is_mosaic and tiling.repeats
+    ):
         raise ValueError("to change to a dtype of another size, the last axis must be contiguous")
-    if old % itemsize if itemsize < old else (split.length * old) % itemsize:
+    if old % itemsize if itemsize < old else (length * old) % itemsize:
         raise ValueError(f"items of {itemsize} bytes do not divide the last axis, or its items")
-    if split.mesh_axes and itemsize > old:
+    if itemsize > old and (
+        tiling.periods[-1] != UNCUT if is_mosaic else tiling.splits[-1].mesh_axes
+    ):
         # Whether the blocks happen to end on whole items would depend on the rank count.
         raise ValueError(
             "a larger item could straddle two ranks, because the last axis is sharded; "
             "redistribute so that it is not"
         )
-    return split.resized(size * old // itemsize for size in split.sizes)
+    if is_mosaic:
+        return with_last_axis(tiling, length * old // itemsize)
+    sizes = (size * old // itemsize for size in tiling.splits[-1].sizes)
+    return tiling.with_split(array.ndim - 1, tiling.splits[-1].resized(sizes))

@@ -39,8 +39,9 @@ class Home(NamedTuple):
             return Home(mesh, open_device(mesh, None))
         first = arrays[0]
         for share in arrays:
-            if share.device is not first.device:
-                raise _mixed_devices(first.device.name, share.device.name)
+            # Outside a mesh, a device's stand-in meets the scalars of a larger one.
+            if share.device is not first.device and share.device.name != first.device.name:
+                raise mixed_devices(first.device.name, share.device.name)
             if not first.tiling.ndim and _is_known_on(first, share.tiling.grid):
                 first = share
         return Home(first.tiling.grid, first.device)
@@ -48,8 +49,8 @@ class Home(NamedTuple):
     def share(self, value: Any) -> Share:
         """Any array as a share. A plain one counts as replicated, and stays where it is."""
         if is_gpu_array(value):
-            if not self.device.is_gpu:
-                raise _mixed_devices(self.device.name, "cuda")
+            if not self.device.name.startswith("cuda"):
+                raise mixed_devices(self.device.name, "cuda")
             self.device.check_dtype(value.dtype)
             return Share(
                 self.device.from_host(value), replicated(self.mesh, value.shape), self.device
@@ -62,7 +63,7 @@ class Home(NamedTuple):
         if share.tiling.grid is self.mesh:
             return share
         if value._access is Access.SCALAR and _is_known_on(share, self.mesh):
-            return Share(share.block, replicated(self.mesh, ()), share.device)
+            return Share(share.block, replicated(self.mesh, ()), share.device).on(self.device)
         rank_map(share.tiling.grid, self.mesh)  # raises if their ranks differ
         return share
 
@@ -104,7 +105,7 @@ def _is_known_on(share: Share, mesh: Grid) -> bool:
     return share.tiling.is_replicated and includes(share.tiling.grid, mesh)
 
 
-def _mixed_devices(first: str, second: str) -> ValueError:
+def mixed_devices(first: str, second: str) -> ValueError:
     return ValueError(
         f"the operands are on different devices, {first!r} and {second!r}; "
         "move one with to_device() or asarray(..., device=...)"
@@ -163,7 +164,7 @@ def as_mask(where: Any) -> Any:
 
 def signature_of(shares: Iterable[Share]) -> tuple[Operand, ...]:
     """The operands as the sharding rules see them."""
-    return tuple([(share.tiling, share.block.itemsize) for share in shares])
+    return tuple([(share.tiling, share.dtype.itemsize) for share in shares])
 
 
 def is_stretched(array: Any) -> bool:

@@ -19,21 +19,20 @@ _NUMBERS = (float, int, complex)
 @hook
 def binary_operator(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     """Small arrays in one layout skip the rules, which would cost more than the arithmetic."""
-    if type(left) is DistArray:
-        array, first = left, left._share.block
-        if type(right) is DistArray:
-            other, second = right._share, right._share.block
-            alike = other.tiling is left._share.tiling and other.device is left._share.device
-            simple = alike and right._strides is None
-        else:
-            second, simple = right, type(right) in _NUMBERS
-    else:
-        array, first, second, simple = right, left, right._share.block, type(left) in _NUMBERS
+    array, other = (left, right) if type(left) is DistArray else (right, left)
     share = array._share
-    if simple and array._strides is None and share.tiling.ndim and not share.tiling.partial_op:
-        block = share.device.apply_small(ufunc, first, second)
-        if block is not None:
-            return DistArray(Share(block, share.tiling, share.device))
+    if type(share) is Share and array._strides is None and share.tiling.ndim:
+        if type(other) is DistArray:
+            twin = other._share
+            simple = twin.tiling is share.tiling and twin.device is share.device
+            simple, other = simple and other._strides is None, simple and twin.block
+        else:
+            simple = type(other) in _NUMBERS
+        if simple and not share.tiling.partial_op:
+            first, second = (share.block, other) if array is left else (other, share.block)
+            block = share.device.apply_small(ufunc, first, second)
+            if block is not None:
+                return DistArray(Share(block, share.tiling, share.device))
     return general_operator(ufunc, left, right)
 
 
@@ -86,14 +85,15 @@ def equality_operator(ufunc: np.ufunc, left: DistArray, right: Any) -> Any:
     home = Home.of((left, right))
     aligning = Elementwise(home, (left, right))
     operands = aligning.operands
-    samples = [np.zeros(1, s.dtype) if type(s) is Share else s for s in operands]
+    samples = [np.zeros(1, s.dtype) if isinstance(s, Share) else s for s in operands]
     if right is not None and _has_loop(ufunc, samples):
         return binary_operator(ufunc, left, right)
     compare = operator.eq if ufunc is np.equal else operator.ne
     verdict = compare(*samples)[0]  # of every element, unless they are records
     target = destination(aligning.natural_tiling(), np.dtype(bool), home.device, None, None)
     if left.dtype.kind != "V" or right is None:
-        target.share.block.fill(verdict)
+        for block in target.share.blocks:
+            block.fill(verdict)
         return target.result
 
     def kernel(blocks: list[Any], outputs: tuple[Any, ...]) -> None:

@@ -9,20 +9,24 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike, NDArray
 
-from ..comm.mesh import channel_along
 from ..comm.opening import open_device
+from ..comm.predicting import poll
 from ..core.array import DistArray
-from ..devices import Block, Device
+from ..core.table import takes_boxes
+from ..devices import HOST, Block, Device
 from ..devices.base import DType
+from ..layout.boxes.mosaic import Mosaic
 from ..layout.layout import Layout
-from ..layout.region import Region, ShapeLike, as_shape, shape_of
+from ..layout.region import Region, ShapeLike, as_shape, shape_of, size_of
+from ..layout.tiling import Tiling
 from .creation import empty, fill_blocks, fill_in_chunks, tiling_of
 from .custom import common_dtype
-from .dispatch import creator, plain
+from .dispatch import creator, known, plain
 from .results import new_array
 
 
 @creator
+@takes_boxes
 def arange(
     start: Any = None,
     stop: Any = None,
@@ -33,7 +37,7 @@ def arange(
     device: str | None = None,
 ) -> DistArray:
     """Evenly spaced values, bit for bit those of NumPy. No communication."""
-    start, stop, step = plain((start, stop, 1 if step is None else step))
+    start, stop, step = known((start, stop, 1 if step is None else step))
     if stop is None:
         start, stop = None, start
     if stop is None:
@@ -95,6 +99,7 @@ def _write_range(device: Device, block: Block, region: Region, head: NDArray[Any
 
 
 @creator
+@takes_boxes
 def linspace(
     start: Any,
     stop: Any,
@@ -141,6 +146,7 @@ def linspace(
 
 
 @creator
+@takes_boxes
 def fromfunction(
     function: Callable[..., Any],
     shape: ShapeLike,
@@ -150,25 +156,31 @@ def fromfunction(
     device: str | None = None,
     **kwargs: Any,
 ) -> DistArray:
-    """Evaluate an elementwise `function` of the global indices; each rank does its own block.
+    """Evaluate an elementwise `function` of the global indices; each rank does its own boxes.
 
     Collective, but only the result's dtype is exchanged.
     """
     tiling = tiling_of(as_shape(shape), layout)
     where = open_device(tiling.grid, device)
     where.check_dtype(np.dtype(dtype))
-    values: Block = None
+    values: dict[Region, Block] = {}
 
     def evaluate() -> DType | None:
-        nonlocal values
-        if tiling.region is None or (tiling.size and not tiling.local_size):
-            return None  # many functions refuse empty input
-        result = function(*_indices(where, tiling.region, np.dtype(dtype)), **kwargs)
-        values = _broadcast_result(where, result, tiling.region)
-        return values.dtype
+        device = where if where.has_values else HOST
+        for region in _regions_to_evaluate(tiling, where):
+            result = function(*_indices(device, region, np.dtype(dtype)), **kwargs)
+            values[region] = _broadcast_result(device, result, region)
+        return common_dtype([block.dtype for block in values.values()]) if values else None
 
-    common = common_dtype(channel_along(tiling.grid).poll(evaluate))
-    return fill_blocks(new_array(tiling, common, where), lambda block, _: where.copy(block, values))
+    result = new_array(tiling, common_dtype(poll(where, tiling.grid, evaluate)), where)
+    return fill_blocks(result, lambda block, region: where.copy(block, values[region]))
+
+
+def _regions_to_evaluate(tiling: Tiling | Mosaic, device: Device) -> list[Region]:
+    """Many functions refuse empty input. Without values, one element shows the dtype."""
+    if not (device.has_values and tiling.size):
+        return [tuple((0, min(length, 1)) for length in tiling.shape)]
+    return [region for region in tiling.regions(tiling.grid._rank) if size_of(region)]
 
 
 def _indices(device: Device, region: Region, dtype: DType) -> list[Block]:

@@ -19,6 +19,7 @@ from ..layout.tiling import Tiling, settled
 from ..rules.reduction import terms_tiling
 from .dispatch import implements, plain
 from .operands import Home, as_mask, combined, miniature
+from .regularising import ignores_order
 from .results import deliver
 
 Axes = int | tuple[int, ...] | None
@@ -74,7 +75,7 @@ def reduce(
     if initial is not None or not share.block.size:
         options.update(_initial(ufunc, recipe, plain(initial)))
     device, terms = share.device, recipe.terms
-    if terms.region is None:
+    if terms.region is None or not device.has_values:
         return deliver(Share.empty(terms, recipe.term_dtype, device), recipe.dtype, out, layout)
     block = device.reduce(ufunc, share.block, recipe.axes, recipe.term_dtype, options)
     return deliver(Share(block, terms, device), recipe.dtype, out, layout)
@@ -188,7 +189,7 @@ def _logical(name: str, ufunc: np.ufunc, summary: str) -> Any:
 def _declared(function: Any, summary: str, *names: str) -> Any:
     function.__name__ = function.__qualname__ = names[0]
     function.__doc__ = f"{summary} along `axis`. Collective; only the ranks' partial results move."
-    return implements(*(getattr(np, name) for name in names))(function)
+    return implements(*(getattr(np, name) for name in names))(ignores_order("a")(function))
 
 
 sum = _arithmetic("sum", np.add, "The sum")

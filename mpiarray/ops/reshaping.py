@@ -10,7 +10,7 @@ from ..core.array import DistArray
 from ..core.redistribute import aligned, write_partial
 from ..core.reshape import flattened, reshape_into
 from ..core.share import Share
-from ..core.table import operation
+from ..core.table import is_boxed, operation, regularised, takes_boxes
 from ..layout.layout import Layout
 from ..layout.placements import Replicate, Shard
 from ..layout.region import Shape, ShapeLike, as_shape
@@ -28,6 +28,7 @@ from .slicing import along, broadcast_to, expand_dims, squeeze
 
 
 @implements(np.reshape)
+@takes_boxes
 def reshape(
     a: Any,
     /,
@@ -54,6 +55,7 @@ def reshape(
 
 
 @implements(np.ravel)
+@takes_boxes
 def ravel(a: Any, order: str = "C", *, layout: Layout | None = None) -> DistArray:
     """`reshape` to one axis; like NumPy's, a view only of contiguous memory."""
     a = _in_order(Home.of((a,), layout).view(a), order)
@@ -62,6 +64,7 @@ def ravel(a: Any, order: str = "C", *, layout: Layout | None = None) -> DistArra
 
 
 @operation
+@takes_boxes
 def flatten(a: DistArray, order: str = "C") -> DistArray:
     return reshape(_in_order(a, order), -1, copy=True)
 
@@ -90,17 +93,19 @@ def _view(a: DistArray, shape: Shape) -> DistArray | None:
         return a[...]
     if not a.size:
         return _copy(a, shape, None)  # with no element, there is no difference
-    core = squeeze(a)[...]
+    core, units = squeeze(a)[...], [axis for axis, length in enumerate(shape) if length == 1]
+    if is_boxed(a):
+        return expand_dims(core, units) if core.shape == _without_units(shape) else None
     old, new = matching_groups(core.shape, _without_units(shape))
     tiling = view_tiling(core._share.tiling, old, new)
     strides = reshaped_strides(strides_of(core), old, new)
     if tiling is None or strides is None:
         return None
     share = core._share.mapped(tiling, lambda block: block.reshape(tiling.local_shape))
-    units = [axis for axis, length in enumerate(shape) if length == 1]
     return expand_dims(DistArray(share, strides, core._access), units)
 
 
+@regularised
 def _copy(a: DistArray, shape: Shape, layout: Layout | None) -> DistArray:
     device = a._share.device
     if not a.size:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..comm.mesh import is_connected
 from ..comm.opening import open_device
 from ..core.array import Access, DistArray
 from ..core.blockwise import blockwise
@@ -14,10 +15,11 @@ from ..devices import HOST, Device
 from ..devices.base import DType
 from ..devices.monoids import check_partial
 from ..devices.selection import is_gpu_array
-from ..layout.layout import Layout, layout_of, tiling_for
+from ..layout.boxes.mosaic import Mosaic
+from ..layout.layout import Layout, geometry_for, layout_of
 from ..layout.region import Shape
-from ..layout.strides import Order, Strides, dense_strides, inverse, memory_order
-from ..layout.tiling import Tiling, replicated, transposed
+from ..layout.strides import Order, Strides, dense_strides, memory_order
+from ..layout.tiling import Tiling, replicated
 from ..rules.reduction import reduced_tiling
 from .operands import Home, writable_share
 
@@ -29,18 +31,20 @@ class Destination(NamedTuple):
 
 
 def new_array(
-    tiling: Tiling, dtype: DType, device: Device, order: Order | None = None, zeroed: bool = False
+    tiling: Tiling | Mosaic,
+    dtype: DType,
+    device: Device,
+    order: Order | None = None,
+    zeroed: bool = False,
 ) -> DistArray:
-    if device is not HOST:  # the mesh may be new to it
+    if not is_connected(tiling.grid):
+        device = open_device(tiling.grid, device.name)
+    elif device is not HOST:  # the mesh may be new to it
         open_device(tiling.grid, device.name)
     device.check_dtype(dtype)
     check_partial(tiling.partial_op, dtype)
-    allocate = device.zeros if zeroed else device.empty
-    if order is None:
-        return DistArray(Share(allocate(tiling.local_shape, dtype), tiling, device))
-    block = allocate(transposed(tiling, order).local_shape, dtype).transpose(inverse(order))
-    strides = dense_strides(tiling.shape, dtype.itemsize, order)
-    return DistArray(Share(block, tiling, device), strides)
+    strides = None if order is None else dense_strides(tiling.shape, dtype.itemsize, order)
+    return DistArray(Share.empty(tiling, dtype, device, order, zeroed), strides)
 
 
 def as_result(share: Share) -> DistArray:
@@ -65,7 +69,7 @@ def axis_order(order: str | None, ndim: int, model: DistArray | None = None) -> 
 
 
 def destination(
-    natural: Tiling,
+    natural: Tiling | Mosaic,
     dtype: DType,
     device: Device,
     out: Any,
@@ -74,16 +78,16 @@ def destination(
 ) -> Destination:
     """`out`, or a fresh array in `layout`, or else in the result's `natural` tiling."""
     if out is None:
-        tiling = natural if layout is None else tiling_for(layout, natural.shape)
+        tiling = natural if layout is None else geometry_for(layout, natural.shape)
         array = new_array(tiling, dtype, device, order)
         return Destination(array._share, array if tiling.ndim else as_result(array._share))
     share = _out_share(out, natural, device)
-    if layout is not None and tiling_for(layout, share.tiling.shape) is not share.tiling:
+    if layout is not None and geometry_for(layout, share.tiling.shape) is not share.tiling:
         raise ValueError(f"out has {layout_of(share.tiling)}, but layout= asks for {layout}")
     return Destination(share, out)
 
 
-def _out_share(out: Any, natural: Tiling, device: Device) -> Share:
+def _out_share(out: Any, natural: Tiling | Mosaic, device: Device) -> Share:
     if isinstance(out, DistArray):
         return writable_share(out, "the output array")
     if not (isinstance(out, np.ndarray) or is_gpu_array(out)):
@@ -130,15 +134,25 @@ def check_out_shape(out: Share, shape: Shape) -> None:
 def assign(target: Share, source: Share) -> None:
     """Write `source`, which broadcasts to `target`, from any tiling and device."""
     device, same_shape = target.device, source.tiling.shape == target.tiling.shape
+    if not device.has_values:
+        source = source.on(device)
     if same_shape and source.device is device:
         copy_into(source, target)
     elif source.tiling is target.tiling and source.dtype == target.dtype:
-        device.load(target.block, source.block_for(device))
+        _load(target, source)
     elif target.tiling.partial_op:
         write_partial(target, lambda first: assign(first, source))
     elif same_shape:
-        device.load(target.block, aligned(source, target.tiling).block_for(device))
+        _load(target, aligned(source, target.tiling))
     else:
         if source.device is HOST and device.is_gpu:  # which may lack the source's dtype
-            source = Share(source.block.astype(target.dtype, copy=False), source.tiling, HOST)
+            source = source.mapped(
+                source.tiling, lambda b: b.astype(target.dtype, copy=False), target.dtype
+            )
         blockwise(lambda inputs, outputs: device.copy(outputs[0], inputs[0]), [source], [target])
+
+
+def _load(target: Share, source: Share) -> None:
+    source.device.require_values()
+    for into, block in zip(target.blocks, source.blocks, strict=True):
+        target.device.load(into, source.readable(block, target.device))

@@ -8,12 +8,13 @@ import numpy as np
 
 from ..comm.recording import call_as
 from ..core.array import DistArray
-from ..core.table import hook
+from ..core.table import hook, regularised
 from .advanced import Selection, is_advanced
 from .assignment import assignable, broadcastable
 from .dispatch import extension, implements, plain
 from .gathering import AlongAxis, checked_flat, cropped_to, flat_key
 from .operands import Home, plain_array, unstretched, writable_share
+from .regularising import changes
 from .reshaping import ravel, tile
 from .results import assign
 
@@ -41,6 +42,8 @@ def ufunc_at(ufunc: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
     call_as(f"{ufunc.__name__}.at", _apply_at, (ufunc, a, indices, b), {})
 
 
+@regularised
+@changes("a")
 def _apply_at(ufunc: np.ufunc, a: Any, indices: Any, b: Any) -> None:
     home = Home.of([a, b, *(indices if isinstance(indices, tuple) else [indices])])
     values = _operand(b)
@@ -66,6 +69,7 @@ def _check_at(ufunc: np.ufunc, target: DistArray, values: Any) -> None:
 
 
 @implements(np.put)
+@changes("a")
 def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
     """Assign `v`, repeated as needed, at flat positions. Collective."""
     home = Home.of((a, ind, v))
@@ -81,6 +85,7 @@ def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
 
 
 @implements(np.put_along_axis)
+@changes("arr")
 def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> None:
     """For each line along `axis`, assign at that line's `indices`. Collective."""
     home = Home.of((arr, indices, values))

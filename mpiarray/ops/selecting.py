@@ -5,16 +5,20 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..core.array import DistArray
+from ..core.array import Access, DistArray
+from ..core.crossing import cross
 from ..core.masks import flat_positions
 from ..core.share import Share
-from ..layout.layout import Layout
-from ..layout.tiling import replicated
+from ..core.table import takes_boxes
+from ..layout.grid import includes, same_members
+from ..layout.layout import Layout, layout_of
+from ..layout.tiling import replicated, settled
+from ..rules.default import default_tiling
 from .advanced import copy_where, nonzero_of
 from .aligning import Elementwise
 from .assignment import broadcastable
 from .dispatch import implements, plain
-from .operands import SCALARS, Home, as_mask, plain_array, unstretched
+from .operands import SCALARS, Home, as_mask, plain_array, unstretched, writable_share
 from .reshaping import ravel
 from .results import assign, destination, relocated
 from .slicing import along
@@ -42,6 +46,7 @@ def _truth(a: DistArray) -> Share:
 
 
 @implements(np.where)
+@takes_boxes
 def where(condition: Any, x: Any = ..., y: Any = ..., /, *, layout: Layout | None = None) -> Any:
     """Elements of `x` where `condition` holds, else of `y`; alone, `nonzero`. Collective."""
     home = Home.of((condition, x, y), layout)
@@ -81,20 +86,54 @@ def compress(
 
 
 @implements(np.copyto)
+@takes_boxes
 def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
-    """Assign with broadcasting. Collective; between equal layouts, `Partial` too, it is local."""
+    """Assign with broadcasting. Collective; between equal layouts, `Partial` too, it is local.
+
+    It also crosses between meshes whose ranks differ, collectively over their common parent.
+    """
+    if _crosses(src, dst) or _crosses(where, dst):
+        _copy_across(dst, src, casting, where)
+        return
     home = Home.of((dst, src, where))
     source = home.operand(src)
-    natural = source.tiling if type(source) is Share else replicated(home.mesh, ())
+    natural = source.tiling if isinstance(source, Share) else replicated(home.mesh, ())
     if not hasattr(dst, "dtype"):
         raise TypeError(f"copyto() argument 1 must be an array, not {type(dst).__name__}")
     target = destination(natural, dst.dtype, home.device, dst, None).share
     mask = as_mask(where)
     np.copyto(np.empty(0, dst.dtype), home.sample(src), casting, np.empty(0, mask.dtype))
-    if type(source) is not Share:
+    if not isinstance(source, Share):
         np.copyto(src := np.empty((), dst.dtype), source, casting)
     src = broadcastable(src if hasattr(src, "dtype") else np.asarray(src), dst.shape)
     if where is True:
         assign(target, home.share(unstretched(src)))
     else:
         copy_where(target, src, mask, home)
+
+
+def _crosses(value: Any, dst: Any) -> bool:
+    if not (isinstance(value, DistArray) and isinstance(dst, DistArray)):
+        return False
+    is_known = value._access is Access.SCALAR and includes(value.mesh, dst.mesh)
+    return not (is_known or same_members(value.mesh, dst.mesh))
+
+
+def _copy_across(dst: DistArray, src: Any, casting: Any, where: Any) -> None:
+    Home.of((dst, src, where))  # raises if their devices differ
+    target = writable_share(dst, "the output array")
+    if where is True and src.shape == dst.shape:
+        np.copyto(np.empty(0, dst.dtype), np.empty(0, src.dtype), casting)
+        cross(src._share, target)
+    else:
+        copyto(dst, _beside(src, dst), casting, _beside(where, dst))
+
+
+def _beside(value: Any, dst: DistArray) -> Any:
+    """`value` on the mesh of `dst`."""
+    if not _crosses(value, dst):
+        return value
+    tiling = settled(dst._share.tiling)
+    return value.redistribute(
+        layout_of(tiling if value.shape == dst.shape else default_tiling(dst.mesh, value.shape))
+    )

@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from ..core import box_views
 from ..core.array import Access, DistArray
+from ..core.share import BoxShare
+from ..core.table import takes_boxes
 from ..layout.region import ShapeLike, as_shape
 from ..layout.split import even_sizes
 from ..rules.slicing import broadcast_rule
@@ -28,6 +31,7 @@ def _each_axis(ndim: int, axes: Sequence[int], entry: Any) -> tuple[Any, ...]:
 
 
 @implements(np.array_split)
+@takes_boxes
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[DistArray]:
     """Views of nearly equal parts, or of the parts between the given indices."""
     ary = Home.of((ary,)).view(ary)
@@ -42,6 +46,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[DistA
 
 
 @implements(np.split)
+@takes_boxes
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[DistArray]:
     """Views of equal parts, or of the parts between the given indices."""
     if not np.ndim(indices_or_sections) and ary.shape[axis] % int(indices_or_sections):
@@ -50,6 +55,7 @@ def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[DistArray]:
 
 
 @implements(getattr(np, "unstack", None))  # NumPy has it from 2.1
+@takes_boxes
 def unstack(x: DistArray, /, *, axis: int = 0) -> tuple[DistArray, ...]:
     """A view for each index along `axis`. Of a vector, the scalars, which are collective."""
     if not x.ndim:
@@ -58,6 +64,7 @@ def unstack(x: DistArray, /, *, axis: int = 0) -> tuple[DistArray, ...]:
 
 
 @implements(np.flip)
+@takes_boxes
 def flip(m: DistArray, axis: Axes | None = None) -> DistArray:
     """A view in reverse order along these axes."""
     axes = normalize_axis_tuple(range(m.ndim) if axis is None else axis, m.ndim)
@@ -65,6 +72,7 @@ def flip(m: DistArray, axis: Axes | None = None) -> DistArray:
 
 
 @implements(np.squeeze)
+@takes_boxes
 def squeeze(a: DistArray, axis: int | tuple[int, ...] | None = None) -> DistArray:
     """A view without axes of length 1. Where one was sharded, its holder is the `Owner`."""
     outline(a).squeeze(axis)
@@ -75,6 +83,7 @@ def squeeze(a: DistArray, axis: int | tuple[int, ...] | None = None) -> DistArra
 
 
 @implements(np.expand_dims)
+@takes_boxes
 def expand_dims(a: DistArray, axis: Axes) -> DistArray:
     """A view with new axes of length 1."""
     ndim = np.expand_dims(outline(a), axis).ndim
@@ -82,6 +91,7 @@ def expand_dims(a: DistArray, axis: Axes) -> DistArray:
 
 
 @implements(np.moveaxis)
+@takes_boxes
 def moveaxis(a: DistArray, source: Axes, destination: Axes) -> DistArray:
     """A view with some axes in new places."""
     numbered = np.broadcast_to(0, range(a.ndim))  # each axis is as long as its number
@@ -89,25 +99,29 @@ def moveaxis(a: DistArray, source: Axes, destination: Axes) -> DistArray:
 
 
 @implements(np.swapaxes)
+@takes_boxes
 def swapaxes(a: DistArray, axis1: int, axis2: int) -> DistArray:
     """A view with two axes exchanged."""
     return a.transpose(np.broadcast_to(0, range(a.ndim)).swapaxes(axis1, axis2).shape)
 
 
 @implements(np.broadcast_to)
+@takes_boxes
 def broadcast_to(array: DistArray, shape: ShapeLike, subok: bool = False) -> DistArray:
     """A read-only view that repeats the array. Results made from it take the default layout."""
     shape, share = np.broadcast_to(outline(array), as_shape(shape)).shape, array._share
-    tiling = broadcast_rule(share.tiling, shape).result
-    view = share.mapped(
-        tiling, lambda block: share.device.xp.broadcast_to(block, tiling.local_shape)
-    )
+    if isinstance(share, BoxShare):
+        view = box_views.stretched(share, shape)
+    else:
+        tiling, xp = broadcast_rule(share.tiling, shape).result, share.device.xp
+        view = share.mapped(tiling, lambda block: xp.broadcast_to(block, tiling.local_shape))
     axes = zip(array.shape, shape[len(shape) - array.ndim :], strides_of(array), strict=True)
     strides = tuple(stride if old == new else 0 for old, new, stride in axes)
     return DistArray(view, (0,) * (len(shape) - array.ndim) + strides, Access.READ_ONLY)
 
 
 @extension
+@takes_boxes
 def slice_scatter(
     x: Any,
     src: Any,

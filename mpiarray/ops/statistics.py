@@ -18,10 +18,12 @@ from .creation import empty_like
 from .dispatch import implements, plain
 from .operands import Home, as_mask, miniature
 from .reductions import Axes, accumulator, reduced_axes, sum
+from .regularising import ignores_order
 from .results import as_result, deliver
 
 
 @implements(np.mean)
+@ignores_order("a")
 def mean(
     a: Any,
     axis: Axes = None,
@@ -45,6 +47,7 @@ def mean(
 
 
 @implements(np.var)
+@ignores_order("a")
 def var(
     a: Any,
     axis: Axes = None,
@@ -76,6 +79,7 @@ def var(
 
 
 @implements(np.std)
+@ignores_order("a")
 def std(
     a: Any,
     axis: Axes = None,
@@ -156,7 +160,8 @@ def _count(a: DistArray, axis: Axes, keepdims: bool, where: Any) -> Any:
 
 
 def _warn_unless_positive(count: Any, message: str) -> None:
-    if (count <= 0).any():
+    is_empty = (count <= 0).any()
+    if not isinstance(plain(is_empty), DistArray) and is_empty:
         warnings.warn(message, RuntimeWarning, stacklevel=4)
 
 

@@ -46,12 +46,7 @@ def output_rule(
     operands: tuple[Operand, ...], least: Shape, target: Tiling, itemsize: int
 ) -> Iterator[Candidate]:
     """Compute in `target`, or where an operand is and move the result."""
-    shape = np.broadcast_shapes(target.shape, least, *(tiling.shape for tiling, _ in operands))
-    if shape != target.shape:
-        raise ValueError(
-            f"non-broadcastable output operand with shape {target.shape} "
-            f"doesn't match the broadcast shape {shape}"
-        )
+    shape = check_output_shape(operands, least, target.shape)
     target = settled(target)
     yield _computed_in(target, operands)
     extra_pass = Cost(target.size * itemsize // _COPIES_PER_MESSAGE)
@@ -61,6 +56,16 @@ def output_rule(
             candidate = _computed_in(settled(tiling), operands)
             delivery = cost_to_align([(tiling, itemsize)], [target]).plus(extra_pass)
             yield candidate._replace(cost=candidate.cost.plus(delivery))
+
+
+def check_output_shape(operands: tuple[Operand, ...], least: Shape, output: Shape) -> Shape:
+    shape = np.broadcast_shapes(output, least, *(tiling.shape for tiling, _ in operands))
+    if shape != output:
+        raise ValueError(
+            f"non-broadcastable output operand with shape {output} "
+            f"doesn't match the broadcast shape {shape}"
+        )
+    return shape
 
 
 def _computed_in(result: Tiling, operands: tuple[Operand, ...]) -> Candidate:

@@ -6,7 +6,7 @@ import pytest
 import mpiarray as mpa
 
 OURS = {"Box", "DistArray", "Layout", "Mesh", "Owner", "Partial", "Replicate", "Shard"}
-OURS |= {"distribute", "from_local", "blockwise", "explain", "cat"}
+OURS |= {"distribute", "from_local", "blockwise", "explain", "cat", "from_blocks", "Halo"}
 OURS |= {"gather", "scatter", "scatter_add", "slice_scatter", "index_put"}
 NOT_TAKEN = {"like", "ndmax"}
 RENAMED = {"start_or_stop": "start", "prototype": "a"}  # positional only, in NumPy

@@ -1,0 +1,63 @@
+"""The report of `mpiarray plan`, as a table."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+_HEADINGS = ("line", "MPI calls", "sent: most", "mean", "memory", "source")
+_SOURCE_LENGTH = 60
+
+
+def as_text(report: Mapping[str, Any]) -> str:
+    rows = [_HEADINGS, *(row for line in report["lines"] for row in _rows(line))]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    table = [
+        "  ".join(map(format, row, map("{}{}".format, "<<>>><", widths))).rstrip() for row in rows
+    ]
+    lines = [f"{report['script']} on {report['ranks']:,} ranks: predicted bytes per rank", ""]
+    lines += [*table, "", f"sent:        {_summary(report['bytes'])}"]
+    lines.append(f"peak memory: {_summary(report['peak_bytes'])}")
+    if stop := report["stopped"]:
+        lines += ["", f"Stopped at {_where(stop)}: {stop['reason']}.", f"    {stop['source']}"]
+        lines.append("The figures cover the script up to there.")
+    return "\n".join(lines)
+
+
+def _rows(line: Mapping[str, Any]) -> Iterator[tuple[str, ...]]:
+    calls = [
+        (f"{call['count']:,} x {call['routine']}", *map(_size, _most_and_mean(call["bytes"])))
+        for call in _by_routine(line["calls"])
+    ]
+    first, *others = calls or [("", "", "")]
+    source = line["source"]
+    source = source if len(source) <= _SOURCE_LENGTH else source[: _SOURCE_LENGTH - 3] + "..."
+    yield (_where(line), *first, _size(line["peak_bytes"]), source)
+    yield from (("", *call, "", "") for call in others)
+
+
+def _by_routine(calls: Sequence[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
+    for routine in dict.fromkeys(call["routine"] for call in calls):
+        alike = [call for call in calls if call["routine"] == routine]
+        sent = list(map(sum, zip(*(call["bytes"] for call in alike), strict=True)))
+        yield {"routine": routine, "count": sum(call["count"] for call in alike), "bytes": sent}
+
+
+def _where(place: Mapping[str, Any]) -> str:
+    return f"{os.path.basename(place['file'])}:{place['line']}"
+
+
+def _most_and_mean(by_rank: Sequence[int]) -> tuple[float, float]:
+    return max(by_rank), sum(by_rank) / len(by_rank)
+
+
+def _summary(by_rank: Sequence[int]) -> str:
+    most, mean = _most_and_mean(by_rank)
+    return f"{_size(most)} at most (rank {by_rank.index(max(by_rank))}), {_size(mean)} on average"
+
+
+def _size(nbytes: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB", "TiB"):
+        if nbytes < 1024 or unit == "TiB":
+            break
+        nbytes /= 1024
+    return f"{nbytes:.0f} B" if unit == "B" else f"{nbytes:.1f} {unit}"

@@ -1,0 +1,29 @@
+"""What a transfer would cost, for arrays without values."""
+
+import numpy as np
+
+from ..comm.predicting import predict
+from ..comm.recording import Load
+from ..devices import Device
+from ..layout.forecast import flow_between, sizes_by_rank
+from ..layout.grid import position_of
+from ..layout.packing import bytes_sent
+from ..layout.plan import Plan
+from ..layout.traffic import Routine
+
+
+def rehearse(plan: Plan, itemsize: int, device: Device) -> None:
+    if plan.routine is not Routine.LOCAL:
+        own = position_of(plan.grid, plan.grid._coords, plan.mesh_axes)
+        nbytes = bytes_sent(plan.sends.packed, plan.receives.packed, own)
+        predict(device, plan.grid, plan.routine.value, nbytes, lambda: _load(plan, itemsize))
+
+
+def _load(plan: Plan, itemsize: int) -> Load:
+    """The bytes are exact. The other ranks are taken to need buffers where this one does."""
+    sent, received = np.sum([flow_between(*ends, plan.grid) for ends in plan.ends], axis=0)
+    buffers = received * (plan.receives.in_place is None)
+    if plan.sends.in_place is None and plan.routine not in (Routine.BCAST, Routine.ALLGATHERV):
+        held = sum(sizes_by_rank(source, plan.grid) for source, _ in plan.ends)
+        buffers = buffers + np.minimum(sent, held)  # peers that get the same data share one copy
+    return Load(sent * itemsize, buffers * itemsize)

@@ -1,0 +1,173 @@
+"""A table of the parts of an array, and of the ranks that hold them."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..caching import Interned
+from ..grid import Grid
+from ..region import Key, Region, Shape
+from .comb import ONCE, UNCUT, Comb, overlaps
+
+Part = tuple[Comb, ...]
+"""One box or, where an axis repeats, a lattice of boxes. A rank stores it as one array."""
+Column = NDArray[np.int64]
+
+
+class Table(NamedTuple):
+    """A row for each part, in any order."""
+
+    shape: Shape
+    periods: Shape
+    ranks: Column
+    starts: Column
+    """With a column for each axis, as `widths`."""
+    widths: Column
+
+    @staticmethod
+    def of(ranks: Column, axes: Sequence[Comb]) -> "Table":
+        """A comb of plain numbers is that of every row."""
+        starts, widths = np.empty((2, len(ranks), len(axes)), np.int64)
+        for axis, combs in enumerate(axes):
+            starts[:, axis], widths[:, axis] = combs.start, combs.width
+        shape, periods = tuple(c.length for c in axes), tuple(c.period for c in axes)
+        return Table(shape, periods, ranks, starts, widths)
+
+    def combs(self, axis: int) -> Comb:
+        starts, widths = self.starts[:, axis], self.widths[:, axis]
+        return Comb(starts, widths, self.periods[axis], self.shape[axis])
+
+    def sizes(self) -> Column:
+        sizes = (self.combs(axis).size for axis in range(len(self.shape)))
+        return math.prod(sizes, start=np.ones_like(self.ranks))
+
+    def taken(self, rows: Any) -> "Table":
+        return Table(*self[:2], self.ranks[rows], self.starts[rows], self.widths[rows])
+
+    def with_axes(self, axes: Sequence[Comb]) -> "Table":
+        return Table.of(self.ranks, axes)
+
+    def columns(self) -> list[Comb]:
+        return [self.combs(axis) for axis in range(len(self.shape))]
+
+    def order(self) -> Column:
+        """The rows by rank, then by position: one order, so that equal layouts are identical."""
+        return np.lexsort((*self.widths.T[::-1], *self.starts.T[::-1], self.ranks))
+
+
+def uncut(length: int) -> Comb:
+    return Comb(0, 1, UNCUT, length)
+
+
+class Mosaic(metaclass=Interned):
+    """A table whose rows are in rank order. A rank may have any number of them.
+
+    An array's parts tile it, once for each replica. The ghost cells of a halo, and what the ranks
+    need of a broadcast operand, do not: they are *loose*.
+    """
+
+    partial_op = None
+    is_replicated = False
+
+    def __init__(
+        self,
+        grid: Grid,
+        shape: Shape,
+        periods: Shape,
+        rows: bytes,
+        teams: Shape | None,
+        is_loose: bool,
+    ) -> None:
+        self.grid, self.shape, self.periods = grid, shape, periods
+        self.ndim, self.size = len(shape), math.prod(shape)
+        self.is_loose, self.teams = is_loose, teams
+        """Where parts have replicas, a number for each rank: only equal ones exchange data."""
+        cells = np.frombuffer(rows, np.int64).reshape(-1, 1 + 2 * self.ndim)
+        self.table = Table(shape, periods, cells[:, 0], *np.hsplit(cells[:, 1:], 2))
+        self.repeats = any(period not in (ONCE, UNCUT) for period in periods)
+
+    @staticmethod
+    def of(
+        grid: Grid, table: Table, teams: Shape | None = None, is_loose: bool = False
+    ) -> "Mosaic":
+        rows = np.column_stack((table.ranks, table.starts, table.widths)).astype(np.int64)
+        return Mosaic(grid, table.shape, table.periods, rows.tobytes(), teams, is_loose)
+
+    @staticmethod
+    def sorted(grid: Grid, table: Table) -> "Mosaic":
+        return Mosaic.of(grid, table.taken(table.order()))
+
+    @cached_property
+    def _first_rows(self) -> Column:
+        return np.searchsorted(self.table.ranks, np.arange(self.grid.size + 1))
+
+    @cached_property
+    def sizes_by_rank(self) -> Column:
+        return np.diff(np.append(0, self.table.sizes().cumsum())[self._first_rows])
+
+    @cached_property
+    def largest(self) -> int:
+        return int(self.sizes_by_rank.max())
+
+    @cached_property
+    def most_parts(self) -> int:
+        return int(np.diff(self._first_rows).max())
+
+    @cached_property
+    def own_parts(self) -> tuple[Part, ...]:
+        return self.parts(self.grid._rank)
+
+    @cached_property
+    def own_shapes(self) -> tuple[Shape, ...]:
+        return tuple(map(shape_of_part, self.own_parts))
+
+    def rows_of(self, rank: int) -> range:
+        return range(*self._first_rows[rank : rank + 2].tolist())
+
+    def part(self, row: int) -> Part:
+        starts, widths = self.table.starts[row].tolist(), self.table.widths[row].tolist()
+        return tuple(map(Comb, starts, widths, self.periods, self.shape))
+
+    def parts(self, rank: int) -> tuple[Part, ...]:
+        return tuple(map(self.part, self.rows_of(rank)))
+
+    def regions(self, rank: int) -> Sequence[Region]:
+        return [region for part in self.parts(rank) for region, _ in boxes_of(part)]
+
+
+def shape_of_part(part: Part) -> Shape:
+    return tuple(comb.size for comb in part)
+
+
+def boxes_of(part: Part) -> Iterator[tuple[Region, Key]]:
+    """Each box of a part in C order, and where it is stored."""
+    per_axis = [[(span, slice(*map(c.before, span))) for span in c.runs()] for c in part]
+    for choice in itertools.product(*per_axis):
+        yield tuple(span for span, _ in choice), (*(where for _, where in choice), ...)
+
+
+def shared_sizes(part: Part, table: Table) -> Column:
+    """How many elements `part` has in common with each row."""
+    return math.prod(map(overlaps, part, table.columns()), start=np.ones_like(table.ranks))
+
+
+def in_runs(table: Table, axis: int) -> tuple[Table, Column]:
+    """A row for each run of `axis`, and the row that it was a part of."""
+    start, width, period, length = table.combs(axis)
+    if period == ONCE:
+        return table, np.arange(len(table.ranks))
+    if period == UNCUT:
+        starts, stops = np.zeros((len(start), 1), np.int64), np.full((len(start), 1), length)
+    else:
+        starts = start[:, None] + np.arange(-period, length, period)
+        starts, stops = np.maximum(starts, 0), np.minimum(starts + width[:, None], length)
+    rows, turns = np.nonzero(starts < stops)
+    runs = table.taken(rows)
+    axes = runs.columns()
+    axes[axis] = Comb(starts[rows, turns], (stops - starts)[rows, turns], ONCE, length)
+    return runs.with_axes(axes), rows

@@ -1,0 +1,82 @@
+"""How an operation that needs placements serves box layouts: through the default layout."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+from ..core import box_views
+from ..core.array import DistArray
+from ..core.table import Function, hook, is_boxed
+from ..core.transfer import moved
+from ..layout.layout import has_boxes
+from ..rules.default import default_tiling
+from .operands import writable_share
+from .results import assign, destination, new_array, relocated
+
+_WHOLE_ARRAY = {"axis": None, "keepdims": False, "where": True, "ord": None, "mean": None}
+
+
+def changes(parameter: str) -> Callable[[Function], Function]:
+    """Mark an operation that writes to this argument."""
+    return _marking("changes", parameter)
+
+
+def ignores_order(*parameters: str) -> Callable[[Function], Function]:
+    """Mark a reduction of these arguments. Of the whole array, it leaves the boxes in place."""
+    return _marking("ignores_order", parameters)
+
+
+def _marking(name: str, value: Any) -> Callable[[Function], Function]:
+    def mark(function: Function) -> Function:
+        setattr(function, name, value)
+        return function
+
+    return mark
+
+
+@hook
+def through_default_layout(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> Any:
+    call = inspect.signature(function).bind(*args, **kwargs)
+    given = call.arguments
+    layout = given.get("layout")
+    out: Any = given.get("out")
+    late_layout = given.pop("layout") if layout and (has_boxes(layout) or is_boxed(out)) else None
+    if late_layout and out is not None:  # raises unless the two agree
+        destination(out._share.tiling, out.dtype, out._share.device, out, late_layout)
+    written = getattr(function, "changes", "out")
+    target: Any = given.get(written)
+    if is_boxed(target):
+        writable_share(target, "the output array" if written == "out" else "the target")
+    if is_boxed(out):
+        given["out"] = new_array(default_tiling(out.mesh, out.shape), out.dtype, out._share.device)
+    given.update(_unordered(getattr(function, "ignores_order", ()), given))
+    copies: dict[int, DistArray] = {}
+    given.update({name: _regular(value, copies) for name, value in given.items()})
+    with late_layout.mesh if late_layout else nullcontext():
+        result = function(*call.args, **call.kwargs)
+    if is_boxed(target):
+        assign(target._share, given[written]._share)
+    return relocated(result, None, late_layout) if out is None else out
+
+
+def _unordered(names: Sequence[str], given: Mapping[str, Any]) -> dict[str, DistArray]:
+    arrays = [given[name] for name in names]
+    if any(given.get(name, default) is not default for name, default in _WHOLE_ARRAY.items()):
+        return {}
+    if not all(is_boxed(array) and array.layout is arrays[0].layout for array in arrays):
+        return {}
+    return {name: DistArray(box_views.in_any_order(given[name]._share)) for name in names}
+
+
+def _regular(value: Any, copies: dict[int, DistArray]) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(_regular(item, copies) for item in value)
+    if not is_boxed(value):
+        return value
+    if id(value) not in copies:
+        share = moved(value._share, default_tiling(value.mesh, value.shape))
+        copies[id(value)] = DistArray(share)
+    return copies[id(value)]
