@@ -3,7 +3,7 @@
 import numpy as np
 
 import mpiarray as mpa
-from mpiarray import Layout, Mesh, Owner, Partial, Replicate, Shard
+from mpiarray import Box, Layout, Mesh, Owner, Partial, Replicate, Shard
 
 from .oracle import SIZE, WORLD, as_block, on_host
 
@@ -13,6 +13,7 @@ CORE = ["rows", "columns", "uneven", "reversed", "replicated", "owner", "partial
 ALL = [*CORE, "nested", "nested-yx", "half", "partial-grid", "other-mesh", "fortran", "strided"]
 DIRECT = [kind for kind in ALL if kind not in ("reversed", "fortran", "strided")]
 """The kinds that a layout describes, with no view involved."""
+BOXED = ["boxes", "chunks", "cyclic"]
 
 
 def grid():
@@ -37,6 +38,12 @@ def layout(kind, shape):
             return Layout(Mesh(), [Shard(0, uneven_sizes(shape[0]))])
         case "nested-yx" if shape:
             return Layout.from_axes(grid(), [("y", "x"), *rest])
+        case "boxes" if shape and all(shape):
+            return Layout.from_boxes(Mesh(), random_boxes(np.random.default_rng(shape), shape))
+        case "chunks" | "boxes" if shape:
+            return Layout.from_chunks(Mesh(), -1, [SIZE - 1, 0, 0, SIZE // 2])
+        case "cyclic" if shape:
+            return Layout.block_cyclic(*((grid(), (2, 3)) if shape[1:] else (Mesh(), 2)))
         case "other-mesh":
             return Layout(Mesh(comm=_BACKWARDS), [first])
     on_line = {"columns": last, "replicated": Replicate(), "owner": Owner(SIZE - 1)}
@@ -121,6 +128,29 @@ def random_placements(rng, mesh, shape, partial=True):
             others = [Replicate(), Owner(rng.integers(length)), Partial(op)]
             placements.append(others[rng.integers(3 if partial else 2)])
     return placements
+
+
+def random_boxes(rng, shape, ranks=SIZE, cuts=6):
+    """An exact tiling that is, in general, no grid."""
+    boxes = [((0,) * len(shape), shape)]
+    for _ in range(cuts):
+        offset, size = boxes.pop(rng.integers(len(boxes)))
+        step = np.eye(len(shape), dtype=int)[axis := rng.integers(len(shape))]
+        rest = step * rng.integers(size[axis])
+        boxes += [(offset, size - rest), (offset + step * size - rest, size - step * size + rest)]
+        boxes = [(offset, size) for offset, size in boxes if all(size)]
+    return [Box(*(tuple(map(int, v)) for v in box), int(rng.integers(ranks))) for box in boxes]
+
+
+def random_box_layout(rng, shape):
+    """For a shape with at least one axis."""
+    mesh = [Mesh(), grid(), Mesh(comm=_BACKWARDS)][rng.integers(3)]
+    roll = rng.random()
+    if roll < 0.4 and all(shape):
+        return Layout.from_boxes(mesh, random_boxes(rng, shape))
+    if roll < 0.8 and len(shape) >= mesh.ndim:
+        return Layout.block_cyclic(mesh, rng.integers(1, 4, len(shape)))
+    return Layout.from_chunks(mesh, rng.integers(len(shape)), rng.integers(SIZE, size=5))
 
 
 def random_layout(rng, shape):

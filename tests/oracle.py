@@ -9,6 +9,7 @@ from mpi4py import MPI
 
 import mpiarray as mpa
 from mpiarray.comm.opening import open_device
+from mpiarray.core.table import is_boxed
 from mpiarray.devices.monoids import UFUNCS
 
 WORLD = MPI.COMM_WORLD
@@ -50,6 +51,8 @@ def check(actual, expected, *, rounding=False, gather=True):
 
 
 def _assembled(array):
+    if is_boxed(array):
+        return _assembled_from_boxes(array)
     tiling = array._share.tiling
     term = tuple(array.mesh.coords[axis] for axis in tiling.partial_axes)
     assert isinstance(array.local, np.ndarray) != array.device.startswith("cuda")
@@ -78,6 +81,24 @@ def _assembled(array):
         return wholes[0]
     combined = UFUNCS[tiling.partial_op].reduce(wholes, axis=0, dtype=array.dtype.type)
     return np.asarray(combined, array.dtype)
+
+
+def _assembled_from_boxes(array):
+    own = [(box, on_host(block)) for box, block in array.blocks]
+    assert all(box.rank == array.mesh.rank and block.dtype == array.dtype for box, block in own)
+    pairs = [pair for pairs in array.mesh.comm.allgather(own) for pair in pairs]
+    assert [box for box, _ in pairs] == array.boxes
+    whole, written = np.zeros(array.shape, array.dtype), np.zeros(array.shape, int)
+    for box, block in pairs:
+        assert block.shape == box.shape
+        whole[slices_of(box)] = block
+        written[slices_of(box)] += 1
+    assert (written == 1).all(), "not an exact tiling"
+    return whole
+
+
+def slices_of(box):
+    return tuple(slice(start, start + n) for start, n in zip(box.offset, box.shape, strict=True))
 
 
 def _bits(block):

@@ -122,7 +122,7 @@ def test_explain_refuses_what_needs_values():
         lambda v: float(v.sum()),
         lambda v: v.to_numpy(),
     ):
-        with pytest.raises(TypeError, match="a dry run has none"):
+        with pytest.raises(TypeError, match="there are none here"):
             mpa.explain(function, x)
     for function in [lambda: x.fill(0)] + [x.sum] * (SIZE > 1):
         with pytest.raises(TypeError, match="pass every DistArray as an argument"):
