@@ -43,7 +43,9 @@ def through_default_layout(
     given = call.arguments
     layout = given.get("layout")
     out: Any = given.get("out")
-    late_layout = given.pop("layout") if layout and (has_boxes(layout) or is_boxed(out)) else None
+    late_layout = layout if layout and (has_boxes(layout) or is_boxed(out)) else None
+    if late_layout:
+        given["layout"] = None
     if late_layout and out is not None:  # raises unless the two agree
         destination(out._share.tiling, out.dtype, out._share.device, out, late_layout)
     written = getattr(function, "changes", "out")

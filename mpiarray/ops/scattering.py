@@ -8,7 +8,7 @@ import numpy as np
 
 from ..comm.recording import call_as
 from ..core.array import DistArray
-from ..core.table import hook, regularised
+from ..core.table import hook, regularised, takes_boxes
 from .advanced import Selection, is_advanced
 from .assignment import assignable, broadcastable
 from .dispatch import extension, implements, plain
@@ -96,6 +96,8 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> Non
             _update_along(target, indices, values, axis, None, home)
 
 
+@regularised
+@changes("target")
 def _update_along(
     target: DistArray, indices: Any, values: Any, axis: int, ufunc: np.ufunc | None, home: Home
 ) -> None:
@@ -109,6 +111,7 @@ def _update_along(
 
 
 @extension
+@takes_boxes
 def scatter(x: Any, axis: int, index: Any, src: Any) -> DistArray:
     """PyTorch's `scatter`: a copy of `x` with `src` written along `axis`. Collective.
 
@@ -118,6 +121,7 @@ def scatter(x: Any, axis: int, index: Any, src: Any) -> DistArray:
 
 
 @extension
+@takes_boxes
 def scatter_add(x: Any, axis: int, index: Any, src: Any) -> DistArray:
     """`scatter` that adds every value."""
     return _scattered(x, axis, index, src, np.add)
@@ -132,6 +136,7 @@ def _scattered(x: Any, axis: int, index: Any, src: Any, ufunc: np.ufunc | None) 
 
 
 @extension
+@takes_boxes
 def index_put(x: Any, indices: Sequence[Any], values: Any, accumulate: bool = False) -> DistArray:
     """A copy of `x` with `values` assigned at, or added to, ``x[tuple(indices)]``. Collective."""
     if not isinstance(indices, list | tuple):

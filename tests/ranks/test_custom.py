@@ -127,8 +127,9 @@ def test_explain_refuses_what_needs_values():
     for function in [lambda: x.fill(0)] + [x.sum] * (SIZE > 1):
         with pytest.raises(TypeError, match="pass every DistArray as an argument"):
             mpa.explain(function)
-    with pytest.raises(TypeError, match="needs dtype="):
-        mpa.explain(mpa.blockwise, abs, "i->i", x)
+    assert mpa.explain(mpa.blockwise, abs, "i->i", x).outputs == (x.layout,)
+    with pytest.raises(TypeError, match="give dtype="):
+        mpa.explain(mpa.blockwise, lambda block: block + block[1], "i->i", x)
     plain = np.zeros(8)
     mpa.explain(np.copyto, plain, x.sum())
     assert (x.sum(), plain.sum()) == (8, 0)
