@@ -24,7 +24,7 @@ export OMPI_MCA_btl := self,sm
 export OMPI_MCA_mpi_yield_when_idle := 1
 endif
 
-.PHONY: demo test test-more test-large test-cupy test-gpu lint bench bench-memory clean
+.PHONY: demo test test-more test-large test-cupy test-gpu lint bench bench-memory bench-planning clean
 .NOTPARALLEL:
 
 demo: $(VENV)/.has-examples
@@ -75,6 +75,9 @@ bench: $(VENV)/.has-$(if $(filter cuda,$(DEVICE)),$(CUDA),$(MPI))
 
 bench-memory: $(VENV)/.has-$(MPI)
 	$(MPIEXEC) -n 8 $(BIN)/python benchmarks/memory.py
+
+bench-planning: $(VENV)/.has-$(MPI)
+	$(LIMIT) $(BIN)/python benchmarks/planning.py
 
 clean:
 	rm -rf .venv .venv-* build *.egg-info heat.png

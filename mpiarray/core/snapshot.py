@@ -32,7 +32,7 @@ class Snapshot:
         self.window = channel_along(grid).open_window(nbytes)
         for row, block in zip(self.mosaic.rows_of(grid._rank), share.blocks, strict=False):
             memory = self.window.memory[self.offsets[row] :][: block.nbytes]
-            from_bytes(memory, block.shape, self.dtype)[...] = share.device.to_host(block)
+            from_bytes(memory, block.shape, self.dtype)[...] = share.readable(block, HOST)
         self.window.publish()
 
     def read(self, ranges: Sequence[range]) -> NDArray[Any]:

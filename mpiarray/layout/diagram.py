@@ -48,7 +48,7 @@ def as_html(geometry: Tiling | Mosaic, caption: str) -> str:
         for cell, (left, right) in zip(row, itertools.pairwise(edges), strict=True)
     )
     return (
-        f"<div><code>{html.escape(caption)}</code><br>"
+        f"<div><code>{html.escape(caption)}</code><br/>"
         f'<svg width="{edges[-1]}" height="{len(rows) * _CELL_HEIGHT}" font-family="monospace" '
         f'font-size="13" text-anchor="middle">{shapes}</svg></div>'
     )

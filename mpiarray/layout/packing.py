@@ -107,16 +107,22 @@ def choose_unit(nbytes: int, group_size: int) -> int:
 
 
 def pack(
-    pieces: Sequence[Piece], blocks: Sequence[Region], itemsize: int, unit: int, group_size: int
+    pieces: Sequence[Piece],
+    blocks: Sequence[Region],
+    itemsize: int,
+    unit: int,
+    group_size: int,
+    apart: bool = False,
 ) -> Packing:
-    """Lay out `pieces`, which are sorted by peer. Peers that get the same data share one copy."""
+    """Lay out `pieces`, which are sorted by peer. Peers that get the same regions share one copy,
+    unless their values are to be kept `apart`."""
     slots, messages = [], []
     stored: dict[tuple[Region, ...], tuple[int, int]] = {}
     end = 0
     for peer, group in itertools.groupby(pieces, key=lambda piece: piece.peer):
         content = list(group)
         regions = tuple(piece.region for piece in content)
-        if regions not in stored:
+        if apart or regions not in stored:
             start = end
             for piece in content:
                 begin, end = end, end + math.prod(piece.shape) * itemsize

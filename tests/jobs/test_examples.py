@@ -48,10 +48,17 @@ def test_particles_conserve_charge_and_the_instability_grows_as_in_theory():
     assert particles(140, ranks=2, env=SIMULATED | {"MPIARRAY_DEVICE": "cuda"})[0] == early
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/tutorial.md", "docs/layouts.md", "docs/rules.md", "docs/gpu.md"]
-)
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", [p.name for p in PAGES if "```python" in p.read_text()])
 def test_the_samples_in_the_docs_run(page):
-    samples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    (path,) = (path for path in PAGES if path.name == page)
+    samples = re.findall(r"```python\n(.*?)```", path.read_text(), re.DOTALL)
     assert samples
     output_of("-c", "\n".join(samples), ranks=4, env=SIMULATED)
+
+
+def test_the_planning_benchmark_runs():
+    table = output_of("benchmarks/planning.py", "--rounds", "1")
+    assert len(re.findall(r"\d\.\d\d +\d+  (met|missed)", table)) == 3

@@ -1,9 +1,15 @@
+import shutil
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from mpiarray.core import route
 from mpiarray.devices.cuda import Cuda
 from mpiarray.devices.host import Host
 from mpiarray.rules import engine, routing
+
+from ..oracle import RANK, WORLD
 
 METHODS = [routing.LOCAL, routing.ROUTED, routing.COMBINED]
 
@@ -42,3 +48,13 @@ def method(request, prefer):
     if request.param == "rounds":
         request.getfixturevalue("short_rounds")
     prefer(routing.ROUTED if request.param == "rounds" else request.param)
+
+
+@pytest.fixture
+def folder():
+    """One temporary folder for all ranks; with `tmp_path` they would clean up each other's."""
+    path = Path(WORLD.bcast(tempfile.mkdtemp() if RANK == 0 else None))
+    yield path
+    WORLD.Barrier()
+    if RANK == 0:
+        shutil.rmtree(path)

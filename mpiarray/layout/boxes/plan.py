@@ -36,7 +36,10 @@ def plan_parts(source: Mosaic, target: Mosaic, itemsize: int, rank: int, routine
 
     def packed(pieces: list[Piece], parts: Sequence[Part], mosaic: Mosaic) -> Packing:
         blocks = [] if mosaic.repeats else [tuple(c.span for c in part) for part in parts]
-        return pack(sorted(pieces, key=lambda p: p[:2]), blocks, itemsize, unit, grid.size)
+        # Several ranks' ghost cells may stand for the same cells.
+        return pack(
+            sorted(pieces, key=lambda p: p[:2]), blocks, itemsize, unit, grid.size, source.is_loose
+        )
 
     return Plan(
         Routine.LOCAL if _needs_no_message(source, target, teams) else routine,

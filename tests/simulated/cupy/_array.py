@@ -98,6 +98,7 @@ class ndarray:
     nbytes = property(lambda self: self._memory.nbytes)
     real = property(lambda self: self._view(self._memory.real))
     imag = property(lambda self: self._view(self._memory.imag))
+    T = property(lambda self: self._view(self._memory.T))
     device = property(lambda self: Device(self._gpu))
 
     @property
@@ -202,6 +203,9 @@ class ndarray:
     def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
         MACHINE.check_export(self._gpu)
         return self._memory.__dlpack__(max_version=max_version)
+
+    def __matmul__(self, other):
+        return result_of(np.matmul, self, other)
 
     def __neg__(self):
         return result_of(np.negative, self)
