@@ -8,7 +8,7 @@ from typing import Any as _Any
 
 import numpy as _numpy
 
-from . import linalg
+from . import fft, linalg, random
 from .comm.mesh import Mesh
 from .comm.recording import record
 from .core.array import DistArray
@@ -39,6 +39,7 @@ from .ops.manipulation import imag, real, transpose
 from .ops.namespace import FROM_NUMPY as _FROM_NUMPY
 from .ops.namespace import missing_name as _missing_name
 from .ops.padding import pad
+from .ops.products import *  # noqa: F403
 from .ops.ranges import arange, fromfunction, linspace
 from .ops.reductions import all, any, prod, sum
 from .ops.reductions import maximum_of as max
@@ -72,13 +73,13 @@ __all__ = [
     "allclose", "amax", "amin", "any", "arange", "argmax", "argmin", "array", "array_equal",
     "array_split", "asarray", "astype", "blockwise", "broadcast_to", "cat", "compress", "concat",
     "concatenate", "copy", "copyto", "cumsum", "digitize", "distribute", "empty", "empty_like",
-    "expand_dims", "explain", "eye", "flatnonzero", "flip", "from_blocks", "from_local",
+    "expand_dims", "explain", "eye", "fft", "flatnonzero", "flip", "from_blocks", "from_local",
     "fromfunction", "full", "full_like", "gather", "hstack", "imag", "index_put", "isclose",
     "linalg", "linspace", "max", "mean", "min", "moveaxis", "nonzero", "ones", "ones_like", "pad",
-    "permute_dims", "prod", "put", "put_along_axis", "ravel", "real", "record", "repeat", "reshape",
-    "roll", "scatter", "scatter_add", "searchsorted", "slice_scatter", "split", "squeeze", "stack",
-    "std", "sum", "swapaxes", "take", "take_along_axis", "tile", "transpose", "unstack", "var",
-    "vdot", "vstack", "where", "zeros", "zeros_like",
+    "permute_dims", "prod", "put", "put_along_axis", "random", "ravel", "real", "record", "repeat",
+    "reshape", "roll", "scatter", "scatter_add", "searchsorted", "slice_scatter", "split",
+    "squeeze", "stack", "std", "sum", "swapaxes", "take", "take_along_axis", "tile", "transpose",
+    "unstack", "var", "vdot", "vstack", "where", "zeros", "zeros_like",
 ]  # fmt: skip
 __all__ += list(_FROM_NUMPY)
 globals().update(_FROM_NUMPY)

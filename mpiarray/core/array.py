@@ -224,7 +224,7 @@ class DistArray(Values, Operators):
     ravel, flatten, repeat = method("ravel"), method("flatten"), method("repeat")
     squeeze, swapaxes = method("squeeze"), method("swapaxes")
     take, put, nonzero = method("take"), method("put"), method("nonzero")
-    searchsorted = method("searchsorted")
+    searchsorted, dot = method("searchsorted"), method("dot")
 
     def compress(self, condition: Any, axis: int | None = None, out: Any = None) -> "DistArray":
         """See `mpiarray.compress`."""

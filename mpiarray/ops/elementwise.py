@@ -76,10 +76,20 @@ def apply_ufunc(
 ) -> Any:
     """Call `ufunc`. `options` are its keywords, with `out` a tuple if given; they are used up."""
     if ufunc.signature is not None:
-        raise unsupported(f"numpy.{ufunc.__name__}")
+        return _apply_with_core_axes(ufunc, inputs, options, layout)
     if open_logs:
         return call_as(ufunc.__name__, _apply, (ufunc, inputs, options, layout), {})
     return _apply(ufunc, inputs, options, layout)
+
+
+def _apply_with_core_axes(
+    ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, Any], layout: Layout | None
+) -> Any:
+    """`matmul` and its kind are operations of their own."""
+    if getattr(np, ufunc.__name__, None) is not ufunc or ufunc.__name__ not in OPERATIONS:
+        raise unsupported(ufunc.__name__)
+    (out,) = options.pop("out", None) or (None,)
+    return OPERATIONS[ufunc.__name__](*inputs, out=out, layout=layout, **options)
 
 
 def _apply(

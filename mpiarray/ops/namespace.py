@@ -25,11 +25,7 @@ _NUMPY = {name: value for name, value in vars(np).items() if not name.startswith
 FROM_NUMPY: dict[str, Any] = {
     **{name: _NUMPY[name] for name in _CONSTANTS + _METADATA},
     **{name: value for name, value in _NUMPY.items() if _is_scalar_type(name, value)},
-    **{
-        name: Ufunc(value)
-        for name, value in _NUMPY.items()
-        if isinstance(value, np.ufunc) and value.signature is None
-    },
+    **{name: Ufunc(value) for name, value in _NUMPY.items() if isinstance(value, np.ufunc)},
 }
 
 

@@ -14,7 +14,9 @@ RENAMED = {"start_or_stop": "start", "prototype": "a"}  # positional only, in Nu
 
 def test_no_name_has_another_meaning_than_in_numpy():
     assert {name for name in mpa.__all__ if not hasattr(np, name)} == OURS
-    for name in set(mpa.__all__) - OURS - {"linalg", "record"}:  # np.record: see docs/reference.md
+    for name in (
+        set(mpa.__all__) - OURS - {"fft", "linalg", "random", "record"}
+    ):  # np.record: see docs/reference.md
         ours, numpys = getattr(mpa, name), getattr(np, name)
         if isinstance(numpys, np.ufunc):
             assert ours.__wrapped__ is numpys

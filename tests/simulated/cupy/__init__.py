@@ -1,7 +1,8 @@
 """The simulated CuPy: see ../README.md."""
 
-from . import cuda, linalg  # noqa: F401
+from . import cuda, fft, linalg  # noqa: F401
 from ._array import ndarray  # noqa: F401
+from ._products import *  # noqa: F403
 from ._routines import *  # noqa: F403
 from ._ufuncs import UFUNCS, ufunc  # noqa: F401
 

@@ -207,6 +207,18 @@ class ndarray:
     def __matmul__(self, other):
         return result_of(np.matmul, self, other)
 
+    def __len__(self):
+        return len(self._memory)
+
+    def __abs__(self):
+        return result_of(np.absolute, self)
+
+    def __invert__(self):
+        return result_of(np.invert, self)
+
+    def swapaxes(self, axis1, axis2):
+        return self._view(self._memory.swapaxes(axis1, axis2))
+
     def __neg__(self):
         return result_of(np.negative, self)
 
@@ -224,6 +236,10 @@ for _symbol, _name in {
     "mod": "remainder",
     "and": "bitwise_and",
     "or": "bitwise_or",
+    "xor": "bitwise_xor",
+    "pow": "power",
+    "lshift": "left_shift",
+    "rshift": "right_shift",
 }.items():
     setattr(ndarray, f"__{_symbol}__", _operator(_name))
     setattr(ndarray, f"__r{_symbol}__", _operator(_name, reflected=True))

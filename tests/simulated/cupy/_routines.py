@@ -8,10 +8,34 @@ from ._array import assign, check_dtype, fresh, memory_of, ndarray, result_of, w
 from ._machine import MACHINE, Misuse, garbage
 
 __all__ = [
-    "arange", "argmax", "argmin", "argsort", "asarray", "asnumpy", "bincount", "broadcast_to",
-    "concatenate", "copyto", "count_nonzero", "cumsum", "empty",
-    "fill_diagonal", "flatnonzero", "from_dlpack", "max", "min", "moveaxis", "prod",
-    "searchsorted", "sum", "take_along_axis", "vdot", "where", "zeros",
+    "arange",
+    "argmax",
+    "argmin",
+    "argsort",
+    "asarray",
+    "asnumpy",
+    "bincount",
+    "broadcast_to",
+    "concatenate",
+    "copyto",
+    "count_nonzero",
+    "cumsum",
+    "empty",
+    "fill_diagonal",
+    "flatnonzero",
+    "from_dlpack",
+    "max",
+    "min",
+    "moveaxis",
+    "prod",
+    "searchsorted",
+    "sum",
+    "take_along_axis",
+    "tril",
+    "triu",
+    "vdot",
+    "where",
+    "zeros",
 ]  # fmt: skip
 
 
@@ -164,3 +188,11 @@ def where(condition, x=None, y=None):
 
 def vdot(a, b):
     return result_of(np.vdot, a, b)
+
+
+def triu(m, k=0):
+    return result_of(np.triu, m, k=k)
+
+
+def tril(m, k=0):
+    return result_of(np.tril, m, k=k)

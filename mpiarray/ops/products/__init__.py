@@ -1,0 +1,3 @@
+"""Products of arrays."""
+
+__all__: list[str] = []
