@@ -1,23 +1,41 @@
 """NumPy across MPI ranks.
 
-The names in `__all__` and in `mpiarray.linalg` are the public interface. The subpackages are
-private.
+The names in `__all__`, and in the `__all__` of the modules among them, are the public interface.
+The other subpackages are private.
 """
 
 from typing import Any as _Any
 
 import numpy as _numpy
 
-from . import fft, linalg, random
+from . import fft, lib, linalg, random, testing
 from .comm.mesh import Mesh
 from .comm.recording import record
 from .core.array import DistArray
 from .layout.layout import Layout
 from .layout.placements import Owner, Partial, Replicate, Shard
 from .layout.region import Box
+from .ops.arranging import (
+    atleast_1d,
+    atleast_2d,
+    atleast_3d,
+    block,
+    broadcast_arrays,
+    c_,
+    column_stack,
+    dstack,
+    fliplr,
+    flipud,
+    hsplit,
+    matrix_transpose,
+    r_,
+    rot90,
+    vsplit,
+)
 from .ops.assembly import distribute, from_blocks, from_local
 from .ops.comparing import allclose, array_equal, isclose
-from .ops.conversion import array, asarray, astype, copy
+from .ops.conversion import array, asarray, ascontiguousarray, asfortranarray, astype, copy
+from .ops.convolving import convolve, correlate, sliding_window_view
 from .ops.creation import (
     empty,
     empty_like,
@@ -29,25 +47,72 @@ from .ops.creation import (
     zeros,
     zeros_like,
 )
+from .ops.curves import interp, polyfit, polyval, vander
 from .ops.custom import blockwise
+from .ops.diagonals import diag, diagflat, diagonal, fill_diagonal, identity, trace, tri, tril, triu
+from .ops.differences import cross, diff, gradient, trapezoid
+from .ops.editing import append, delete, insert
 from .ops.explaining import explain
 from .ops.gathering import gather, take, take_along_axis
+from .ops.grids import geomspace, indices, logspace, meshgrid, mgrid, ogrid
 from .ops.halo import Halo
+from .ops.histograms import bincount, histogram, histogram2d, histogram_bin_edges, histogramdd
+from .ops.idioms import isscalar, ndarray
+from .ops.index_arrays import argwhere, extract, ix_, ravel_multi_index, unravel_index
 from .ops.joining import concatenate, hstack, roll, stack, vstack
 from .ops.linear_algebra import vdot
 from .ops.manipulation import imag, real, transpose
 from .ops.namespace import FROM_NUMPY as _FROM_NUMPY
 from .ops.namespace import missing_name as _missing_name
+from .ops.nans import (
+    nanargmax,
+    nanargmin,
+    nancumprod,
+    nancumsum,
+    nanmax,
+    nanmean,
+    nanmin,
+    nanprod,
+    nanstd,
+    nansum,
+    nanvar,
+)
 from .ops.padding import pad
+from .ops.pointwise import (
+    angle,
+    clip,
+    fix,
+    iscomplex,
+    isneginf,
+    isposinf,
+    isreal,
+    nan_to_num,
+    round,
+    select,
+    sinc,
+)
 from .ops.products import *  # noqa: F403
+from .ops.quantiles import median, nanmedian, nanpercentile, nanquantile, percentile, quantile
 from .ops.ranges import arange, fromfunction, linspace
 from .ops.reductions import all, any, prod, sum
 from .ops.reductions import maximum_of as max
 from .ops.reductions import minimum_of as min
 from .ops.reshaping import ravel, repeat, reshape, tile
+from .ops.scans import cumprod, cumsum, cumulative_prod, cumulative_sum
 from .ops.scattering import index_put, put, put_along_axis, scatter, scatter_add
 from .ops.searching import argmax, argmin
 from .ops.selecting import compress, copyto, flatnonzero, nonzero, where
+from .ops.sets import (
+    intersect1d,
+    isin,
+    setdiff1d,
+    union1d,
+    unique,
+    unique_all,
+    unique_counts,
+    unique_inverse,
+    unique_values,
+)
 from .ops.slicing import (
     array_split,
     broadcast_to,
@@ -60,26 +125,48 @@ from .ops.slicing import (
     swapaxes,
     unstack,
 )
-from .ops.statistics import cumsum, mean, std, var
+from .ops.sorting import argpartition, argsort, lexsort, partition, sort
+from .ops.standard import API_VERSIONS as _API_VERSIONS
+from .ops.standard import __array_namespace_info__, from_dlpack
+from .ops.statistics import mean, std, var
+from .ops.summaries import average, corrcoef, count_nonzero, cov, ptp
 from .ops.tables import digitize, searchsorted
 
 __version__ = "0.1.0"
+__array_api_version__ = _API_VERSIONS[-1]
 
 amax, amin, permute_dims = max, min, transpose
 cat = concat = concatenate
+around, asanyarray = round, asarray
 
 __all__ = [
-    "Box", "DistArray", "Halo", "Layout", "Mesh", "Owner", "Partial", "Replicate", "Shard", "all",
-    "allclose", "amax", "amin", "any", "arange", "argmax", "argmin", "array", "array_equal",
-    "array_split", "asarray", "astype", "blockwise", "broadcast_to", "cat", "compress", "concat",
-    "concatenate", "copy", "copyto", "cumsum", "digitize", "distribute", "empty", "empty_like",
-    "expand_dims", "explain", "eye", "fft", "flatnonzero", "flip", "from_blocks", "from_local",
-    "fromfunction", "full", "full_like", "gather", "hstack", "imag", "index_put", "isclose",
-    "linalg", "linspace", "max", "mean", "min", "moveaxis", "nonzero", "ones", "ones_like", "pad",
-    "permute_dims", "prod", "put", "put_along_axis", "random", "ravel", "real", "record", "repeat",
-    "reshape", "roll", "scatter", "scatter_add", "searchsorted", "slice_scatter", "split",
-    "squeeze", "stack", "std", "sum", "swapaxes", "take", "take_along_axis", "tile", "transpose",
-    "unstack", "var", "vdot", "vstack", "where", "zeros", "zeros_like",
+    "Box", "DistArray", "Halo", "Layout", "Mesh", "Owner", "Partial", "Replicate", "Shard",
+    "__array_namespace_info__", "all", "allclose", "amax", "amin", "angle", "any", "append",
+    "arange", "argmax", "argmin", "argpartition", "argsort", "argwhere", "around", "array",
+    "array_equal", "array_split", "asanyarray", "asarray", "ascontiguousarray", "asfortranarray",
+    "astype", "atleast_1d", "atleast_2d", "atleast_3d", "average", "bincount", "block", "blockwise",
+    "broadcast_arrays", "broadcast_to", "c_", "cat", "clip", "column_stack", "compress", "concat",
+    "concatenate", "convolve", "copy", "copyto", "corrcoef", "correlate", "count_nonzero", "cov",
+    "cross", "cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "delete", "diag", "diagflat",
+    "diagonal", "diff", "digitize", "distribute", "dstack", "empty", "empty_like", "expand_dims",
+    "explain", "extract", "eye", "fft", "fill_diagonal", "fix", "flatnonzero", "flip", "fliplr",
+    "flipud", "from_blocks", "from_dlpack", "from_local", "fromfunction", "full", "full_like",
+    "gather", "geomspace", "gradient", "histogram", "histogram2d", "histogram_bin_edges",
+    "histogramdd", "hsplit", "hstack", "identity", "imag", "index_put", "indices", "insert",
+    "interp", "intersect1d", "isclose", "iscomplex", "isin", "isneginf", "isposinf", "isreal",
+    "isscalar", "ix_", "lexsort", "lib", "linalg", "linspace", "logspace", "matrix_transpose",
+    "max", "mean", "median", "meshgrid", "mgrid", "min", "moveaxis", "nan_to_num", "nanargmax",
+    "nanargmin", "nancumprod", "nancumsum", "nanmax", "nanmean", "nanmedian", "nanmin",
+    "nanpercentile", "nanprod", "nanquantile", "nanstd", "nansum", "nanvar", "ndarray", "nonzero",
+    "ogrid", "ones", "ones_like", "pad", "partition", "percentile", "permute_dims", "polyfit",
+    "polyval", "prod", "ptp", "put", "put_along_axis", "quantile", "r_", "random", "ravel",
+    "ravel_multi_index", "real", "record", "repeat", "reshape", "roll", "rot90", "round", "scatter",
+    "scatter_add", "searchsorted", "select", "setdiff1d", "sinc", "slice_scatter",
+    "sliding_window_view", "sort", "split", "squeeze", "stack", "std", "sum", "swapaxes", "take",
+    "take_along_axis", "testing", "tile", "trace", "transpose", "trapezoid", "tri", "tril", "triu",
+    "union1d", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values",
+    "unravel_index", "unstack", "vander", "var", "vdot", "vsplit", "vstack", "where", "zeros",
+    "zeros_like",
 ]  # fmt: skip
 __all__ += list(_FROM_NUMPY)
 globals().update(_FROM_NUMPY)

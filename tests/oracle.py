@@ -121,20 +121,24 @@ def _assert_equal(actual, expected, rounding):
         np.testing.assert_array_equal(actual, expected, strict=True)
 
 
-def agree(function, *pairs, rounding=False):
+def agree(function, *pairs, rounding=False, fails=None):
     """`function` does to the distributed arrays what it does to NumPy's, errors included.
 
-    Each of `pairs` is a NumPy array and its distributed twin. Both may be changed.
+    Each of `pairs` is a NumPy array and its distributed twin. Both may be changed. `fails` says
+    whether NumPy is meant to raise.
     """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
             expected = function(*(plain for plain, _ in pairs))
         except (TypeError, ValueError, IndexError, ArithmeticError) as error:
+            if fails is False:
+                raise
             with pytest.raises(type(error)):
                 function(*(twin for _, twin in pairs))
             actual = None
         else:
+            assert not fails
             actual = function(*(twin for _, twin in pairs))
             if expected is not None:
                 check(actual, expected, rounding=rounding)

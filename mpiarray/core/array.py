@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from ..comm.mesh import Mesh
 from ..devices import Block
@@ -13,19 +12,20 @@ from ..devices.base import DType
 from ..devices.meta import META
 from ..layout.layout import Layout, boxes_in, layout_of
 from ..layout.placements import Placement
-from ..layout.region import Box, Shape, box_at, shape_of
+from ..layout.region import Box, Shape, ShapeLike, box_at, shape_of
 from ..layout.strides import Strides
 from ..layout.tiling import replicated
 from .holdings import only_block, only_region, own_boxes
+from .methods import Methods
 from .operators import Operators
 from .share import Share
-from .table import OPERATIONS, method
+from .table import OPERATIONS
 from .values import Access, Values
 
 __all__ = ["Access", "DistArray"]
 
 
-class DistArray(Values, Operators):
+class DistArray(Values, Operators, Methods):
     """A NumPy array whose blocks are spread over a mesh. Made by `asarray`, `zeros` and the like.
 
     Operations are collective: every rank of the mesh calls them, in the same order. Attributes,
@@ -47,6 +47,11 @@ class DistArray(Values, Operators):
     @property
     def shape(self) -> Shape:
         return self._share.tiling.shape
+
+    @shape.setter
+    def shape(self, shape: ShapeLike) -> None:
+        """`reshape` in place. Collective; where that copies, earlier views no longer follow."""
+        OPERATIONS["set_shape"](self, shape)
 
     @property
     def ndim(self) -> int:
@@ -139,6 +144,20 @@ class DistArray(Values, Operators):
         return OPERATIONS["window"](self)
 
     @property
+    def flags(self) -> Any:
+        """`c_contiguous`, `f_contiguous` and `writeable`, as NumPy's array would have them."""
+        return OPERATIONS["flags"](self)
+
+    @property
+    def flat(self) -> Any:
+        """The elements by their position in C order, to read, write or iterate."""
+        return OPERATIONS["flat"](self)
+
+    @flat.setter
+    def flat(self, values: Any) -> None:
+        self.flat[:] = values
+
+    @property
     def T(self) -> "DistArray":
         return self.transpose()
 
@@ -186,55 +205,6 @@ class DistArray(Values, Operators):
         """
         return OPERATIONS["to_device"](self, device, stream)
 
-    def copy(self, order: str = "C") -> "DistArray":
-        """A copy in the same layout. No communication."""
-        return OPERATIONS["duplicate"](self, order)
-
-    def astype(
-        self,
-        dtype: DTypeLike,
-        order: str = "K",
-        casting: str = "unsafe",
-        subok: bool = True,
-        copy: bool = True,
-    ) -> "DistArray":
-        """A copy of another dtype. No communication, unless the array is `Partial`."""
-        return OPERATIONS["convert"](self, dtype, order, casting, copy)
-
-    def view(self, dtype: DTypeLike | None = None) -> "DistArray":
-        """The same memory, read as `dtype`. No communication."""
-        return OPERATIONS["view"](self, self.dtype if dtype is None else dtype)
-
-    def transpose(self, *axes: Any) -> "DistArray":
-        """A view with the axes permuted. No communication."""
-        return OPERATIONS["transpose"](self, axes[0] if len(axes) == 1 else axes or None)
-
-    def fill(self, value: Any) -> None:
-        """Set every element to the scalar `value`."""
-        OPERATIONS["fill"](self, value)
-
-    def conj(self) -> "DistArray":
-        return cast(DistArray, np.conjugate(self)) if self.dtype.kind == "c" else self
-
-    def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> "DistArray":
-        """See `mpiarray.reshape`."""
-        return OPERATIONS["reshape"](self, shape[0] if len(shape) == 1 else shape, order, copy=copy)
-
-    conjugate = conj
-    ravel, flatten, repeat = method("ravel"), method("flatten"), method("repeat")
-    squeeze, swapaxes = method("squeeze"), method("swapaxes")
-    take, put, nonzero = method("take"), method("put"), method("nonzero")
-    searchsorted, dot = method("searchsorted"), method("dot")
-
-    def compress(self, condition: Any, axis: int | None = None, out: Any = None) -> "DistArray":
-        """See `mpiarray.compress`."""
-        return OPERATIONS["compress"](condition, self, axis, out)
-
-    sum, prod, min, max = method("sum"), method("prod"), method("min"), method("max")
-    any, all, cumsum = method("any"), method("all"), method("cumsum")
-    mean, var, std = method("mean"), method("var"), method("std")
-    argmin, argmax = method("argmin"), method("argmax")
-
     def __getitem__(self, key: Any) -> "DistArray":
         return OPERATIONS["getitem"](self, key)
 
@@ -259,6 +229,9 @@ class DistArray(Values, Operators):
 
     def __deepcopy__(self, memo: object) -> "DistArray":
         return self.copy("K")
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
+        return OPERATIONS["array_namespace"](api_version)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return OPERATIONS["array_ufunc"](ufunc, method, inputs, options)

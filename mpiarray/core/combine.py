@@ -69,16 +69,17 @@ def _predict_sum(terms: Share) -> None:
     )
 
 
-def sum_before(terms: Share, order: Split) -> Share:
-    """For each rank, the sum of the terms of the blocks that come before its own in `order`."""
-    device, dtype = terms.device, terms.dtype
-    direction = slice(None, None, -1 if order.descending else 1)
+def combined_before(ufunc: np.ufunc, terms: Share, order: Split) -> Share:
+    """For each rank, `ufunc` over the terms of the non-empty blocks before its own in `order`."""
+    device, earlier, later = terms.device, order.occupied[:-1], order.occupied[1:]
 
     def scan(stack: Block) -> Block:
-        sums = device.zeros(stack.shape, dtype)
-        earlier = device.xp.cumsum(stack[direction][:-1], axis=0, dtype=dtype.type)
-        device.copy(sums[direction][1:], earlier)
-        return sums
+        result = device.zeros(stack.shape, stack.dtype)
+        if later and stack.size:
+            running = device.empty((len(later), *stack.shape[1:]), stack.dtype)
+            device.accumulate(ufunc, stack[device.from_host(np.array(earlier))], 0, running)
+            result[device.from_host(np.array(later))] = running
+        return result
 
     _, (stack,) = _meet([terms], settled(terms.tiling), order.mesh_axes)
     sums = transferred(stack.computed(stack.tiling, scan), stacked(terms.tiling, order.mesh_axes))

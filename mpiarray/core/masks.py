@@ -14,7 +14,7 @@ def masked(table: Share, mask: Share) -> Share:
     """``table[mask]``. The two are aligned, and each block is one run of the masked axes."""
     table.device.require_values()
     rows, flags = merged_first(table, mask.tiling.ndim), flattened(mask)
-    tiling = _with_counts(rows.tiling, int(table.device.xp.count_nonzero(flags.block)))
+    tiling = with_counts(rows.tiling, int(table.device.xp.count_nonzero(flags.block)))
     return rows.mapped(tiling, lambda block: table.device.owned(block[flags.block]))
 
 
@@ -27,10 +27,10 @@ def flat_positions(array: Share, narrow: bool = False) -> Share:
         found += flat.tiling.region[0][0]
     if narrow and flat.tiling.size < 2**31:
         found = found.astype(np.int32)
-    return Share(flat.device.owned(found), _with_counts(flat.tiling, found.size), flat.device)
+    return Share(flat.device.owned(found), with_counts(flat.tiling, found.size), flat.device)
 
 
-def _with_counts(tiling: Tiling, count: int) -> Tiling:
+def with_counts(tiling: Tiling, count: int) -> Tiling:
     """`tiling` with `count` entries of this rank along axis 0. Collective if that is sharded."""
     split, grid = tiling.splits[0], tiling.grid
     if group_size(grid, split.mesh_axes + tiling.owner_axes) == 1:

@@ -4,7 +4,6 @@ It works in rounds, so that its memory is bounded whatever the indices are.
 """
 
 import functools
-import itertools
 import math
 import operator
 from collections.abc import Iterator, Sequence
@@ -16,18 +15,17 @@ from ..comm.channel import Channel
 from ..comm.mesh import channel_along
 from ..comm.predicting import predict
 from ..comm.recording import Load, dry_runs
-from ..comm.staging import Parcel
 from ..devices import Block
-from ..devices.base import Indices, as_bytes
+from ..devices.base import Indices
 from ..layout.forecast import sizes_by_rank
 from ..layout.grid import group_size, position_of
-from ..layout.packing import Message, Messages
 from ..layout.region import Span, ravelled, unravelled
 from ..layout.split import Split
 from ..layout.tiling import Tiling
 from ..layout.traffic import Routine
 from ..rules.routing import Lookup, index_tiling, key_itemsize
 from .share import Share
+from .swap import runs, swap_rows
 
 MESSAGE_ELEMENTS = 64
 """In a large job a round grows, so that its average message is no shorter than this."""
@@ -90,10 +88,22 @@ class Router:
 
     def to_owners(self, delivery: Delivery, rows: Block) -> Block:
         """Send a row for each outgoing entry, and get one for each incoming."""
-        return self._swap(rows, _runs(delivery.sent), _runs(delivery.received, self.senders))
+        return swap_rows(
+            self.channel,
+            self.device,
+            rows,
+            runs(delivery.sent),
+            runs(delivery.received, self.senders),
+        )
 
     def from_owners(self, delivery: Delivery, rows: Block) -> Block:
-        return self._swap(rows, _runs(delivery.received, self.senders), _runs(delivery.sent))
+        return swap_rows(
+            self.channel,
+            self.device,
+            rows,
+            runs(delivery.received, self.senders),
+            runs(delivery.sent),
+        )
 
     def pretend(self, itemsize: int, one_sender_at_a_time: bool) -> None:
         """Log the calls for indices that point at all ranks alike."""
@@ -185,32 +195,8 @@ class Router:
         indices = unravelled(keys.astype(np.intp, copy=False), shape, self.device.xp.divmod)
         return tuple(index - start for index, (start, _) in zip(indices, region, strict=False))
 
-    def _swap(self, rows: Block, sends: list[Message], receives: list[Message]) -> Block:
-        device, rank, size = self.device, self.rank, self.size
-        rows = device.owned(rows)
-        result = device.empty((sum(m.count for m in receives), *rows.shape[1:]), rows.dtype)
-        unit = math.prod(rows.shape[1:]) * rows.itemsize
-
-        def parcel(block: Block, messages: list[Message]) -> Parcel:
-            remote = tuple(m for m in messages if m.count and m.peer != rank)
-            return Parcel(as_bytes(block), Messages(remote, unit, size))
-
-        self.channel.exchange(
-            Routine.ALLTOALLV, parcel(rows, sends), parcel(result, receives), device
-        )
-        (_, held, count), (_, wanted, _) = sends[rank], receives[rank]
-        device.copy(result[wanted : wanted + count], rows[held : held + count])
-        return result
-
-
-def _runs(counts: Sequence[int], order: Sequence[int] | None = None) -> list[Message]:
-    """For each peer, its rows in a buffer that has the peers in `order`."""
-    order = order or range(len(counts))
-    offsets = itertools.accumulate((counts[peer] for peer in order), initial=0)
-    return sorted(Message(p, offset, counts[p]) for p, offset in zip(order, offsets, strict=False))
-
 
 def _part_of(xp: Any, order: Block, counts: Sequence[int], part: int, parts: int) -> Block:
     """The same fraction of each owner's entries."""
-    cuts = [(at + n * part // parts, at + n * (part + 1) // parts) for _, at, n in _runs(counts)]
+    cuts = [(at + n * part // parts, at + n * (part + 1) // parts) for _, at, n in runs(counts)]
     return xp.concatenate([order[:0], *(order[a:b] for a, b in cuts if a < b)])

@@ -43,6 +43,28 @@ class Values:
             self._share.device.to_host(self._guarded(self._share.block)), dtype, copy=copy
         )
 
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: Any = None,
+        max_version: Any = None,
+        dl_device: Any = None,
+        copy: Any = None,
+    ) -> Any:
+        if not self._share.tiling.is_replicated:
+            raise BufferError(f"no rank has all of {self!r}; export .local, or to_numpy()")
+        self._share.device.require_values()
+        options = {"stream": stream, "max_version": max_version, "dl_device": dl_device}
+        return self._guarded(self._share.block).__dlpack__(**options, copy=copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._share.device.empty((0,), np.dtype(bool)).__dlpack_device__()
+
+    def tobytes(self, order: Any = "C") -> bytes:
+        """The values of a replicated array as bytes."""
+        return self.__array__().tobytes(order)
+
     def tolist(self) -> Any:
         """The values of a replicated array as nested lists."""
         return self.__array__().tolist()

@@ -142,6 +142,22 @@ class Device(ABC):
         """
 
     @abstractmethod
+    def accumulate(self, ufunc: np.ufunc, block: Block, axis: int, out: Block) -> None:
+        """`ufunc.accumulate` of a non-empty block, in the dtype of `out`."""
+
+    @abstractmethod
+    def sort(self, block: Block, axis: int, kind: str | None) -> None:
+        """In place, with NaN last. `kind` is "stable" or None."""
+
+    @abstractmethod
+    def histogram(self, block: Block, bins: Any, limits: Any, weights: Block | None) -> Block:
+        """NumPy's counts for a non-empty block. `bins` is a number, or edges on the host."""
+
+    @abstractmethod
+    def correlate(self, block: Block, weights: Block, out: Block) -> None:
+        """The sum of each window of the vector `block` times `weights`, all of one dtype."""
+
+    @abstractmethod
     def find_extreme(self, name: str, block: Block, axis: int) -> Block:
         """NumPy's "argmin" or "argmax" of a non-empty block, keeping the axis."""
 

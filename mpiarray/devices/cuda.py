@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..layout.region import Shape
-from . import cuda_indexing, cuda_ufuncs
+from . import cuda_indexing, cuda_scans, cuda_ufuncs
 from .base import Block, Device, DType, Indices, host_array
 from .monoids import OPS, identity
 
@@ -139,6 +139,32 @@ class Cuda(Device):
         if options.get("keepdims"):
             return result
         return result.reshape(tuple(n for axis, n in enumerate(kept) if axis not in axes))
+
+    def accumulate(self, ufunc: np.ufunc, block: Block, axis: int, out: Block) -> None:
+        cuda_scans.accumulate(self, ufunc, block, axis, out)
+
+    def sort(self, block: Block, axis: int, kind: str | None) -> None:
+        self.copy(block, self.xp.sort(block, axis=axis))  # always stable
+
+    def histogram(self, block: Block, bins: Any, limits: Any, weights: Block | None) -> Block:
+        """By NumPy's edges, which CuPy would round in its own way."""
+        edges = np.histogram_bin_edges(np.empty(0, block.dtype), bins, limits)
+        values, xp = block.reshape(-1), self.xp
+        places = xp.searchsorted(self.from_host(edges), values, side="right") - (
+            values == edges[-1]
+        )
+        one = self.from_host(np.ones((), np.intp))
+        terms = xp.broadcast_to(one, values.shape) if weights is None else weights.reshape(-1)
+        counts = self.zeros((len(edges) + 1,), terms.dtype)
+        self.apply_at(np.add, counts, (places,), terms, repeatable=weights is not None)
+        return counts[1:-1]
+
+    def correlate(self, block: Block, weights: Block, out: Block) -> None:
+        """CuPy's goes through an FFT, which spreads a NaN and the rounding of large values."""
+        out.fill(0)
+        for shift in range(weights.size):
+            term = block[shift : shift + out.size] * weights[shift : shift + 1]
+            self.apply(np.add, (out, term), (out,), {})
 
     def find_extreme(self, name: str, block: Block, axis: int) -> Block:
         xp = self.xp

@@ -98,6 +98,18 @@ class Host(Device):
         # A reduction's dtype may select only the kind, not a time unit or a byte order.
         return self.owned(np.asarray(ufunc.reduce(block, axes, dtype.type, **options), dtype))
 
+    def accumulate(self, ufunc: np.ufunc, block: Block, axis: int, out: Block) -> None:
+        ufunc.accumulate(block, axis, out.dtype.type, out)
+
+    def sort(self, block: Block, axis: int, kind: str | None) -> None:
+        block.sort(axis, kind)
+
+    def histogram(self, block: Block, bins: Any, limits: Any, weights: Block | None) -> Block:
+        return np.histogram(block, bins, limits, weights=weights)[0]
+
+    def correlate(self, block: Block, weights: Block, out: Block) -> None:
+        out[...] = np.convolve(block, weights[::-1], "valid")
+
     def find_extreme(self, name: str, block: Block, axis: int) -> Block:
         return getattr(block, name)(axis=axis, keepdims=True)
 

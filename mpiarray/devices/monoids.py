@@ -31,6 +31,12 @@ def check_partial(op: str | None, dtype: DType) -> None:
         raise TypeError(f"an array of dtype {dtype} cannot be Partial({op!r})")
 
 
+def is_associative(ufunc: np.ufunc, dtype: DType) -> bool:
+    """Whether the bracketing of a reduction changes at most the rounding."""
+    also = (np.logaddexp, np.logaddexp2, np.hypot, np.gcd, np.lcm)
+    return ufunc in _ASSOCIATIVE + also or (dtype.kind == "b" and ufunc in (np.equal, np.not_equal))
+
+
 def can_merge(ufunc: np.ufunc, values: DType, target: DType) -> bool:
     """Whether values cast to `target` may be combined with each other before `ufunc.at`."""
     if ufunc not in _ASSOCIATIVE or target.kind not in "biufc":

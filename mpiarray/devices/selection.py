@@ -38,6 +38,15 @@ def device_name(name: object) -> str:
     )
 
 
+def available_devices() -> tuple[str, ...]:
+    """Those that hold values."""
+    try:
+        _cupy_and_gpu_count("cuda")
+    except RuntimeError:
+        return ("cpu",)
+    return ("cpu", "pinned", "cuda")
+
+
 def load_device(name: str, rank_on_node: int = 0) -> Device:
     """The device with this checked name. `rank_on_node` counts only if no launcher says."""
     if name not in _loaded:

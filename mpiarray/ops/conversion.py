@@ -22,7 +22,7 @@ from ..layout.strides import is_dense
 from ..layout.tiling import Tiling, balanced, owned_by, replicated, settled
 from ..rules.default import default_tiling
 from .creation import mesh_of, tiling_of
-from .dispatch import creator, implements
+from .dispatch import creator, implements, is_distributed, plain
 from .operands import Home, checked_root, model_tiling, plain_array, unstretched
 from .results import as_result, assign, axis_order, destination, new_array, strides_of
 
@@ -135,6 +135,8 @@ def asarray(
 
     A `DistArray` is returned as it is, unless the other arguments or `copy` ask for a change.
     """
+    if type(a) in (list, tuple) and is_distributed(a := plain(a)):
+        a, copy = _stacked(a, copy), None
     model = a if isinstance(a, DistArray) else None
     source = _replicated_share(a, dtype, mesh_of(layout)) if model is None else model._share
     dtype = source.dtype if dtype is None else _cast_dtype(source.dtype, dtype, "unsafe")
@@ -154,6 +156,13 @@ def asarray(
     result = new_array(tiling, dtype, where, axis_order(order, tiling.ndim, model))
     assign(result._share, source)
     return result
+
+
+def _stacked(rows: Any, copy: bool | None) -> Any:
+    """Nested lists that have a `DistArray` in them."""
+    if copy is False:
+        raise ValueError("an array of arrays is always a copy, but copy=False")
+    return np.stack([_stacked(r, copy) if type(r) in (list, tuple) else r for r in rows])
 
 
 def _replicated_share(a: Any, dtype: DTypeLike | None, mesh: Grid) -> Share:
@@ -178,10 +187,26 @@ def array(
     device: str | None = None,
 ) -> DistArray:
     """`asarray` that copies by default."""
+    if ndmin and is_distributed([object]) and not isinstance(object, DistArray):
+        object = asarray(object)
     if ndmin and ndmin > np.ndim(object):
         whole = object if isinstance(object, DistArray) else plain_array(object)
         object = whole[(None,) * (ndmin - whole.ndim)]
     return asarray(object, dtype, order, layout=layout, device=device, copy=copy)
+
+
+@creator
+@takes_boxes
+def ascontiguousarray(a: Any, dtype: DTypeLike | None = None) -> DistArray:
+    """`asarray` in C order, with at least one axis."""
+    return array(a, dtype, copy=None, order="C", ndmin=1)
+
+
+@creator
+@takes_boxes
+def asfortranarray(a: Any, dtype: DTypeLike | None = None) -> DistArray:
+    """`asarray` in Fortran order, with at least one axis."""
+    return array(a, dtype, copy=None, order="F", ndmin=1)
 
 
 def _copy(array: DistArray, tiling: Tiling | Mosaic, dtype: DType, order: str) -> DistArray:

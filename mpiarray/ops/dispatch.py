@@ -65,7 +65,8 @@ def creator(function: Function) -> Function:
     """Declare an operation that returns a `DistArray` whatever it is given."""
     created = operation(function)
     namesake = getattr(np, function.__name__)
-    (_IMPLEMENTATIONS if function.__name__.endswith("_like") else _CREATORS)[namesake] = created
+    dispatches = isinstance(namesake, type(np.sum))  # the others come here by like= alone
+    (_IMPLEMENTATIONS if dispatches else _CREATORS)[namesake] = created
     return created
 
 

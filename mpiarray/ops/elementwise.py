@@ -66,6 +66,11 @@ def array_ufunc(
         return NotImplemented
     if method == "at":
         return OPERATIONS["ufunc_at"](ufunc, *inputs)
+    if method == "outer":
+        return OPERATIONS["ufunc_outer"](ufunc, *inputs, **options)
+    if method in ("reduce", "accumulate"):
+        (options["out"],) = options.pop("out", (None,))
+        return OPERATIONS[f"ufunc_{method}"](ufunc, *inputs, **options)
     if method != "__call__":
         raise unsupported(f"numpy.{ufunc.__name__}.{method}")
     return apply_ufunc(ufunc, inputs, options)

@@ -8,7 +8,14 @@ import numpy as np
 from .elementwise import Ufunc
 
 _CONSTANTS = ("e", "euler_gamma", "inf", "nan", "newaxis", "pi", "True_", "False_")
-_CREATORS = ("geomspace", "logspace", "meshgrid")
+_SERIAL = (
+    "ScalarType", "bartlett", "blackman", "broadcast_shapes", "diag_indices",
+    "dtypes", "exceptions", "format_float_positional", "format_float_scientific",
+    "get_printoptions", "geterr", "hamming", "hanning", "index_exp", "iterable", "kaiser",
+    "ndindex", "printoptions", "s_", "set_printoptions", "seterr", "tril_indices", "triu_indices",
+    "typecodes", "ufunc",
+)  # fmt: skip
+"""Settings, and small arrays that are as useful when they are plain."""
 _METADATA = (
     "can_cast", "dtype", "errstate", "finfo", "iinfo", "iscomplexobj", "isdtype", "isrealobj",
     "issubdtype", "ndim", "promote_types", "result_type", "shape", "size",
@@ -23,7 +30,7 @@ def _is_scalar_type(name: str, value: Any) -> bool:
 _NUMPY = {name: value for name, value in vars(np).items() if not name.startswith("_")}
 
 FROM_NUMPY: dict[str, Any] = {
-    **{name: _NUMPY[name] for name in _CONSTANTS + _METADATA},
+    **{name: _NUMPY[name] for name in _CONSTANTS + _SERIAL + _METADATA},
     **{name: value for name, value in _NUMPY.items() if _is_scalar_type(name, value)},
     **{name: Ufunc(value) for name, value in _NUMPY.items() if isinstance(value, np.ufunc)},
 }
@@ -35,7 +42,7 @@ def missing_name(module: str, namesake: ModuleType, name: str) -> Any:
     Not so a creator, which would silently build the whole array on every rank.
     """
     value = None if name.startswith("_") else vars(namesake).get(name)
-    if isinstance(value, type(np.sum) | np.ufunc) and name not in _CREATORS:
+    if isinstance(value, type(np.sum) | np.ufunc):
         return value
     reason = "" if value is None else f": {namesake.__name__}.{name} has no distributed version"
     raise AttributeError(f"module {module!r} has no attribute {name!r}{reason}")

@@ -9,11 +9,10 @@ import numpy as np
 from ..core.array import DistArray
 from ..layout.index import as_slice
 from ..layout.layout import Layout
-from ..layout.placements import Replicate, Shard
+from .composing import positions_along
 from .dispatch import implements, plain, unsupported
 from .joining import Part, joined
 from .operands import Home
-from .ranges import arange
 from .results import relocated
 from .slicing import along, broadcast_to, flip, moveaxis
 
@@ -93,14 +92,9 @@ def _constant_parts(array: DistArray, widths: Widths, values: Any, home: Home) -
 
 def _looked_up(array: DistArray, widths: Widths, mode: str) -> DistArray:
     for axis, (before, after) in enumerate(widths):
-        length, split = array.shape[axis], array._share.tiling.splits[axis]
+        length = array.shape[axis]
         if before or after:
-            roles = [
-                Shard(0) if m in split.mesh_axes else Replicate() for m in range(array.mesh.ndim)
-            ]
-            at = arange(
-                -before, length + after, layout=Layout(array.mesh, roles), device=array.device
-            )
+            at = positions_along(array, axis, -before, length + after)
             array = array[along(axis, _sources_of(at, length, mode))]
     return array
 

@@ -1,22 +1,17 @@
-"""Means, variances and running sums."""
+"""Means and variances."""
 
 import math
 import warnings
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
 from ..core.array import DistArray
-from ..core.combine import sum_before
-from ..core.reshape import flattened
-from ..core.share import Share
 from ..layout.layout import Layout
-from ..rules.reduction import terms_tiling
 from .creation import empty_like
 from .dispatch import implements, plain
-from .operands import Home, as_mask, miniature
+from .operands import Home, as_mask
 from .reductions import Axes, accumulator, reduced_axes, sum
 from .regularising import ignores_order
 from .results import as_result, deliver
@@ -101,42 +96,6 @@ def std(
     result: Any = DistArray(var(a, axis, dtype, None, ddof, keepdims, **options)._share)
     np.sqrt(result, out=result, casting="same_kind" if result.ndim else "unsafe")
     return _deliver(result, result.dtype, out, layout)
-
-
-@implements(np.cumsum)
-def cumsum(
-    a: Any,
-    axis: int | None = None,
-    dtype: DTypeLike | None = None,
-    out: Any = None,
-    *,
-    layout: Layout | None = None,
-) -> Any:
-    """The running sum along `axis`. Collective; only each block's total moves.
-
-    Without an axis, an array sharded on a later axis than the first is flattened in one exchange.
-    """
-    share = Home.of((a, out), layout).values(a)
-    dtype = np.cumsum(miniature(share), axis, accumulator(share.dtype, dtype, out)).dtype
-    share.device.check_dtype(dtype)
-    if axis is None or not share.tiling.ndim:
-        share, axis = flattened(share), 0
-    axis = normalize_axis_index(axis, share.tiling.ndim)
-    sums = Share.empty(share.tiling, dtype, share.device)
-    share.device.xp.cumsum(share.block, axis=axis, dtype=dtype.type, out=sums.block)
-    if share.tiling.splits[axis].mesh_axes:
-        _add_earlier_blocks(sums, axis)
-    return deliver(sums, dtype, out, layout)
-
-
-def _add_earlier_blocks(sums: Share, axis: int) -> None:
-    device, tiling = sums.device, terms_tiling(sums.tiling, (axis,), True, "sum")
-    totals = Share(device.zeros(tiling.local_shape, sums.dtype), tiling, device)
-    if sums.block.size:
-        device.copy(totals.block, sums.block[(slice(None),) * axis + (slice(-1, None),)])
-    earlier = sum_before(totals, sums.tiling.splits[axis])
-    if sums.block.size:
-        device.apply(np.add, (sums.block, earlier.block), (sums.block,), {})
 
 
 def _squared_magnitude(temporary: DistArray) -> DistArray:

@@ -1,63 +1,65 @@
-"""Looking values up in a small sorted table."""
+"""Looking values up in a sorted table."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from ..core.array import DistArray
 from ..core.redistribute import aligned
-from ..devices import Block
-from ..layout.layout import Layout
+from ..core.search import search_sharded
+from ..core.table import takes_boxes
+from ..layout.layout import Layout, layout_of
 from ..layout.tiling import replicated
+from ..rules.routing import SMALL_TABLE, is_worth_replicating
 from .aligning import Elementwise
+from .composing import holds
 from .dispatch import implements
 from .operands import Home
-
-MAX_TABLE_SIZE = 2**22
-"""The most elements that `searchsorted` and `digitize` copy to every rank."""
+from .results import destination, relocated
 
 
 @implements(np.searchsorted)
 def searchsorted(
     a: Any, v: Any, side: Any = "left", sorter: Any = None, *, layout: Layout | None = None
 ) -> Any:
-    """Where each of `v` belongs in the sorted table `a`, which is copied to every rank."""
+    """Where each of `v` belongs in the sorted table `a`, in the layout of `v`. Collective.
+
+    A small table is copied to every rank. To a larger one, the values are routed.
+    """
     home = Home.of((a, v, sorter), layout)
     if sorter is not None and np.shape(sorter) != np.shape(a):
         raise ValueError("sorter.size must equal a.size")
-    table = _table(a if sorter is None else home.view(a)[sorter], home)
-    np.searchsorted(np.empty((0,) * table.ndim, table.dtype), home.sample(v), side)
-    return _searched(
-        v, lambda values: home.device.xp.searchsorted(table, values, side=side), home, layout
-    )
+    table = home.values(a if sorter is None else home.view(a)[sorter])
+    np.searchsorted(np.empty((0,) * table.tiling.ndim, table.dtype), home.sample(v), side)
+    aligning = Elementwise(home, [v])
+    natural: Any = aligning.natural_tiling()
+    if is_worth_replicating(table.tiling, natural):
+        whole = aligned(table, replicated(table.tiling.grid, table.tiling.shape)).block
+        search = home.device.xp.searchsorted
+        return aligning.mapped(
+            lambda part: search(whole, part, side=side), np.dtype(np.intp), layout
+        )
+    values = home.array(v)
+    found = DistArray(search_sharded(table, (values if values.ndim else values[None])._share, side))
+    if layout is None and found._share.tiling is natural:
+        return found
+    target, result = destination(natural, found.dtype, home.device, None, layout)
+    DistArray(target)[...] = found
+    return result
 
 
 @implements(np.digitize)
+@takes_boxes
 def digitize(x: Any, bins: Any, right: bool = False, *, layout: Layout | None = None) -> Any:
-    """The bin of each element. The `bins` are copied to every rank."""
+    """The bin of each element. Collective, as `searchsorted`."""
     home = Home.of((x, bins), layout)
-    edges, xp = _table(bins, home), home.device.xp
+    edges: Any = home.array(bins)
     np.digitize(home.sample(x), np.empty((0,) * edges.ndim, edges.dtype))
+    if edges.size <= SMALL_TABLE:  # then one exchange serves the check and the search
+        edges = edges.redistribute(layout_of(replicated(edges.mesh, edges.shape)))
     side = "left" if right else "right"
-    if not xp.count_nonzero(edges[1:] < edges[:-1]):
-        return _searched(x, lambda values: xp.searchsorted(edges, values, side=side), home, layout)
-    if xp.count_nonzero(edges[1:] > edges[:-1]):
+    if not holds((edges[1:] < edges[:-1]).any()):
+        return searchsorted(edges, x, side, layout=layout)
+    if (edges[1:] > edges[:-1]).any():
         raise ValueError("bins must be monotonically increasing or decreasing")
-    rising = home.device.clone(edges[::-1])
-    return _searched(x, lambda v: edges.size - xp.searchsorted(rising, v, side=side), home, layout)
-
-
-def _table(value: Any, home: Home) -> Block:
-    share = home.share(value)
-    if share.tiling.shard_axes and share.tiling.size > MAX_TABLE_SIZE:
-        raise ValueError(
-            f"a sharded table is copied to every rank, so it may have at most {MAX_TABLE_SIZE} "
-            f"elements, not {share.tiling.size}"
-        )
-    return aligned(share, replicated(share.tiling.grid, share.tiling.shape)).on(home.device).block
-
-
-def _searched(
-    values: Any, search: Callable[[Block], Block], home: Home, layout: Layout | None
-) -> Any:
-    return Elementwise(home, [values]).mapped(search, np.dtype(np.intp), layout)
+    return relocated(edges.size - searchsorted(edges[::-1].copy(), x, side), None, layout)

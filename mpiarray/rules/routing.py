@@ -21,6 +21,7 @@ from .engine import Candidate, Cost, Operand, cost_to_align, rule
 LOCAL, ROUTED, COMBINED = "local", "routed", "combined"
 
 _FEW_ENTRIES = 2**16
+SMALL_TABLE = 2**14
 
 
 class Lookup(NamedTuple):
@@ -100,6 +101,11 @@ def scatter_rule(lookup: Lookup, values: Operand | None, op: str | None) -> Iter
     cost = _routing(lookup, routed, entries.size * itemsize)
     sharing = cost_to_align([(routed, lookup.itemsize)], [table])
     yield _candidate(lookup, routed, entries, ROUTED, cost.plus(sharing), *given)
+
+
+def is_worth_replicating(table: Tiling, values: Tiling) -> bool:
+    """Whether a sorted table is at hand, small, or no larger than a rank's part of the values."""
+    return table.is_replicated or table.size <= max(SMALL_TABLE, values.largest)
 
 
 def is_uniform(lookup: Lookup, values: Tiling) -> bool:

@@ -23,8 +23,8 @@ NAMESPACES = {"xp": cupy, "cupy": cupy, "_cupy": cupy, "cupyx": cupyx}
 DESCRIBE_SIMULATION = """
 import inspect, json, cupy, cupyx
 found = {}
-for path in ["cupy", "cupy.linalg", "cupy.fft", "cupy.cuda", "cupy.cuda.runtime", "cupy.cuda.Device",
-             "cupy.cuda.Stream", "cupy.ndarray", "cupy.ufunc", "cupyx"]:
+for path in ["cupy", "cupy.linalg", "cupy.fft", "cupy.cuda", "cupy.cuda.runtime",
+             "cupy.cuda.Device", "cupy.cuda.Stream", "cupy.ndarray", "cupy.ufunc", "cupyx"]:
     for name, value in vars(eval(path)).items():
         private = name.startswith("_") and not (name.endswith("__") and inspect.isfunction(value))
         imported = name in ("np", "SimpleNamespace", "garbage", "result_of") or name.isupper()

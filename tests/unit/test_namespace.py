@@ -8,6 +8,10 @@ import mpiarray as mpa
 OURS = {"Box", "DistArray", "Layout", "Mesh", "Owner", "Partial", "Replicate", "Shard"}
 OURS |= {"distribute", "from_local", "blockwise", "explain", "cat", "from_blocks", "Halo"}
 OURS |= {"gather", "scatter", "scatter_add", "slice_scatter", "index_put"}
+OURS |= {"sliding_window_view"}  # NumPy has it in lib.stride_tricks
+MODULES = {"fft", "lib", "linalg", "random", "testing"}
+OWN_OBJECTS = {"__array_namespace_info__", "c_", "mgrid", "ndarray", "ogrid", "r_"}
+ADDED = {"layout", "device", "out", "descending", "reproducible"}
 NOT_TAKEN = {"like", "ndmax"}
 RENAMED = {"start_or_stop": "start", "prototype": "a"}  # positional only, in NumPy
 

@@ -1,6 +1,7 @@
 """The functions of CuPy that mpiarray uses, each with no more than CuPy's keywords."""
 
 import builtins
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -19,16 +20,19 @@ __all__ = [
     "concatenate",
     "copyto",
     "count_nonzero",
+    "cumprod",
     "cumsum",
     "empty",
     "fill_diagonal",
     "flatnonzero",
     "from_dlpack",
+    "lib",
     "max",
     "min",
     "moveaxis",
     "prod",
     "searchsorted",
+    "sort",
     "sum",
     "take_along_axis",
     "tril",
@@ -196,3 +200,19 @@ def triu(m, k=0):
 
 def tril(m, k=0):
     return result_of(np.tril, m, k=k)
+
+
+def cumprod(a, axis=None, dtype=None, out=None):
+    assign(out, result_of(np.cumprod, a, axis=axis, dtype=dtype))
+    return out
+
+
+def sort(a, axis=-1):
+    return result_of(np.sort, a, axis=axis, kind="stable")
+
+
+def _as_strided(x, shape=None, strides=None):
+    return x._view(np.lib.stride_tricks.as_strided(x._memory, shape, strides))
+
+
+lib = SimpleNamespace(stride_tricks=SimpleNamespace(as_strided=_as_strided))

@@ -1,0 +1,128 @@
+"""Differences and sums of neighbours. Only the slices at the blocks' edges move."""
+
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from ..core.array import DistArray
+from ..core.table import takes_boxes
+from .composing import composed, on_axis, sample_of
+from .dispatch import implements, plain
+from .operands import Home
+from .slicing import along
+
+
+def _cut(a: Any, axis: int, start: int | None, stop: int | None) -> Any:
+    return a[along(axis, slice(start, stop))]
+
+
+@composed(np.diff)
+def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> DistArray:
+    """The `n`-th difference along `axis`. Collective: one exchange with neighbours for each."""
+    np.diff(sample_of(a), min(operator.index(n), 1), axis)
+    if not n:
+        return a
+    axis = normalize_axis_index(axis, a.ndim)
+    if prepend is not None or append is not None:
+        edge = (*a.shape[:axis], 1, *a.shape[axis + 1 :])
+        parts = [part for part in (prepend, a, append) if part is not None]
+        a = np.concatenate([p if np.ndim(p) else np.broadcast_to(p, edge) for p in parts], axis)
+    difference = np.not_equal if a.dtype == bool else np.subtract
+    for _ in range(n):
+        a = difference(_cut(a, axis, 1, None), _cut(a, axis, None, -1))
+    return a
+
+
+@implements(np.gradient)
+@takes_boxes
+def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
+    """Second-order central differences, one-sided at the ends, in the layout of `f`. Collective."""
+    home = Home.of((f, *varargs))
+    f = home.array(f)
+    axes = normalize_axis_tuple(range(f.ndim) if axis is None else axis, f.ndim)
+    if len(varargs) == 1 and not np.ndim(varargs[0]):
+        varargs *= len(axes)
+    if varargs and len(varargs) != len(axes):
+        raise TypeError("invalid number of arguments")
+    np.gradient(sample_of(f, 3), axis=axes, edge_order=edge_order)  # type: ignore[call-overload]
+    f = f.astype(float) if f.dtype.kind in "iu" else f
+    results = [
+        _derivative(f, axis, _steps(spacing, f.shape[axis], home), edge_order)
+        for axis, spacing in zip(axes, varargs or [1.0] * len(axes), strict=True)
+    ]
+    return results[0] if len(axes) == 1 else tuple(results)
+
+
+def _steps(spacing: Any, length: int, home: Home) -> Any:
+    if not np.ndim(spacing):
+        return plain(spacing)
+    if np.shape(spacing) != (length,):
+        raise ValueError("distances must be scalars, or match the length of their dimension")
+    coordinates = home.array(spacing)
+    return diff(coordinates.astype(float) if coordinates.dtype.kind in "iu" else coordinates)
+
+
+def _derivative(f: Any, axis: int, steps: Any, edge_order: int) -> Any:
+    result = np.empty_like(f, np.subtract(sample_of(f), sample_of(f)).dtype)
+    lines, into = np.moveaxis(f, axis, 0), np.moveaxis(result, axis, 0)
+    if np.ndim(steps):
+        steps = on_axis(steps, 0, f.ndim)
+        into[1:-1] = _parabola_slope(lines[:-2], lines[1:-1], lines[2:], steps[:-1], steps[1:], 1)
+    else:
+        np.subtract(lines[2:], lines[:-2], out=into[1:-1])
+        np.divide(into[1:-1], 2.0 * steps, out=into[1:-1], casting="unsafe")
+        steps = np.broadcast_to(steps, 2)
+    for step in (1, -1):  # the far end is the near end of the reversed axis
+        ends, widths = lines[::step], steps[::step][:2] * step
+        if edge_order == 1:
+            into[::step][:1] = (ends[1:2] - ends[:1]) / widths[:1]
+        else:
+            into[::step][:1] = _parabola_slope(
+                ends[:1], ends[1:2], ends[2:3], widths[:1], widths[1:2], 0
+            )
+    return result
+
+
+def _parabola_slope(first: Any, second: Any, third: Any, near: Any, far: Any, at: int) -> Any:
+    """The slope at point 0 or 1 of the parabola through three points, `near` and `far` apart."""
+    slope = (second - first) / near
+    bend = ((third - second) / far - slope) * (near / (near + far))
+    return slope + bend if at else slope - bend
+
+
+@composed(np.trapezoid)
+def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
+    """The integral by the trapezoidal rule. Collective: a shift and a `sum`."""
+    axis = normalize_axis_index(axis, y.ndim)
+    if x is not None:
+        x = Home.of((y, x)).array(x)
+        dx = on_axis(diff(x), axis, y.ndim) if x.ndim == 1 else diff(x, axis=axis - y.ndim)
+    return (dx * (_cut(y, axis, 1, None) + _cut(y, axis, None, -1)) / 2.0).sum(axis - y.ndim)
+
+
+@composed(np.cross, arrays=2)
+def cross(
+    a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None
+) -> DistArray:
+    """The cross product of vectors of 3 components, or of 2. Collective, as elementwise work."""
+    if axis is not None:
+        axisa = axisb = axisc = axis
+    dtype = np.cross(*(_short_vectors(v, i) for v, i in ((a, axisa), (b, axisb)))).dtype
+    first, second = _components(a, axisa, dtype), _components(b, axisb, dtype)
+    z = first[0] * second[1] - first[1] * second[0]
+    if len(first) == len(second) == 3:
+        return z[...]
+    x, y = (first[i] * second[j] - first[j] * second[i] for i, j in ((1, 2), (2, 0)))
+    return np.stack(np.broadcast_arrays(x, y, z), axisc)  # type: ignore[return-value]
+
+
+def _short_vectors(v: Any, axis: int) -> Any:
+    length = v.shape[normalize_axis_index(axis, v.ndim)] if v.ndim else None
+    return np.ones(() if length is None else min(length, 4), v.dtype)
+
+
+def _components(v: Any, axis: int, dtype: Any) -> list[Any]:
+    """With a zero after them, which is the third of a vector in the plane."""
+    return [*np.moveaxis(v.astype(dtype, copy=False), axis, 0), 0]

@@ -1,0 +1,86 @@
+"""Adding and removing slices. The results are evenly split."""
+
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from ..core.array import DistArray
+from .composing import composed, positions_along
+from .dispatch import plain
+from .operands import Home, with_axes
+from .slicing import along
+
+
+@composed(np.append, arrays=2)
+def append(arr: Any, values: Any, axis: int | None = None) -> Any:
+    """`concatenate` of two arrays."""
+    return np.concatenate((arr, values), axis)
+
+
+def _with_axis(arr: Any, axis: int | None) -> tuple[Any, int]:
+    return (arr.ravel(), 0) if axis is None else (arr, normalize_axis_index(axis, arr.ndim))
+
+
+def _places(arr: Any, obj: Any, axis: int, limit: int) -> Any:
+    """`obj` as integers that count from the start, each below `limit`. A plain one stays plain."""
+    length = arr.shape[axis]
+    if isinstance(obj, slice):
+        return positions_along(arr, axis, *obj.indices(length))
+    places = plain(obj)
+    places = (
+        places if hasattr(places, "dtype") else np.array(places, None if np.size(places) else int)
+    )
+    if places.dtype == bool:
+        if places.ndim != 1 or (limit == length and places.size != length):
+            raise ValueError(f"a boolean obj must be a vector that matches the axis of {length}")
+        return np.flatnonzero(places)
+    if places.dtype.kind not in "iu":
+        raise IndexError("obj must be a slice, or hold integers or booleans")
+    if ((places < -length) | (places >= limit)).any():
+        raise IndexError(f"an index is out of bounds for axis {axis} with size {length}")
+    return np.where(places < 0, places.astype(np.intp) + length, places.astype(np.intp))
+
+
+@composed(np.delete, boxes=False)
+def delete(arr: Any, obj: Any, axis: int | None = None) -> DistArray:
+    """Without the slices at `obj`. Collective: a `concatenate` for one run, else a `take`."""
+    arr, axis = _with_axis(arr, axis)
+    length = arr.shape[axis]
+    if isinstance(obj, slice) and obj.step in (None, 1):
+        start, stop, _ = obj.indices(length)
+        return _around(arr, axis, start, max(start, stop))
+    gone = _places(arr, obj, axis, length)
+    if not gone.ndim:
+        return _around(arr, axis, int(gone), int(gone) + 1)
+    gone = np.sort(gone) if isinstance(obj, slice) else np.unique(gone)
+    kept = positions_along(arr, axis, length - gone.size)
+    kept_before = gone - (np.ones_like(gone).cumsum() - 1)
+    return arr[along(axis, kept + np.searchsorted(kept_before, kept, "right"))]
+
+
+def _around(arr: Any, axis: int, start: int, stop: int, *between: Any) -> Any:
+    head, tail = arr[along(axis, slice(start))], arr[along(axis, slice(stop, None))]
+    return np.concatenate((head, *between, tail), axis)
+
+
+@composed(np.insert, boxes=False)
+def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
+    """With `values` before the slices at `obj`. Collective."""
+    arr, axis = _with_axis(arr, axis)
+    length, values = arr.shape[axis], Home.of((arr, values)).array(values)[...].astype(arr.dtype)
+    places = _places(arr, obj, axis, length + 1)
+    if places.ndim > 1:
+        raise ValueError("index array argument obj to insert must be one dimensional or scalar")
+    if places.size == 1:
+        values = with_axes(values, arr.ndim)
+        values = values if places.ndim else np.moveaxis(values, 0, axis)
+        shape = (*arr.shape[:axis], values.shape[axis], *arr.shape[axis + 1 :])
+        at = operator.index(places.sum())
+        return _around(arr, axis, at, at, np.broadcast_to(values, shape))
+    widths = [(0, places.size * (other == axis)) for other in range(arr.ndim)]
+    result, old = np.pad(arr, widths, "empty"), positions_along(arr, axis, length)
+    result[along(axis, places + np.argsort(np.argsort(places, kind="stable")))] = values
+    result[along(axis, old + np.searchsorted(np.sort(places), old, "right"))] = arr
+    return result

@@ -1,0 +1,142 @@
+"""Elementwise functions that are no ufuncs. They communicate as the ufuncs do."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.array import DistArray
+from ..core.table import takes_boxes
+from .composing import composed, sample_of
+from .dispatch import implements, plain
+from .operands import Home
+from .results import relocated
+
+_UNSET: Any = object()
+
+
+@composed(np.clip)
+def clip(
+    a: Any,
+    a_min: Any = _UNSET,
+    a_max: Any = _UNSET,
+    out: Any = None,
+    *,
+    min: Any = _UNSET,
+    max: Any = _UNSET,
+    **kwargs: Any,
+) -> Any:
+    """The elements limited to an interval. Either bound may be None."""
+    low, high = _bounds(a_min, a_max, min, max)
+    if a.dtype.kind in "iu":  # a Python integer that the dtype cannot hold limits nothing
+        low = None if type(low) is int and low <= np.iinfo(a.dtype).min else low
+        high = None if type(high) is int and high >= np.iinfo(a.dtype).max else high
+    if high is None:
+        return (
+            np.positive(a, out, **kwargs) if low is None else np.maximum(a, low, out=out, **kwargs)
+        )
+    return np.minimum(a if low is None else np.maximum(a, low), high, out=out, **kwargs)
+
+
+def _bounds(a_min: Any, a_max: Any, low: Any, high: Any) -> tuple[Any, Any]:
+    if a_min is _UNSET and a_max is _UNSET:
+        return None if low is _UNSET else low, None if high is _UNSET else high
+    if a_min is _UNSET or a_max is _UNSET:
+        raise TypeError("clip() needs both a_min and a_max, or the keywords min and max")
+    if low is not _UNSET or high is not _UNSET:
+        raise ValueError("clip() takes a_min and a_max, or min and max, but not both")
+    return a_min, a_max
+
+
+@composed(np.round, np.around)
+def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
+    """Rounded to so many decimals, and halves to even."""
+    dtype, decimals = np.round(sample_of(a), plain(decimals)).dtype, int(decimals)
+    if a.dtype.kind in "iu" and decimals >= 0:
+        result = np.positive(a)
+    elif not decimals:
+        result = np.rint(a)
+    elif a.dtype.kind == "c":
+        result = np.empty_like(a)
+        result.real, result.imag = round(a.real, decimals), round(a.imag, decimals)
+        result = result if a.ndim else result[()]
+    elif decimals > 0:
+        result = np.rint(a * 10.0**decimals) / 10.0**decimals
+    else:
+        result = np.rint(a / 10.0**-decimals) * 10.0**-decimals
+    return relocated(result.astype(dtype, copy=False), out, None)
+
+
+@composed(np.nan_to_num)
+def nan_to_num(
+    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> Any:
+    """With numbers for NaN and the infinities; by default 0 and the largest finite ones."""
+    x = x[...].copy() if copy or not x.ndim else x
+    for part in (x.real, x.imag) if x.dtype.kind == "c" else (x,) * (x.dtype.kind == "f"):
+        largest = np.finfo(part.dtype).max
+        masks = np.isnan(part), part == np.inf, part == -np.inf
+        values = nan, largest if posinf is None else posinf, -largest if neginf is None else neginf
+        for mask, value in zip(masks, values, strict=True):
+            np.copyto(part, value, where=mask)
+    return x if x.ndim else x[()]
+
+
+@implements(np.select)
+@takes_boxes
+def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> DistArray:
+    """For each element, the choice of the first condition that holds."""
+    home = Home.of([*condlist, *choicelist, default])
+    samples = ([home.sample(value) for value in values] for values in (condlist, choicelist))
+    dtype = np.select(*samples, home.sample(default)).dtype  # type: ignore[call-overload]
+    result: Any = home.array(
+        default if np.ndim(default) else np.array(plain(default)).astype(dtype)
+    )
+    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
+        result = np.where(condition, choice, result)
+    return result.astype(dtype, copy=False)
+
+
+@composed(np.angle)
+def angle(z: Any, deg: bool = False) -> Any:
+    """The argument of each complex number."""
+    radians = np.arctan2(z.imag if z.dtype.kind == "c" else 0, z.real)
+    return radians * (180 / np.pi) if deg else radians
+
+
+@composed(np.sinc)
+def sinc(x: Any) -> Any:
+    """``sin(pi x) / (pi x)``, and 1 at 0."""
+    angles = np.pi * x
+    angles = np.where(angles == 0, np.finfo(angles.dtype).eps, angles)
+    return np.sin(angles) / angles
+
+
+@composed(np.fix)
+def fix(x: Any, out: Any = None) -> Any:
+    """Rounded towards zero."""
+    return np.trunc(x, out=out)
+
+
+@composed(np.isposinf)
+def isposinf(x: Any, out: Any = None) -> Any:
+    """Whether each element is positive infinity."""
+    return np.logical_and(np.isinf(x), ~np.signbit(x), out=out)
+
+
+@composed(np.isneginf)
+def isneginf(x: Any, out: Any = None) -> Any:
+    """Whether each element is negative infinity."""
+    return np.logical_and(np.isinf(x), np.signbit(x), out=out)
+
+
+@composed(np.isreal)
+def isreal(x: Any) -> Any:
+    """Whether each element's imaginary part is zero."""
+    return x.imag == 0
+
+
+@composed(np.iscomplex)
+def iscomplex(x: Any) -> Any:
+    """Whether each element's imaginary part is not zero."""
+    return x.imag != 0

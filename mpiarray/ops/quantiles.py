@@ -1,0 +1,169 @@
+"""Exact medians and quantiles: each line is sorted, and read at two places."""
+
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from ..core.array import DistArray
+from ..layout.split import Split
+from ..rules.reduction import reduced_tiling, terms_tiling
+from .composing import composed, holds, sample_of
+from .dispatch import unsupported
+from .operands import model_tiling
+from .results import destination, relocated
+from .sorting import sorted_lines
+
+Reader = Callable[[Any], Any]
+
+_PLOTTING_POSITIONS = {
+    "interpolated_inverted_cdf": (0, 1),
+    "hazen": (1 / 2, 1 / 2),
+    "weibull": (0, 0),
+    "median_unbiased": (1 / 3, 1 / 3),
+    "normal_unbiased": (3 / 8, 3 / 8),
+}
+"""Hyndman and Fan's alpha and beta."""
+_ROUNDINGS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
+
+
+def _place(method: str, q: Any, count: Any) -> tuple[Any, Any]:
+    """The index of a sorted element, and the weight of the next one or None."""
+    if method in _ROUNDINGS or (method == "linear" and q.dtype.kind != "f"):
+        return _ROUNDINGS.get(method, np.floor)((count - 1) * q), None
+    if method == "inverted_cdf":
+        return np.ceil(count * q - 1), None
+    if method == "closest_observation":  # a tie goes to the even order statistic
+        return np.rint(count * q) - 1, None
+    if method in _PLOTTING_POSITIONS:
+        alpha, beta = _PLOTTING_POSITIONS[method]
+        place = count * q + (alpha + q * (1 - alpha - beta)) - 1
+    else:
+        place = count * q - 1 if method == "averaged_inverted_cdf" else (count - 1) * q
+    weight = place - np.floor(place)
+    if method in ("midpoint", "averaged_inverted_cdf"):
+        weight = (weight > 0) / 2 + (method != "midpoint") / 2
+    return np.floor(place), weight
+
+
+def _quantiles(read: Reader, count: Any, q: Any, method: str, dtype: Any) -> Any:
+    index, weight = _place(method, q, count)
+    if weight is None:
+        return read(index)
+    low, high, weight = read(index), read(index + 1), weight.astype(_weight_dtype(dtype))
+    step = high - low
+    return np.where(weight < 0.5, low + step * weight, high - step * (1 - weight))
+
+
+def _weight_dtype(result: Any) -> Any:
+    return result if result.kind == "f" else np.float64
+
+
+def _middle(read: Reader, count: Any, dtype: Any) -> Any:
+    low, high = read((count - 1) // 2), read(count // 2)
+    return np.where(count % 2 == 1, low.astype(dtype), np.stack([low, high]).mean(0))
+
+
+def _statistic(
+    a: Any, axis: Any, keepdims: bool, skips_nan: bool, sample: Any, evaluate: Callable[..., Any]
+) -> Any:
+    """`sample` is NumPy's result for one line: it has the dtype, and the shape of `q`."""
+    axes = normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)
+    kept = [other for other in range(a.ndim) if other not in axes]
+    shape, length = [a.shape[other] for other in kept], math.prod(a.shape[i] for i in axes)
+    reduced = reduced_tiling(terms_tiling(model_tiling(a), axes, keepdims, "sum"))
+    natural = reduced.with_splits((*map(Split.whole, sample.shape), *reduced.splits))
+    target, result = destination(natural, sample.dtype, a._share.device, None, None)
+    if not a.size:
+        DistArray(target)[...] = sample.flat[0] if sample.size else 0
+        return result
+    lines = a.transpose([*kept, *axes]).reshape(*shape, length)
+    (ordered,) = sorted_lines(lines, len(kept), None, with_order=False)
+    values = _of_sorted(ordered, skips_nan, evaluate)
+    DistArray(target)[...] = np.moveaxis(values, -1, 0).reshape(natural.shape)
+    return result
+
+
+def _of_sorted(ordered: Any, skips_nan: bool, evaluate: Callable[..., Any]) -> Any:
+    has_nans = ordered.dtype.kind in "fcmM"
+    count: Any = np.full((1,) * ordered.ndim, ordered.shape[-1])
+    if skips_nan and has_nans:
+        count = (~np.isnan(ordered)).sum(-1, keepdims=True)
+        if holds((count == 0).any()):
+            warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=2)
+
+    def read(index: Any) -> Any:
+        within = np.maximum(np.minimum(index, count - 1), 0)
+        return np.take_along_axis(ordered, within.astype(np.intp), -1)
+
+    values = evaluate(read, count)
+    if skips_nan or not has_nans:
+        return values
+    last = read(count)
+    return np.where(np.isnan(last), last, values)
+
+
+def _line_sample(a: DistArray, axis: Any) -> Any:
+    """One line of `a`, with one element or none."""
+    axes = normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)
+    return np.ones(math.prod(sample_of(a).shape[i] for i in axes), a.dtype)
+
+
+def _quantile_function(namesake: Any, scale: int, skips_nan: bool) -> Any:
+    def function(
+        a: Any,
+        q: Any,
+        axis: Any = None,
+        out: Any = None,
+        overwrite_input: bool = False,
+        method: str = "linear",
+        keepdims: bool = False,
+        *,
+        weights: Any = None,
+    ) -> Any:
+        if weights is not None:
+            raise unsupported(f"numpy.{namesake.__name__} with weights")
+        q = q.to_numpy() if isinstance(q, DistArray) else q  # no larger than the result
+        sample = np.asarray(namesake(_line_sample(a, axis), q, method=method))
+        fractions = np.ravel(q if scale == 1 else np.true_divide(q, scale))
+
+        def evaluate(read: Reader, count: Any) -> Any:
+            return _quantiles(read, count, fractions, method, sample.dtype)
+
+        return relocated(_statistic(a, axis, keepdims, skips_nan, sample, evaluate), out, None)
+
+    return _declared(function, namesake)
+
+
+def _median_function(namesake: Any, skips_nan: bool) -> Any:
+    def function(
+        a: Any,
+        axis: Any = None,
+        out: Any = None,
+        overwrite_input: bool = False,
+        keepdims: bool = False,
+    ) -> Any:
+        sample = np.asarray(namesake(_line_sample(a, axis)))
+
+        def evaluate(read: Reader, count: Any) -> Any:
+            return _middle(read, count, sample.dtype)
+
+        return relocated(_statistic(a, axis, keepdims, skips_nan, sample, evaluate), out, None)
+
+    return _declared(function, namesake)
+
+
+def _declared(function: Any, namesake: Any) -> Any:
+    function.__name__ = function.__qualname__ = namesake.__name__
+    function.__doc__ = f"The exact `numpy.{namesake.__name__}`. Collective: a `sort` along `axis`."
+    return composed(namesake, boxes=False)(function)
+
+
+median, nanmedian = _median_function(np.median, False), _median_function(np.nanmedian, True)
+quantile = _quantile_function(np.quantile, 1, False)
+nanquantile = _quantile_function(np.nanquantile, 1, True)
+percentile = _quantile_function(np.percentile, 100, False)
+nanpercentile = _quantile_function(np.nanpercentile, 100, True)

@@ -1,0 +1,57 @@
+"""What the Array API standard asks for besides functions of arrays: inspection and DLPack."""
+
+import sys
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ..core.array import DistArray
+from ..core.table import hook, takes_boxes
+from ..devices.selection import as_block, available_devices, device_name
+from ..layout.layout import Layout
+from .conversion import asarray
+from .dispatch import creator
+
+API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+
+
+class __array_namespace_info__:
+    """The standard's inspection namespace. Not collective."""
+
+    def capabilities(self) -> dict[str, Any]:
+        return dict(np.__array_namespace_info__().capabilities())
+
+    def default_device(self) -> str:
+        return device_name(None)
+
+    def devices(self) -> tuple[str, ...]:
+        return available_devices()
+
+    def default_dtypes(self, *, device: str | None = None) -> dict[str, Any]:
+        device_name(device)
+        return dict(np.__array_namespace_info__().default_dtypes())
+
+    def dtypes(self, *, device: str | None = None, kind: Any = None) -> dict[str, Any]:
+        device_name(device)
+        return dict(np.__array_namespace_info__().dtypes(kind=kind))
+
+
+@hook
+def array_namespace(api_version: str | None) -> ModuleType:
+    if api_version not in (None, *API_VERSIONS):
+        raise ValueError(f"version {api_version!r} of the Array API standard is not supported")
+    return sys.modules[__name__.partition(".")[0]]
+
+
+@creator
+@takes_boxes
+def from_dlpack(
+    x: Any, /, *, device: str | None = None, copy: bool | None = None, layout: Layout | None = None
+) -> DistArray:
+    """`asarray` of an array that every rank has. `from_local` wraps blocks without a copy."""
+    if not hasattr(x, "__dlpack__"):
+        raise AttributeError(f"{type(x).__name__} has no __dlpack__")
+    if not isinstance(x, DistArray):
+        x = np.from_dlpack(x) if isinstance(x, np.ndarray) else as_block(x)[0]
+    return asarray(x, layout=layout, device=device, copy=copy)

@@ -1,0 +1,210 @@
+"""The functions that are composed of others, each against NumPy's."""
+
+# ruff: noqa: E501
+
+import warnings
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view as windows
+
+import mpiarray as mpa
+
+from ..catalogue import arrays_in
+from ..matrix import pair, sample, spread
+from ..oracle import SIZE, agree, calls, check, total_bytes
+
+# Each line is called with a matrix `a` that has NaNs, a matrix `b` of its shape, a vector `v` that
+# is as long as their rows, and a matrix `n` of small integers that are not negative.
+STATIC = """
+np.meshgrid(v, b[:, 0]), np.meshgrid(v, n[0, :2], b[1], indexing="ij", sparse=True)
+np.triu(a), np.tril(a, -2), np.triu(n.T, 3), np.tril(v), np.triu(np.stack([a, b]), 1)
+np.diag(a), np.diag(b, -2), np.diag(v, 1), np.diagflat(n[:2, :2], -1), np.diag(a, 9)
+np.diagonal(np.stack([a, b], 1), 1, 2, 0), np.trace(b), b.trace(-1, dtype=int)
+np.fill_diagonal(a, v[:3]), np.fill_diagonal(b.T, 9, wrap=True)
+np.diff(a), np.diff(n, 2, 0), np.diff(n > 1), np.diff(v, prepend=0, append=b[0]), np.diff(v, 9)
+np.gradient(b), np.gradient(n, 0.5, axis=0), np.gradient(b, 2, 3, edge_order=2)
+np.gradient(b, np.exp(v / 9).cumsum(), axis=1), np.gradient(v, np.arange(7) ** 2, edge_order=2)
+np.trapezoid(b), np.trapezoid(n, dx=0.5, axis=0), np.trapezoid(b, v), np.trapezoid(v, v**2)
+np.cross(b[:, :3], v[4:]), np.cross(b[:3], n[3:], axis=0), np.cross(v[:3], v[1:4])
+np.interp(a, np.arange(7) - 3, v), np.interp(b, n[0].cumsum() + np.arange(7), v * 1j, -1, 9)
+np.interp(b, np.arange(7.0), v, period=7.5), np.interp(0.5, np.arange(7), v)
+np.convolve(v, [1, 2, 3, 4]), np.convolve(n[0, :2], n.ravel(), "same"), np.convolve(v, v, "valid")
+np.correlate(v, v[:4] * 1j, "same"), np.correlate(v[:4] + 1j, v, "same"), np.correlate(v[:2], v)
+windows(a, (3, 2)), windows(v, 7), windows(n, (2, 2), (0, 0)).sum(-1), windows(b, 1, 1)
+np.nansum(a), np.nanprod(a, 0), np.nanmean(a, 1), np.nanvar(a, 0, ddof=1), np.nanstd(a)
+np.nanmin(a, 1), np.nanmax(a), np.nanargmin(a, 0), np.nanargmax(a), np.nanmax(n, 0), np.nanmean(n)
+np.nancumsum(a, 0), np.nancumprod(a, 1), np.cumprod(n[:2] + 1), b.cumprod(0)
+np.cumulative_sum(b, axis=0, include_initial=True), np.cumulative_prod(v, include_initial=True)
+np.average(b), np.average(b, 1, v**2, True), np.average(n, weights=n + 1), np.average(b, 0, None, True)
+np.median(b), np.percentile(n, [10, 50], 0), np.nanmedian(a, 1), np.sort(b, 0), np.argsort(v, stable=True)
+np.cov(b), np.cov(v), np.cov(b, n, False, fweights=n[:, 0], aweights=b[:, 1] ** 2), np.corrcoef(b)
+np.count_nonzero(n), np.count_nonzero(a, 0, keepdims=True), np.ptp(b), np.ptp(n, 1)
+np.histogram(b, 5), np.histogram(a, [-3, 0, 1, 4.5], weights=b), np.histogram(n, 3, (0, 2), True)
+np.histogram2d(v, b[0], (2, 3)), np.histogram2d(v, n[0], [-9, 0, 1, 9], weights=v**2, density=True)
+np.clip(a, -1, 2), b.clip(max=v), np.clip(n, -999, 2**70), np.clip(b, n, None), np.clip(b, 0, 1, b)
+np.round(b / 3, 2), np.round(n * 25, -2), b.round(), np.around(b * 1j / 7, 1), np.round(b.sum(), 1)
+np.nan_to_num(a / b), np.nan_to_num(a * 1j, nan=3), np.nan_to_num(a, False), np.nan_to_num(n)
+np.select([a > 1, n < 2], [b, n], 5), np.select([v > 0], [n]), np.isin(n, [1, 3])
+np.angle(b + 1j * n, True), np.sinc(b), np.isposinf(a / b), np.isneginf(a / b), np.isreal(b * 1j)
+np.append(a, v), np.append(a, [v], 0), np.delete(a, 2, 0), np.delete(n, [1, -1, 1], 1)
+np.delete(a, np.s_[1:3], 1), np.delete(a, np.s_[::-3]), np.delete(v, np.arange(7) > 4), np.delete(v, [])
+np.insert(a, 2, v, 0), np.insert(n, -1, 7, 1), np.insert(v, [5, 0, 5], [1, 2, 3]), np.insert(b, [1], v, 0)
+np.add.reduce(b), np.maximum.reduce(b, None), np.bitwise_or.reduce(n, 1), np.fmin.reduce(a, (0, 1))
+np.hypot.reduce(b, keepdims=True, initial=2), np.logical_xor.reduce(n[:0]), np.logical_or.reduce(n)
+np.maximum.accumulate(a), np.logaddexp.accumulate(b, 1), np.add.accumulate(n), np.gcd.accumulate(n)
+np.subtract.outer(v, b), np.multiply.outer(2, v), np.less.outer([1, 2], v), np.add(a, b, b), abs(n)
+np.atleast_2d(v), np.atleast_3d(v, a), np.broadcast_arrays(v, a), np.matrix_transpose(a)
+np.flipud(a), np.fliplr(a), np.rot90(a), np.rot90(a, -1, (1, 0)), tuple(np.vsplit(a, 2) + np.hsplit(v, [2]))
+np.column_stack([v, a.T]), np.dstack([a, b]), np.block([[a, b[:, :1]], [v, 3]])
+np.unravel_index(n, (2, 3)), np.ravel_multi_index((n, n[0]), (3, 5), "wrap", "F"), a[np.ix_(n[0], n[1])]
+np.polyval(v[:3], b), np.polyval([1, 0, 2], n), np.vander(v, 3), np.vander(n[0], increasing=True)
+a.flat[::8], n.flat[5], a.flat.__setitem__(np.s_[::8], [1, 2])
+""".strip().splitlines()
+
+DYNAMIC = """
+np.bincount(n.ravel()), np.bincount(n[0], v, 9), np.bincount(n[0, :0], minlength=2)
+np.histogram(b, "auto"), np.histogram(n, "fd"), np.histogram_bin_edges(b, "scott", (0, 3))
+np.argwhere(b > 1), np.argwhere(v[0, ...]), np.extract(n, a), np.delete(v, n[0]), np.insert(v, n[0], v)
+np.polyfit(np.arange(7) + v / 99, b.T, 2, w=v**2 + 1)
+""".strip().splitlines()
+
+ERRORS = (
+    """
+np.diag(a[None]); np.diagonal(v); np.triu(v[0]); np.diff(a, -1); np.gradient(a, v); np.gradient(v[:1])
+np.cross(a, b); np.interp(a, v, v[1:]); np.convolve(a, v); np.convolve(v, v, "most"); windows(v, 8)
+np.nanargmax(a * np.nan); np.average(a, weights=v); np.average(v, weights=0 * v); np.quantile(a, 2)
+np.cov(b, fweights=v); np.histogram(a); np.histogram(b, [2, 1]); np.histogram(b, 0); np.bincount(v)
+np.bincount(n[0] - 9); np.clip(a, 1); np.select([a], [b]); np.delete(v, 7); np.delete(v, [0.5])
+np.insert(v, 8, 0); np.unravel_index(n, (1, 2)); np.sqrt.reduce(a); np.maximum.reduce(a[:0])
+np.cumulative_sum(a); np.hypot.accumulate(a, 2); np.fliplr(v); np.quantile(a, 0.5, method="best")
+""".replace("\n", ";")
+    .strip(";")
+    .split(";")
+)
+
+
+def operands():
+    a = sample((6, 7), seed=3)
+    a[[0, 2, 2], [0, 1, 5]] = np.nan
+    return a, sample((6, 7), seed=1), sample(7, seed=2), sample((6, 7), int) % 5
+
+
+def compiled(line):
+    function = eval(f"lambda a, b, v, n: ({line},)", {"np": np, "windows": windows})
+
+    def flattened(*arrays):
+        return tuple(array for result in function(*arrays) for array in arrays_in(result))
+
+    return flattened
+
+
+def short(line):
+    return line[:28].strip()
+
+
+@pytest.mark.parametrize("kind", ["rows", "grid", "reversed", "cyclic"])
+@pytest.mark.parametrize("line", STATIC + DYNAMIC, ids=short)
+def test_values(line, kind):
+    agree(compiled(line), *(pair(array, kind) for array in operands()), rounding=True, fails=False)
+
+
+@pytest.mark.parametrize("line", STATIC, ids=short)
+def test_without_values(line):
+    with warnings.catch_warnings(action="ignore"), calls():
+        expected = compiled(line)(*operands())
+        found = compiled(line)(*(mpa.asarray(array, device="meta") for array in operands()))
+    assert [(x.shape, x.dtype) for x in found] == [(x.shape, x.dtype) for x in expected]
+
+
+@pytest.mark.parametrize("line", ERRORS, ids=short)
+def test_errors(line):
+    agree(compiled(line), *(pair(array, "grid") for array in operands()), fails=True)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "mgrid[0:5, -1:1:4j]",
+        "mgrid[1:2:0.25]",
+        "mgrid[:1:5j]",
+        "ogrid[2:9:3, :1:3j]",
+        "indices((5, 3), np.int8)",
+        "indices((4, 2), sparse=True)",
+        "meshgrid(np.arange(3), [1.5, 2])",
+        "identity(5, int)",
+        "tri(4, 6, -1)",
+        "logspace(0, 2, 7, base=2)",
+        "geomspace(-1, [-100, -8], 5, axis=1)",
+        "r_[1, 0:4, 2.5]",
+        "c_[:3, 3:6]",
+    ],
+)
+def test_creators(call):
+    check(eval(f"mpa.{call}"), eval(f"np.{call}"), rounding=True)
+
+
+def test_only_edges_move():
+    x = spread(sample((8 * SIZE, 50)), "rows")
+    for function, rows in (
+        (lambda: np.diff(x, axis=0), 1),
+        (lambda: np.gradient(x, axis=0), 4),
+        (lambda: windows(x, 3, 0), 2),
+        (lambda: np.histogram(x, 50, (0, 1)), 2),
+    ):
+        with mpa.record() as log:
+            function()
+        assert total_bytes(log) <= rows * (SIZE - 1) * x[0].nbytes
+    with calls():
+        np.triu(x), np.clip(x, 0, 1), np.round(x, 1), mpa.mgrid[:9, :9], windows(x, 3, 1)
+        diagonal = x.diagonal(1)
+        x[2, 3] = 77
+    assert diagonal[2] == 77
+
+
+def test_grids_unpack_into_the_default_layout():
+    usual = mpa.empty((8, 6)).layout
+    assert {g.layout for g in (*mpa.mgrid[:8, :6], *mpa.meshgrid(range(6), range(8)))} == {usual}
+
+
+def test_idioms():
+    x = mpa.ndarray((4, 3), int)
+    assert isinstance(x, mpa.ndarray) and isinstance(np.ones(1), mpa.ndarray) and x.dtype == int
+    assert mpa.isscalar(x.sum()) and not mpa.isscalar(x) and not isinstance([], mpa.ndarray)
+    assert (x.flags.c_contiguous, x.T.flags["F_CONTIGUOUS"], x[::2].flags["C"]) == (
+        True,
+        True,
+        False,
+    )
+    x = mpa.arange(12)
+    x.shape = (3, -1)
+    first, *_, last = x
+    check(
+        mpa.array([[first, last], [last, first * 2]]),
+        np.arange(12).reshape(3, 4)[[[0, 2], [2, 0]]] * [[[1], [1]], [[1], [2]]],
+    )
+    view = x.T
+    with pytest.raises(AttributeError, match="cannot change its shape"):
+        view.shape = 12
+    with pytest.raises(ValueError, match="cannot reshape"):
+        x.shape = 5
+    assert x.__array_namespace__() is mpa and mpa.from_dlpack(x) is x
+    with pytest.raises(BufferError, match="no rank has all"):
+        np.from_dlpack(x)
+    with pytest.raises(TypeError, match="not associative"):
+        np.subtract.accumulate(x)
+    check(np.subtract.accumulate(x, 1), np.subtract.accumulate(np.arange(12).reshape(3, 4), 1))
+
+
+def test_testing():
+    a = operands()[0]
+    x = spread(a, "grid")
+    mpa.testing.assert_array_equal(x, a)
+    mpa.testing.assert_allclose(x + 1e-9, x, atol=1e-8)
+    mpa.testing.assert_array_less(x, x + 1)
+    x[5, 6] = 100
+    for assertion in mpa.testing.__all__:
+        with pytest.raises(AssertionError, match=r"1 / 42; the first at \(5, 6\): 100.0"):
+            getattr(mpa.testing, assertion)(x, a + ("less" in assertion))
+        with pytest.raises(AssertionError, match="differ in form"):
+            getattr(mpa.testing, assertion)(x, a[0])
