@@ -13,6 +13,7 @@ from ..comm.recording import dry_runs
 from ..core.array import Access, DistArray
 from ..core.redistribute import aligned
 from ..core.share import Share
+from ..core.table import OPERATIONS
 from ..devices import HOST, Device
 from ..devices.base import host_array
 from ..devices.selection import is_gpu_array
@@ -23,6 +24,7 @@ from ..rules.default import default_tiling
 from ..rules.engine import Operand
 
 SCALARS = (int, float, complex, str, bytes, np.generic)
+_NUMBERS = frozenset({int, float, bool})
 
 
 class Home(NamedTuple):
@@ -33,7 +35,7 @@ class Home(NamedTuple):
 
     @staticmethod
     def of(values: Iterable[Any], layout: Layout | None = None) -> "Home":
-        arrays = [value._share for value in values if isinstance(value, DistArray)]
+        arrays = [array._share for array in arrays_among(values)]
         if not arrays:
             mesh = default_mesh() if layout is None else checked_layout(layout).mesh
             return Home(mesh, open_device(mesh, None))
@@ -55,6 +57,8 @@ class Home(NamedTuple):
             return Share(
                 self.device.from_host(value), replicated(self.mesh, value.shape), self.device
             )
+        if _lists_arrays(value):
+            value = OPERATIONS["asarray"](value)
         if not isinstance(value, DistArray):
             array = host_array(value)
             HOST.check_dtype(array.dtype)
@@ -71,7 +75,7 @@ class Home(NamedTuple):
         """A share, or a scalar as it is: Python's numbers take the dtype of the arrays."""
         if isinstance(value, SCALARS):
             return value
-        if isinstance(value, DistArray) or is_gpu_array(value):
+        if isinstance(value, DistArray) or is_gpu_array(value) or _lists_arrays(value):
             return self.share(value)
         array = host_array(value)
         return self.share(array) if array.ndim else array
@@ -98,6 +102,25 @@ class Home(NamedTuple):
         if isinstance(value, DistArray) and not value._share.tiling.partial_op:
             return value
         return DistArray(self.values(value))
+
+
+def arrays_among(values: Iterable[Any]) -> list[DistArray]:
+    """Also those in lists, but not their scalars, which are as good as plain ones."""
+    found = []
+    for value in values:
+        if isinstance(value, DistArray):
+            found.append(value)
+        elif type(value) in (list, tuple) and not _NUMBERS.issuperset(map(type, value)):
+            found += filter(_is_no_known_scalar, arrays_among(value))
+    return found
+
+
+def _is_no_known_scalar(array: DistArray) -> bool:
+    return array._access is not Access.SCALAR or not array._share.device.has_values
+
+
+def _lists_arrays(value: Any) -> bool:
+    return type(value) in (list, tuple) and bool(arrays_among([value]))
 
 
 def _is_known_on(share: Share, mesh: Grid) -> bool:

@@ -53,13 +53,9 @@ def _quantiles(read: Reader, count: Any, q: Any, method: str, dtype: Any) -> Any
     index, weight = _place(method, q, count)
     if weight is None:
         return read(index)
-    low, high, weight = read(index), read(index + 1), weight.astype(_weight_dtype(dtype))
-    step = high - low
-    return np.where(weight < 0.5, low + step * weight, high - step * (1 - weight))
-
-
-def _weight_dtype(result: Any) -> Any:
-    return result if result.kind == "f" else np.float64
+    low, high = read(index), read(index + 1)
+    near, far = (w.astype(dtype if dtype.kind == "f" else float) for w in (weight, 1 - weight))
+    return np.where(weight < 0.5, low + (high - low) * near, high - (high - low) * far)
 
 
 def _middle(read: Reader, count: Any, dtype: Any) -> Any:

@@ -134,7 +134,7 @@ def isin(
 
 
 @composed(np.union1d, arrays=2)
-def union1d(ar1: Any, ar2: Any) -> DistArray:
+def union1d(ar1: Any, ar2: Any) -> Any:
     """The distinct elements of both arrays, in order. Collective, as `unique`."""
     return unique(np.concatenate((ar1, ar2), axis=None))
 

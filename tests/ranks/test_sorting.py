@@ -147,4 +147,4 @@ def test_medians_and_quantiles_of_random_arrays(seed):
         agree(lambda v, o=options: np.median(v, **o), a)
         if all(shape):  # NumPy's nan functions take a short cut for empty arrays
             agree(lambda v, o=options: (np.nanmedian(v, **o), np.quantile(v, 0.3, **o)), a)
-            agree(lambda v, o=options: np.nanpercentile(v, [[20], [70]], **o), a, rounding=True)
+            agree(lambda v, o=options: np.nanpercentile(v, [20, 70], **o), a, rounding=True)

@@ -18,9 +18,8 @@ RENAMED = {"start_or_stop": "start", "prototype": "a"}  # positional only, in Nu
 
 def test_no_name_has_another_meaning_than_in_numpy():
     assert {name for name in mpa.__all__ if not hasattr(np, name)} == OURS
-    for name in (
-        set(mpa.__all__) - OURS - {"fft", "linalg", "random", "record"}
-    ):  # np.record: see docs/reference.md
+    # For `record`, see docs/reference.md.
+    for name in set(mpa.__all__) - OURS - MODULES - OWN_OBJECTS - {"record"}:
         ours, numpys = getattr(mpa, name), getattr(np, name)
         if isinstance(numpys, np.ufunc):
             assert ours.__wrapped__ is numpys
@@ -31,7 +30,7 @@ def test_no_name_has_another_meaning_than_in_numpy():
 
 def assert_same_parameters(ours, numpys):
     mine, theirs = (inspect.signature(function).parameters for function in (ours, numpys))
-    assert set(mine) - set(theirs) <= {"layout", "device", "out", *RENAMED.values()}, ours
+    assert set(mine) - set(theirs) <= {*ADDED, *RENAMED.values()}, ours
     assert set(theirs) - set(mine) <= NOT_TAKEN | set(RENAMED), ours
     positional = [name for name, p in theirs.items() if p.kind is p.POSITIONAL_OR_KEYWORD]
     assert [name for name in mine if name in positional] == positional, ours
@@ -44,5 +43,5 @@ def test_without_a_distarray_functions_return_numpys_result():
 
 
 def test_a_missing_function_says_so():
-    with pytest.raises(AttributeError, match=r"numpy\.logspace has no distributed version"):
-        mpa.logspace  # noqa: B018
+    with pytest.raises(AttributeError, match=r"numpy\.memmap has no distributed version"):
+        mpa.memmap  # noqa: B018
