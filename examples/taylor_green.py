@@ -14,7 +14,7 @@ import mpiarray as np
 Field = list[np.DistArray]
 """The three components of a vector field."""
 
-EARLY = 0.5  # until then, the first terms of the series in time are accurate
+EARLY = 0.4  # until then, the first terms of the series in time are accurate
 
 
 def cross(a: Field, b: Field) -> Field:
@@ -90,7 +90,8 @@ class Flow:
 
 def early_dissipation(t: float, viscosity: float) -> float:
     """The first terms of its series in time."""
-    return 0.75 * viscosity * (1 - 6 * viscosity * t + (5 / 48 + 18 * viscosity**2) * t**2)
+    terms = [1, -6 * viscosity, 5 / 48 + 18 * viscosity**2, -5 / 3 * viscosity - 36 * viscosity**3]
+    return 0.75 * viscosity * sum(term * t**power for power, term in enumerate(terms))
 
 
 def errors_of(
@@ -111,7 +112,7 @@ def errors_of(
     ]
     return {
         "energy budget": (np.max(np.abs(budget)), 1e-3),
-        "early decay": (np.max(np.abs(early)), 2e-3),
+        "early decay": (np.max(np.abs(early)), 1e-3),
         "divergence": (flow.divergence(), 1e-12),
     }
 

@@ -85,7 +85,9 @@ def _moves(tiling: Tiling, steps: Sequence[Step]) -> list[tuple[int, int]]:
     def preference(move: tuple[int, int]) -> tuple[int, ...]:
         source, target = move
         distance = (target - source) * direction % tiling.ndim
-        return target in sharded, target not in transformed, distance, source
+        # The last mesh axis goes first, so that any nesting is in the mesh's own order.
+        order = -max(tiling.splits[source].mesh_axes)
+        return target in sharded, target not in transformed, distance, order
 
     pending, moves = transformed & sharded, []
     while options := [(a, b) for a in pending for b in long if a != b]:
@@ -111,7 +113,8 @@ def _staying_sharded(tiling: Tiling, steps: tuple[Step, ...]) -> Iterator[Stage]
     others = [other for other in range(tiling.ndim) if other != axis]
     detours = [_transposed(tiling, axis, other) for other in others]
     fed = [t for t in detours if after_steps(t, steps).largest < 2 * result.largest]
-    if ranks == 1 or max(tiling.size, result.size) <= MAX_GATHERED:
+    sizes = [after_steps(tiling, (step,)).size for step in steps]
+    if ranks == 1 or max(tiling.size, *sizes) <= MAX_GATHERED:
         yield Stage(tiling.with_split(axis, Split.whole(tiling.shape[axis])), steps)
     elif fed:
         yield Stage(min(fed, key=lambda detour: detour.largest), steps)

@@ -179,6 +179,10 @@ def test_one_transpose_for_each_mesh_axis_and_the_inverse_comes_back(name, axes)
     assert_close(back, a)
 
 
+def test_with_no_whole_axis_the_mesh_axes_nest():
+    assert mpa.fft.fft2(spread(sample((8, 8)), "grid")).placements == (Shard(1), Shard(1))
+
+
 def test_each_transpose_of_a_pencil_stays_within_one_mesh_axis():
     x = mpa.ones((12, 12, 22), layout=Layout(grid(), [Shard(0), Shard(1)]))
     with mpa.record() as log:
