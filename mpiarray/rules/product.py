@@ -51,7 +51,7 @@ class Product(NamedTuple):
 
     @property
     def groups(self) -> Groups:
-        return _grouped(*self.inputs, self.output)
+        return _grouped(self.inputs[0], self.inputs[1], self.output)
 
     def size_of(self, labels: Iterable[int]) -> int:
         lengths = self.lengths

@@ -58,7 +58,7 @@ def _apply(
     lengths = lengths_of(factors, exact=(_SUMMED,))
     first, second = (unbroadcast(factor, lengths) for factor in factors)
     if ufunc in (np.vecdot, np.vecmat) and first.share.dtype.kind == "c":
-        first = first._replace(share=_conjugate(home, first))
+        first = first._replace(share=DistArray(first.share).conj()._share)
     if options.get("keepdims"):
         output = _labels(sample.ndim - 1, (), ())
         result = expand_dims(multiplied(home, (first, second), output, sample.dtype), places[2])
@@ -67,11 +67,6 @@ def _apply(
         output = _labels(sample.ndim, cores[2], places[2])
         result = multiplied(home, (first, second), output, sample.dtype, out, layout)
     return in_order(result, options.get("order"), out)
-
-
-def _conjugate(home: Home, factor: Factor) -> Any:
-    conjugate: Any = np.conjugate(DistArray(factor.share))
-    return home.share(conjugate)
 
 
 def _core_labels(ufunc: np.ufunc, first_ndim: int, second_ndim: int) -> tuple[Labels, ...]:

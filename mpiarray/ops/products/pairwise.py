@@ -11,7 +11,6 @@ from ...core.share import Share
 from ...devices.base import DType
 from ...devices.monoids import check_partial
 from ...layout.layout import Layout, geometry_for
-from ...layout.region import Shape
 from ...layout.tiling import Tiling, settled
 from ...rules.product import Labels, Product, product_tiling
 from ..operands import Home, combined, miniature, signature_of
@@ -91,10 +90,6 @@ def miniature_out(out: Any) -> Any:
     if hasattr(out, "shape") and hasattr(out, "dtype"):
         return np.zeros([min(length, 1) for length in out.shape], out.dtype)
     return out
-
-
-def shape_for(labels: Labels, lengths: dict[int, int]) -> Shape:
-    return tuple(lengths[label] for label in labels)
 
 
 def in_order(result: Any, order: str | None, out: Any) -> Any:

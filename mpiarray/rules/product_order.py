@@ -1,0 +1,51 @@
+"""In which order to multiply many arrays, two at a time."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+from ..layout.caching import cached
+from .product import Labels
+
+_SEARCHED = 5
+"""For up to so many arrays, all orders are compared. For more, each step is the cheapest one."""
+
+Lengths = tuple[tuple[int, int], ...]
+
+
+class Step(NamedTuple):
+    """Two arrays leave the list, and their product is appended to it."""
+
+    first: int
+    second: int
+    labels: Labels
+
+
+@cached
+def product_order(inputs: tuple[Labels, ...], output: Labels, lengths: Lengths) -> list[Step]:
+    """The steps with the fewest multiplications. The last one gives `output`."""
+    return _best(inputs, output, dict(lengths))[1]
+
+
+def _best(
+    inputs: tuple[Labels, ...], output: Labels, lengths: dict[int, int]
+) -> tuple[int, list[Step]]:
+    if len(inputs) == 1:
+        return 0, []
+
+    def cost(pair: tuple[int, int]) -> int:
+        return math.prod(lengths[label] for label in {*inputs[pair[0]], *inputs[pair[1]]})
+
+    def starting_with(pair: tuple[int, int]) -> tuple[int, list[Step]]:
+        others = tuple(labels for i, labels in enumerate(inputs) if i not in pair)
+        needed = {*output, *itertools.chain(*others)}
+        both = dict.fromkeys(inputs[pair[0]] + inputs[pair[1]])
+        kept = tuple(label for label in both if label in needed) if others else output
+        rest, steps = _best((*others, kept), output, lengths)
+        return cost(pair) + rest, [Step(*pair, kept), *steps]
+
+    pairs = list(itertools.combinations(range(len(inputs)), 2))
+    if len(inputs) > _SEARCHED:  # an outer product is cheap at first, and dear afterwards
+        linked = [(i, j) for i, j in pairs if {*inputs[i]} & {*inputs[j]}]
+        pairs = [min(linked or pairs, key=cost)]
+    return min(map(starting_with, pairs))
