@@ -20,6 +20,7 @@ from ..rules.reduction import terms_tiling
 from .dispatch import implements, plain
 from .operands import Home, as_mask, combined, miniature
 from .regularising import ignores_order
+from .reproducible import reproducible_sum, takes_reproducible
 from .results import deliver
 
 Axes = int | tuple[int, ...] | None
@@ -51,6 +52,7 @@ def reduce(
     initial: Any,
     where: Any,
     layout: Layout | None,
+    reproducible: bool = False,
 ) -> Any:
     """Collective. The terms, each the size of a rank's part of the result, are all that moves."""
     if type(a) is DistArray and out is None and where is True:
@@ -68,10 +70,16 @@ def reduce(
     )
     if requested is not None:
         share.device.check_dtype(recipe.dtype)
-    if recipe.combine_first:
+    reproducible = reproducible and recipe.dtype.kind in "fc"  # other sums are exact as it is
+    if recipe.combine_first or reproducible:
         share = combined(share)
     if where is not True:
         options["where"] = _mask_block(where, share)
+    if reproducible:
+        total = reproducible_sum(
+            share, recipe.axes, recipe.dtype, bool(keepdims), plain(initial), options.get("where")
+        )
+        return deliver(total, recipe.dtype, out, layout)
     if initial is not None or not share.block.size:
         options.update(_initial(ufunc, recipe, plain(initial)))
     device, terms = share.device, recipe.terms
@@ -138,21 +146,43 @@ def _mask_block(where: Any, share: Share) -> Block:
     return broadcast_block(mask, share.tiling, share.device)
 
 
-def _arithmetic(name: str, ufunc: np.ufunc, summary: str) -> Any:
-    def function(
-        a: Any,
-        axis: Axes = None,
-        dtype: DTypeLike | None = None,
-        out: Any = None,
-        keepdims: bool = False,
-        initial: Any = None,
-        where: Any = True,
-        *,
-        layout: Layout | None = None,
-    ) -> Any:
-        return reduce(ufunc, a, axis, dtype, out, keepdims, initial, where, layout)
+@takes_reproducible
+@implements(np.sum)
+@ignores_order("a")
+def sum(
+    a: Any,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+    *,
+    layout: Layout | None = None,
+    reproducible: bool = False,
+) -> Any:
+    """The sum along `axis`. Collective; only the ranks' partial results move.
 
-    return _declared(function, summary, name)
+    With `reproducible`, its bits do not depend on the layout, the rank count or the device.
+    """
+    return reduce(np.add, a, axis, dtype, out, keepdims, initial, where, layout, reproducible)
+
+
+@implements(np.prod)
+@ignores_order("a")
+def prod(
+    a: Any,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+    *,
+    layout: Layout | None = None,
+) -> Any:
+    """The product along `axis`. Collective; only the ranks' partial results move."""
+    return reduce(np.multiply, a, axis, dtype, out, keepdims, initial, where, layout)
 
 
 def _extremum(name: str, ufunc: np.ufunc, summary: str) -> Any:
@@ -192,8 +222,6 @@ def _declared(function: Any, summary: str, *names: str) -> Any:
     return implements(*(getattr(np, name) for name in names))(ignores_order("a")(function))
 
 
-sum = _arithmetic("sum", np.add, "The sum")
-prod = _arithmetic("prod", np.multiply, "The product")
 minimum_of = _extremum("min", np.minimum, "The minimum")
 maximum_of = _extremum("max", np.maximum, "The maximum")
 any = _logical("any", np.logical_or, "Whether any element is true")

@@ -19,9 +19,11 @@ from .dispatch import implements, plain
 from .operands import Home, as_mask, miniature
 from .reductions import Axes, accumulator, reduced_axes, sum
 from .regularising import ignores_order
+from .reproducible import takes_reproducible
 from .results import as_result, deliver
 
 
+@takes_reproducible
 @implements(np.mean)
 @ignores_order("a")
 def mean(
@@ -33,16 +35,22 @@ def mean(
     *,
     where: Any = True,
     layout: Layout | None = None,
+    reproducible: bool = False,
 ) -> Any:
-    """The mean along `axis`. Collective: one `sum`, and a second to count a mask."""
+    """The mean along `axis`. Collective: one `sum`, and a second to count a mask.
+
+    With `reproducible`, its bits do not depend on the layout, the rank count or the device.
+    """
     a = Home.of((a, out, where), layout).array(a)
     count = _count(a, axis, keepdims, where)
     _warn_unless_positive(count, "Mean of empty slice")
     is_half = dtype is None and a.dtype == np.float16
     dtype = np.float32 if is_half else _float_for_integers(a, dtype)
     dtype = accumulator(a.dtype, dtype, out)
-    total = sum(a, axis, dtype, keepdims=keepdims, where=where, layout=layout)
-    result = _divided(total, count)
+    total = sum(
+        a, axis, dtype, None, keepdims, where=where, layout=layout, reproducible=reproducible
+    )
+    result = (_divided_by_parts if reproducible else _divided)(total, count)
     return _deliver(result, a.dtype if is_half else result.dtype, out, layout)
 
 
@@ -173,6 +181,14 @@ def _divided(total: DistArray, count: Any) -> DistArray:
     """A fresh sum divided in its own memory and dtype."""
     result: Any = DistArray(total._share)
     return np.true_divide(result, count, out=result, casting="unsafe")
+
+
+def _divided_by_parts(total: DistArray, count: Any) -> DistArray:
+    """`_divided` in real arithmetic: devices differ in how they round a complex quotient."""
+    result = DistArray(total._share)
+    for part in (result.real, result.imag) if result.dtype.kind == "c" else (result,):
+        _divided(part, count)
+    return result
 
 
 def _deliver(result: DistArray, dtype: Any, out: Any, layout: Layout | None) -> Any:
