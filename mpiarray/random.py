@@ -1,1 +1,39 @@
-"""Random numbers."""
+"""Random numbers, with the names of `numpy.random`."""
+
+from typing import Any as _Any
+
+import numpy as _numpy
+
+from .ops.random.generator import Generator, default_rng
+from .ops.random.generator import missing as _missing
+from .ops.random.legacy import (
+    choice,
+    exponential,
+    get_state,
+    normal,
+    permutation,
+    rand,
+    randint,
+    randn,
+    random,
+    random_sample,
+    ranf,
+    sample,
+    seed,
+    set_state,
+    shuffle,
+    standard_exponential,
+    standard_normal,
+    uniform,
+)
+from .ops.random.seeding import PCG64, SeedSequence
+
+__all__ = [
+    "PCG64", "Generator", "SeedSequence", "choice", "default_rng", "exponential", "get_state",
+    "normal", "permutation", "rand", "randint", "randn", "random", "random_sample", "ranf",
+    "sample", "seed", "set_state", "shuffle", "standard_exponential", "standard_normal", "uniform",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> _Any:
+    raise _missing(f"module {__name__!r}", _numpy.random, name)

@@ -7,14 +7,27 @@ from ..layout.region import Shape
 
 Tile = tuple[slice, ...]
 
+_ROWS_REDUCED = 16
+
 
 def tiles(shape: Shape, limit: int) -> Iterator[Tile]:
     """Keys of at most `limit` elements each, which are consecutive runs of the C order."""
-    if 0 in shape:
-        return iter(())
+    return itertools.product(*_cuts(shape, limit, limit))
+
+
+def tiles_for_reducing(shape: Shape, limit: int, axes: tuple[int, ...]) -> Iterator[Tile]:
+    """Tiles that reduce to the same elements follow each other, and have several rows each."""
+    widest = limit if len(shape) - 1 in axes else limit // _ROWS_REDUCED
+    order = sorted(range(len(shape)), key=axes.__contains__)
+    cuts = _cuts(shape, limit, widest)
+    for tile in itertools.product(*(cuts[axis] for axis in order)):
+        yield tuple(tile[order.index(axis)] for axis in range(len(shape)))
+
+
+def _cuts(shape: Shape, limit: int, widest: int) -> list[list[slice]]:
     cuts = []
     for length in reversed(shape):
-        step = min(max(limit, 1), length)
+        step = max(min(limit if cuts else widest, length), 1)
         cuts.append([slice(start, min(start + step, length)) for start in range(0, length, step)])
-        limit //= length
-    return itertools.product(*reversed(cuts))
+        limit //= step
+    return cuts[::-1]

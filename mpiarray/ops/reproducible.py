@@ -6,7 +6,7 @@ bins (see `core/bins.py`), and the second adds up the bins.
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -18,7 +18,7 @@ from ..core.redistribute import aligned
 from ..core.reshape import flattened
 from ..core.share import Share
 from ..core.table import OPERATIONS, Function
-from ..core.tiles import Tile, tiles
+from ..core.tiles import Tile, tiles, tiles_for_reducing
 from ..devices import Block
 from ..devices.base import DType
 from ..layout.layout import Layout
@@ -31,9 +31,11 @@ from .operands import Home, combined, signature_of
 from .results import deliver
 
 Terms = Callable[..., Block]
-"""Gives float64 terms from a tile of each operand."""
+"""Gives real terms from a tile of each operand."""
 
 _FLOAT, _BITS = np.dtype(np.float64), np.dtype(np.uint64)
+_SHORTEST_UNBUFFERED_ROW = 512
+"""NumPy copies shorter rows to a buffer in order to broadcast; by default, up to 8,192."""
 
 
 def takes_reproducible(public: Function) -> Function:
@@ -64,7 +66,8 @@ def reproducible_sum(
     xp = share.device.xp
 
     def terms(part: str, values: Block, chosen: Block | None = None) -> Block:
-        values = getattr(values.astype(dtype, copy=False), part).astype(_FLOAT, copy=False)
+        values = values.astype(dtype, copy=False)
+        values = getattr(values, part).copy() if dtype.kind == "c" else values  # dense is faster
         return values if chosen is None else xp.where(chosen, values, 0.0)
 
     masks = [] if mask is None else [mask]
@@ -125,13 +128,14 @@ class _Summation:
             for operand in ([block, *others] if block.size else [])
         ]
 
-    def result(self, parts: dict[str, Terms], keepdims: bool, initial: Any = None) -> Share:
+    def result(self, parts: Mapping[str, Terms], keepdims: bool, initial: Any = None) -> Share:
         tiling = settled(terms_tiling(self._tiling, self._axes, keepdims, "sum"))
         result = Share.empty(tiling, self._dtype, self._device)
         start = np.array(0 if initial is None else initial, self._dtype)
         for part, terms in parts.items():
             first = float(getattr(start, part))
             with np.errstate(all="ignore"):  # a warning would come on some ranks only
+                np.setbufsize(_SHORTEST_UNBUFFERED_ROW)  # until the end of this block
                 peaks = self._across_ranks(self._find_peaks, terms, 2, "max", _FLOAT, first)
                 totals = self._across_ranks(
                     self._fill_bins, terms, self._bins.number, "sum", _BITS, peaks
@@ -155,7 +159,7 @@ class _Summation:
     def _tiles(self, terms: Terms) -> Iterator[tuple[Block, Tile]]:
         """Some terms, and the key of their sums in a stack."""
         shape = self._operands[0].shape if self._operands else (0,)
-        for tile in tiles(shape, self._device.chunk_size):
+        for tile in tiles_for_reducing(shape, self._device.chunk_size, self._summed):
             sums = (slice(None) if i in (0, *self._summed) else cut for i, cut in enumerate(tile))
             yield terms(*(operand[tile] for operand in self._operands)), tuple(sums)
 
@@ -177,6 +181,9 @@ class _Summation:
             if key != ruled:
                 ruler, ruled = self._ruler(stack[key]), key
             rounded, rest = (scratch[i, : values.size].reshape(values.shape) for i in (0, 1))
+            if values.dtype != _FLOAT:
+                self._device.copy(rest, values)
+                values = rest
             for place, bits in enumerate(ruler.cut(values, rounded, rest)):
                 total = totals[key][place : place + 1]
                 total += xp.sum(bits, axis=self._summed, keepdims=True)

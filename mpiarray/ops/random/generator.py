@@ -1,0 +1,162 @@
+"""`Generator`: NumPy's methods, each with ``layout=`` and ``device=``."""
+
+import functools
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ...comm.recording import call_as, open_logs
+from ...core.table import Function
+from ...layout.layout import Layout
+from ...layout.region import ShapeLike
+from . import choosing, continuous, integers, permutations
+from .continuous import real_parameter, scale_parameter, to_exponential, to_normal, to_uniform
+from .drawing import Request
+from .seeding import PCG64
+from .stream import Stream
+
+Size = ShapeLike | None
+
+
+def _recorded(method: Function) -> Function:
+    """Put the method's name on the MPI calls that it makes."""
+
+    @functools.wraps(method)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        if open_logs:
+            return call_as(f"random.{method.__name__}", method, args, kwargs)
+        return method(*args, **kwargs)
+
+    return cast(Function, run)
+
+
+class Generator:
+    """Random arrays that are the same in every layout, at every rank count and on every device.
+
+    Every rank makes the same calls in the same order. Drawing sends nothing. A distributed
+    parameter is checked by reductions and moved to the result; an array is sampled by `take`.
+    """
+
+    def __init__(self, bit_generator: np.random.PCG64) -> None:
+        if not isinstance(bit_generator, np.random.PCG64):
+            raise TypeError(f"the bit generator must be a PCG64, not {bit_generator!r}")
+        self._stream = Stream(bit_generator)
+
+    @property
+    def bit_generator(self) -> np.random.PCG64:
+        """Its `state`, equal on every rank, is all there is to save and restore."""
+        return self._stream.bit_generator
+
+    def spawn(self, n_children: int) -> "list[Generator]":
+        """Independent generators."""
+        return [Generator(child) for child in self.bit_generator.spawn(n_children)]
+
+    @_recorded
+    def random(
+        self, size: Size = None, dtype: DTypeLike = np.float64, out: Any = None,
+        *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Uniform in [0, 1). In float64, bit for bit NumPy's."""
+        return continuous.standard(self._stream, to_uniform, size, dtype, out, layout, device)
+
+    @_recorded
+    def standard_normal(
+        self, size: Size = None, dtype: DTypeLike = np.float64, out: Any = None,
+        *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Normal, with mean 0 and deviation 1."""
+        return continuous.standard(self._stream, to_normal, size, dtype, out, layout, device)
+
+    @_recorded
+    def standard_exponential(
+        self, size: Size = None, dtype: DTypeLike = np.float64, method: str = "zig",
+        out: Any = None, *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Exponential, with mean 1. Every `method` inverts the distribution function."""
+        return continuous.standard(self._stream, to_exponential, size, dtype, out, layout, device)
+
+    @_recorded
+    def uniform(
+        self, low: Any = 0.0, high: Any = 1.0, size: Size = None,
+        *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Uniform in [low, high), bit for bit NumPy's."""
+        low, high = real_parameter(low), real_parameter(high)
+        request = Request(size, layout, device, (low, high))
+        width = continuous.width_between(low, high)
+        return continuous.scaled(self._stream, to_uniform, request, low, width)
+
+    @_recorded
+    def normal(
+        self, loc: Any = 0.0, scale: Any = 1.0, size: Size = None,
+        *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Normal, with mean `loc` and deviation `scale`."""
+        loc, scale = real_parameter(loc), scale_parameter(scale)
+        request = Request(size, layout, device, (loc, scale))
+        return continuous.scaled(self._stream, to_normal, request, loc, scale)
+
+    @_recorded
+    def exponential(
+        self, scale: Any = 1.0, size: Size = None,
+        *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Exponential, with mean `scale`."""
+        scale = scale_parameter(scale)
+        request = Request(size, layout, device, (scale,))
+        return continuous.scaled(self._stream, to_exponential, request, np.zeros(()), scale)
+
+    @_recorded
+    def integers(
+        self, low: Any, high: Any = None, size: Size = None, dtype: DTypeLike = np.int64,
+        endpoint: bool = False, *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Uniform from `low` to below `high`, or with `endpoint` up to it."""
+        return integers.integers(self._stream, low, high, size, dtype, endpoint, layout, device)
+
+    @_recorded
+    def choice(
+        self, a: Any, size: Size = None, replace: bool = True, p: Any = None, axis: int = 0,
+        shuffle: bool = True, *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """A sample of `a` along `axis`, or of ``range(a)``, always in random order."""
+        return choosing.choice(self._stream, a, size, replace, p, axis, layout, device)
+
+    @_recorded
+    def permutation(
+        self, x: Any, axis: int = 0, *, layout: Layout | None = None, device: str | None = None
+    ) -> Any:
+        """``range(x)`` in random order, or a copy of an array with `axis` in random order."""
+        return permutations.permutation(self._stream, x, axis, layout, device)
+
+    @_recorded
+    def shuffle(self, x: Any, axis: int = 0) -> None:
+        """`permutation` in place. A plain array or list gets the same order on every rank."""
+        permutations.shuffle(self._stream, x, axis)
+
+    def __reduce__(self) -> Any:
+        return Generator, (self.bit_generator,)
+
+    def __repr__(self) -> str:
+        return "mpiarray.random.Generator(PCG64)"
+
+    if not TYPE_CHECKING:  # which would take any name for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            raise missing("Generator", np.random.Generator, name)
+
+
+def missing(owner: str, namesake: Any, name: str) -> AttributeError:
+    """NumPy's own would give each rank the whole array, and from another stream."""
+    is_numpys = not name.startswith("_") and hasattr(namesake, name)
+    reason = f": NumPy's {name} has no distributed version" if is_numpys else ""
+    return AttributeError(f"{owner} has no attribute {name!r}{reason}")
+
+
+def default_rng(seed: Any = None) -> Generator:
+    """A generator. The seed must be equal on every rank; without one the call is collective."""
+    if isinstance(seed, Generator):
+        return seed
+    source: Any = seed.bit_generator if isinstance(seed, np.random.Generator) else seed
+    return Generator(source if isinstance(source, np.random.BitGenerator) else PCG64(source))  # type: ignore[arg-type]

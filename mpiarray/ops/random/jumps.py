@@ -1,0 +1,80 @@
+"""PCG64's output at many scattered places at once, in arithmetic on pairs of 64-bit arrays.
+
+A step takes the state `s` to ``MULTIPLIER * s + increment``, modulo ``2**128``. So `k` steps take
+it to ``s + g(k) * (first step - s)``, where the geometric sum ``g(k)`` of the multiplier's first
+`k` powers is the same for every seed.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+MULTIPLIER = 0x2360ED051FC65DA44385DF649FCCF645
+MODULUS = 2**128
+
+Words = NDArray[np.uint64]
+
+_HALF, _LOW_HALF = np.uint64(32), np.uint64(2**32 - 1)
+_DIGIT_BITS = 8
+
+
+class Wide(NamedTuple):
+    """128-bit integers."""
+
+    high: Words
+    low: Words
+
+    @staticmethod
+    def of(*values: int) -> "Wide":
+        return Wide(*np.array([divmod(value % MODULUS, 2**64) for value in values], np.uint64).T)
+
+    def at(self, indices: NDArray[np.int64]) -> "Wide":
+        return Wide(self.high[indices], self.low[indices])
+
+    def times_plus(self, factor: "Wide", term: "Wide") -> "Wide":
+        low = self.low * factor.low
+        low += term.low
+        high = high_product(self.low, factor.low)
+        high += self.low * factor.high
+        high += self.high * factor.low
+        high += term.high
+        high += low < term.low
+        return Wide(high, low)
+
+
+def high_product(a: Any, b: Any) -> Any:
+    """The upper 64 bits of the product of unsigned 64-bit arrays, on any device."""
+    a_high, a_low, b_high, b_low = a >> _HALF, a & _LOW_HALF, b >> _HALF, b & _LOW_HALF
+    middle = a_high * b_low + (a_low * b_low >> _HALF)
+    other = a_low * b_high + (middle & _LOW_HALF)
+    return a_high * b_high + (middle >> _HALF) + (other >> _HALF)
+
+
+def geometric_sums(steps: NDArray[np.int64]) -> Wide:
+    """``g(k)`` for ascending `steps`: the state after `k` steps from 0 with an increment of 1."""
+    sums = _digit_jumps(0)[1].at(steps & (2**_DIGIT_BITS - 1))
+    for shift in range(_DIGIT_BITS, int(steps[-1]).bit_length(), _DIGIT_BITS):
+        digits = (steps >> shift) & (2**_DIGIT_BITS - 1)
+        sums = sums.times_plus(*(table.at(digits) for table in _digit_jumps(shift)))
+    return sums
+
+
+@functools.cache
+def _digit_jumps(shift: int) -> tuple[Wide, Wide]:
+    """The multiplier's power and the geometric sum for each ``digit << shift``."""
+    modulus = MODULUS * (MULTIPLIER - 1)  # which keeps the division exact
+    unit, powers = pow(MULTIPLIER, 1 << shift, modulus), [1]
+    while len(powers) < 2**_DIGIT_BITS:
+        powers.append(powers[-1] * unit % modulus)
+    return Wide.of(*powers), Wide.of(*((power - 1) // (MULTIPLIER - 1) for power in powers))
+
+
+def words_after(state: int, increment: int, sums: Wide) -> Words:
+    """What the generator would give next, after the steps that have these geometric sums."""
+    first = MULTIPLIER * state + increment  # it steps before it gives a word
+    high, low = sums.times_plus(Wide.of((MULTIPLIER - 1) * first + increment), Wide.of(first))
+    low ^= high
+    high >>= np.uint64(58)
+    return (low >> high) | (low << (-high & np.uint64(63)))

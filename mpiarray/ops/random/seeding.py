@@ -1,0 +1,37 @@
+"""Seeds that are the same on every rank."""
+
+from typing import Any
+
+import numpy as np
+
+from ...comm.mesh import Mesh, default_mesh, is_virtual, parent_of
+from ...comm.opening import open_device
+from ...comm.predicting import poll
+from ...core.table import operation
+from ..dispatch import known
+
+
+@operation
+def random_seed() -> int:
+    """Fresh entropy. Collective over the communicator that the default mesh was made from.
+
+    That includes the ranks outside it, which may draw on a larger mesh later.
+    """
+    mesh = default_mesh()
+    everyone = Mesh() if is_virtual(mesh) else parent_of(mesh)
+    entropy: Any = np.random.SeedSequence().entropy
+    return poll(open_device(everyone, "cpu"), everyone, lambda: entropy)[0]
+
+
+def SeedSequence(entropy: Any = None, **options: Any) -> np.random.SeedSequence:
+    """NumPy's `SeedSequence`. Without `entropy` it is collective, and the ranks agree on some."""
+    return np.random.SeedSequence(_agreed(entropy), **options)
+
+
+def PCG64(seed: Any = None) -> np.random.PCG64:
+    """NumPy's `PCG64`. Without a `seed` it is collective, and the ranks agree on one."""
+    return np.random.PCG64(_agreed(seed))
+
+
+def _agreed(seed: Any) -> Any:
+    return random_seed() if seed is None else known(seed)
