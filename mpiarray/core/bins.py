@@ -54,16 +54,17 @@ class Ruler:
     def cut(self, terms: Block, rounded: Block, rest: Block) -> Iterator[Block]:
         """The bit patterns to add to each bin, from the highest. Each overwrites the one before.
 
-        `rounded` and `rest` are scratch memory of the terms' shape.
+        `rounded` and `rest` are scratch memory of the terms' shape; `rest` may be `terms`.
         """
         xp = self._xp
         if self._is_scaled:
             terms = xp.multiply(terms, xp.ldexp(np.float64(1), -self._shift), out=rest)
-        for anchor in self._anchors:
+        for anchor in self._anchors[:-1]:
             yield xp.add(terms, anchor, out=rounded).view(np.uint64)
-            if anchor is not self._anchors[-1]:
-                xp.subtract(rounded, anchor, out=rounded)
-                terms = xp.subtract(terms, rounded, out=rest)
+            xp.subtract(rounded, anchor, out=rounded)
+            terms = xp.subtract(terms, rounded, out=rounded)  # in place is faster
+            rounded, rest = rest, rounded
+        yield xp.add(terms, self._anchors[-1], out=terms).view(np.uint64)
 
     def value(self, totals: list[Block], terms: int) -> Block:
         """The sums as float64, from each bin's total of this many bit patterns."""

@@ -25,7 +25,7 @@ def tiles_for_reducing(shape: Shape, limit: int, axes: tuple[int, ...]) -> Itera
 
 
 def _cuts(shape: Shape, limit: int, widest: int) -> list[list[slice]]:
-    cuts = []
+    cuts: list[list[slice]] = []
     for length in reversed(shape):
         step = max(min(limit if cuts else widest, length), 1)
         cuts.append([slice(start, min(start + step, length)) for start in range(0, length, step)])

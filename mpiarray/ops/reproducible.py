@@ -76,7 +76,7 @@ def reproducible_sum(
 
 
 def reproducible_vdot(a: Any, b: Any, layout: Layout | None = None) -> Any:
-    """`vdot` as a reproducible sum of float64 products. Collective. It takes no box layouts."""
+    """`vdot` as a reproducible sum of float64 products. Collective. The caller moves boxes."""
     home = Home.of((a, b), layout)
     shares = [combined(home.share(a)), combined(home.share(b))]
     dtype = np.vdot(*(np.zeros(0, share.dtype) for share in shares)).dtype
@@ -159,9 +159,10 @@ class _Summation:
     def _tiles(self, terms: Terms) -> Iterator[tuple[Block, Tile]]:
         """Some terms, and the key of their sums in a stack."""
         shape = self._operands[0].shape if self._operands else (0,)
+        whole = {0, *self._summed}
         for tile in tiles_for_reducing(shape, self._device.chunk_size, self._summed):
-            sums = (slice(None) if i in (0, *self._summed) else cut for i, cut in enumerate(tile))
-            yield terms(*(operand[tile] for operand in self._operands)), tuple(sums)
+            sums = [slice(None) if i in whole else cut for i, cut in enumerate(tile)]
+            yield terms(*[operand[tile] for operand in self._operands]), tuple(sums)
 
     def _find_peaks(self, peaks: Block, terms: Terms, initial: float) -> None:
         """How far the terms reach above zero, and how far below."""
