@@ -7,6 +7,7 @@ import mpiarray as mpa
 
 SHAPE = (6, 8)
 ROWS = np.array([5, 0, 2, 2])
+ODD = np.arange(6) % 2 == 1
 
 
 def _assigning(key):
@@ -71,6 +72,8 @@ STATIC = {
     "pad": lambda a, b: (np.pad(a, 2), np.pad(a, 1, "wrap"), np.pad(b, 1, "maximum")),
     "repeat": lambda a, b: (np.tile(a, (2, 1)), np.repeat(a, 2, 0)),
     "rows": lambda a, b: (a[ROWS], np.take(b, ROWS, 1)),
+    "plain masks": lambda a, b: (a[ODD], b.T[:, ODD], a[ODD, 1], a[ODD[:, None] & ODD[[0, 1] * 4]]),
+    "plain counts": lambda a, b: np.repeat(a, np.arange(6) % 3, 0),
     "spread index": lambda a, b: np.take_along_axis(a, _order(b), 0),
     "add.at": lambda a, b: np.add.at(a, (_order(b), 1), b),
     "put": lambda a, b: np.put(a, [3, 40], b[0, :2]),
@@ -81,7 +84,6 @@ STATIC = {
 
 DYNAMIC = {
     "mask": lambda a, b: a[b > 0],
-    "plain mask": lambda a, b: a[np.arange(6) % 2 == 0],
     "nonzero": lambda a, b: np.nonzero(a > b),
     "uneven repeat": lambda a, b: np.repeat(a, _order(b[:, 0]), 0),
     "branch": lambda a, b: a if a.sum() > b.sum() else b,

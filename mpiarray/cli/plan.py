@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..comm.forecasting import Forecast, Line, forecasting, is_users
-from ..devices.base import NoValuesError
+from ..devices.base import NO_VALUES, NoValuesError
 from .plan_report import as_text
 
 Report = dict[str, Any]
@@ -35,7 +35,7 @@ def _run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
     with forecasting(options.ranks, options.rank) as forecast, _output_to_stderr():
         stop = _run_script(options.script, options.args)
     report = {"script": options.script, "ranks": options.ranks, "rank": options.rank}
-    report |= {**_figures(forecast), "stopped": stop}
+    report |= {**_figures(forecast), "left_out": forecast.is_left_out, "stopped": stop}
     print(json.dumps(report) if options.json else as_text(report))
     return int(stop is not None and not stop["needs_value"])
 
@@ -63,16 +63,19 @@ def _run_script(path: str, args: Sequence[str]) -> Report | None:
     except SystemExit as error:
         return _stop(error, path, f"exit({error.code!r})") if error.code else None
     except Exception as error:
-        if _lacks_value(error):
-            return {**_stop(error, path, "it needs a value"), "needs_value": True}
+        if lack := _lack_of_values(error):
+            reason = "it needs a value" + ("" if str(lack) == NO_VALUES else f": {lack}")
+            return {**_stop(error, path, reason), "needs_value": True}
         traceback.print_exc()
         return _stop(error, path, f"{type(error).__name__}: {error}")
     return None
 
 
-def _lacks_value(error: BaseException | None) -> bool:
-    """NumPy wraps some of the errors of a conversion in its own."""
-    return error is not None and (isinstance(error, NoValuesError) or _lacks_value(error.__cause__))
+def _lack_of_values(error: BaseException | None) -> NoValuesError | None:
+    """Other libraries wrap some of the errors of a conversion in their own."""
+    if error is None or isinstance(error, NoValuesError):
+        return error
+    return _lack_of_values(error.__cause__)
 
 
 def _stop(error: BaseException, path: str, reason: str) -> Report:
@@ -95,7 +98,7 @@ def _figures(forecast: Forecast) -> Report:
     for call, sent in forecast.sent.items():
         names = {"call": call.operation, "routine": call.routine}
         figures = {"count": forecast.counts[call], "bytes": sent.tolist()}
-        lines[call.line]["calls"].append(names | figures)
+        lines[call.line]["calls"].append(names | figures | {"estimate": call in forecast.estimated})
     total = sum(forecast.sent.values(), 0 * forecast.peak)
     return {
         "lines": [*lines.values()],

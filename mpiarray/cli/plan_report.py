@@ -6,6 +6,7 @@ from typing import Any
 
 _HEADINGS = ("line", "MPI calls", "sent: most", "mean", "memory", "source")
 _SOURCE_LENGTH = 60
+_LEFT_OUT = "Rank {rank} is outside a mesh. To count what its members alone run, give --rank."
 
 
 def as_text(report: Mapping[str, Any]) -> str:
@@ -17,6 +18,8 @@ def as_text(report: Mapping[str, Any]) -> str:
     lines = [f"{report['script']} on {report['ranks']:,} ranks: predicted bytes per rank", ""]
     lines += [*table, "", f"sent:        {_summary(report['bytes'])}"]
     lines.append(f"peak memory: {_summary(report['peak_bytes'])}")
+    if report["left_out"]:
+        lines += ["", _LEFT_OUT.format(rank=report["rank"])]
     if stop := report["stopped"]:
         lines += ["", f"Stopped at {_where(stop)}: {stop['reason']}.", f"    {stop['source']}"]
         lines.append("The figures cover the script up to there.")
@@ -24,10 +27,7 @@ def as_text(report: Mapping[str, Any]) -> str:
 
 
 def _rows(line: Mapping[str, Any]) -> Iterator[tuple[str, ...]]:
-    calls = [
-        (f"{call['count']:,} x {call['routine']}", *map(_size, _most_and_mean(call["bytes"])))
-        for call in _by_routine(line["calls"])
-    ]
+    calls = list(_by_routine(line["calls"]))
     first, *others = calls or [("", "", "")]
     source = line["source"]
     source = source if len(source) <= _SOURCE_LENGTH else source[: _SOURCE_LENGTH - 3] + "..."
@@ -35,11 +35,13 @@ def _rows(line: Mapping[str, Any]) -> Iterator[tuple[str, ...]]:
     yield from (("", *call, "", "") for call in others)
 
 
-def _by_routine(calls: Sequence[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
+def _by_routine(calls: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, ...]]:
     for routine in dict.fromkeys(call["routine"] for call in calls):
         alike = [call for call in calls if call["routine"] == routine]
         sent = list(map(sum, zip(*(call["bytes"] for call in alike), strict=True)))
-        yield {"routine": routine, "count": sum(call["count"] for call in alike), "bytes": sent}
+        sign = "~" * any(call["estimate"] for call in alike)
+        sizes = (sign + _size(nbytes) for nbytes in _most_and_mean(sent))
+        yield f"{sum(call['count'] for call in alike):,} x {routine}", *sizes
 
 
 def _where(place: Mapping[str, Any]) -> str:

@@ -15,7 +15,7 @@ from ..layout.traffic import Routine
 from .recording import dry_runs, log_event, open_logs
 from .runtime import MPI
 from .staging import Parcel, staged_block, staged_parcels
-from .window import Window
+from .window import Window, free_abandoned
 
 Result = TypeVar("Result")
 
@@ -37,6 +37,7 @@ class Channel:
         return self._private
 
     def free(self) -> None:
+        free_abandoned(self._private)
         self._private.Free()
 
     def open_window(self, nbytes: int) -> Window:

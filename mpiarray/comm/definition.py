@@ -68,6 +68,8 @@ def _fitted_shape(shape: ShapeLike | None, size: int) -> Shape:
 
 
 def as_flags(periodic: bool | Sequence[bool], ndim: int, kind: str) -> tuple[bool, ...]:
+    if isinstance(periodic, str):
+        raise TypeError(f"periodic takes True or False for each {kind} axis, not {periodic!r}")
     flags = tuple(map(bool, periodic if isinstance(periodic, Iterable) else [periodic] * ndim))
     if len(flags) != ndim:
         raise ValueError(f"periodic needs one entry for each of {ndim} {kind} axes: {periodic}")

@@ -40,6 +40,9 @@ class Forecast(DryRun):
         self.size = size
         self.counts: Counter[Call] = Counter()
         self.sent: dict[Call, Column] = defaultdict(self._zeros)
+        self.estimated: set[Call] = set()
+        self.is_left_out = False
+        """Whether the rank that is followed is outside the mesh of some array."""
         self.in_use, self.peak = self._zeros(), self._zeros()
         self.peaks: dict[Line, int] = {}
         """The most that any rank uses while a line runs."""
@@ -48,14 +51,17 @@ class Forecast(DryRun):
         return np.zeros(self.size, np.int64)
 
     def foresee(self, grid: Grid, routine: str, load: Callable[[], Load]) -> None:
-        sent, buffers = (self._by_process(grid, nbytes) for nbytes in load())
+        *figures, is_estimate = load()
+        sent, buffers = (self._by_process(grid, nbytes) for nbytes in figures)
         call = Call(users_line(sys._getframe()), current_call(), routine)
         self.counts[call] += 1
+        self.estimated.update([call] * is_estimate)
         self.sent[call] += sent
         self._note_peak(self.in_use + buffers)
 
     def allocate(self, geometry: Any, itemsize: int) -> object:
         nbytes = self._by_process(geometry.grid, sizes_by_rank(geometry) * itemsize)
+        self.is_left_out |= not geometry.grid.is_member
         lease = _Lease(self.in_use, nbytes)
         self._note_peak(self.in_use)
         return lease

@@ -30,5 +30,6 @@ def poll(
         return channel_along(grid, axes).poll(ask)
     answer: Any = ask()
     count = grid.size if axes is None else group_size(grid, axes)
-    predict(device, grid, "allgather", len(pickle.dumps(answer)) * (count - 1))
+    nbytes = len(pickle.dumps(answer)) * (count - 1)
+    predict(device, grid, "allgather", nbytes, lambda: Load(nbytes, 0, answer is not None))
     return [answer] * count

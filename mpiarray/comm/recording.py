@@ -39,6 +39,7 @@ class Load(NamedTuple):
 
     sent: Any
     buffers: Any = 0
+    is_estimate: bool = False
 
 
 @dataclass(eq=False)

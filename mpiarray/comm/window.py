@@ -1,5 +1,6 @@
 """Host memory that other ranks read without its owner taking part."""
 
+import atexit
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -10,11 +11,10 @@ from numpy.typing import NDArray
 
 from ..layout.region import Shape
 from .recording import log_event, open_logs
-from .runtime import MPI
+from .runtime import MPI, is_running
 
 MAX_READ_BYTES = 2**30
 """Counts are C ints in some MPI libraries."""
-PATIENCE_SECONDS = 5.0
 
 
 class Read(NamedTuple):
@@ -30,7 +30,8 @@ class Window:
     """MPI allocates the memory: from a user's own, a read waits until the owner next calls MPI."""
 
     def __init__(self, comm: MPI.Intracomm, nbytes: int) -> None:
-        self._comm = comm.Dup()
+        free_abandoned(comm)
+        self._origin, self._comm = comm, comm.Dup()
         # Some libraries misplace the windows that follow one of a ragged size.
         self._window = MPI.Win.Allocate(nbytes + -nbytes % 64 or 64, comm=self._comm)
         self._window.Lock_all(MPI.MODE_NOCHECK)
@@ -61,16 +62,37 @@ class Window:
             log_event("Get", remote, started)
 
     def close(self, has_failed: bool) -> None:
-        """Collective. A rank that has failed does not wait for long, lest its error be lost."""
-        arrival, deadline = self._comm.Ibarrier(), time.monotonic() + PATIENCE_SECONDS
-        while has_failed and not arrival.Test():
-            if time.monotonic() > deadline:
-                return
-        arrival.Wait()
+        """Collective. A rank that has failed waits for nobody: the others may be waiting for it.
+
+        They learn of the failure as they leave, and all put off freeing the window.
+        """
+        self._failures = np.array(int(has_failed))
+        self._leaving = self._comm.Iallreduce(MPI.IN_PLACE, self._failures)
+        if not has_failed:
+            self._leaving.Wait()
+        if has_failed or self._failures:
+            _abandoned.append(self)
+        else:
+            self._free()
+
+    def _free(self) -> None:
+        self._leaving.Wait()
         del self.memory
         self._window.Unlock_all()
         self._window.Free()
         self._comm.Free()
+
+
+_abandoned: list[Window] = []
+
+
+@atexit.register
+def free_abandoned(comm: MPI.Intracomm | None = None) -> None:
+    """Free the windows, of `comm` or of all, that were left by an exception. Collective."""
+    for window in [w for w in _abandoned if comm is None or w._origin is comm]:
+        _abandoned.remove(window)
+        if is_running():
+            window._free()
 
 
 def _in_parts(read: Read) -> Iterator[Read]:

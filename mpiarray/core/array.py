@@ -79,6 +79,11 @@ class DistArray(Values, Operators, Methods):
         return self._share.device.name
 
     @property
+    def has_values(self) -> bool:
+        """False for a meta array, in a dry run, and on a rank outside the mesh."""
+        return self._share.device.has_values
+
+    @property
     def mesh(self) -> Mesh:
         return cast(Mesh, self._share.tiling.grid)
 

@@ -1,5 +1,7 @@
 """Selecting by a mask. What is found stays where it is; only the counts travel."""
 
+from typing import Any
+
 import numpy as np
 
 from ..comm.mesh import channel_along
@@ -10,12 +12,20 @@ from .reshape import flattened, merged_first
 from .share import Share
 
 
-def masked(table: Share, mask: Share) -> Share:
-    """``table[mask]``. The two are aligned, and each block is one run of the masked axes."""
-    table.device.require_values()
+def masked(table: Share, mask: Share, whole: Any = None) -> Share:
+    """``table[mask]``. The two are aligned, and each block is one run of the masked axes.
+
+    If the `whole` mask is at hand on the host, each rank counts the others' finds itself.
+    """
     rows, flags = merged_first(table, mask.tiling.ndim), flattened(mask)
-    tiling = with_counts(rows.tiling, int(table.device.xp.count_nonzero(flags.block)))
-    return rows.mapped(tiling, lambda block: table.device.owned(block[flags.block]))
+    if whole is None:
+        table.device.require_values()
+        tiling = with_counts(rows.tiling, int(table.device.xp.count_nonzero(flags.block)))
+    else:
+        split, flat = rows.tiling.splits[0], whole.reshape(-1)
+        counts = (int(np.count_nonzero(flat[start:stop])) for start, stop in split.spans)
+        tiling = rows.tiling.with_split(0, split.resized(counts))
+    return rows.computed(tiling, lambda block: table.device.owned(block[flags.block]))
 
 
 def flat_positions(array: Share, narrow: bool = False) -> Share:

@@ -121,7 +121,9 @@ class Router:
 
     def _load(self, start: int, nbytes: int, turns: int) -> Load:
         entries = np.clip(sizes_by_rank(self.listed) - start, 0, self.round_size)
-        return Load(entries * (self.size - 1) // self.size * nbytes // turns, 2 * entries * nbytes)
+        return Load(
+            entries * (self.size - 1) // self.size * nbytes // turns, 2 * entries * nbytes, True
+        )
 
     def _schedule(self, one_sender_at_a_time: bool) -> Iterator[Span]:
         """This rank's entries in each round."""

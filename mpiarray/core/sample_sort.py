@@ -7,7 +7,7 @@ divide a run of equal keys like any other.
 import numpy as np
 
 from ..comm.mesh import channel_along
-from ..comm.predicting import predict
+from ..comm.predicting import poll, predict
 from ..comm.recording import Load
 from ..devices import Block, Device
 from ..layout.forecast import sizes_by_rank
@@ -103,14 +103,14 @@ def _rehearsed(vector: Share, with_order: bool) -> list[Share]:
     predict(device, tiling.grid, "Alltoall", 8 * (count - 1))
     for dtype in dtypes:
         _predict_exchange(device, tiling, dtype.itemsize, count)
-    predict(device, tiling.grid, "allgather", 20 * (count - 1))
+    poll(device, tiling.grid, lambda: (0, tiling.local_size), tiling.splits[0].mesh_axes)
     return columns
 
 
 def _predict_exchange(device: Device, tiling: Tiling, itemsize: int, count: int) -> None:
     def load() -> Load:
         nbytes = sizes_by_rank(tiling) * itemsize
-        return Load(nbytes * (count - 1) // count, nbytes)
+        return Load(nbytes * (count - 1) // count, nbytes, True)
 
     own = tiling.local_size * itemsize * (count - 1) // count
     predict(device, tiling.grid, "Alltoallv", own, load)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ..comm.mesh import is_virtual
 from ..devices import Block
 from ..layout.layout import describe
 from .share import Share
@@ -30,6 +31,10 @@ class Values:
     def _guarded(self, block: Block) -> Block:
         device = self._share.device
         return block[...] if self._access is Access.WRITABLE else device.read_only(block)
+
+    def _is_block_without_values(self) -> bool:
+        """Whether this stands for a `.local`, which in a real run any library would accept."""
+        return is_virtual(self._share.tiling.grid) and self._share.tiling.grid.size == 1
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if not self._share.tiling.is_replicated:
@@ -113,6 +118,8 @@ class Values:
             is_scalar = not name.startswith("_") and self._access is Access.SCALAR
             if is_scalar and hasattr(self._share.dtype.type, name):
                 return getattr(self._value()[()], name)
+            if self._is_block_without_values() and (hasattr(np.ndarray, name) or "numba" in name):
+                self._share.device.require_values()
             reason = ", or no distributed version of it" if hasattr(np.ndarray, name) else ""
             raise AttributeError(f"DistArray has no attribute {name!r}{reason}")
 

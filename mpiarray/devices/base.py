@@ -18,6 +18,12 @@ Indices: TypeAlias = tuple[Block, ...]
 """1-D index arrays of one length, for a block's leading axes, in range and not negative."""
 
 
+NO_VALUES = (
+    "this depends on the values of an array, and there are none here: it is on device='meta', "
+    "this is a dry run, or this rank is not a member of its mesh"
+)
+
+
 class NoValuesError(TypeError):
     """The program asked for something that only a real run, or another rank, knows."""
 
@@ -180,10 +186,7 @@ class Device(ABC):
 
     def require_values(self) -> None:
         if not self.has_values:
-            raise NoValuesError(
-                "this depends on the values of an array, and there are none here: it is on "
-                "device='meta', this is a dry run, or this rank is not a member of its mesh"
-            )
+            raise NoValuesError(NO_VALUES)
 
     def check_indices(self, indices: Block, length: int, axis: int) -> None:
         """Raise `IndexError` if one is out of range. CuPy would wrap it around."""

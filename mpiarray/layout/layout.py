@@ -61,6 +61,8 @@ class Layout:
     @staticmethod
     def from_chunks(mesh: Grid, axis: int, ranks: Iterable[int | str]) -> "Layout":
         """Cut `axis` into chunks of ``ceil(n / len(ranks))``, and give one to each entry."""
+        if not isinstance(ranks, Iterable):
+            raise TypeError(f"ranks must list a rank for each chunk, such as [0, 1], not {ranks!r}")
         owners = tuple(find_rank(checked_mesh(mesh), rank, "ranks=") for rank in ranks)
         if not owners:
             raise ValueError("from_chunks needs at least one rank, but the list is empty")

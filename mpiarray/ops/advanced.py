@@ -14,6 +14,7 @@ from ..core.redistribute import aligned
 from ..core.scatter import scatter
 from ..core.share import Share
 from ..core.table import is_boxed
+from ..devices import HOST
 from ..devices.selection import is_gpu_array
 from ..layout.index import expand_ellipsis
 from ..layout.region import Shape, unravelled
@@ -127,13 +128,14 @@ class Selection:
     def read(self) -> DistArray:
         if not self.indices:  # only 0-d arrays, which index as integers do, but copy
             return self.table[()] if self.is_element else self.table.copy()
-        if self._has_mask():
+        if self._has_unknown_mask():
             self.home.device.require_values()
         if self._is_one_mask() and is_stretched(self.table):
             self.table = self.table.copy()  # or its finds would stay on the ranks of its one copy
         if (choice := self._mask_in_place()) is not None:
             table, mask = map(aligned, (self.table._share, self.indices[0]), choice.operands)
-            entries, count = masked(table, mask.on(table.device)), 1
+            whole = self.indices[0].block if _is_on_every_host(self.indices[0]) else None
+            entries, count = masked(table, mask.on(table.device), whole), 1
         elif self._is_one_mask():
             positions = flat_positions(self.indices[0], narrow=True)
             entries, count = gather_flat(self.table._share, positions, len(self.axes)), 1
@@ -160,7 +162,7 @@ class Selection:
         if not self.indices:
             self.table, self.indices = self.table[None], [self.home.share(np.zeros(1, np.intp))]
             self.axes, self.position = [0], 0
-        if self._has_mask() and not self.home.device.has_values:
+        if self._has_unknown_mask():
             if dry_runs:  # what would move depends on the mask
                 self.home.device.require_values()
             return
@@ -168,8 +170,8 @@ class Selection:
         values = None if value is None else self._values(value, shape)
         scatter(self.table._share, indices, shape, values, ufunc)
 
-    def _has_mask(self) -> bool:
-        return any(index.dtype.kind == "b" for index in self.indices)
+    def _has_unknown_mask(self) -> bool:
+        return any(i.dtype.kind == "b" and not i.device.has_values for i in self.indices)
 
     def _is_one_mask(self) -> bool:
         return len(self.indices) == 1 and self.indices[0].dtype.kind == "b"
@@ -204,7 +206,7 @@ class Selection:
 
     def _beside_table(self, mask: Share) -> Share:
         """A lone mask goes to the table first, so that its finds need not be routed far."""
-        choice = self._mask_in_place()
+        choice = None if _is_on_every_host(mask) else self._mask_in_place()
         return mask if choice is None else aligned(mask, choice.operands[1])
 
     def _numpy_order(self, count: int, ndim: int) -> list[int]:
@@ -230,6 +232,10 @@ class Selection:
         rest = (None,) * (self.table.ndim - mask.tiling.ndim)
         row = DistArray(self._values(value, (1,)))[0, ...]
         copy_where(self.table._share, row, DistArray(mask)[(..., *rest)], self.home)
+
+
+def _is_on_every_host(mask: Share) -> bool:
+    return mask.device is HOST and mask.tiling.is_replicated
 
 
 def fill_boxes_where(array: DistArray, key: Any, value: Any) -> bool:

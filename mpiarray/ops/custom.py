@@ -1,5 +1,6 @@
 """Users' own operations."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -19,8 +20,10 @@ from ..layout.region import Shape
 from ..layout.tiling import Tiling
 from ..rules.labelled import labelled_rule
 from .dispatch import extension
-from .operands import Home, miniature, signature_of
+from .operands import Home, signature_of
 from .results import deliver
+
+_LARGEST_SAMPLE = 2**20
 
 
 @extension
@@ -84,13 +87,18 @@ def _evaluated(
 
 
 def _dtype_on_samples(func: Callable[..., Any], operands: Sequence[Share]) -> DType:
+    """The split axes have length 1. So have the others, if they would make a large sample."""
+    axes = [zip(s.tiling.shape, s.tiling.splits, strict=True) for s in operands]
+    shapes = [[min(n, 1) if split.mesh_axes else n for n, split in pairs] for pairs in axes]
+    if max(map(math.prod, shapes)) > _LARGEST_SAMPLE:
+        shapes = [[min(n, 1) for n in shape] for shape in shapes]
     try:
         with np.errstate(all="ignore"):
-            return np.asarray(func(*(np.ones_like(miniature(share)) for share in operands))).dtype
-    except Exception as error:
+            return np.asarray(func(*map(np.ones, shapes, [s.dtype for s in operands]))).dtype
+    except (ValueError, IndexError) as error:
         raise NoValuesError(
-            "without values, blockwise tries func on one element to learn its dtype. That failed; "
-            "give dtype="
+            f"without values, blockwise tries func on ones of shapes {shapes} to learn its dtype, "
+            f"which failed ({error}); give dtype="
         ) from error
 
 

@@ -114,6 +114,8 @@ def array_function(
     convert = _outlined if function in _METADATA_ONLY else known
     args, kwargs = [*map(convert, args)], {name: convert(v) for name, v in kwargs.items()}
     if is_distributed([convert(array), *args, *kwargs.values()]):
+        if array._is_block_without_values():
+            array._share.device.require_values()
         raise unsupported(f"{function.__module__}.{function.__name__}")
     return function(*args, **kwargs)
 

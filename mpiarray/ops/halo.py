@@ -1,7 +1,7 @@
 """`Halo`: ghost cells for users' own kernels."""
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -52,7 +52,7 @@ class Halo:
 
     @property
     def array(self) -> DistArray:
-        """The blocks without their ghost cells: a view, in the layout of `x`."""
+        """The blocks without their ghost cells: a view, with the boxes of `x`."""
         return self._array
 
     @array.setter
@@ -97,8 +97,8 @@ def _without_ghosts(box: Box, widths: Widths) -> Box:
 
 
 def _checked_widths(width: Any, ndim: int) -> Widths:
-    entries = list(width) if isinstance(width, Iterable) else [width] * ndim
-    pairs = [tuple(entry) if isinstance(entry, Iterable) else (entry, entry) for entry in entries]
+    entries = list(width) if np.iterable(width) else [width] * ndim
+    pairs = [tuple(entry) if np.iterable(entry) else (entry, entry) for entry in entries]
     if len(pairs) != ndim or any(len(pair) != 2 for pair in pairs):
         raise ValueError(f"width needs a number or a pair for each of {ndim} axes, not {width}")
     widths = tuple((operator.index(before), operator.index(after)) for before, after in pairs)

@@ -5,16 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
+import numpy as np
+
 from ..core import box_views
 from ..core.array import DistArray
 from ..core.table import Function, hook, is_boxed
 from ..core.transfer import moved
 from ..layout.layout import has_boxes
 from ..rules.default import default_tiling
-from .operands import writable_share
+from .operands import with_axes, writable_share
 from .results import assign, destination, new_array, relocated
-
-_WHOLE_ARRAY = {"axis": None, "keepdims": False, "where": True, "ord": None, "mean": None}
 
 
 def changes(parameter: str) -> Callable[[Function], Function]:
@@ -64,13 +64,18 @@ def through_default_layout(
     return relocated(result, None, late_layout) if out is None else out
 
 
-def _unordered(names: Sequence[str], given: Mapping[str, Any]) -> dict[str, DistArray]:
+def _unordered(names: Sequence[str], given: Mapping[str, Any]) -> dict[str, Any]:
+    """For a reduction of all elements: each array with its ranks' elements along the last axis."""
     arrays = [given[name] for name in names]
-    if any(given.get(name, default) is not default for name, default in _WHOLE_ARRAY.items()):
+    if not (arrays and all(is_boxed(a) and a.layout is arrays[0].layout for a in arrays)):
         return {}
-    if not all(is_boxed(array) and array.layout is arrays[0].layout for array in arrays):
+    ndim, axis = arrays[0].ndim, given.get("axis")
+    is_whole = axis is None or np.size(axis) == ndim
+    is_plain = given.get("where", True) is True and given.get("mean") is None
+    if not (is_whole and is_plain and (ndim == 1 or given.get("ord") in (None, "fro"))):
         return {}
-    return {name: DistArray(box_views.in_any_order(given[name]._share)) for name in names}
+    vectors = (DistArray(box_views.in_any_order(array._share)) for array in arrays)
+    return {name: with_axes(vector, ndim) for name, vector in zip(names, vectors, strict=True)}
 
 
 def _regular(value: Any, copies: dict[int, DistArray]) -> Any:

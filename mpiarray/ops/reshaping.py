@@ -165,7 +165,7 @@ def repeat(
     if counts.shape not in ((), (1,), (a.shape[axis],)):
         raise ValueError(f"repeats of shape {counts.shape} do not fit {a.shape[axis]} elements")
     if counts.size != 1:
-        return relocated(_repeated_unevenly(a, counts, axis), None, layout)
+        return relocated(_repeated_unevenly(a, counts, repeats, axis), None, layout)
     count = int((repeats if hasattr(repeats, "item") else np.asarray(repeats)).item())
     reps = as_shape([count if number == axis else 1 for number in range(a.ndim)])
     return _repeated(a, reps, layout, interleaved=True)
@@ -196,16 +196,16 @@ def _repeated(a: DistArray, reps: Shape, layout: Layout | None, interleaved: boo
     return _filled_from(a._share, natural, layout, fill)
 
 
-def _repeated_unevenly(a: DistArray, counts: Any, axis: int) -> DistArray:
+def _repeated_unevenly(a: DistArray, counts: Any, given: Any, axis: int) -> DistArray:
     """Look each element of the result up, so that no rank makes more than its part of it."""
-    if (counts < 0).any():
+    if np.less(given, 0).any():
         raise ValueError("repeats may not contain negative values.")
     if counts._share.tiling.is_replicated and not a._share.tiling.splits[axis].mesh_axes:
         layout = Layout(a.mesh, [Replicate()] * a.mesh.ndim)
     else:
         layout = Layout(a.mesh, [Shard(0)] * a.mesh.ndim)
     ends = counts.redistribute(layout).cumsum(dtype=np.intp)
-    total = int(ends[-1]) if ends.size else 0
+    total = int(np.sum(given, dtype=np.intp))
     # The source index goes up by one wherever an element's copies end.
     steps: Any = zeros(total + 1, np.intp, layout=layout, device=a.device)
     np.add.at(steps, ends, 1)

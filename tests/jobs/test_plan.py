@@ -20,12 +20,11 @@ layouts = [
     Layout.block_cyclic(square, (2, 3)),
     Layout.from_chunks(Mesh(), 1, [2, 0, 2]),
 ]
-routed = ("spread index", "add.at", "rows", "row assignment")  # their bytes are estimates
 with mpa.record() as log:
     for first, second in zip(layouts, layouts[1:] + layouts[:1]):
         x, y = mpa.ones(SHAPE, layout=first), mpa.ones(SHAPE, layout=second)
         for name, operation in STATIC.items():
-            if name not in (*routed, "element at an extreme", "blockwise", "put", "norms"):
+            if name != "element at an extreme":  # which rank sends it depends on values
                 operation(x, y)
         halo = mpa.Halo(x, (1, 3), periodic=True)
         halo.exchange()
@@ -75,17 +74,21 @@ def test_the_bytes_of_every_rank_equal_those_of_a_real_run(tmp_path, followed):
     path, environment = script(tmp_path, WORK), {"PYTHONPATH": "."}
     report = plan("--ranks", 4, "--rank", followed, path, env=environment)
     assert report["stopped"]["source"].startswith("if rank0")
-    predicted = [{} for _ in range(4)]
+    predicted, estimated = [{} for _ in range(4)], set()
     for call in (call for line in report["lines"] for call in line["calls"]):
+        key = f"{call['call']} {call['routine']}"
+        estimated.update([key] * call["estimate"])
         for sent, nbytes in zip(predicted, call["bytes"], strict=True):
-            key = f"{call['call']} {call['routine']}"
             sent[key] = sent.get(key, 0) + nbytes
     real = json.loads(output_of(path, ranks=4, env=environment))
-    assert len(real[0]) > 25
-    assert [{k: n for k, n in sent.items() if n} for sent in predicted] == [
-        {k: n for k, n in sent.items() if n} for sent in real
-    ]
-    assert report["bytes"] == [sum(sent.values()) for sent in real]
+
+    def exact(by_rank):
+        return [{k: n for k, n in sent.items() if n and k not in estimated} for sent in by_rank]
+
+    assert len(exact(real)[0]) > 5 * len(estimated) > 0
+    assert exact(predicted) == exact(real)
+    assert report["bytes"] == [sum(sent.values()) for sent in predicted]
+    assert report["left_out"] == (followed == 0)
 
 
 def test_the_peak_memory_is_that_of_a_real_run(tmp_path):
@@ -113,7 +116,14 @@ def test_how_a_script_can_end(tmp_path):
 
     assert ending("print(sys.argv[1:]); exit()") == (0, None, None, "['--json', 'a b']\n")
     assert ending("while x > 1: pass") == (0, 3, "it needs a value", "")
-    assert ending("np.asarray([x, x])") == (0, 3, "it needs a value", "")
+    assert ending("import numpy; numpy.array([x, x])") == (0, 3, "it needs a value", "")
+    assert ending("import numba; numba.njit(lambda u: 0)(x.local)") == (
+        0,
+        3,
+        "it needs a value",
+        "",
+    )
+    assert ending("np.blockwise(lambda u: typo, '->', x)")[:2] == (1, 3)
     assert ending("1 / 0")[:3] == (1, 3, "ZeroDivisionError: division by zero")
     assert ending("(")[:2] == (1, 3)
 

@@ -42,7 +42,9 @@ def test_views_and_elementwise_work_stay_in_place(kind):
     check((x, y), (a, work(a)), rounding=True)
     with mpa.record() as log:
         totals = x.sum(), x.real.std(), np.linalg.norm(x), np.vdot(x, x)
-    check(totals, (a.sum(), a.real.std(), np.linalg.norm(a), np.vdot(a, a)), rounding=True)
+        totals += x.sum((1, 0), keepdims=True), np.linalg.norm(x, "fro")
+    check(totals[:4], (a.sum(), a.real.std(), np.linalg.norm(a), np.vdot(a, a)), rounding=True)
+    check(totals[4:], (a.sum(keepdims=True), np.linalg.norm(a)), rounding=True)
     assert {event.routine for event in log.events} <= {"Allreduce"}
     with pytest.raises(ValueError, match="needs a copy"):
         x.reshape(-1, copy=False)
@@ -85,6 +87,17 @@ def test_random_views_of_random_layouts(seed):
         view += view[::-1] * 2
         twin += moved[::-1] * 2
         check(x, a)
+
+
+@pytest.mark.parametrize("block", [1, 2, 3, 4, 6])
+def test_every_step_through_a_block_cyclic_vector(block):
+    a = np.arange(101)
+    x = mpa.asarray(a, layout=Layout.block_cyclic(Mesh(), block))
+    for start, step in zip(range(30), [*range(-13, 0), *range(1, 14), 40, 10**30], strict=False):
+        key = slice(start if step > 0 else 100 - start, None, step)
+        check(x[key][::-2], a[key][::-2], gather=step % 3 == 0)
+        if not (block % step and step % block):
+            assert len(x[key]._share.blocks) <= 1
 
 
 @pytest.mark.parametrize("shape", [(11, 13), (2, 7)])

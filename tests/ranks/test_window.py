@@ -71,3 +71,19 @@ def test_without_values_there_is_nothing_to_read():
                     w.get(0)
             else:
                 assert w.get(0) == 1
+
+
+def test_a_rank_that_fails_in_the_block_waits_for_nobody(folder):
+    x, caught = mpa.ones(8), folder / "caught"
+    try:
+        with x.window() as w:
+            w.get(99 * (RANK == 0))
+            deadline = time.monotonic() + 20
+            while not caught.exists() and time.monotonic() < deadline:
+                time.sleep(0.01)
+            assert caught.exists() and w.get(0) == 1
+    except IndexError:
+        caught.touch()
+    assert x.sum() == 8 and len(window._abandoned) == 1
+    with x.window():
+        assert not window._abandoned

@@ -123,6 +123,7 @@ def test_block_cyclic_lists_no_box_until_asked():
     mesh = Mesh.virtual((64, 64), rank=65)
     x = mpa.empty((10**9, 10**9), layout=Layout.block_cyclic(mesh, (1, 1)))
     assert x[5:].T.local.shape == (10**9 // 64, 10**9 // 64 - 1)
+    assert x[1::3, :: 10**8].shape == (333_333_333, 10)
     for box in boxes_of(Layout.block_cyclic(Mesh.virtual((2, 3)), (2, 4)), (9, 30)):
         assert box.rank == box.offset[0] // 2 % 2 * 3 + box.offset[1] // 4 % 3
 

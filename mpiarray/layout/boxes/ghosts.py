@@ -28,7 +28,7 @@ def in_boxes(mosaic: Mosaic) -> Mosaic:
     table = mosaic.table
     for axis in range(mosaic.ndim):
         if not table.combs(axis).is_one_run:
-            table, _ = in_runs(table, axis)
+            table, _ = in_runs(table, axis, range(mosaic.shape[axis]))
     return Mosaic.sorted(mosaic.grid, table) if mosaic.repeats else mosaic
 
 

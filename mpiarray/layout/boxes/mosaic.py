@@ -126,6 +126,26 @@ class Mosaic(metaclass=Interned):
     def own_shapes(self) -> tuple[Shape, ...]:
         return tuple(map(shape_of_part, self.own_parts))
 
+    @cached_property
+    def _sorted_axis(self) -> tuple[int, Column, Column, int] | None:
+        """The axis whose parts are shortest for its length, the rows by their start on it, those
+        starts, and the longest width."""
+        axes = [axis for axis, period in enumerate(self.periods) if period == ONCE]
+        if not axes or not self.size:
+            return None
+        longest = self.table.widths.max(axis=0, initial=0).tolist()
+        axis = min(axes, key=lambda axis: longest[axis] / self.shape[axis])
+        rows = np.argsort(self.table.starts[:, axis])
+        return axis, rows, self.table.starts[rows, axis], longest[axis]
+
+    def rows_near(self, part: Part) -> Column:
+        """Found by bisection; they include all that share an element with `part`."""
+        if self._sorted_axis is None or not part[self._sorted_axis[0]].is_one_run:
+            return np.arange(len(self.table.ranks))
+        axis, rows, starts, longest = self._sorted_axis
+        start, stop = part[axis].span
+        return rows[slice(*starts.searchsorted((start - longest + 1, stop)))]
+
     def rows_of(self, rank: int) -> range:
         return range(*self._first_rows[rank : rank + 2].tolist())
 
@@ -156,16 +176,18 @@ def shared_sizes(part: Part, table: Table) -> Column:
     return math.prod(map(overlaps, part, table.columns()), start=np.ones_like(table.ranks))
 
 
-def in_runs(table: Table, axis: int) -> tuple[Table, Column]:
-    """A row for each run of `axis`, and the row that it was a part of."""
+def in_runs(table: Table, axis: int, indices: range) -> tuple[Table, Column]:
+    """A row for each run of a repeating axis, at least of those that have any of `indices`, and
+    the row that it was a part of."""
     start, width, period, length = table.combs(axis)
-    if period == ONCE:
-        return table, np.arange(len(table.ranks))
-    if period == UNCUT:
-        starts, stops = np.zeros((len(start), 1), np.int64), np.full((len(start), 1), length)
+    if abs(indices.step) > period:
+        turns = np.arange(indices.start, indices.stop, indices.step) // period
+        turns = np.union1d(turns - 1, turns)
     else:
-        starts = start[:, None] + np.arange(-period, length, period)
-        starts, stops = np.maximum(starts, 0), np.minimum(starts + width[:, None], length)
+        first, last = sorted((indices[0], indices[-1])) if indices else (0, 0)
+        turns = np.arange(first // period - 1, last // period + 1)
+    starts = start[:, None] + turns * period
+    starts, stops = np.maximum(starts, 0), np.minimum(starts + width[:, None], length)
     rows, turns = np.nonzero(starts < stops)
     runs = table.taken(rows)
     axes = runs.columns()

@@ -72,11 +72,11 @@ def _largest_buffer(source: Mosaic, target: Mosaic) -> int:
 
 def _meetings(parts: Sequence[Part], other: Mosaic, peers: Any) -> Iterator[tuple[int, int, int]]:
     """The rank and the row of each part of `other` that shares elements with one of `parts`."""
-    rows = np.flatnonzero(peers[other.table.ranks])
-    table = other.table.taken(rows)
     for index, part in enumerate(parts):
-        found = np.flatnonzero(shared_sizes(part, table))
-        for peer, row in zip(table.ranks[found].tolist(), rows[found].tolist(), strict=True):
+        rows = other.rows_near(part)
+        rows = rows[peers[other.table.ranks[rows]]]
+        found = rows[shared_sizes(part, other.table.taken(rows)) > 0]
+        for peer, row in zip(other.table.ranks[found].tolist(), found.tolist(), strict=True):
             yield peer, index, row
 
 

@@ -36,13 +36,14 @@ def sliced(mosaic: Mosaic, key: tuple[KeyPart, ...]) -> Derived:
     table, origins = mosaic.table, np.arange(len(mosaic.table.ranks))
     if key == tuple(map(range, mosaic.shape)):
         return Derived(mosaic, origins)
+    key = tuple(map(_with_plain_step, key))
     entries = [entry for entry in key if entry is not None]
     for axis, entry in enumerate(entries):
         if isinstance(entry, int):
             rows = np.flatnonzero(table.combs(axis).holds(entry))
             table, origins = table.taken(rows), origins[rows]
-        elif abs(entry.step) > 1 and not table.combs(axis).is_one_run:
-            table, rows = in_runs(table, axis)  # no strides reach every n-th of the stored indices
+        elif not _is_evenly_stored(table.combs(axis), entry.step):
+            table, rows = in_runs(table, axis, entry)
             origins = origins[rows]
     columns = iter(table.columns())
     axes = [uncut(1) if entry is None else _sliced_axis(next(columns), entry) for entry in key]
@@ -51,16 +52,42 @@ def sliced(mosaic: Mosaic, key: tuple[KeyPart, ...]) -> Derived:
     return _derived(mosaic, table.taken(rows), origins[rows])
 
 
+def _with_plain_step(entry: KeyPart) -> KeyPart:
+    """The step of a single index means nothing, and may be too large for any array."""
+    if isinstance(entry, range) and len(entry) < 2:
+        return range(entry.start, entry.start + len(entry))
+    return entry
+
+
+def _is_evenly_stored(combs: Comb, step: int) -> bool:
+    """Whether one stride reaches those of a part's indices that are multiples of `step` apart."""
+    width = int(combs.width.max(initial=1))
+    return combs.is_one_run or not width % step or not step % width
+
+
+def _one_of_each_run(combs: Comb, kept: range) -> Comb:
+    """For a step of whole runs: solve for the first of `kept` that is in one of the part's."""
+    width = int(combs.width.max(initial=1))
+    dealt, leap = combs.period // width, kept.step // width
+    behind, common = -((kept.start - combs.start) // width), math.gcd(leap, dealt)
+    period = dealt // common
+    first = behind // common % period * pow(leap // common, -1, period) % period
+    return Comb(first, (behind % common == 0).astype(np.int64), period, len(kept))
+
+
 def _sliced_axis(combs: Comb, kept: int | range) -> Comb | None:
     if isinstance(kept, int):
         return None
     if combs.period == UNCUT:
         return uncut(len(kept))
+    if combs.period != ONCE and (combs.width % kept.step).any():
+        return _one_of_each_run(combs, kept)
     start, stop = combs.span
     near, far = (start, stop) if kept.step > 0 else (stop - 1, start - 1)
     first, last = (-((kept.start - edge) // kept.step) for edge in (near, far))
     if combs.period != ONCE:
-        return Comb(first % combs.period, combs.width, combs.period, len(kept))
+        period = max(combs.period // abs(kept.step), 1)
+        return Comb(first % period, combs.width // abs(kept.step), period, len(kept))
     first, last = np.clip((first, last), 0, len(kept))
     return Comb(first, last - first, ONCE, len(kept))
 
@@ -84,7 +111,8 @@ def _local_slice(parent: Comb, view: Comb, kept: range) -> slice:
     if not view.size:
         return slice(0, 0)
     first = parent.before(kept[view.at(0)])
-    return as_slice(range(first, first + view.size * kept.step, kept.step))
+    step = parent.before(kept[view.at(1)]) - first if view.size > 1 else 1
+    return as_slice(range(first, first + view.size * step, step))
 
 
 @cached
