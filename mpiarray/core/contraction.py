@@ -11,7 +11,7 @@ from ..layout.grid import group_size
 from ..layout.region import Region, Span, shape_of
 from ..layout.tiling import Tiling, window
 from ..rules.contraction import contraction_rule
-from ..rules.panels import Loop, panels_for
+from ..rules.panels import Loop, panels_for, with_owners
 from ..rules.product import Labels, Product
 from .combine import resolve
 from .local_product import multiply_blocks
@@ -33,7 +33,10 @@ def accumulator(dtype: DType) -> DType:
 def contract(
     product: Product, operands: Sequence[Share], target: Tiling, dtype: DType, device: Device
 ) -> Share:
-    """The product in fresh C-contiguous memory, with the operands cast to `dtype`. Collective."""
+    """The product in fresh C-contiguous memory, with the operands cast to `dtype`. Collective.
+
+    If `target` is `Partial`, it is a sum.
+    """
     choice = contraction_rule(product, target)
     loops = panels_for(product, choice.operands, choice.result, target).loops
     outer = [loop for loop in loops if loop.label in product.output]
@@ -76,9 +79,13 @@ class _Factor:
         region = _region(self.wanted, self.labels, panel)
         if self._held is None or self._held[0] != region:
             self._held = None  # so that the next panel can take its memory
-            part = transferred(_part(self.share, region), _window(self.wanted, region))
-            part = _cast(_cast(part, self.dtype).on(self.device), accumulator(self.dtype))
-            self._held = region, part
+            part = _part(self.share, region)
+            if region:
+                part = part.mapped(with_owners(part.tiling), lambda block: block)
+            part = transferred(part, _window(self.wanted, region))
+            if self.dtype.kind not in "mM":  # NumPy multiplies times as numbers without units
+                part = _cast(part, self.dtype)
+            self._held = region, _cast(part.on(self.device), accumulator(self.dtype))
         return self._held[1].block
 
 
@@ -111,22 +118,23 @@ def _panels(loops: Sequence[Loop]) -> Iterator[Panel]:
 
 
 def _region(tiling: Tiling, labels: Labels, panel: Panel) -> Region:
+    """The part of the array that is in `panel`, or () if that is all of it."""
+    if panel.keys().isdisjoint(labels):
+        return ()
     return tuple([panel.get(label, (0, n)) for label, n in zip(labels, tiling.shape, strict=True)])
 
 
 def _window(tiling: Tiling, region: Region) -> Tiling:
-    shape = shape_of(region)
-    return tiling if shape == tiling.shape else window(tiling, tuple(s for s, _ in region), shape)
+    return window(tiling, tuple(s for s, _ in region), shape_of(region)) if region else tiling
 
 
 def _part(share: Share, region: Region) -> Share:
     """A view of `region`."""
-    tiling = _window(share.tiling, region)
-    if tiling is share.tiling:
+    if not region:
         return share
     spans = zip(region, share.tiling.region or region, strict=True)
     key = tuple(slice(max(start - at, 0), max(stop - at, 0)) for (start, stop), (at, _) in spans)
-    return share.mapped(tiling, lambda block: block[key])
+    return share.mapped(_window(share.tiling, region), lambda block: block[key])
 
 
 def _cast(share: Share, dtype: DType) -> Share:

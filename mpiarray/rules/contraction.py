@@ -76,8 +76,7 @@ def _fetching(product: Product, wanted: Sequence[Tiling], panels: Panels) -> Cos
 
 
 def _delivering(product: Product, terms: Tiling, target: Tiling, panels: Panels) -> Cost:
-    put_off = target.partial_axes if target.partial_op == "sum" else ()
-    group = group_size(terms.grid, set(terms.partial_axes) - set(put_off))
+    group = group_size(terms.grid, set(terms.partial_axes) - set(target.partial_axes))
     elements = terms.size * (group - 1) + elements_moved(settled(terms), settled(target))
     count, _ = panels.turns(product.output)
     return Cost(elements * product.itemsize, terms.grid.size * count * bool(elements))

@@ -5,12 +5,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..layout.caching import cached
+from ..layout.grid import coords_of, rank_step
+from ..layout.placements import Owner
+from ..layout.split import Split
 from ..layout.tiling import Tiling
 from ..layout.traffic import elements_moved
 from .product import Labels, Product
 
 PANEL_ELEMENTS = 2**19
 """No panel needs to be smaller. In a large product, one may be half of the largest share."""
+_SLACK = 1.25
+"""An array that moves whole into blocks about as large as its own needs no panels."""
 
 
 class Loop(NamedTuple):
@@ -29,7 +34,7 @@ class Panels(NamedTuple):
     is_bounded: bool
 
     def turns(self, labels: Labels) -> tuple[int, int]:
-        """How many panels of an array with these labels are fetched, and each how many times."""
+        """How often an array with these labels is fetched from, and how often each part is."""
         loops = list(self.loops)
         while loops and loops[-1].label not in labels:
             loops.pop()
@@ -47,7 +52,7 @@ def panels_for(
     budget = max(PANEL_ELEMENTS, *(home.largest // 2 for home in homes))
     is_extra = [*map(elements_moved, homes, wanted), terms is not target]
     sizes = [
-        tiling.largest if extra and tiling.largest > 1.25 * home.largest else 0
+        tiling.largest if extra and tiling.largest > _SLACK * home.largest else 0
         for (tiling, _), home, extra in zip(arrays, homes, is_extra, strict=True)
     ]
     divided = {label for array in arrays for label in _split_labels(*array)}
@@ -90,3 +95,15 @@ def _loop(label: int, length: int, size: int, budget: int) -> Loop:
     """Panels of even width that bring an array of `size` within `budget`, if any do."""
     widest = Loop(label, length, max(length * budget // size, 1))
     return widest._replace(width=-(-length // widest.turns))
+
+
+@cached
+def with_owners(panel: Tiling) -> Tiling:
+    """`Owner` for each split that has one occupied block, so that the panel goes by `Bcast`."""
+    splits, owners = list(panel.splits), {}
+    for axis, split in enumerate(panel.splits):
+        if len(split.occupied) == 1:
+            rank = rank_step(panel.grid, split.occupied[0], split.mesh_axes)
+            owners.update({m: Owner(coords_of(panel.grid, rank)[m]) for m in split.mesh_axes})
+            splits[axis] = Split.whole(split.length)
+    return panel.with_splits(splits, owners)

@@ -8,7 +8,9 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...core.array import DistArray
 from ...core.table import operation
+from ...layout.caching import cached
 from ...layout.layout import Layout
+from ...layout.region import as_integers
 from ...rules.product import Labels
 from ..operands import Home, miniature
 from ..results import relocated
@@ -76,16 +78,17 @@ def _core_labels(ufunc: np.ufunc, first_ndim: int, second_ndim: int) -> tuple[La
     return (*rows, _SUMMED), (_SUMMED, *columns), rows + columns
 
 
-def _core_axes(cores: Sequence[Labels], options: dict[str, Any]) -> list[Any]:
+def _core_axes(cores: Sequence[Labels], options: dict[str, Any]) -> list[tuple[int, ...]]:
     """Where the core axes of the three arrays are. NumPy has checked the options."""
     counts = [len(cores[0]), len(cores[1]), len(cores[2]) + bool(options.get("keepdims"))]
     if "axis" in options:
-        return [(options["axis"],) * count for count in counts]
-    given = options.get("axes", [])
+        return [as_integers(options["axis"]) * count for count in counts]
+    given = [as_integers(axes) for axes in options.get("axes", [])]
     return [*given, *(tuple(range(-count, 0)) for count in counts[len(given) :])]
 
 
-def _labels(ndim: int, core: Labels, axes: Any) -> Labels:
+@cached
+def _labels(ndim: int, core: Labels, axes: tuple[int, ...]) -> Labels:
     placed = dict(zip(normalize_axis_tuple(axes, ndim), core, strict=True))
     stack = iter(range(len(core) - ndim, 0))
     return tuple([placed[axis] if axis in placed else next(stack) for axis in range(ndim)])

@@ -64,7 +64,7 @@ def multiplied(
     product = Product(home.mesh, operands, inputs, output, accumulator(dtype).itemsize)
     natural = product_tiling(product)
     asked = _asked_tiling(home, natural, dtype, out, layout)
-    target = asked if asked.grid is home.mesh else natural
+    target = asked if asked.grid is home.mesh and asked.partial_op in (None, "sum") else natural
     result = as_result(contract(product, [*map(combined, shares)], target, dtype, home.device))
     return result if out is None and asked is target else relocated(result, out, layout)
 
