@@ -5,10 +5,28 @@ from typing import Any as _Any
 import numpy as _numpy
 from numpy.linalg import LinAlgError
 
-from .ops.linear_algebra import norm
+from .ops.linalg import products as _products
+from .ops.linalg.cholesky import cholesky
+from .ops.linalg.eigen import eig, eigh, eigvals, eigvalsh
+from .ops.linalg.norms import matrix_norm, norm, vector_norm
+from .ops.linalg.orthogonal import qr, svd, svdvals
+from .ops.linalg.products import matrix_power, multi_dot
+from .ops.linalg.singular import cond, lstsq, matrix_rank, pinv
+from .ops.linalg.solving import det, inv, slogdet, solve
 from .ops.namespace import missing_name as _missing_name
 
-__all__ = ["LinAlgError", "norm"]
+matmul = _products.linalg_matmul
+matrix_transpose = _products.linalg_matrix_transpose
+outer = _products.linalg_outer
+tensordot = _products.linalg_tensordot
+vecdot = _products.linalg_vecdot
+
+__all__ = [
+    "LinAlgError", "cholesky", "cond", "det", "eig", "eigh", "eigvals", "eigvalsh", "inv", "lstsq",
+    "matmul", "matrix_norm", "matrix_power", "matrix_rank", "matrix_transpose", "multi_dot", "norm",
+    "outer", "pinv", "qr", "slogdet", "solve", "svd", "svdvals", "tensordot", "vecdot",
+    "vector_norm",
+]  # fmt: skip
 
 
 def __getattr__(name: str) -> _Any:

@@ -1,8 +1,10 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 import mpiarray as mpa
-from mpiarray.ops import linear_algebra
+from mpiarray.rules import matrices
 
 from ..matrix import ALL, CORE, pair, sample
 from ..oracle import SIZE, agree, calls
@@ -40,6 +42,16 @@ def test_norms(kind):
         same_norm(matrix, order)
         same_norm(matrix, order, (1, 0), True)
         same_norm(pair(sample((5, 2, 3), complex), kind), order, (0, 2))
+
+
+@pytest.mark.parametrize("kind", ["uneven", "grid"])
+def test_vector_and_matrix_norms(kind):
+    x = pair(sample((5, 2, 3), complex), kind)
+    for order, axis in [(2, None), (1, (2, 0)), (2, (0, 1)), (np.inf, 1), (3, ()), ("fro", None)]:
+        options = {"ord": order, "axis": axis, "keepdims": order == 1}
+        agree(partial(np.linalg.vector_norm, **options), x, rounding=True)
+    for order in ("fro", "nuc", -1):
+        agree(partial(np.linalg.matrix_norm, ord=order), x, rounding=True)
 
 
 def test_norm_dtypes_empty_arrays_and_errors():
@@ -83,6 +95,6 @@ def test_spectral_norm_moves_only_triangles(monkeypatch):
     with mpa.record() as log:
         assert float(mpa.linalg.norm(x, 2)) == pytest.approx(np.sqrt(x.size))
     assert log.bytes_sent <= 2 * 3 * 3 * 8 + SIZE
-    monkeypatch.setattr(linear_algebra, "MAX_TRIANGLE", 2)
-    with pytest.raises(ValueError, match="the limit is 2"):
+    monkeypatch.setattr(matrices, "MAX_SIDE", 2)
+    with pytest.raises(ValueError, match="one side is at most 2"):
         mpa.linalg.norm(x, 2)

@@ -1,0 +1,140 @@
+"""Dense factorisations of blocks, with NumPy's results and errors on every device."""
+
+import importlib
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from .base import Block, Device
+
+_PRODUCT_ELEMENTS = 2**20
+"""The size of a temporary product on the host: enough for BLAS to reach its full speed."""
+
+
+def adjoint(block: Block) -> Block:
+    return (block.conj() if block.dtype.kind == "c" else block).swapaxes(-1, -2)
+
+
+class Lapack:
+    """Blocks are in double precision. Those of the methods named as in NumPy may be stacks."""
+
+    def __init__(self, device: Device) -> None:
+        self.device, self.xp = device, device.xp
+
+    @property
+    def _scipy(self) -> Any:
+        """Imported late: it takes longer than all of mpiarray."""
+        return importlib.import_module(
+            "cupyx.scipy.linalg" if self.device.is_gpu else "scipy.linalg"
+        )
+
+    def _raising(self) -> AbstractContextManager[Any]:
+        """Unless asked, CuPy ignores cuSOLVER's status and returns garbage."""
+        if not self.device.is_gpu:
+            return nullcontext()
+        cupyx = __import__(self._scipy.__name__)
+        return cupyx.errstate(linalg="raise")
+
+    def cholesky(self, a: Block) -> Block:
+        with self._raising():
+            return self.xp.linalg.cholesky(a)
+
+    def solve(self, a: Block, b: Block) -> Block:
+        batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        a, b = (self.xp.broadcast_to(x, (*batch, *x.shape[-2:])) for x in (a, b))
+        with self._raising():
+            return self.xp.linalg.solve(a, b)
+
+    def inv(self, a: Block) -> Block:
+        with self._raising():
+            return self.xp.linalg.inv(a)
+
+    def slogdet(self, a: Block) -> tuple[Block, Block]:
+        return self.xp.linalg.slogdet(a)
+
+    def qr(self, a: Block, mode: str = "reduced") -> Any:
+        return self.xp.linalg.qr(a, mode=mode)
+
+    def svd(self, a: Block, full_matrices: bool = False, compute_uv: bool = True) -> Any:
+        if self.device.is_gpu and not (a == a).all():
+            raise LinAlgError("SVD did not converge")
+        with self._raising():
+            return self.xp.linalg.svd(a, full_matrices=full_matrices, compute_uv=compute_uv)
+
+    def hermitian_svd(self, a: Block) -> tuple[Block, Block, Block]:
+        xp, (values, vectors) = self.xp, self.eigh(a, "L")
+        order = xp.argsort(abs(values))[..., ::-1]
+        values = xp.take_along_axis(values, order, -1)
+        vectors = xp.take_along_axis(vectors, order[..., None, :], -1)
+        return vectors, abs(values), adjoint(vectors * xp.copysign(1.0, values)[..., None, :])
+
+    def eigh(self, a: Block, triangle: str, with_vectors: bool = True) -> Any:
+        with self._raising():
+            return (self.xp.linalg.eigh if with_vectors else self.xp.linalg.eigvalsh)(a, triangle)
+
+    def eig(self, a: Block, with_vectors: bool) -> Any:
+        if not self.xp.isfinite(a).all():
+            raise LinAlgError("Array must not contain infs or NaNs")
+        with self._raising():
+            return (self.xp.linalg.eig if with_vectors else self.xp.linalg.eigvals)(a)
+
+    def solve_triangular(self, a: Block, b: Block, lower: bool, unit: bool = False) -> Block:
+        return self._scipy.solve_triangular(
+            a, b, lower=lower, unit_diagonal=unit, check_finite=False
+        )
+
+    def lu(self, panel: Block) -> tuple[Block, Block]:
+        """The packed factors of a tall matrix, which may be singular, and its row exchanges.
+
+        These are two rows of indices, for `exchange_rows`. The first starts with LAPACK's pivots.
+        """
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of a zero on the diagonal, which the caller sees
+            factors, pivots = self._scipy.lu_factor(panel, check_finite=False)
+        targets = self.xp.concatenate((pivots, self.xp.arange(len(pivots))))
+        sources = self._row_order(pivots, len(panel))[targets]
+        return factors, self.xp.concatenate((targets[None], sources[None]))
+
+    def _row_order(self, pivots: Block, length: int) -> Block:
+        """The permutation that swapping each row in turn with its pivot amounts to."""
+        xp, rows = self.xp, self.xp.arange(length)
+        if not self.device.is_gpu:
+            for row, pivot in enumerate(pivots.tolist()):
+                rows[row], rows[pivot] = rows[pivot], rows[row]
+            return rows
+        # A kernel for each swap would be slow, so the swaps are composed pairwise, all at once.
+        steps, pivots = xp.arange(len(pivots))[:, None], pivots[:, None]
+        orders = xp.where(rows == steps, pivots, xp.where(rows == pivots, steps, rows))
+        while len(orders) > 1:
+            if len(orders) % 2:
+                orders = xp.concatenate((orders, rows[None]))
+            orders = xp.take_along_axis(orders[::2], orders[1::2], 1)
+        return orders[0]
+
+    def exchange_rows(self, block: Block, exchanges: Block) -> None:
+        block[exchanges[0]] = block[exchanges[1]]  # a repeated target has the same source
+
+    def diagonal(self, block: Block) -> Block:
+        steps = self.xp.arange(min(block.shape))
+        return block[steps, steps]
+
+    def multiply(self, target: Block, left: Block, right: Block) -> None:
+        """``target[...] = left @ right``, where `left` may be `target`."""
+        for rows in self._strips(target):
+            self.device.copy(target[rows], left[rows] @ right)
+
+    def subtract_product(self, target: Block, left: Block, right: Block) -> None:
+        for rows in self._strips(target):
+            self.device.apply(np.subtract, (target[rows], left[rows] @ right), (target[rows],), {})
+
+    def _strips(self, target: Block) -> Iterator[Any]:
+        """Keys of a few rows each, which bound the temporary that a product needs."""
+        if target.size:
+            height, elements = target.shape[-2], max(self.device.chunk_size, _PRODUCT_ELEMENTS)
+            step = max(elements * height // target.size, 1)
+            for start in range(0, height, step):
+                yield ..., slice(start, start + step), slice(None)
