@@ -205,15 +205,13 @@ def test_only_triangles_move_for_a_tall_matrix():
 def test_calls_and_bytes_go_by_panels_and_a_dry_run_predicts_them():
     side, panels = 160, 5
     a = spread(definite((side, side)), "rows")
-    for function, per_panel in [(la.cholesky, 1), (la.det, 2), (la.inv, 3)]:
+    for function, per_panel in [(la.cholesky, 1), (la.slogdet, 2), (la.inv, 3)]:
         with mpa.record() as log:
             function(a)
         assert routines(log)["Bcast"] == (per_panel * panels if SIZE > 1 else 0)
         assert len(log.events) <= (per_panel + 1) * panels + 1
         assert max((event.bytes for event in log.events), default=0) <= side * 32 * 8 * SIZE
-        assert mpa.explain(function, a).events == [] or routines(
-            mpa.explain(function, a)
-        ) == routines(log)
+        assert routines(mpa.explain(function, a)) == routines(log)
 
 
 def test_without_values():

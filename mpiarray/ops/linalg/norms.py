@@ -94,9 +94,9 @@ def _vector_norm(x: DistArray, order: float, axes: tuple[int, ...]) -> Any:
     return total ** np.reciprocal(order, dtype=total.dtype)
 
 
-def _matrix_norm(x: DistArray, order: Any, rows: int, columns: int) -> Any:
+def _matrix_norm(x: Any, order: Any, rows: int, columns: int) -> Any:
     if order in (2, -2, "nuc"):
-        values = svdvals(np.moveaxis(x, (rows, columns), (-2, -1)))  # type: ignore[call-overload]
+        values = svdvals(np.moveaxis(x, (rows, columns), (-2, -1)))
         values = np.moveaxis(values[..., None], (-2, -1), (rows, columns))
     else:
         values = abs(x).sum(rows if abs(order) == 1 else columns, keepdims=True)

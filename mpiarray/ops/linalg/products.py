@@ -111,11 +111,9 @@ def _cheapest_cuts(sides: Sequence[int]) -> dict[tuple[int, int], int]:
     for length in range(2, count + 1):
         for first in range(count - length + 1):
             stop = first + length
+            size = sides[first] * sides[stop]
             costs[first, stop], cuts[first, stop] = min(
-                (
-                    costs[first, cut] + costs[cut, stop] + sides[first] * sides[cut] * sides[stop],
-                    cut,
-                )
+                (costs[first, cut] + costs[cut, stop] + size * sides[cut], cut)
                 for cut in range(first + 1, stop)
             )
     return cuts
