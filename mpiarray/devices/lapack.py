@@ -11,6 +11,7 @@ from numpy.linalg import LinAlgError
 
 from .base import Block, Device
 
+_CACHED_ELEMENTS = 2**13
 _PRODUCT_ELEMENTS = 2**20
 """The size of a temporary product on the host: enough for BLAS to reach its full speed."""
 
@@ -36,7 +37,7 @@ class Lapack:
         """Unless asked, CuPy ignores cuSOLVER's status and returns garbage."""
         if not self.device.is_gpu:
             return nullcontext()
-        cupyx = __import__(self._scipy.__name__)
+        cupyx = importlib.import_module(self._scipy.__name__.partition(".")[0])
         return cupyx.errstate(linalg="raise")
 
     def cholesky(self, a: Block) -> Block:
@@ -58,6 +59,22 @@ class Lapack:
 
     def qr(self, a: Block, mode: str = "reduced") -> Any:
         return self.xp.linalg.qr(a, mode=mode)
+
+    def tall_qr(self, a: Block, with_q: bool) -> tuple[Block | None, Block]:
+        """`qr`, by recursion where that pays: NumPy's routine sweeps `a` once for each column."""
+        if self.device.is_gpu or a.ndim > 2 or a.size < _CACHED_ELEMENTS or len(a) < 2 * a.shape[1]:
+            return self.qr(a) if with_q else (None, self.qr(a, "r"))
+        side = a.shape[1]
+        reflectors, t, _ = self._scipy.get_lapack_funcs("geqrt", (a,))(side, a)
+        top, unit = reflectors[:side], np.eye(side)
+        r = np.triu(top)
+        if not with_q:
+            return None, r
+        top[...] = np.tril(top, -1) + unit
+        with np.errstate(all="ignore"):  # the first columns of I - V T V*
+            self.multiply(reflectors, reflectors, -np.triu(t) @ adjoint(top))
+        top += unit
+        return reflectors, r
 
     def svd(self, a: Block, full_matrices: bool = False, compute_uv: bool = True) -> Any:
         if self.device.is_gpu and not (a == a).all():

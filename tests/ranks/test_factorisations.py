@@ -111,6 +111,22 @@ def test_stacks(kind):
         same(function, tall)
 
 
+def test_long_blocks_of_an_ill_conditioned_matrix():
+    a = noise((2100 * SIZE, 4), complex)
+    same(la.qr, pair(a, "rows"))
+    a[:, 3] = a[:, 0] + 1e-13 * a[:, 3]
+    q, r = (factor.to_numpy() for factor in la.qr(spread(a, "rows")))
+    np.testing.assert_allclose(q.conj().T @ q, np.eye(4), atol=1e-14)
+    np.testing.assert_allclose(q @ r, a, atol=1e-11)
+
+
+@pytest.mark.usefixtures("narrow_panels")
+def test_pivots_come_from_other_ranks_rows():
+    a = np.eye(10)[::-1] + 1e-18 * noise((10, 10))
+    same(la.inv, pair(a, "rows"))
+    assert same(la.det, pair(a, "rows")) == -1
+
+
 def test_a_stack_split_on_its_batch_axis_stays_in_place():
     a = spread(definite((2 * SIZE, 3, 3)), "rows")
     with calls("allgather", "allgather"):  # whether any rank has failed
@@ -222,6 +238,18 @@ def test_without_values():
     assert la.cholesky(square).layout == la.eigh(square)[1].layout == square.layout
     assert la.qr(tall).Q.layout == la.svd(tall, False).U.layout == la.pinv(tall).T.layout
     assert la.matrix_rank(tall).shape == ()
+
+
+@pytest.mark.usefixtures("narrow_panels")
+def test_ranks_outside_the_mesh_go_along():
+    a = definite((7, 7))
+    with Mesh(ranks=range(SIZE // 3, SIZE)) as mesh:
+        x = mpa.asarray(a)
+    for function in (la.inv, la.cholesky, la.det, la.eigvalsh, lambda m: la.pinv(m[:, :2])):
+        result, expected = function(x), function(a)
+        assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
+        if mesh.is_member:
+            assert_close(result, expected)
 
 
 def test_layout_keyword_and_box_layouts():

@@ -76,7 +76,7 @@ def _substitute(lapack: Lapack, panel: Panel, upper: Block, sides: Block) -> Non
 
 
 @np.errstate(all="ignore")
-def log_determinant(matrix: DistArray) -> tuple[Share, Share]:
+def log_determinant(matrix: DistArray) -> list[Share]:
     """The sign and the logarithm, replicated."""
     dtype, device = working_dtype(matrix.dtype), matrix._share.device
     lapack, xp = Lapack(device), device.xp
@@ -90,6 +90,4 @@ def log_determinant(matrix: DistArray) -> tuple[Share, Share]:
         sign = sign * xp.prod(xp.where(is_swapped, -diagonal, diagonal) / abs(diagonal))
         logarithm = logarithm + xp.sum(xp.log(abs(diagonal)))
     scalar = replicated(matrix.mesh, ())
-    return Share(device.from_host(sign), scalar, device), Share(
-        device.from_host(logarithm), scalar, device
-    )
+    return [Share(device.from_host(value), scalar, device) for value in (sign, logarithm)]

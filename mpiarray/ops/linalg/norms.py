@@ -83,7 +83,7 @@ def _norm(x: DistArray, order: Any, axes: tuple[int, ...], of_matrices: bool) ->
 
 def _vector_norm(x: DistArray, order: float, axes: tuple[int, ...]) -> Any:
     if order == 0:
-        return (x != 0).sum(axes, x.real.dtype, keepdims=True)
+        return (x != 0).sum(axes, x.real.dtype.type, keepdims=True)
     magnitudes = abs(x)
     if order == np.inf:
         return magnitudes.max(axes, keepdims=True, initial=0)

@@ -1,5 +1,7 @@
 """Tall-skinny QR: each rank factorises its rows, and the triangles meet in a tree."""
 
+import numpy as np
+
 from ...core.array import DistArray
 from ...core.share import Share
 from ...core.transfer import join, transfer, transferred
@@ -48,8 +50,7 @@ class Tree:
         triangles = Share.empty(matrices.triangles_tiling(tall.tiling), dtype, device)
         q = None
         if tall.block.size:
-            block, lapack = tall.block.astype(dtype, copy=False), Lapack(device)
-            q, r = lapack.qr(block) if self._keeps_q else (None, lapack.qr(block, "r"))
+            q, r = Lapack(device).tall_qr(tall.block.astype(dtype, copy=False), self._keeps_q)
             device.copy(triangles.block, r)
         if self._keeps_q:
             self._factors.append(Share.empty(tall.tiling, dtype, device))
@@ -70,6 +71,7 @@ class Tree:
         return result
 
 
+@np.errstate(all="ignore")
 def _multiplied(q: Share, factors: Share, out: Share | None = None) -> Share:
     """Each block of `q` times the rows of `factors` that stand where its triangle stood."""
     block = transferred(factors, matrices.triangles_tiling(q.tiling)).block
