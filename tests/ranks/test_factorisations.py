@@ -243,6 +243,7 @@ def test_without_values():
 @pytest.mark.usefixtures("narrow_panels")
 def test_ranks_outside_the_mesh_go_along():
     a = definite((7, 7))
+    mpa.empty(1)  # the oracle needs the default mesh and device, which all ranks must open
     with Mesh(ranks=range(SIZE // 3, SIZE)) as mesh:
         x = mpa.asarray(a)
     for function in (la.inv, la.cholesky, la.det, la.eigvalsh, lambda m: la.pinv(m[:, :2])):
