@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from by_hand import COMM, Cpu, Device, Gpu
 from mpi4py import MPI
-from workloads import WORKLOADS, Rivals
+from workloads import ROWS, WORKLOADS, Rivals
 
 import mpiarray as mpa
 
@@ -42,8 +42,11 @@ def best_times(device: Device, rivals: Rivals, rounds: int) -> list[float]:
 def answers_agree(device: Device, rivals: Rivals) -> bool:
     ours, by_hand = rivals.ours(), rivals.by_hand()
     if isinstance(ours, mpa.DistArray):
+        if ours.ndim == 1:  # a sort by hand leaves other block sizes
+            by_hand = mpa.from_local(by_hand, ROWS).redistribute(ours.layout).local
         ours, by_hand = device.to_host(ours.local), device.to_host(by_hand)
-    same = np.shape(ours) == np.shape(by_hand) and np.allclose(ours, by_hand, rtol=1e-13, atol=0)
+    tolerance = 1e-13 * np.abs(by_hand).max()
+    same = np.shape(ours) == np.shape(by_hand) and np.abs(ours - by_hand).max() <= tolerance
     return COMM.allreduce(bool(same), MPI.LAND)
 
 

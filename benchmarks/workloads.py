@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.fft
 from by_hand import COMM, Device
 from mpi4py import MPI
 
@@ -163,6 +164,50 @@ def accumulation(device: Device, n: int) -> Rivals:
     return Rivals(ours, by_hand)
 
 
+def sorting(device: Device, n: int) -> Rivals:
+    """By hand, the blocks are left a little uneven."""
+    x, block = random_rows(device, (n,), 0)
+
+    def by_hand() -> Any:
+        keys, samples = np.sort(block), np.empty(COMM.size * 256)
+        COMM.Allgather(keys[:: keys.size // 256][:256].copy(), samples)
+        cuts = np.searchsorted(keys, np.sort(samples)[256::256])
+        sent = np.diff(cuts, prepend=0, append=keys.size)
+        received = np.empty_like(sent)
+        COMM.Alltoall(sent, received)
+        result = np.empty(received.sum())
+        COMM.Alltoallv([keys, sent], [result, received])
+        result.sort()
+        return result
+
+    return Rivals(lambda: np.sort(x), by_hand)
+
+
+def real_transform(device: Device, n: int) -> Rivals:
+    x, block = random_rows(device, (n, n, n), 0)
+    side, half = n // COMM.size, n // 2 + 1
+    packed = np.empty((COMM.size, side, side, half), complex)
+
+    def by_hand() -> Any:
+        packed[...] = scipy.fft.rfft2(block).reshape(side, COMM.size, side, half).swapaxes(0, 1)
+        columns = np.empty((n, side, half), complex)
+        COMM.Alltoall(packed, columns)
+        return scipy.fft.fft(columns, axis=0, overwrite_x=True)
+
+    return Rivals(lambda: np.fft.rfftn(x), by_hand)
+
+
+def product(device: Device, n: int) -> Rivals:
+    (a, a_block), (b, b_block) = (random_rows(device, (n, n), seed) for seed in range(2))
+    whole = device.array(np.empty((n, n)))
+
+    def by_hand() -> Any:
+        device.send(COMM.Allgather, b_block, whole)
+        return a_block @ whole
+
+    return Rivals(lambda: a @ b, by_hand)
+
+
 class Workload(NamedTuple):
     title: str
     prepare: Callable[[Device, int], Rivals]
@@ -182,4 +227,7 @@ WORKLOADS = [
     Workload("concatenate two of {n} rows", concatenation, 4096, None, ("cpu",)),
     Workload("x[i], {n} random indices", lookup, 2**23, None, ("cpu",)),
     Workload("add.at, {n} random indices", accumulation, 2**23, None, ("cpu",)),
+    Workload("sort, {n} elements", sorting, 2**23, None, ("cpu",)),
+    Workload("rfftn, {n}^3", real_transform, 192, None, ("cpu",)),
+    Workload("a @ b, {n} x {n}", product, 2048, None),
 ]

@@ -60,7 +60,6 @@ from .ops.histograms import bincount, histogram, histogram2d, histogram_bin_edge
 from .ops.idioms import isscalar, ndarray
 from .ops.index_arrays import argwhere, extract, ix_, ravel_multi_index, unravel_index
 from .ops.joining import concatenate, hstack, roll, stack, vstack
-from .ops.linear_algebra import vdot
 from .ops.manipulation import imag, real, transpose
 from .ops.namespace import FROM_NUMPY as _FROM_NUMPY
 from .ops.namespace import missing_name as _missing_name
@@ -91,7 +90,7 @@ from .ops.pointwise import (
     select,
     sinc,
 )
-from .ops.products import *  # noqa: F403
+from .ops.products import dot, einsum, inner, kron, outer, tensordot, vdot
 from .ops.quantiles import median, nanmedian, nanpercentile, nanquantile, percentile, quantile
 from .ops.ranges import arange, fromfunction, linspace
 from .ops.reductions import all, any, prod, sum
@@ -148,25 +147,25 @@ __all__ = [
     "broadcast_arrays", "broadcast_to", "c_", "cat", "clip", "column_stack", "compress", "concat",
     "concatenate", "convolve", "copy", "copyto", "corrcoef", "correlate", "count_nonzero", "cov",
     "cross", "cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "delete", "diag", "diagflat",
-    "diagonal", "diff", "digitize", "distribute", "dstack", "empty", "empty_like", "expand_dims",
-    "explain", "extract", "eye", "fft", "fill_diagonal", "fix", "flatnonzero", "flip", "fliplr",
-    "flipud", "from_blocks", "from_dlpack", "from_local", "fromfunction", "full", "full_like",
-    "gather", "geomspace", "gradient", "histogram", "histogram2d", "histogram_bin_edges",
-    "histogramdd", "hsplit", "hstack", "identity", "imag", "index_put", "indices", "insert",
-    "interp", "intersect1d", "isclose", "iscomplex", "isin", "isneginf", "isposinf", "isreal",
-    "isscalar", "ix_", "lexsort", "lib", "linalg", "linspace", "logspace", "matrix_transpose",
-    "max", "mean", "median", "meshgrid", "mgrid", "min", "moveaxis", "nan_to_num", "nanargmax",
-    "nanargmin", "nancumprod", "nancumsum", "nanmax", "nanmean", "nanmedian", "nanmin",
-    "nanpercentile", "nanprod", "nanquantile", "nanstd", "nansum", "nanvar", "ndarray", "nonzero",
-    "ogrid", "ones", "ones_like", "pad", "partition", "percentile", "permute_dims", "polyfit",
-    "polyval", "prod", "ptp", "put", "put_along_axis", "quantile", "r_", "random", "ravel",
-    "ravel_multi_index", "real", "record", "repeat", "reshape", "roll", "rot90", "round", "scatter",
-    "scatter_add", "searchsorted", "select", "setdiff1d", "sinc", "slice_scatter",
-    "sliding_window_view", "sort", "split", "squeeze", "stack", "std", "sum", "swapaxes", "take",
-    "take_along_axis", "testing", "tile", "trace", "transpose", "trapezoid", "tri", "tril", "triu",
-    "union1d", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values",
-    "unravel_index", "unstack", "vander", "var", "vdot", "vsplit", "vstack", "where", "zeros",
-    "zeros_like",
+    "diagonal", "diff", "digitize", "distribute", "dot", "dstack", "einsum", "empty", "empty_like",
+    "expand_dims", "explain", "extract", "eye", "fft", "fill_diagonal", "fix", "flatnonzero",
+    "flip", "fliplr", "flipud", "from_blocks", "from_dlpack", "from_local", "fromfunction", "full",
+    "full_like", "gather", "geomspace", "gradient", "histogram", "histogram2d",
+    "histogram_bin_edges", "histogramdd", "hsplit", "hstack", "identity", "imag", "index_put",
+    "indices", "inner", "insert", "interp", "intersect1d", "isclose", "iscomplex", "isin",
+    "isneginf", "isposinf", "isreal", "isscalar", "ix_", "kron", "lexsort", "lib", "linalg",
+    "linspace", "logspace", "matrix_transpose", "max", "mean", "median", "meshgrid", "mgrid", "min",
+    "moveaxis", "nan_to_num", "nanargmax", "nanargmin", "nancumprod", "nancumsum", "nanmax",
+    "nanmean", "nanmedian", "nanmin", "nanpercentile", "nanprod", "nanquantile", "nanstd", "nansum",
+    "nanvar", "ndarray", "nonzero", "ogrid", "ones", "ones_like", "outer", "pad", "partition",
+    "percentile", "permute_dims", "polyfit", "polyval", "prod", "ptp", "put", "put_along_axis",
+    "quantile", "r_", "random", "ravel", "ravel_multi_index", "real", "record", "repeat", "reshape",
+    "roll", "rot90", "round", "scatter", "scatter_add", "searchsorted", "select", "setdiff1d",
+    "sinc", "slice_scatter", "sliding_window_view", "sort", "split", "squeeze", "stack", "std",
+    "sum", "swapaxes", "take", "take_along_axis", "tensordot", "testing", "tile", "trace",
+    "transpose", "trapezoid", "tri", "tril", "triu", "union1d", "unique", "unique_all",
+    "unique_counts", "unique_inverse", "unique_values", "unravel_index", "unstack", "vander", "var",
+    "vdot", "vsplit", "vstack", "where", "zeros", "zeros_like",
 ]  # fmt: skip
 __all__ += list(_FROM_NUMPY)
 globals().update(_FROM_NUMPY)

@@ -15,17 +15,20 @@ from .ops.linalg.singular import cond, lstsq, matrix_rank, pinv
 from .ops.linalg.solving import det, inv, slogdet, solve
 from .ops.namespace import missing_name as _missing_name
 
+cross = _products.linalg_cross
+diagonal = _products.linalg_diagonal
 matmul = _products.linalg_matmul
 matrix_transpose = _products.linalg_matrix_transpose
 outer = _products.linalg_outer
 tensordot = _products.linalg_tensordot
+trace = _products.linalg_trace
 vecdot = _products.linalg_vecdot
 
 __all__ = [
-    "LinAlgError", "cholesky", "cond", "det", "eig", "eigh", "eigvals", "eigvalsh", "inv", "lstsq",
-    "matmul", "matrix_norm", "matrix_power", "matrix_rank", "matrix_transpose", "multi_dot", "norm",
-    "outer", "pinv", "qr", "slogdet", "solve", "svd", "svdvals", "tensordot", "vecdot",
-    "vector_norm",
+    "LinAlgError", "cholesky", "cond", "cross", "det", "diagonal", "eig", "eigh", "eigvals",
+    "eigvalsh", "inv", "lstsq", "matmul", "matrix_norm", "matrix_power", "matrix_rank",
+    "matrix_transpose", "multi_dot", "norm", "outer", "pinv", "qr", "slogdet", "solve", "svd",
+    "svdvals", "tensordot", "trace", "vecdot", "vector_norm",
 ]  # fmt: skip
 
 

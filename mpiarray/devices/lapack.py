@@ -37,7 +37,7 @@ class Lapack:
         """Unless asked, CuPy ignores cuSOLVER's status and returns garbage."""
         if not self.device.is_gpu:
             return nullcontext()
-        cupyx = importlib.import_module(self._scipy.__name__.partition(".")[0])
+        cupyx = importlib.import_module("cupyx")
         return cupyx.errstate(linalg="raise")
 
     def cholesky(self, a: Block) -> Block:

@@ -15,7 +15,8 @@ from .composing import composed, positions_along
 from .creation import eye, fill_blocks, zeros
 from .dispatch import creator, implements
 from .operands import Home, model_tiling, outline
-from .results import new_array, strides_of
+from .products.diagonals import diagonal_of
+from .results import new_array
 
 
 @implements(np.diagonal)
@@ -25,20 +26,12 @@ def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> DistArr
     starts = max(-offset, 0), max(offset, 0)
     square: Any = np.moveaxis(a, normalize_axis_tuple((axis1, axis2), a.ndim), (-2, -1))
     square = square[(..., *(slice(start, start + length) for start in starts))]
-    *others, rows, columns = square._share.tiling.splits
-    if rows.mesh_axes and columns.mesh_axes:
+    if all(split.mesh_axes for split in square._share.tiling.splits[-2:]):
         index = positions_along(square, -2, length)
         found = square[..., index, index]
-        return DistArray(found._share, found._strides, Access.READ_ONLY)
-    tiling = square._share.tiling.with_splits((*others, rows if rows.mesh_axes else columns))
-
-    def own_part(block: Any) -> Any:
-        (top, _), (left, _) = square._share.tiling.region[-2:]
-        return block.diagonal(top - left, -2, -1)
-
-    *strides, down, across = strides_of(square)
-    share = square._share.mapped(tiling, own_part)
-    return DistArray(share, (*strides, down + across), Access.READ_ONLY)
+    else:
+        found, _ = diagonal_of(square, (*range(a.ndim - 1), a.ndim - 2))
+    return DistArray(found._share, found._strides, Access.READ_ONLY)
 
 
 @composed(np.trace)

@@ -14,21 +14,15 @@ import numpy as np
 from ..core.array import DistArray
 from ..core.bins import Bins, Ruler
 from ..core.combine import resolve
-from ..core.redistribute import aligned
-from ..core.reshape import flattened
 from ..core.share import Share
 from ..core.table import OPERATIONS, Function
 from ..core.tiles import Tile, tiles, tiles_for_reducing
 from ..devices import Block
 from ..devices.base import DType
-from ..layout.layout import Layout
 from ..layout.split import Split
 from ..layout.tiling import settled
-from ..rules.elementwise import elementwise_rule
 from ..rules.reduction import terms_tiling
 from .dispatch import is_distributed, plain
-from .operands import Home, combined, signature_of
-from .results import deliver
 
 Terms = Callable[..., Block]
 """Gives real terms from a tile of each operand."""
@@ -75,22 +69,11 @@ def reproducible_sum(
     return _Summation(share, masks, axes, dtype).result(parts, keepdims, initial)
 
 
-def reproducible_vdot(a: Any, b: Any, layout: Layout | None = None) -> Any:
-    """`vdot` as a reproducible sum of float64 products. Collective. The caller moves boxes."""
-    home = Home.of((a, b), layout)
-    shares = [combined(home.share(a)), combined(home.share(b))]
-    dtype = np.vdot(*(np.zeros(0, share.dtype) for share in shares)).dtype
-    if dtype.kind not in "fc":
-        return OPERATIONS["vdot"](a, b, layout=layout)
-    if shares[0].tiling.size != shares[1].tiling.size:
-        raise ValueError(f"vdot needs equal sizes, not {[share.tiling.size for share in shares]}")
-    if shares[0].tiling.shape != shares[1].tiling.shape:
-        shares = [flattened(share) for share in shares]
-    tiling = elementwise_rule(signature_of(shares)).result
-    first, second = (aligned(share, tiling).on(home.device) for share in shares)
+def reproducible_vdot(first: Share, second: Share, dtype: DType) -> Share:
+    """`vdot` of aligned arrays, as a reproducible sum of float64 products. Collective."""
     parts = {part: functools.partial(_products, part, dtype) for part in _parts(dtype)}
-    summation = _Summation(first, [second.block], tuple(range(tiling.ndim)), dtype)
-    return deliver(summation.result(parts, keepdims=False), dtype, None, layout)
+    summation = _Summation(first, [second.block], tuple(range(first.tiling.ndim)), dtype)
+    return summation.result(parts, keepdims=False)
 
 
 def _products(part: str, dtype: DType, first: Block, second: Block) -> Block:

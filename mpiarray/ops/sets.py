@@ -121,7 +121,7 @@ def isin(
     invert: bool = False,
     *,
     kind: str | None = None,
-) -> DistArray:
+) -> Any:
     """Whether each element is among `test_elements`. Collective: a `sort` and a `searchsorted`."""
     table: Any = sort(test_elements, axis=None)
     if not table.size:

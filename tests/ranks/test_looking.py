@@ -95,13 +95,11 @@ def test_conversions_of_arrays_follow_numpy(kind):
 @pytest.mark.parametrize(
     ("call", "name"),
     [
-        (np.sort, "numpy.sort"),
-        (mpa.sort, "numpy.sort"),
+        (np.unwrap, "numpy.unwrap"),
+        (mpa.unwrap, "numpy.unwrap"),
         (lambda x: np.linspace(x, x), "numpy.linspace"),
-        (mpa.linalg.inv, "numpy.linalg.inv"),
-        (lambda x: np.einsum("ij->", x), "numpy.einsum"),
-        (lambda x: x @ x, "numpy.matmul"),
-        (np.add.accumulate, "numpy.add.accumulate"),
+        (mpa.linalg.tensorinv, "numpy.linalg.tensorinv"),
+        (lambda x: np.add.reduceat(x, [0]), "numpy.add.reduceat"),
     ],
 )
 def test_unsupported_functions_are_named(call, name):

@@ -21,6 +21,7 @@ np.meshgrid(v, b[:, 0]), np.meshgrid(v, n[0, :2], b[1], indexing="ij", sparse=Tr
 np.triu(a), np.tril(a, -2), np.triu(n.T, 3), np.tril(v), np.triu(np.stack([a, b]), 1)
 np.diag(a), np.diag(b, -2), np.diag(v, 1), np.diagflat(n[:2, :2], -1), np.diag(a, 9)
 np.diagonal(np.stack([a, b], 1), 1, 2, 0), np.trace(b), b.trace(-1, dtype=int)
+np.linalg.diagonal(a, offset=1), np.linalg.trace(n[None]), np.linalg.cross(b[:, :3], v[:3])
 np.fill_diagonal(a, v[:3]), np.fill_diagonal(b.T, 9, wrap=True)
 np.diff(a), np.diff(n, 2, 0), np.diff(n > 1), np.diff(v, prepend=0, append=b[0]), np.diff(v, 9)
 np.gradient(b), np.gradient(n, 0.5, axis=0), np.gradient(b, 2, 3, edge_order=2)

@@ -98,6 +98,8 @@ def test_distributed_parameters():
     check(default_rng(1).choice(x, 4, axis=1), alone(lambda r, **k: r.choice(low, 4, axis=1, **k)))
     expected = alone(lambda rng, **k: rng.choice(6, 20, p=WEIGHTS, **k))
     check(default_rng(1).choice(6, 20, p=spread(WEIGHTS, "rows")), expected)
+    distinct = alone(lambda rng, **k: rng.choice(6, 4, False, WEIGHTS, **k))
+    check(default_rng(1).choice(6, 4, False, spread(WEIGHTS, "rows")), distinct)
     assert default_rng(1).choice(y, p=spread(np.eye(9)[4], "rows")) == 64
     assert default_rng(1).uniform(x.min(), x.max()) == np.random.default_rng(1).uniform(0, 53)
     check(default_rng(1).integers(x.max(), size=9), alone(lambda r, **k: r.integers(0, 53, 9, **k)))

@@ -1,5 +1,6 @@
 """``reproducible=True``. The expected sums are exact ones, so they hold at every rank count."""
 
+import functools
 import math
 from fractions import Fraction
 
@@ -8,12 +9,13 @@ import pytest
 
 import mpiarray as mpa
 from mpiarray.core.bins import Bins
-from mpiarray.ops.reproducible import reproducible_vdot
 
 from ..matrix import ALL, BOXED, layout, spread
 from ..oracle import SIZE, calls, check
 
 HUGE, TINY = np.finfo(float).max, 5e-324
+
+VDOT = functools.partial(mpa.vdot, reproducible=True)
 
 
 def rough(shape, dtype=float, decades=6, seed=0):
@@ -102,10 +104,10 @@ def test_totals_cannot_overflow():
 def test_vdot(kinds):
     a, b = rough((6, 5)), rough((6, 5), seed=1)
     x, y = map(spread, (a, b), kinds)
-    check(reproducible_vdot(x, y), exact(a * b))
-    check(reproducible_vdot(x, b.ravel()), exact(a * b))
+    check(VDOT(x, y), exact(a * b))
+    check(VDOT(x, b.ravel()), exact(a * b))
     imag = a * a - b * b
-    check(reproducible_vdot(x + 1j * y, b + 1j * a), exact(a * b + b * a + 1j * imag))
+    check(VDOT(x + 1j * y, b + 1j * a), exact(a * b + b * a + 1j * imag))
 
 
 def test_only_the_peaks_and_the_bins_move():

@@ -11,7 +11,7 @@ OURS |= {"gather", "scatter", "scatter_add", "slice_scatter", "index_put"}
 OURS |= {"sliding_window_view"}  # NumPy has it in lib.stride_tricks
 MODULES = {"fft", "lib", "linalg", "random", "testing"}
 OWN_OBJECTS = {"__array_namespace_info__", "c_", "mgrid", "ndarray", "ogrid", "r_"}
-ADDED = {"layout", "device", "out", "descending", "reproducible"}
+ADDED = {"layout", "device", "out", "descending", "dtype", "reproducible"}
 NOT_TAKEN = {"like", "ndmax"}
 RENAMED = {"start_or_stop": "start", "prototype": "a"}  # positional only, in NumPy
 
@@ -25,7 +25,9 @@ def test_no_name_has_another_meaning_than_in_numpy():
             assert ours.__wrapped__ is numpys
         elif ours is not numpys:
             assert_same_parameters(ours, numpys)
-    assert_same_parameters(mpa.linalg.norm, np.linalg.norm)
+    for module in ("fft", "linalg"):
+        for name in set(getattr(mpa, module).__all__) - {"LinAlgError"}:
+            assert_same_parameters(*(getattr(getattr(top, module), name) for top in (mpa, np)))
 
 
 def assert_same_parameters(ours, numpys):

@@ -9,7 +9,7 @@ from ...core.array import DistArray
 from ...devices.base import DType
 from ...layout.layout import Layout
 from ..dispatch import implements
-from ..linear_algebra import vdot
+from ..products import vdot
 from ..regularising import ignores_order
 from ..results import deliver
 from .orthogonal import svdvals

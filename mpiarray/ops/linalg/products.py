@@ -55,6 +55,27 @@ def linalg_matrix_transpose(x: Any, /) -> Any:
     return x.mT
 
 
+@implements(np.linalg.cross)
+@takes_boxes
+def linalg_cross(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
+    """`mpiarray.cross` of vectors with three components."""
+    if np.shape(x1)[axis] != 3 or np.shape(x2)[axis] != 3:
+        raise ValueError(f"cross needs vectors of 3, not shapes {np.shape(x1)} and {np.shape(x2)}")
+    return np.cross(x1, x2, axis=axis)
+
+
+@implements(np.linalg.diagonal)
+def linalg_diagonal(x: Any, /, *, offset: int = 0) -> Any:
+    """`mpiarray.diagonal` of the last two axes."""
+    return x.diagonal(offset, -2, -1)
+
+
+@implements(np.linalg.trace)
+def linalg_trace(x: Any, /, *, offset: int = 0, dtype: Any = None) -> Any:
+    """`mpiarray.trace` of the last two axes."""
+    return x.trace(offset, -2, -1, dtype)
+
+
 @implements(np.linalg.matrix_power)
 def matrix_power(a: Any, n: int, *, layout: Layout | None = None) -> Any:
     """The `n`-th power, by repeated squaring. Collective; see `matmul` and `inv`."""

@@ -216,9 +216,6 @@ class ndarray:
     def __invert__(self):
         return result_of(np.invert, self)
 
-    def diagonal(self, offset=0, axis1=0, axis2=1):
-        return self._view(self._memory.diagonal(offset, axis1, axis2))
-
     def swapaxes(self, axis1, axis2):
         return self._view(self._memory.swapaxes(axis1, axis2))
 

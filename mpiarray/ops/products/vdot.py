@@ -4,23 +4,25 @@ from typing import Any
 
 import numpy as np
 
-from ..core.redistribute import aligned
-from ..core.reshape import flattened
-from ..core.share import Share
-from ..devices import Block, Device
-from ..devices.base import DType
-from ..layout.layout import Layout
-from ..rules.elementwise import elementwise_rule
-from ..rules.reduction import terms_tiling
-from .dispatch import implements
-from .operands import Home, combined, signature_of
-from .regularising import ignores_order
-from .results import deliver
+from ...core.redistribute import aligned
+from ...core.reshape import flattened
+from ...core.share import Share
+from ...devices import Block, Device
+from ...devices.base import DType
+from ...layout.layout import Layout
+from ...rules.elementwise import elementwise_rule
+from ...rules.reduction import terms_tiling
+from ..dispatch import implements
+from ..operands import Home, combined, signature_of
+from ..regularising import ignores_order
+from ..reproducible import reproducible_vdot, takes_reproducible
+from ..results import deliver
 
 
+@takes_reproducible
 @implements(np.vdot)
 @ignores_order("a", "b")
-def vdot(a: Any, b: Any, /, *, layout: Layout | None = None) -> Any:
+def vdot(a: Any, b: Any, /, *, reproducible: bool = False, layout: Layout | None = None) -> Any:
     """The inner product of the flattened arrays, `a` conjugated. Collective."""
     home = Home.of((a, b), layout)
     shares, device = [home.share(a), home.share(b)], home.device
@@ -30,7 +32,10 @@ def vdot(a: Any, b: Any, /, *, layout: Layout | None = None) -> Any:
     if shares[0].tiling.shape != shares[1].tiling.shape:
         shares = [flattened(combined(share)) for share in shares]
     tiling = elementwise_rule(signature_of(shares)).result
-    first, second = (aligned(share, tiling).on(device).block for share in shares)
+    shares = [aligned(share, tiling).on(device) for share in shares]
+    if reproducible and dtype.kind in "fc":
+        return deliver(reproducible_vdot(shares[0], shares[1], dtype), dtype, None, layout)
+    first, second = (share.block for share in shares)
     terms = terms_tiling(tiling, tuple(range(tiling.ndim)), False, "sum")
     total = device.zeros(terms.local_shape, np.dtype(np.float32) if dtype == np.float16 else dtype)
     # BLAS rounds by its thread count, which replicas need not share.
