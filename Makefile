@@ -24,7 +24,7 @@ export OMPI_MCA_btl := self,sm
 export OMPI_MCA_mpi_yield_when_idle := 1
 endif
 
-.PHONY: demo test test-more test-large test-cupy test-gpu lint bench bench-memory bench-planning clean
+.PHONY: demo test test-more test-large test-cupy test-array-api test-gpu lint bench bench-memory bench-planning clean
 .NOTPARALLEL:
 
 demo: $(VENV)/.has-examples
@@ -54,6 +54,14 @@ test-more: $(VENV)/.has-examples $(VENV)/.has-test
 test-cupy: $(VENV)/.has-test $(VENV)/.has-$(CUDA)
 	$(LIMIT) $(PYTEST) tests/cupy_api
 
+# SUITE is a checkout of data-apis/array-api-tests, with data-apis/array-api in its array-api/.
+test-array-api: $(VENV)/.has-test
+	$(BIN)/python -m pip install --quiet -r "$(SUITE)/requirements.txt"
+	-for n in 1 2; do (cd "$(SUITE)" && PYTHONPATH="$(CURDIR)" PYTHONHASHSEED=0 \
+		ARRAY_API_TESTS_MODULE=mpiarray $(LIMIT) "$(CURDIR)/$(BIN)/mpiexec" -n $$n \
+		"$(CURDIR)/$(BIN)/python" -m pytest -q -p tests.array_api -p tests.lockstep --tb=line \
+		--derandomize --disable-deadline array_api_tests); done
+
 # The ranks share the GPUs. The first run is slow, while CuPy compiles its kernels.
 test-gpu: LIMIT := $(if $(LIMIT),timeout 7200)
 test-gpu: $(VENV)/.has-test $(VENV)/.has-$(CUDA)
@@ -80,7 +88,7 @@ bench-planning: $(VENV)/.has-$(MPI)
 	$(LIMIT) $(BIN)/python benchmarks/planning.py
 
 clean:
-	rm -rf .venv .venv-* build *.egg-info heat.png
+	rm -rf .venv .venv-* build *.egg-info *.png
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

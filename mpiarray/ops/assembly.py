@@ -112,6 +112,8 @@ class _BlockInfo(NamedTuple):
 
 def _described(value: Any, blocks: list[Block]) -> _BlockInfo:
     """Also adds `value` to `blocks`."""
+    if isinstance(value, DistArray):
+        raise TypeError(f"a block must be this rank's own array, such as .local, not {value!r}")
     block, gpu = as_block(value)
     HOST.check_dtype(block.dtype)
     blocks.append(block)

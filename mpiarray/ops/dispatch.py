@@ -65,8 +65,8 @@ def creator(function: Function) -> Function:
     """Declare an operation that returns a `DistArray` whatever it is given."""
     created = operation(function)
     namesake = getattr(np, function.__name__)
-    dispatches = isinstance(namesake, type(np.sum))  # the others come here by like= alone
-    (_IMPLEMENTATIONS if dispatches else _CREATORS)[namesake] = created
+    takes_arrays = function.__name__.endswith(("_like", "meshgrid"))  # the others have like=
+    (_IMPLEMENTATIONS if takes_arrays else _CREATORS)[namesake] = created
     return created
 
 

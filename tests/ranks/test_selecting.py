@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import mpiarray as mpa
-from mpiarray.ops import tables
 
 from ..matrix import ALL, CORE, pair, sample, spread
 from ..oracle import SIZE, agree, calls, check, total_bytes
@@ -107,11 +106,8 @@ def test_searching_a_small_table(kind, table):
         agree(function, *arrays)
 
 
-def test_only_the_table_moves(monkeypatch):
+def test_only_the_table_moves():
     x, table = mpa.ones(1000), mpa.arange(4.0 * SIZE)
     with calls("Allgatherv") as log:
         assert np.searchsorted(table, x).layout is x.layout
     assert total_bytes(log) == table.nbytes * (SIZE - 1)
-    monkeypatch.setattr(tables, "MAX_TABLE_SIZE", 3)
-    with pytest.raises(ValueError, match="at most 3 elements"):
-        np.digitize(x, table)

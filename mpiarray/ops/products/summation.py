@@ -23,7 +23,7 @@ def einsum(
     out: Any = None,
     optimize: Any = False,
     layout: Layout | None = None,
-    **options: Any,
+    **kwargs: Any,
 ) -> Any:
     """Collective: each pair of operands moves as in `matmul`.
 
@@ -35,7 +35,7 @@ def einsum(
     home = Home.of([*operands[places], out], layout)
     shares, call = [home.share(value) for value in operands[places]], list(plain(operands))
     call[places] = map(miniature, shares)
-    dtype = _result_dtype(call, out, options)
+    dtype = _result_dtype(call, out, kwargs)
     if is_text:
         sublists = subscripts.from_text(call[0])
     else:
@@ -55,15 +55,15 @@ def einsum(
         pair = factors.pop(first), factors.pop(second - 1)
         factors.append(Factor(multiplied(home, pair, labels, dtype)._share, labels))
     result = multiplied(home, factors, output, dtype, out, layout)
-    return in_order(result, options.get("order"), out)
+    return in_order(result, kwargs.get("order"), out)
 
 
-def _result_dtype(call: Sequence[Any], out: Any, options: dict[str, Any]) -> DType:
-    dtype = np.einsum(*call, **options).dtype
+def _result_dtype(call: Sequence[Any], out: Any, kwargs: dict[str, Any]) -> DType:
+    dtype = np.einsum(*call, **kwargs).dtype
     if out is None:
         return dtype
-    np.einsum(*call, out=miniature_out(out), **options)
-    return np.result_type(dtype, out.dtype) if options.get("dtype") is None else dtype
+    np.einsum(*call, out=miniature_out(out), **kwargs)
+    return np.result_type(dtype, out.dtype) if kwargs.get("dtype") is None else dtype
 
 
 def _of_one(
