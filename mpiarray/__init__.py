@@ -15,6 +15,7 @@ from .core.array import DistArray
 from .layout.layout import Layout
 from .layout.placements import Owner, Partial, Replicate, Shard
 from .layout.region import Box
+from .ops.applying import apply_along_axis, piecewise, vectorize
 from .ops.arranging import (
     atleast_1d,
     atleast_2d,
@@ -50,7 +51,7 @@ from .ops.creation import (
 from .ops.curves import interp, polyfit, polyval, vander
 from .ops.custom import blockwise
 from .ops.diagonals import diag, diagflat, diagonal, fill_diagonal, identity, trace, tri, tril, triu
-from .ops.differences import cross, diff, gradient, trapezoid
+from .ops.differences import cross, diff, gradient, trapezoid, unwrap
 from .ops.editing import append, delete, insert
 from .ops.explaining import explain
 from .ops.gathering import gather, take, take_along_axis
@@ -141,31 +142,32 @@ around, asanyarray = round, asarray
 __all__ = [
     "Box", "DistArray", "Halo", "Layout", "Mesh", "Owner", "Partial", "Replicate", "Shard",
     "__array_namespace_info__", "all", "allclose", "amax", "amin", "angle", "any", "append",
-    "arange", "argmax", "argmin", "argpartition", "argsort", "argwhere", "around", "array",
-    "array_equal", "array_split", "asanyarray", "asarray", "ascontiguousarray", "asfortranarray",
-    "astype", "atleast_1d", "atleast_2d", "atleast_3d", "average", "bincount", "block", "blockwise",
-    "broadcast_arrays", "broadcast_to", "c_", "cat", "clip", "column_stack", "compress", "concat",
-    "concatenate", "convolve", "copy", "copyto", "corrcoef", "correlate", "count_nonzero", "cov",
-    "cross", "cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "delete", "diag", "diagflat",
-    "diagonal", "diff", "digitize", "distribute", "dot", "dstack", "einsum", "empty", "empty_like",
-    "expand_dims", "explain", "extract", "eye", "fft", "fill_diagonal", "fix", "flatnonzero",
-    "flip", "fliplr", "flipud", "from_blocks", "from_dlpack", "from_local", "fromfunction", "full",
-    "full_like", "gather", "geomspace", "gradient", "histogram", "histogram2d",
-    "histogram_bin_edges", "histogramdd", "hsplit", "hstack", "identity", "imag", "index_put",
-    "indices", "inner", "insert", "interp", "intersect1d", "isclose", "iscomplex", "isin",
-    "isneginf", "isposinf", "isreal", "isscalar", "ix_", "kron", "lexsort", "lib", "linalg",
-    "linspace", "logspace", "matrix_transpose", "max", "mean", "median", "meshgrid", "mgrid", "min",
-    "moveaxis", "nan_to_num", "nanargmax", "nanargmin", "nancumprod", "nancumsum", "nanmax",
-    "nanmean", "nanmedian", "nanmin", "nanpercentile", "nanprod", "nanquantile", "nanstd", "nansum",
-    "nanvar", "ndarray", "nonzero", "ogrid", "ones", "ones_like", "outer", "pad", "partition",
-    "percentile", "permute_dims", "polyfit", "polyval", "prod", "ptp", "put", "put_along_axis",
-    "quantile", "r_", "random", "ravel", "ravel_multi_index", "real", "record", "repeat", "reshape",
-    "roll", "rot90", "round", "scatter", "scatter_add", "searchsorted", "select", "setdiff1d",
-    "sinc", "slice_scatter", "sliding_window_view", "sort", "split", "squeeze", "stack", "std",
-    "sum", "swapaxes", "take", "take_along_axis", "tensordot", "testing", "tile", "trace",
-    "transpose", "trapezoid", "tri", "tril", "triu", "union1d", "unique", "unique_all",
-    "unique_counts", "unique_inverse", "unique_values", "unravel_index", "unstack", "vander", "var",
-    "vdot", "vsplit", "vstack", "where", "zeros", "zeros_like",
+    "apply_along_axis", "arange", "argmax", "argmin", "argpartition", "argsort", "argwhere",
+    "around", "array", "array_equal", "array_split", "asanyarray", "asarray", "ascontiguousarray",
+    "asfortranarray", "astype", "atleast_1d", "atleast_2d", "atleast_3d", "average", "bincount",
+    "block", "blockwise", "broadcast_arrays", "broadcast_to", "c_", "cat", "clip", "column_stack",
+    "compress", "concat", "concatenate", "convolve", "copy", "copyto", "corrcoef", "correlate",
+    "count_nonzero", "cov", "cross", "cumprod", "cumsum", "cumulative_prod", "cumulative_sum",
+    "delete", "diag", "diagflat", "diagonal", "diff", "digitize", "distribute", "dot", "dstack",
+    "einsum", "empty", "empty_like", "expand_dims", "explain", "extract", "eye", "fft",
+    "fill_diagonal", "fix", "flatnonzero", "flip", "fliplr", "flipud", "from_blocks", "from_dlpack",
+    "from_local", "fromfunction", "full", "full_like", "gather", "geomspace", "gradient",
+    "histogram", "histogram2d", "histogram_bin_edges", "histogramdd", "hsplit", "hstack",
+    "identity", "imag", "index_put", "indices", "inner", "insert", "interp", "intersect1d",
+    "isclose", "iscomplex", "isin", "isneginf", "isposinf", "isreal", "isscalar", "ix_", "kron",
+    "lexsort", "lib", "linalg", "linspace", "logspace", "matrix_transpose", "max", "mean", "median",
+    "meshgrid", "mgrid", "min", "moveaxis", "nan_to_num", "nanargmax", "nanargmin", "nancumprod",
+    "nancumsum", "nanmax", "nanmean", "nanmedian", "nanmin", "nanpercentile", "nanprod",
+    "nanquantile", "nanstd", "nansum", "nanvar", "ndarray", "nonzero", "ogrid", "ones", "ones_like",
+    "outer", "pad", "partition", "percentile", "permute_dims", "piecewise", "polyfit", "polyval",
+    "prod", "ptp", "put", "put_along_axis", "quantile", "r_", "random", "ravel",
+    "ravel_multi_index", "real", "record", "repeat", "reshape", "roll", "rot90", "round", "scatter",
+    "scatter_add", "searchsorted", "select", "setdiff1d", "sinc", "slice_scatter",
+    "sliding_window_view", "sort", "split", "squeeze", "stack", "std", "sum", "swapaxes", "take",
+    "take_along_axis", "tensordot", "testing", "tile", "trace", "transpose", "trapezoid", "tri",
+    "tril", "triu", "union1d", "unique", "unique_all", "unique_counts", "unique_inverse",
+    "unique_values", "unravel_index", "unstack", "unwrap", "vander", "var", "vdot", "vectorize",
+    "vsplit", "vstack", "where", "zeros", "zeros_like",
 ]  # fmt: skip
 __all__ += list(_FROM_NUMPY)
 globals().update(_FROM_NUMPY)

@@ -92,6 +92,22 @@ def _parabola_slope(first: Any, second: Any, third: Any, near: Any, far: Any, at
     return slope + bend if at else slope - bend
 
 
+@composed(np.unwrap)
+def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * np.pi) -> DistArray:
+    """With whole periods added where it jumps. Collective: a `diff` and a `cumsum`."""
+    dtype = np.unwrap(sample_of(p), discont, axis, period=period).dtype
+    half = period // 2 if dtype.kind in "iu" else period / 2
+    steps: Any = diff(p, axis=axis)
+    short = (steps + half) % period - half
+    if 2 * half == period:  # a jump of exactly half a period keeps its direction
+        short = np.where((short == -half) & (steps > 0), half, short)
+    is_jump = abs(steps) >= (period / 2 if discont is None else discont)
+    result = p.astype(dtype)
+    later = _cut(result, axis % p.ndim, 1, None)
+    later += np.where(is_jump, short - steps, 0).cumsum(axis)
+    return result
+
+
 @composed(np.trapezoid)
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
     """The integral by the trapezoidal rule. Collective: a shift and a `sum`."""

@@ -62,3 +62,7 @@ def test_the_samples_in_the_docs_run(page):
 def test_the_planning_benchmark_runs():
     table = output_of("benchmarks/planning.py", "--rounds", "1")
     assert len(re.findall(r"\d\.\d\d +\d+  (met|missed)", table)) == 3
+
+
+def test_the_list_of_functions_is_current():
+    assert output_of("docs/list_functions.py") == (ROOT / "docs/functions.md").read_text()

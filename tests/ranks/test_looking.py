@@ -95,8 +95,8 @@ def test_conversions_of_arrays_follow_numpy(kind):
 @pytest.mark.parametrize(
     ("call", "name"),
     [
-        (np.unwrap, "numpy.unwrap"),
-        (mpa.unwrap, "numpy.unwrap"),
+        (np.packbits, "numpy.packbits"),
+        (mpa.packbits, "numpy.packbits"),
         (lambda x: np.linspace(x, x), "numpy.linspace"),
         (mpa.linalg.tensorinv, "numpy.linalg.tensorinv"),
         (lambda x: np.add.reduceat(x, [0]), "numpy.add.reduceat"),

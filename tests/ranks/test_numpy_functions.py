@@ -60,6 +60,8 @@ np.flipud(a), np.fliplr(a), np.rot90(a), np.rot90(a, -1, (1, 0)), tuple(np.vspli
 np.column_stack([v, a.T]), np.dstack([a, b]), np.block([[a, b[:, :1]], [v, 3]])
 np.unravel_index(n, (2, 3)), np.ravel_multi_index((n, n[0]), (3, 5), "wrap", "F"), a[np.ix_(n[0], n[1])]
 np.polyval(v[:3], b), np.polyval([1, 0, 2], n), np.vander(v, 3), np.vander(n[0], increasing=True)
+np.unwrap(b * 3), np.unwrap(n * 2, axis=0, period=4), np.unwrap(v, 4, period=3)
+np.apply_along_axis(lambda r: r[:2, None] * r, 0, b), np.apply_along_axis(lambda r: r.sum(), 1, n)
 a.flat[::8], n.flat[5], a.flat.__setitem__(np.s_[::8], [1, 2])
 """.strip().splitlines()
 
@@ -67,6 +69,7 @@ DYNAMIC = """
 np.bincount(n.ravel()), np.bincount(n[0], v, 9), np.bincount(n[0, :0], minlength=2)
 np.histogram(b, "auto"), np.histogram(n, "fd"), np.histogram_bin_edges(b, "scott", (0, 3))
 np.argwhere(b > 1), np.argwhere(v[0, ...]), np.extract(n, a), np.delete(v, n[0]), np.insert(v, n[0], v)
+np.piecewise(b, [b < 0, b > 2], [lambda s: -s, 7, lambda s: s * s]), np.piecewise(v, v > 99, [abs])
 np.polyfit(np.arange(7) + v / 99, b.T, 2, w=v**2 + 1)
 """.strip().splitlines()
 
@@ -166,6 +169,18 @@ def test_only_edges_move():
 def test_grids_unpack_into_the_default_layout():
     usual = mpa.empty((8, 6)).layout
     assert {g.layout for g in (*mpa.mgrid[:8, :6], *mpa.meshgrid(range(6), range(8)))} == {usual}
+
+
+def test_vectorize():
+    def step(x, y=0):
+        return x if x > y else 0
+
+    _, b, v, _ = operands()
+    b[0, 0] = -9  # so that the first result, and with it the dtype, is an integer
+    for otypes in (None, [float]):
+        ours, numpys = mpa.vectorize(step, otypes), np.vectorize(step, otypes)
+        check(ours(spread(b, "grid"), y=v), numpys(b, y=v))
+        assert ours(b[1, 1]) == numpys(b[1, 1]) and ours.__name__ == "step"
 
 
 def test_idioms():
