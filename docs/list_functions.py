@@ -14,8 +14,8 @@ INTRODUCTION = """\
 `python docs/list_functions.py` writes this page from the code. The [reference](reference.md) says
 what the functions communicate, and where they differ from NumPy's.
 
-Besides these names there are every ufunc, with its methods `at`, `reduce`, `accumulate` and `outer`,
-and NumPy's scalar types, constants, dtype helpers and settings."""
+Besides these names there are every ufunc, with its methods `at`, `reduce`, `accumulate` and
+`outer`, and NumPy's scalar types, constants, dtype helpers and settings."""
 
 
 def section(title: str, names: Iterable[str]) -> str:
