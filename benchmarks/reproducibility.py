@@ -39,10 +39,14 @@ def main():
         ((2048, 4096), "float64", 0),
         ((2048, 4096), "float64", 1),
         ((SIZE // 4, 4), "float64", 1),
+        ((64, SIZE // 64), "float64", 0),
     ]:
         total = partial(rng.standard_normal(shape, dtype).sum, axis)
         name = f"`sum`, {dtype}" if axis is None else f"`sum({axis})` of {shape}"
         compare(name, partial(total, reproducible=True), total)
+    for dtype in ("float64", "float32", "complex128"):
+        product = partial(mpa.vdot, *(rng.random(SIZE).astype(dtype) for _ in range(2)))
+        compare(f"`vdot`, {dtype}", partial(product, reproducible=True), product)
     for name in ("random", "standard_normal", "permutation"):
         compare(
             f"`{name}`", partial(getattr(rng, name), SIZE), partial(getattr(local, name), share)

@@ -80,6 +80,7 @@ from .ops.nans import (
 from .ops.padding import pad
 from .ops.pointwise import (
     angle,
+    choose,
     clip,
     fix,
     iscomplex,
@@ -101,7 +102,21 @@ from .ops.reshaping import ravel, repeat, reshape, tile
 from .ops.scans import cumprod, cumsum, cumulative_prod, cumulative_sum
 from .ops.scattering import index_put, put, put_along_axis, scatter, scatter_add
 from .ops.searching import argmax, argmin
-from .ops.selecting import compress, copyto, flatnonzero, nonzero, where
+from .ops.selecting import compress, copyto, flatnonzero, nonzero, putmask, where
+from .ops.serial import (
+    bartlett,
+    blackman,
+    fromiter,
+    genfromtxt,
+    hamming,
+    hanning,
+    kaiser,
+    loadtxt,
+    poly1d,
+    polyder,
+    polyint,
+    roots,
+)
 from .ops.sets import (
     intersect1d,
     isin,
@@ -144,30 +159,31 @@ __all__ = [
     "__array_namespace_info__", "all", "allclose", "amax", "amin", "angle", "any", "append",
     "apply_along_axis", "arange", "argmax", "argmin", "argpartition", "argsort", "argwhere",
     "around", "array", "array_equal", "array_split", "asanyarray", "asarray", "ascontiguousarray",
-    "asfortranarray", "astype", "atleast_1d", "atleast_2d", "atleast_3d", "average", "bincount",
-    "block", "blockwise", "broadcast_arrays", "broadcast_to", "c_", "cat", "clip", "column_stack",
-    "compress", "concat", "concatenate", "convolve", "copy", "copyto", "corrcoef", "correlate",
-    "count_nonzero", "cov", "cross", "cumprod", "cumsum", "cumulative_prod", "cumulative_sum",
-    "delete", "diag", "diagflat", "diagonal", "diff", "digitize", "distribute", "dot", "dstack",
-    "einsum", "empty", "empty_like", "expand_dims", "explain", "extract", "eye", "fft",
-    "fill_diagonal", "fix", "flatnonzero", "flip", "fliplr", "flipud", "from_blocks", "from_dlpack",
-    "from_local", "fromfunction", "full", "full_like", "gather", "geomspace", "gradient",
-    "histogram", "histogram2d", "histogram_bin_edges", "histogramdd", "hsplit", "hstack",
-    "identity", "imag", "index_put", "indices", "inner", "insert", "interp", "intersect1d",
-    "isclose", "iscomplex", "isin", "isneginf", "isposinf", "isreal", "isscalar", "ix_", "kron",
-    "lexsort", "lib", "linalg", "linspace", "logspace", "matrix_transpose", "max", "mean", "median",
+    "asfortranarray", "astype", "atleast_1d", "atleast_2d", "atleast_3d", "average", "bartlett",
+    "bincount", "blackman", "block", "blockwise", "broadcast_arrays", "broadcast_to", "c_", "cat",
+    "choose", "clip", "column_stack", "compress", "concat", "concatenate", "convolve", "copy",
+    "copyto", "corrcoef", "correlate", "count_nonzero", "cov", "cross", "cumprod", "cumsum",
+    "cumulative_prod", "cumulative_sum", "delete", "diag", "diagflat", "diagonal", "diff",
+    "digitize", "distribute", "dot", "dstack", "einsum", "empty", "empty_like", "expand_dims",
+    "explain", "extract", "eye", "fft", "fill_diagonal", "fix", "flatnonzero", "flip", "fliplr",
+    "flipud", "from_blocks", "from_dlpack", "from_local", "fromfunction", "fromiter", "full",
+    "full_like", "gather", "genfromtxt", "geomspace", "gradient", "hamming", "hanning", "histogram",
+    "histogram2d", "histogram_bin_edges", "histogramdd", "hsplit", "hstack", "identity", "imag",
+    "index_put", "indices", "inner", "insert", "interp", "intersect1d", "isclose", "iscomplex",
+    "isin", "isneginf", "isposinf", "isreal", "isscalar", "ix_", "kaiser", "kron", "lexsort", "lib",
+    "linalg", "linspace", "loadtxt", "logspace", "matrix_transpose", "max", "mean", "median",
     "meshgrid", "mgrid", "min", "moveaxis", "nan_to_num", "nanargmax", "nanargmin", "nancumprod",
     "nancumsum", "nanmax", "nanmean", "nanmedian", "nanmin", "nanpercentile", "nanprod",
     "nanquantile", "nanstd", "nansum", "nanvar", "ndarray", "nonzero", "ogrid", "ones", "ones_like",
-    "outer", "pad", "partition", "percentile", "permute_dims", "piecewise", "polyfit", "polyval",
-    "prod", "ptp", "put", "put_along_axis", "quantile", "r_", "random", "ravel",
-    "ravel_multi_index", "real", "record", "repeat", "reshape", "roll", "rot90", "round", "scatter",
-    "scatter_add", "searchsorted", "select", "setdiff1d", "sinc", "slice_scatter",
-    "sliding_window_view", "sort", "split", "squeeze", "stack", "std", "sum", "swapaxes", "take",
-    "take_along_axis", "tensordot", "testing", "tile", "trace", "transpose", "trapezoid", "tri",
-    "tril", "triu", "union1d", "unique", "unique_all", "unique_counts", "unique_inverse",
-    "unique_values", "unravel_index", "unstack", "unwrap", "vander", "var", "vdot", "vectorize",
-    "vsplit", "vstack", "where", "zeros", "zeros_like",
+    "outer", "pad", "partition", "percentile", "permute_dims", "piecewise", "poly1d", "polyder",
+    "polyfit", "polyint", "polyval", "prod", "ptp", "put", "put_along_axis", "putmask", "quantile",
+    "r_", "random", "ravel", "ravel_multi_index", "real", "record", "repeat", "reshape", "roll",
+    "roots", "rot90", "round", "scatter", "scatter_add", "searchsorted", "select", "setdiff1d",
+    "sinc", "slice_scatter", "sliding_window_view", "sort", "split", "squeeze", "stack", "std",
+    "sum", "swapaxes", "take", "take_along_axis", "tensordot", "testing", "tile", "trace",
+    "transpose", "trapezoid", "tri", "tril", "triu", "union1d", "unique", "unique_all",
+    "unique_counts", "unique_inverse", "unique_values", "unravel_index", "unstack", "unwrap",
+    "vander", "var", "vdot", "vectorize", "vsplit", "vstack", "where", "zeros", "zeros_like",
 ]  # fmt: skip
 __all__ += list(_FROM_NUMPY)
 globals().update(_FROM_NUMPY)

@@ -10,7 +10,13 @@ from .ops.composing import holds
 from .ops.dispatch import is_distributed
 from .ops.operands import Home
 
-__all__ = ["assert_allclose", "assert_array_equal", "assert_array_less"]
+__all__ = [
+    "assert_allclose",
+    "assert_almost_equal",
+    "assert_array_almost_equal",
+    "assert_array_equal",
+    "assert_array_less",
+]
 
 
 def assert_allclose(
@@ -30,6 +36,20 @@ def assert_allclose(
         return
     header = f"Not equal to tolerance rtol={rtol:g}, atol={atol:g}. {err_msg}"
     _compare(lambda a, b: np.isclose(a, b, rtol, atol, equal_nan), actual, desired, header, strict)
+
+
+def assert_almost_equal(
+    actual: Any, desired: Any, decimal: int = 7, err_msg: str = "", verbose: bool = True
+) -> None:
+    """`assert_allclose` to so many decimals."""
+    assert_allclose(actual, desired, 0, 1.5 * 10.0**-decimal, err_msg=err_msg)
+
+
+def assert_array_almost_equal(
+    actual: Any, desired: Any, decimal: int = 6, err_msg: str = "", verbose: bool = True
+) -> None:
+    """`assert_allclose` to so many decimals."""
+    assert_almost_equal(actual, desired, decimal, err_msg)
 
 
 def assert_array_equal(

@@ -4,7 +4,7 @@ import itertools
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple, Self
 from weakref import WeakValueDictionary
 
@@ -162,6 +162,7 @@ class _Job(NamedTuple):
 
 
 _defaults: list[Mesh] = []
+_alone: list[bool] = []
 _keyvals: list[int] = []
 _simulated: list[_Job] = []
 _virtual: WeakValueDictionary[tuple[Definition, int], Mesh] = WeakValueDictionary()
@@ -179,6 +180,17 @@ def simulated_job(size: int, rank: int) -> Iterator[None]:
         yield
     finally:
         _simulated.pop()
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """For code that one rank runs by itself: new arrays are its own, and others out of reach."""
+    _alone.append(True)
+    try:
+        with nullcontext() if _simulated else Mesh(comm=MPI.COMM_SELF):
+            yield
+    finally:
+        _alone.pop()
 
 
 def is_virtual(grid: Grid) -> bool:
@@ -216,6 +228,11 @@ def channel_along(grid: Grid, mesh_axes: Iterable[int] | None = None) -> Channel
     if channel is None:
         grid._check_alive()
         raise NoValuesError(f"this needs data from other ranks, and none is reached by {grid}")
+    if _alone and channel.size > 1:
+        raise TypeError(
+            "a function that runs on one rank's elements cannot use an array that is spread over "
+            "others; pass that as an operand, or use its to_numpy()"
+        )
     return channel
 
 

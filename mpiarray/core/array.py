@@ -13,7 +13,7 @@ from ..devices.meta import META
 from ..layout.layout import Layout, boxes_in, layout_of
 from ..layout.placements import Placement
 from ..layout.region import Box, Shape, ShapeLike, box_at, shape_of
-from ..layout.strides import Strides
+from ..layout.strides import Strides, dense_strides
 from ..layout.tiling import replicated
 from .holdings import only_block, only_region, own_boxes
 from .methods import Methods
@@ -147,6 +147,11 @@ class DistArray(Values, Operators, Methods):
         Entering and leaving are collective. Each rank copies its part to the window, on the host.
         """
         return OPERATIONS["window"](self)
+
+    @property
+    def strides(self) -> Strides:
+        """Those that NumPy's whole array would have. A block has its own."""
+        return dense_strides(self.shape, self.itemsize) if self._strides is None else self._strides
 
     @property
     def flags(self) -> Any:

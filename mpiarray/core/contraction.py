@@ -138,8 +138,4 @@ def _part(share: Share, region: Region) -> Share:
 
 
 def _cast(share: Share, dtype: DType) -> Share:
-    if share.dtype == dtype:
-        return share
-    result = Share.empty(share.tiling, dtype, share.device)
-    share.device.copy(result.block, share.block)
-    return result
+    return share if share.dtype == dtype else share.copied(dtype)

@@ -78,6 +78,12 @@ class Share:
             return self.mapped(tiling, function)
         return Share.empty(tiling, self.dtype, self.device)
 
+    def copied(self, dtype: DType) -> "Share":
+        """A C-contiguous copy, cast to `dtype`."""
+        result = Share.empty(self.tiling, dtype, self.device)
+        self.device.copy(result.block, self.block)
+        return result
+
     def stacked(self, mesh_axes: tuple[int, ...]) -> "Share":
         """A view in which the blocks along `mesh_axes` are the slabs of a new first axis."""
         return self.mapped(stacked(self.tiling, mesh_axes), lambda block: block[None])

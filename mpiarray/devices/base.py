@@ -160,8 +160,11 @@ class Device(ABC):
         """NumPy's counts for a non-empty block. `bins` is a number, or edges on the host."""
 
     @abstractmethod
-    def correlate(self, block: Block, weights: Block, out: Block) -> None:
-        """The sum of each window of the vector `block` times `weights`, all of one dtype."""
+    def correlate(self, block: Block, weights: Block, lead: int, out: Block) -> None:
+        """The sum of each window of the vector `block` times `weights`, all of one dtype.
+
+        The first starts `lead` before the block. What lies outside the block does not count.
+        """
 
     @abstractmethod
     def find_extreme(self, name: str, block: Block, axis: int) -> Block:

@@ -159,12 +159,13 @@ class Cuda(Device):
         self.apply_at(np.add, counts, (places,), terms, repeatable=weights is not None)
         return counts[1:-1]
 
-    def correlate(self, block: Block, weights: Block, out: Block) -> None:
+    def correlate(self, block: Block, weights: Block, lead: int, out: Block) -> None:
         """CuPy's goes through an FFT, which spreads a NaN and the rounding of large values."""
         out.fill(0)
-        for shift in range(weights.size):
-            term = block[shift : shift + out.size] * weights[shift : shift + 1]
-            self.apply(np.add, (out, term), (out,), {})
+        for tap in range(weights.size):
+            values = block[max(tap - lead, 0) :]
+            sums = out[max(lead - tap, 0) :][: values.size]
+            self.apply(np.add, (sums, values[: sums.size] * weights[tap : tap + 1]), (sums,), {})
 
     def find_extreme(self, name: str, block: Block, axis: int) -> Block:
         xp = self.xp

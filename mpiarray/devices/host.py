@@ -107,8 +107,8 @@ class Host(Device):
     def histogram(self, block: Block, bins: Any, limits: Any, weights: Block | None) -> Block:
         return np.histogram(block, bins, limits, weights=weights)[0]
 
-    def correlate(self, block: Block, weights: Block, out: Block) -> None:
-        out[...] = np.convolve(block, weights[::-1], "valid")
+    def correlate(self, block: Block, weights: Block, lead: int, out: Block) -> None:
+        out[...] = np.convolve(block, weights[::-1])[weights.size - 1 - lead :][: out.size]
 
     def find_extreme(self, name: str, block: Block, axis: int) -> Block:
         return getattr(block, name)(axis=axis, keepdims=True)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from string import ascii_letters
 from typing import Any
 
 import numpy as np
@@ -11,66 +12,71 @@ from ..comm.predicting import poll
 from ..core.array import DistArray
 from ..core.share import Share
 from ..core.transfer import transferred
-from ..devices import HOST, Block
+from ..devices import Block
+from ..devices.meta import META
 from ..layout.split import Split
 from ..rules.default import spread
-from .aligning import Elementwise
+from .callbacks import call_alone
 from .composing import composed
-from .custom import common_dtype
+from .custom import blockwise, common_dtype
 from .dispatch import is_distributed, plain, unsupported
 from .operands import Home
 from .results import as_result
 
 
 class vectorize:
-    """A function of scalars, as one of arrays. Collective, as a ufunc; each rank does its part.
+    """A function of scalars, as one of arrays. Collective, as `blockwise`.
 
     On a `DistArray` it runs on the host, and takes no `signature`, `excluded` or second result.
     """
 
-    def __init__(self, pyfunc: Callable[..., Any], otypes: Any = None, *args: Any, **kwargs: Any):
-        self._serial = np.vectorize(pyfunc, otypes, *args, **kwargs)
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        is_decorator = not args and "pyfunc" not in kwargs
+        return functools.partial(cls, **kwargs) if is_decorator else super().__new__(cls)
+
+    def __init__(self, pyfunc: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
+        self._serial = np.vectorize(pyfunc, *args, **kwargs)
         functools.update_wrapper(self, pyfunc)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         serial, values = self._serial, plain([*args, *kwargs.values()])
-        if not is_distributed(values):
-            return serial(*plain(args), **dict(zip(kwargs, values[len(args) :], strict=True)))
-        if serial.signature or serial.excluded or len(serial.otypes or "d") > 1:
-            raise unsupported("numpy.vectorize with a signature, excluded or several results")
-        home = Home.of(values)
 
         def call(function: Any, *given: Any) -> Any:
-            return function(
-                *given[: len(args)], **dict(zip(kwargs, given[len(args) :], strict=True))
-            )
+            named = dict(zip(kwargs, given[len(args) :], strict=True))
+            return function(*given[: len(args)], **named)
 
-        dtype = serial.otypes[0] if serial.otypes else _first_dtype(call, serial, values, home)
-        typed = np.vectorize(serial.pyfunc, [dtype])
-        on_host = [v.to_device("cpu") if _is_on_gpu(v) else v for v in values]
-        aligning = Elementwise(Home.of(on_host), on_host)
-        result = aligning.mapped(functools.partial(call, typed), np.dtype(dtype), None)
-        return result[...].to_device(home.device.name)
+        if not is_distributed(values):
+            return call(serial, *values)
+        home = Home.of(values)
+        arrays = np.broadcast_arrays(*(_on_host(home.array(value)) for value in values))
+        otypes = serial.otypes or _first_types(functools.partial(call, serial), arrays)
+        if serial.signature or serial.excluded or len(otypes) > 1:
+            raise unsupported("numpy.vectorize with a signature, excluded or several results")
+        typed, labels = np.vectorize(serial.pyfunc, otypes), ascii_letters[: arrays[0].ndim]
+        signature = f"{','.join([labels] * len(arrays))}->{labels}"
+        return blockwise(functools.partial(call, typed), signature, *arrays)[...].to_device(
+            home.device.name
+        )
 
 
-def _is_on_gpu(value: Any) -> bool:
-    return isinstance(value, DistArray) and value._share.device.is_gpu
+def _on_host(array: DistArray) -> Any:
+    return array.to_device("cpu") if array._share.device.is_gpu else array
 
 
-def _first_dtype(call: Any, serial: Any, values: Sequence[Any], home: Home) -> Any:
-    """As in NumPy, the result for the first elements decides."""
-    arrays = list(map(home.array, values))
-    if not all(array.size for array in arrays):
+def _first_types(function: Callable[..., Any], arrays: Sequence[Any]) -> str:
+    """As in NumPy, the results for the first elements decide."""
+    if not arrays[0].size:
         raise ValueError("cannot call `vectorize` on size 0 inputs unless `otypes` is set")
-    if not home.device.has_values:
-        return call(serial, *(np.ones((), array.dtype) for array in arrays)).dtype
-    return call(serial, *(np.asarray(array[(0,) * array.ndim]) for array in arrays)).dtype
+    firsts = (a[(0,) * a.ndim] if a.has_values else np.ones((), a.dtype) for a in arrays)
+    found = call_alone(function, *map(np.asarray, firsts))
+    return "".join(result.dtype.char for result in (found if type(found) is tuple else [found]))
 
 
 @composed(np.piecewise)
 def piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: Any) -> Any:
     """Each function, or value, where its condition holds. Collective, as indexing by a mask."""
-    conditions = list(condlist) if type(condlist) in (list, tuple) else [condlist]
+    is_one = type(condlist) not in (list, tuple) and np.ndim(condlist) <= x.ndim
+    conditions = [condlist] if is_one else list(condlist)
     masks = [Home.of((x,)).array(condition).astype(bool) for condition in conditions]
     if len(funclist) == len(masks) + 1:
         masks.append(~functools.reduce(np.logical_or, masks))
@@ -100,7 +106,7 @@ def apply_along_axis(func1d: Any, axis: int, arr: Any, *args: Any, **kwargs: Any
         raise ValueError("Cannot apply_along_axis when any iteration dimensions are 0")
     whole = spread(tiling.with_split(axis, Split.whole(tiling.shape[axis])), dividing, others)
     lines = np.moveaxis(DistArray(transferred(share, whole)), axis, -1)._share  # type: ignore[type-var]
-    found = as_result(_of_each_line(lambda line: func1d(line, *args, **kwargs), lines))
+    found = as_result(_of_each_line(lambda line: call_alone(func1d, line, *args, **kwargs), lines))
     added = range(len(others), found.ndim)
     return found.transpose([*range(axis), *added, *range(axis, len(others))])
 
@@ -112,8 +118,8 @@ def _of_each_line(function: Callable[[Block], Any], lines: Share) -> Share:
 
     def evaluate() -> Any:
         if not device.has_values:
-            sample = HOST.from_host(function(np.ones(lines.tiling.shape[-1], lines.dtype)))
-            return sample.shape, sample.dtype
+            sample = META.from_host(found := function(np.ones(lines.tiling.shape[-1], lines.dtype)))
+            return np.shape(found), sample.dtype
         for index in np.ndindex(lines.block.shape[:-1] if lines.tiling.region else 0):
             results[index] = device.from_host(function(lines.block[index]))
         return next(((first.shape, first.dtype) for first in results.values()), None)

@@ -24,7 +24,7 @@ from ..rules.default import default_tiling
 from .creation import mesh_of, tiling_of
 from .dispatch import creator, implements, is_distributed, plain
 from .operands import Home, checked_root, model_tiling, plain_array, unstretched
-from .results import as_result, assign, axis_order, destination, new_array, strides_of
+from .results import as_result, assign, axis_order, destination, new_array
 
 
 @operation
@@ -243,4 +243,4 @@ def _has_order(array: DistArray, order: str | None) -> bool:
     wanted = axis_order(order, array.ndim, array)
     if order is None or order.upper() in "KA":
         return True
-    return is_dense(array.shape, strides_of(array), array.itemsize, wanted)
+    return is_dense(array.shape, array.strides, array.itemsize, wanted)

@@ -17,7 +17,7 @@ from ..layout.tiling import Tiling, replicated, window
 from .composing import composed, sample_of
 from .dispatch import implements
 from .operands import Home, outline
-from .results import assign, strides_of
+from .results import assign
 
 
 def _with_overlap(share: Share, extra: Sequence[int]) -> tuple[Tiling, Share]:
@@ -68,23 +68,27 @@ def sliding_window_view(
         strides = (*block.strides, *(block.strides[a] for a in axes))
         return source.device.xp.lib.stride_tricks.as_strided(block, tiling.local_shape, strides)
 
-    nominal = (*strides_of(x), *(strides_of(x)[a] for a in axes))
+    nominal = (*x.strides, *(x.strides[a] for a in axes))
     return DistArray(
         source.mapped(tiling, windows), nominal, x._access if writeable else Access.READ_ONLY
     )
 
 
 def _correlated(signal: Any, kernel: Any, before: int, after: int) -> DistArray:
-    """The longer vector, padded with zeros, against a copy of the shorter one on every rank."""
-    dtype = np.result_type(signal, kernel)
+    """The longer vector, with margins, against a copy of the shorter one on every rank."""
+    dtype, length = np.result_type(signal, kernel), signal.size
     signal = np.pad(signal, (before, after)) if before or after else signal
     device, whole = signal._share.device, replicated(signal.mesh, kernel.shape)
     weights = aligned(kernel._share, whole).block.astype(dtype, copy=False)
     starts, source = _with_overlap(signal._share, [kernel.size - 1])
     result = Share.empty(starts, dtype, device)
     if result.block.size:
-        block = source.block[: result.block.size + kernel.size - 1].astype(dtype, copy=False)
-        device.correlate(block, weights, result.block)
+        assert starts.region is not None
+        # The padding only sets the layout: a zero times an infinite weight would be NaN.
+        first = before - starts.region[0][0]
+        own = slice(max(first, 0), min(first + length, result.block.size + kernel.size - 1))
+        block = source.block[own].astype(dtype, copy=False)
+        device.correlate(block, weights, own.start, result.block)
     return DistArray(result)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.array import DistArray
 from ..core.table import takes_boxes
-from .composing import composed, sample_of
+from .composing import composed, holds, sample_of
 from .dispatch import implements, plain, unsupported
 from .operands import Home
 from .sorting import argsort
@@ -42,9 +42,14 @@ def _between_points(x: Any, xp: Any, fp: Any) -> Any:
     slopes = np.append(np.diff(fp) / np.diff(xp), 0)
     below = np.maximum(searchsorted(xp, x, "right") - 1, 0)
     distance, value = x - xp[below], fp[below]
-    return np.where(
-        distance == 0, value, slopes[below] * distance + value
-    )  # a slope may be infinite
+    result = slopes[below] * distance + value
+    if holds(~np.isfinite(slopes).all()):  # beside an infinite value, try from the other end
+        above = np.minimum(below + 1, xp.size - 1)
+        other = np.where(fp[above] == value, value, slopes[below] * (x - xp[above]) + fp[above])
+        result = np.where(
+            distance == 0, value, np.where(np.isnan(result) & (x == x), other, result)
+        )
+    return result[...].copy() if not result.ndim else result
 
 
 def _one_period(xp: Any, fp: Any, period: float) -> tuple[Any, Any]:

@@ -13,12 +13,14 @@ from ..core.redistribute import aligned
 from ..core.share import Share
 from ..devices import Block
 from ..devices.base import DType, NoValuesError
+from ..devices.meta import META
 from ..devices.monoids import check_partial
 from ..layout.layout import Layout
 from ..layout.placements import Partial
 from ..layout.region import Shape
 from ..layout.tiling import Tiling
 from ..rules.labelled import labelled_rule
+from .callbacks import call_alone
 from .dispatch import extension
 from .operands import Home, signature_of
 from .results import deliver
@@ -74,7 +76,7 @@ def _evaluated(
             return _dtype_on_samples(func, operands) if dtype is None else None
         if any(share.tiling.size and not share.tiling.local_size for share in operands):
             return None
-        values = device.from_host(func(*(device.read_only(share.block) for share in operands)))
+        values = device.from_host(call_alone(func, *(device.read_only(s.block) for s in operands)))
         if values.shape != tiling.local_shape:
             raise ValueError(f"func must give shape {tiling.local_shape} here, not {values.shape}")
         return values.dtype
@@ -94,7 +96,9 @@ def _dtype_on_samples(func: Callable[..., Any], operands: Sequence[Share]) -> DT
         shapes = [[min(n, 1) for n in shape] for shape in shapes]
     try:
         with np.errstate(all="ignore"):
-            return np.asarray(func(*map(np.ones, shapes, [s.dtype for s in operands]))).dtype
+            return META.from_host(
+                call_alone(func, *map(np.ones, shapes, [s.dtype for s in operands]))
+            ).dtype
     except (ValueError, IndexError) as error:
         raise NoValuesError(
             f"without values, blockwise tries func on ones of shapes {shapes} to learn its dtype, "

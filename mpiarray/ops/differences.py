@@ -101,10 +101,10 @@ def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * np.
     short = (steps + half) % period - half
     if 2 * half == period:  # a jump of exactly half a period keeps its direction
         short = np.where((short == -half) & (steps > 0), half, short)
-    is_jump = abs(steps) >= (period / 2 if discont is None else discont)
+    is_smooth = abs(steps) < (period / 2 if discont is None else discont)
     result = p.astype(dtype)
     later = _cut(result, axis % p.ndim, 1, None)
-    later += np.where(is_jump, short - steps, 0).cumsum(axis)
+    later += np.where(is_smooth, 0, short - steps).cumsum(axis)
     return result
 
 

@@ -1,6 +1,7 @@
 """How ``np.f(x)`` and ``mpa.f(x)`` find their way to an operation, or to NumPy."""
 
 import functools
+import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, cast
 
@@ -8,11 +9,16 @@ import numpy as np
 
 from ..core.array import Access, DistArray
 from ..core.table import Function, hook, operation
-from .operands import outline
+from .operands import outline, stacked
 
 _IMPLEMENTATIONS: dict[Any, Callable[..., Any]] = {}
 _CREATORS: dict[Any, Callable[..., Any]] = {}
+_SEQUENCES = {"arrays", "condlist", "keys", "multi_index", "sample", "tup"}
+"""The first parameters for which a list of arrays is not one array."""
 _METADATA_ONLY = {
+    np.diag_indices_from,
+    np.tril_indices_from,
+    np.triu_indices_from,
     np.shape,
     np.ndim,
     np.size,
@@ -32,11 +38,12 @@ def implements(*numpy_functions: Any) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
         distributed = operation(function)
         _IMPLEMENTATIONS.update(dict.fromkeys(numpy_functions, distributed))
+        takes_list = next(iter(inspect.signature(function).parameters)) in _SEQUENCES
 
         @functools.wraps(function)
         def public(*args: Any, **kwargs: Any) -> Any:
             if args and type(args[0]) in (list, tuple):
-                args = (plain(args[0]), *args[1:])
+                args = (plain(args[0]) if takes_list else stacked(plain(args[0])), *args[1:])
             if _wants_distributed(args, kwargs):
                 return distributed(*args, **kwargs)
             kwargs.pop("layout", None)

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ..core.array import DistArray
+from .assignment import assignable
 from .composing import composed, positions_along
 from .dispatch import plain
-from .operands import Home, with_axes
+from .operands import Home, stacked, with_axes
 from .slicing import along
+
+_FEW_CUTS = 16
 
 
 @composed(np.append, arrays=2)
@@ -28,7 +30,7 @@ def _places(arr: Any, obj: Any, axis: int, limit: int) -> Any:
     length = arr.shape[axis]
     if isinstance(obj, slice):
         return positions_along(arr, axis, *obj.indices(length))
-    places = plain(obj)
+    places = stacked(plain(obj))
     places = (
         places if hasattr(places, "dtype") else np.array(places, None if np.size(places) else int)
     )
@@ -44,8 +46,8 @@ def _places(arr: Any, obj: Any, axis: int, limit: int) -> Any:
 
 
 @composed(np.delete, boxes=False)
-def delete(arr: Any, obj: Any, axis: int | None = None) -> DistArray:
-    """Without the slices at `obj`. Collective: a `concatenate` for one run, else a `take`."""
+def delete(arr: Any, obj: Any, axis: int | None = None) -> Any:
+    """Without the slices at `obj`. Collective: a `concatenate` for a few, else a `take`."""
     arr, axis = _with_axis(arr, axis)
     length = arr.shape[axis]
     if isinstance(obj, slice) and obj.step in (None, 1):
@@ -55,6 +57,9 @@ def delete(arr: Any, obj: Any, axis: int | None = None) -> DistArray:
     if not gone.ndim:
         return _around(arr, axis, int(gone), int(gone) + 1)
     gone = np.sort(gone) if isinstance(obj, slice) else np.unique(gone)
+    if isinstance(gone, np.ndarray) and gone.size <= _FEW_CUTS:
+        runs = zip([0, *(gone + 1)], [*gone, length], strict=True)
+        return np.concatenate([arr[along(axis, slice(*run))] for run in runs], axis)
     kept = positions_along(arr, axis, length - gone.size)
     kept_before = gone - (np.ones_like(gone).cumsum() - 1)
     return arr[along(axis, kept + np.searchsorted(kept_before, kept, "right"))]
@@ -69,6 +74,7 @@ def _around(arr: Any, axis: int, start: int, stop: int, *between: Any) -> Any:
 def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
     """With `values` before the slices at `obj`. Collective."""
     arr, axis = _with_axis(arr, axis)
+    values = assignable(stacked(values), arr, None)
     length, values = arr.shape[axis], Home.of((arr, values)).array(values)[...].astype(arr.dtype)
     places = _places(arr, obj, axis, length + 1)
     if places.ndim > 1:

@@ -19,7 +19,7 @@ from ..layout.strides import Order, memory_order
 from ..layout.tiling import Tiling
 from .aligning import Elementwise
 from .dispatch import unsupported
-from .operands import Home
+from .operands import Home, stacked
 from .results import axis_order, destination
 
 
@@ -35,6 +35,7 @@ class Ufunc:
 
     def __call__(self, *args: Any, layout: Layout | None = None, **options: Any) -> Any:
         ufunc = self.__wrapped__
+        args = (*map(stacked, args[: ufunc.nin]), *args[ufunc.nin :])
         if layout is None:
             return ufunc(*args, **options)
         if not ufunc.nin <= len(args) <= ufunc.nargs or (args[ufunc.nin :] and "out" in options):
@@ -43,6 +44,12 @@ class Ufunc:
         outs = out if isinstance(out, tuple) else (out,)
         options["out"] = outs + (None,) * (ufunc.nout - len(outs))
         return apply_ufunc(ufunc, args[: ufunc.nin], options, layout)
+
+    def reduce(self, array: Any, *args: Any, **options: Any) -> Any:
+        return self.__wrapped__.reduce(stacked(array), *args, **options)
+
+    def accumulate(self, array: Any, *args: Any, **options: Any) -> Any:
+        return self.__wrapped__.accumulate(stacked(array), *args, **options)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "__wrapped__"), name)

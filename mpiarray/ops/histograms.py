@@ -121,9 +121,10 @@ def histogram(
     """The counts and the edges, both replicated. Collective: only the ranks' counts move."""
     home = Home.of((a, bins, weights))
     a, weights = home.array(a), None if weights is None else home.array(weights)
+    a = a.astype(np.uint8) if a.dtype == bool else a
     binning = _binning(a, bins, range, weights)
-    sample = None if weights is None else np.empty(0, weights.dtype)
-    empty, edges = np.histogram(np.empty(0, a.dtype), *binning, weights=sample)
+    sample = None if weights is None else np.zeros(1, weights.dtype)
+    empty, edges = np.histogram(np.zeros(1, a.dtype), *binning, weights=sample)
     counts = _summed_histograms(a._share, weights, binning, empty.dtype, len(empty))
     if density:
         counts = counts / np.diff(edges).astype(float) / counts.sum()
@@ -152,6 +153,7 @@ def histogramdd(
     columns: list[Any] = list(map(home.array, sample))
     if len({column.shape for column in columns}) > 1:
         raise ValueError("the coordinates must all have the same length")
+    columns = [column.astype(np.result_type(*columns), copy=False) for column in columns]
     edges = _grid_edges(columns, bins, range)
     indices = tuple(map(_bin_of, columns, edges))
     counts = _tallied(indices, weights, tuple(len(e) + 1 for e in edges), np.float64)

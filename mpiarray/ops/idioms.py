@@ -14,7 +14,6 @@ from .composing import positions_along
 from .creation import empty
 from .dispatch import plain
 from .operands import writable_share
-from .results import strides_of
 
 
 class _EitherArray(type):
@@ -77,7 +76,7 @@ class Flags:
 @hook
 def flags(array: DistArray) -> Flags:
     orders = None, tuple(reversed(range(array.ndim)))
-    dense = (is_dense(array.shape, strides_of(array), array.itemsize, order) for order in orders)
+    dense = (is_dense(array.shape, array.strides, array.itemsize, order) for order in orders)
     c_order, fortran = (found or not array.size for found in dense)
     return Flags(c_order, fortran, array._access is Access.WRITABLE)
 

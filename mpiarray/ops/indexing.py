@@ -20,7 +20,7 @@ from .assignment import assignable, broadcastable
 from .dispatch import plain
 from .operands import Home, unstretched, writable_share
 from .regularising import changes
-from .results import as_result, assign, strides_of
+from .results import as_result, assign
 
 
 @operation
@@ -118,9 +118,9 @@ def _select(array: DistArray, key: Any) -> tuple[DistArray, bool]:
         return _field(array, key), False
     parts, is_scalar = parse_key(key, share.tiling.shape)
     if isinstance(share, BoxShare):
-        strides = view_of(replicated(array.mesh, array.shape), strides_of(array), parts).strides
+        strides = view_of(replicated(array.mesh, array.shape), array.strides, parts).strides
         return DistArray(box_views.indexed(share, parts), strides, array._access), is_scalar
-    tiling, local_key, strides = view_of(share.tiling, strides_of(array), parts)
+    tiling, local_key, strides = view_of(share.tiling, array.strides, parts)
     view = share.mapped(tiling, lambda block: block[local_key])
     return DistArray(view, strides, array._access), is_scalar
 
@@ -133,7 +133,7 @@ def _field(array: DistArray, name: str) -> DistArray:
         tiling: Any = with_whole_axes(share.tiling, inner)
     else:
         tiling = share.tiling.with_splits((*share.tiling.splits, *map(Split.whole, inner)))
-    strides = strides_of(array) + dense_strides(inner, sample.itemsize)
+    strides = array.strides + dense_strides(inner, sample.itemsize)
     return DistArray(share.mapped(tiling, lambda b: b[name], sample.dtype), strides, array._access)
 
 

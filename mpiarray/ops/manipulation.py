@@ -22,7 +22,7 @@ from ..layout.tiling import settled, transposed
 from .dispatch import implements
 from .indexing import setitem
 from .operands import combined
-from .results import new_array, strides_of
+from .results import new_array
 
 
 @implements(np.transpose)
@@ -32,7 +32,7 @@ def transpose(a: DistArray, axes: Sequence[int] | None = None) -> DistArray:
     if axes is not None and len(as_integers(axes)) != a.ndim:
         raise ValueError("axes don't match array")
     order = normalize_axis_tuple(range(a.ndim)[::-1] if axes is None else as_integers(axes), a.ndim)
-    share, strides = a._share, strides_of(a)
+    share, strides = a._share, a.strides
     if isinstance(share, BoxShare):
         view = box_views.transposed(share, order)
     else:
@@ -61,7 +61,7 @@ def imag(val: DistArray) -> DistArray:
 
 
 def _component(array: DistArray, name: str) -> DistArray:
-    share, strides, access = array._share, strides_of(array), array._access
+    share, strides, access = array._share, array.strides, array._access
     if share.tiling.partial_op not in (None, "sum"):  # only a sum goes component by component
         share, access = combined(share), Access.READ_ONLY
         strides = dense_strides(array.shape, array.itemsize)
@@ -86,7 +86,7 @@ def view(array: DistArray, dtype: DTypeLike) -> DistArray:
         raise TypeError("the terms of a Partial array cannot be viewed as another dtype")
     if dtype.shape or not dtype.itemsize:
         raise TypeError(f"a DistArray cannot be viewed as {dtype}, which has no plain item size")
-    tiling, strides = share.tiling, strides_of(array)
+    tiling, strides = share.tiling, array.strides
     if dtype.itemsize != array.itemsize:
         tiling = _with_rescaled_last_axis(array, dtype.itemsize)
         strides = (*strides[:-1], dtype.itemsize)
@@ -105,9 +105,7 @@ def _with_rescaled_last_axis(array: DistArray, itemsize: int) -> Any:
         raise ValueError("a 0-d array can be viewed only as a dtype of the same item size")
     tiling: Any = array._share.tiling
     length, old, is_mosaic = array.shape[-1], array.itemsize, isinstance(tiling, Mosaic)
-    if (length != 1 and array.size and strides_of(array)[-1] != old) or (
-        is_mosaic and tiling.repeats
-    ):
+    if (length != 1 and array.size and array.strides[-1] != old) or (is_mosaic and tiling.repeats):
         raise ValueError("to change to a dtype of another size, the last axis must be contiguous")
     if old % itemsize if itemsize < old else (length * old) % itemsize:
         raise ValueError(f"items of {itemsize} bytes do not divide the last axis, or its items")

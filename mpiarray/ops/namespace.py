@@ -9,11 +9,10 @@ from .elementwise import Ufunc
 
 _CONSTANTS = ("e", "euler_gamma", "inf", "nan", "newaxis", "pi", "True_", "False_")
 _SERIAL = (
-    "ScalarType", "bartlett", "blackman", "broadcast_shapes", "diag_indices",
-    "dtypes", "exceptions", "format_float_positional", "format_float_scientific",
-    "get_printoptions", "geterr", "hamming", "hanning", "index_exp", "iterable", "kaiser",
-    "ndindex", "printoptions", "s_", "set_printoptions", "seterr", "tril_indices", "triu_indices",
-    "typecodes", "ufunc",
+    "ScalarType", "base_repr", "binary_repr", "broadcast_shapes", "diag_indices", "dtypes",
+    "exceptions", "format_float_positional", "format_float_scientific", "get_printoptions",
+    "geterr", "index_exp", "iterable", "ndindex", "printoptions", "s_", "set_printoptions",
+    "seterr", "tril_indices", "triu_indices", "typecodes", "typing", "ufunc",
 )  # fmt: skip
 """Settings, and small arrays that are as useful when they are plain."""
 _METADATA = (
@@ -30,7 +29,7 @@ def _is_scalar_type(name: str, value: Any) -> bool:
 _NUMPY = {name: value for name, value in vars(np).items() if not name.startswith("_")}
 
 FROM_NUMPY: dict[str, Any] = {
-    **{name: _NUMPY[name] for name in _CONSTANTS + _SERIAL + _METADATA},
+    **{name: getattr(np, name) for name in _CONSTANTS + _SERIAL + _METADATA},
     **{name: value for name, value in _NUMPY.items() if _is_scalar_type(name, value)},
     **{name: Ufunc(value) for name, value in _NUMPY.items() if isinstance(value, np.ufunc)},
 }

@@ -57,8 +57,7 @@ class Home(NamedTuple):
             return Share(
                 self.device.from_host(value), replicated(self.mesh, value.shape), self.device
             )
-        if _lists_arrays(value):
-            value = OPERATIONS["asarray"](value)
+        value = stacked(value)
         if not isinstance(value, DistArray):
             array = host_array(value)
             HOST.check_dtype(array.dtype)
@@ -117,6 +116,11 @@ def arrays_among(values: Iterable[Any]) -> list[DistArray]:
 
 def _is_no_known_scalar(array: DistArray) -> bool:
     return array._access is not Access.SCALAR or not array._share.device.has_values
+
+
+def stacked(value: Any) -> Any:
+    """A list that has a `DistArray` in it as one array; anything else as it is."""
+    return OPERATIONS["asarray"](value) if _lists_arrays(value) else value
 
 
 def _lists_arrays(value: Any) -> bool:

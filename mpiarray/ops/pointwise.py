@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.array import DistArray
 from ..core.table import takes_boxes
-from .composing import composed, sample_of
+from .composing import composed, holds, sample_of
 from .dispatch import implements, plain
 from .operands import Home
 from .results import relocated
@@ -31,6 +31,8 @@ def clip(
     if a.dtype.kind in "iu":  # a Python integer that the dtype cannot hold limits nothing
         low = None if type(low) is int and low <= np.iinfo(a.dtype).min else low
         high = None if type(high) is int and high >= np.iinfo(a.dtype).max else high
+    if low is not None and high is not None and "dtype" not in kwargs:  # all three promote at once
+        a = a.astype(np.result_type(a, *(Home.of((a,)).sample(b) for b in (low, high))), copy=False)
     if high is None:
         return (
             np.positive(a, out, **kwargs) if low is None else np.maximum(a, low, out=out, **kwargs)
@@ -67,12 +69,17 @@ def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
     return relocated(result.astype(dtype, copy=False), out, None)
 
 
-@composed(np.nan_to_num)
+@implements(np.nan_to_num)
+@takes_boxes
 def nan_to_num(
     x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> Any:
     """With numbers for NaN and the infinities; by default 0 and the largest finite ones."""
-    x = x[...].copy() if copy or not x.ndim else x
+    x = Home.of((x,)).view(x)
+    if x._share.tiling.partial_op and x.ndim and not copy:
+        x[...] = nan_to_num(x, True, nan, posinf, neginf)
+        return x
+    x = Home.of((x,)).array(x)[...].copy() if copy or not x.ndim else x
     for part in (x.real, x.imag) if x.dtype.kind == "c" else (x,) * (x.dtype.kind == "f"):
         largest = np.finfo(part.dtype).max
         masks = np.isnan(part), part == np.inf, part == -np.inf
@@ -95,6 +102,18 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
     for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
         result = np.where(condition, choice, result)
     return result.astype(dtype, copy=False)
+
+
+@composed(np.choose)
+def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> Any:
+    """For each element, the choice with that number."""
+    choices = list(choices)
+    np.choose(np.zeros(0, a.dtype), [0], mode=mode)  # type: ignore[call-overload]
+    if mode == "raise" and holds(((a < 0) | (a >= len(choices))).any()):
+        raise ValueError("invalid entry in choice array")
+    a = a.astype(np.intp) % len(choices) if mode == "wrap" else np.clip(a, 0, len(choices) - 1)
+    conditions = [a == number for number in range(len(choices))]
+    return relocated(select(conditions, choices, choices[0]), out, None)
 
 
 @composed(np.angle)

@@ -19,6 +19,7 @@ from ..layout.boxes.mosaic import Mosaic
 from ..layout.layout import Layout
 from ..layout.region import Region, ShapeLike, as_shape, shape_of, size_of
 from ..layout.tiling import Tiling
+from .callbacks import call_alone
 from .creation import empty, fill_blocks, fill_in_chunks, tiling_of
 from .custom import common_dtype
 from .dispatch import creator, known, plain
@@ -168,7 +169,7 @@ def fromfunction(
     def evaluate() -> DType | None:
         device = where if where.has_values else HOST
         for region in _regions_to_evaluate(tiling, where):
-            result = function(*_indices(device, region, np.dtype(dtype)), **kwargs)
+            result = call_alone(function, *_indices(device, region, np.dtype(dtype)), **kwargs)
             values[region] = _broadcast_result(device, result, region)
         return common_dtype([block.dtype for block in values.values()]) if values else None
 

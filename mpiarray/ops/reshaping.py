@@ -23,7 +23,7 @@ from ..rules.reshaping import matching_groups, merged_evenly, reshape_rule, view
 from .creation import zeros
 from .dispatch import implements, plain
 from .operands import Home, combined, is_stretched, outline, signature_of, with_axes
-from .results import axis_order, destination, relocated, strides_of
+from .results import axis_order, destination, relocated
 from .slicing import along, broadcast_to, expand_dims, squeeze
 
 
@@ -59,7 +59,7 @@ def reshape(
 def ravel(a: Any, order: str = "C", *, layout: Layout | None = None) -> DistArray:
     """`reshape` to one axis; like NumPy's, a view only of contiguous memory."""
     a = _in_order(Home.of((a,), layout).view(a), order)
-    is_contiguous = is_dense(a.shape, strides_of(a), a.itemsize, None)
+    is_contiguous = is_dense(a.shape, a.strides, a.itemsize, None)
     return reshape(a, -1, copy=None if is_contiguous else True, layout=layout)
 
 
@@ -73,7 +73,7 @@ def _is_fortran(order: str | None, a: DistArray) -> bool:
     letter = (order or "C").upper()
     if letter != "A":
         return letter == "F"
-    dense_in = [is_dense(a.shape, strides_of(a), a.itemsize, axis_order(o, a.ndim)) for o in "CF"]
+    dense_in = [is_dense(a.shape, a.strides, a.itemsize, axis_order(o, a.ndim)) for o in "CF"]
     return dense_in == [False, True]
 
 
@@ -98,7 +98,7 @@ def _view(a: DistArray, shape: Shape) -> DistArray | None:
         return expand_dims(core, units) if core.shape == _without_units(shape) else None
     old, new = matching_groups(core.shape, _without_units(shape))
     tiling = view_tiling(core._share.tiling, old, new)
-    strides = reshaped_strides(strides_of(core), old, new)
+    strides = reshaped_strides(core.strides, old, new)
     if tiling is None or strides is None:
         return None
     share = core._share.mapped(tiling, lambda block: block.reshape(tiling.local_shape))

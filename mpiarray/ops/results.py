@@ -18,7 +18,7 @@ from ..devices.selection import is_gpu_array
 from ..layout.boxes.mosaic import Mosaic
 from ..layout.layout import Layout, geometry_for, layout_of
 from ..layout.region import Shape
-from ..layout.strides import Order, Strides, dense_strides, memory_order
+from ..layout.strides import Order, dense_strides, memory_order
 from ..layout.tiling import Tiling, replicated
 from ..rules.reduction import reduced_tiling
 from .operands import Home, writable_share
@@ -51,10 +51,6 @@ def as_result(share: Share) -> DistArray:
     """Wrap fresh C-contiguous memory; as a scalar where NumPy would return one."""
     is_scalar = not share.tiling.ndim and share.tiling.is_replicated
     return DistArray(share, None, Access.SCALAR if is_scalar else Access.WRITABLE)
-
-
-def strides_of(array: DistArray) -> Strides:
-    return dense_strides(array.shape, array.itemsize) if array._strides is None else array._strides
 
 
 def axis_order(order: str | None, ndim: int, model: DistArray | None = None) -> Order | None:

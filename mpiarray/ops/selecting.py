@@ -16,7 +16,7 @@ from ..layout.tiling import replicated, settled
 from ..rules.default import default_tiling
 from .advanced import copy_where, nonzero_of
 from .aligning import Elementwise
-from .assignment import broadcastable
+from .assignment import assignable, broadcastable
 from .dispatch import implements, plain
 from .operands import SCALARS, Home, as_mask, plain_array, unstretched, writable_share
 from .reshaping import ravel
@@ -110,6 +110,20 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
         assign(target, home.share(unstretched(src)))
     else:
         copy_where(target, src, mask, home)
+
+
+@implements(np.putmask)
+@takes_boxes
+def putmask(a: Any, /, mask: Any, values: Any) -> None:
+    """Assign `values`, repeated over the flattened array, where `mask` holds. Collective."""
+    home = Home.of((a, mask, values))
+    mask, values = home.array(mask).astype(bool, copy=False), ravel(assignable(values, a, None))
+    if mask.size != a.size:
+        raise ValueError("putmask: mask and data must be the same size")
+    if values.size > 1:
+        values = np.tile(values, -(-a.size // values.size))[: a.size].reshape(a.shape)
+    if values.size:
+        copyto(a, values, "unsafe", mask.reshape(a.shape))
 
 
 def _crosses(value: Any, dst: Any) -> bool:

@@ -16,7 +16,6 @@ from ..layout.split import even_sizes
 from ..rules.slicing import broadcast_rule
 from .dispatch import extension, implements
 from .operands import Home, outline
-from .results import strides_of
 
 Axes = int | Sequence[int]
 
@@ -33,9 +32,11 @@ def _each_axis(ndim: int, axes: Sequence[int], entry: Any) -> tuple[Any, ...]:
 @implements(np.array_split)
 @takes_boxes
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[DistArray]:
-    """Views of nearly equal parts, or of the parts between the given indices."""
+    """Views of nearly equal parts, or of those between indices, which are gathered if need be."""
     ary = Home.of((ary,)).view(ary)
     length = ary.shape[axis]
+    if isinstance(indices_or_sections, DistArray) and indices_or_sections.ndim:
+        indices_or_sections = indices_or_sections.to_numpy()  # every rank lists all the parts
     if np.ndim(indices_or_sections):
         edges = [0, *np.asarray(indices_or_sections).tolist(), length]
     elif int(indices_or_sections) > 0:
@@ -115,7 +116,7 @@ def broadcast_to(array: DistArray, shape: ShapeLike, subok: bool = False) -> Dis
     else:
         tiling, xp = broadcast_rule(share.tiling, shape).result, share.device.xp
         view = share.mapped(tiling, lambda block: xp.broadcast_to(block, tiling.local_shape))
-    axes = zip(array.shape, shape[len(shape) - array.ndim :], strides_of(array), strict=True)
+    axes = zip(array.shape, shape[len(shape) - array.ndim :], array.strides, strict=True)
     strides = tuple(stride if old == new else 0 for old, new, stride in axes)
     return DistArray(view, (0,) * (len(shape) - array.ndim) + strides, Access.READ_ONLY)
 

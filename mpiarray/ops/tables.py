@@ -14,7 +14,7 @@ from ..rules.routing import SMALL_TABLE, is_worth_replicating
 from .aligning import Elementwise
 from .composing import holds
 from .dispatch import implements
-from .operands import Home
+from .operands import SCALARS, Home
 from .results import destination, relocated
 
 
@@ -30,7 +30,8 @@ def searchsorted(
     if sorter is not None and np.shape(sorter) != np.shape(a):
         raise ValueError("sorter.size must equal a.size")
     table = home.values(a if sorter is None else home.view(a)[sorter])
-    np.searchsorted(np.empty((0,) * table.tiling.ndim, table.dtype), home.sample(v), side)
+    sought = v if isinstance(v, SCALARS) else np.zeros(1, home.sample(v).dtype)
+    np.searchsorted(np.zeros((1,) * table.tiling.ndim, table.dtype), sought, side)
     aligning = Elementwise(home, [v])
     natural: Any = aligning.natural_tiling()
     if is_worth_replicating(table.tiling, natural):

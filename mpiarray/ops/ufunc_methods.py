@@ -40,7 +40,9 @@ def ufunc_reduce(
     natural = reduced_tiling(terms_tiling(share.tiling, axes, keepdims, "sum"))
     result = DistArray(Share.empty(natural, sample.dtype, share.device))
     if share.tiling.size:
-        lasts = _last_of_scans(ufunc, share, axes, sample.dtype, options.get("initial"))
+        lasts = _last_of_scans(
+            ufunc, share, axes, sample.dtype, options.get("initial", ufunc.identity)
+        )
         result[...] = lasts if keepdims else lasts.squeeze(axes)
     elif sample.size:
         result[...] = sample.flat[0]

@@ -12,14 +12,14 @@ _TOLERABLE_SHARES = 2
 def with_whole_lines(tiling: Tiling, axis: int) -> Tiling | None:
     """The mesh axes that split `axis` moved to the others, if those have lines for all ranks."""
     mesh_axes, grid = tiling.splits[axis].mesh_axes, tiling.grid
+    if group_size(grid, mesh_axes) == 1:
+        return tiling
     result = tiling.with_split(axis, Split.whole(tiling.shape[axis]))
     others = [other for other in range(tiling.ndim) if other != axis]
     for mesh_axis in mesh_axes if others else ():
         widest = max(others, key=[split.longest for split in result.splits].__getitem__)
         split = result.splits[widest].nested(mesh_axis, grid.shape[mesh_axis])
         result = result.with_split(widest, split)
-    if group_size(grid, mesh_axes) == 1:
-        return result
     is_spread = others and result.largest <= _TOLERABLE_SHARES * tiling.largest
     return result if is_spread else None
 

@@ -279,3 +279,26 @@ def test_multi_dot_avoids_the_large_intermediate():
     tall = spread(noise((100 * SIZE, 2)), "rows")
     with calls("Allreduce"):
         la.multi_dot([tall, tall.T, tall])
+
+
+def test_a_gap_in_one_right_hand_side_spoils_no_other():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(40, 2)), rng.normal(size=(40, 4))
+    b[17, 1] = np.nan
+    found = np.linalg.lstsq(mpa.asarray(a), mpa.asarray(b), mpa.ones(3).sum() * 1e-9)
+    for ours, numpys in zip(found[:2], np.linalg.lstsq(a, b), strict=False):
+        np.testing.assert_allclose(ours.to_numpy(), numpys)
+
+
+def test_one_matrix_is_factorised_once_for_a_stack_of_right_hand_sides():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(1, 140, 140)), rng.normal(size=(3, 20, 140, 2))
+    x, y = mpa.asarray(a), mpa.asarray(b, layout=mpa.Layout(mpa.Mesh(), [mpa.Shard(2)]))
+    with mpa.record() as log:
+        found = np.linalg.solve(x, y)
+    assert len(log.events) < 40
+    np.testing.assert_allclose(found.to_numpy(), np.linalg.solve(a, b), atol=1e-9)
+
+
+def test_an_infinite_determinant_keeps_its_sign():
+    assert np.linalg.det(mpa.asarray(np.diag([1.0] * 139 + [-np.inf]))) == -np.inf

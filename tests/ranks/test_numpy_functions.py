@@ -62,6 +62,10 @@ np.unravel_index(n, (2, 3)), np.ravel_multi_index((n, n[0]), (3, 5), "wrap", "F"
 np.polyval(v[:3], b), np.polyval([1, 0, 2], n), np.vander(v, 3), np.vander(n[0], increasing=True)
 np.unwrap(b * 3), np.unwrap(n * 2, axis=0, period=4), np.unwrap(v, 4, period=3)
 np.apply_along_axis(lambda r: r[:2, None] * r, 0, b), np.apply_along_axis(lambda r: r.sum(), 1, n)
+np.unwrap(a), np.convolve(v, [1, np.inf]), np.correlate(v[:2], np.array([np.nan, 1, 2]), "full")
+np.interp(b, np.arange(7) - 3, np.where(v > 0, np.inf, v)), np.hypot.reduce(b[:1]), np.histogram(b > 0)
+np.clip(n.astype("u1"), 300, n + 400), np.choose(n % 3, [a, 5, v]), np.choose(n, [1, 2], mode="wrap")
+np.putmask(a, n > 1, v[:4]), np.putmask(n, b > 0, 9), np.nan_to_num(a, False, 5), np.delete(b, range(0, 42, 2))
 a.flat[::8], n.flat[5], a.flat.__setitem__(np.s_[::8], [1, 2])
 """.strip().splitlines()
 
@@ -70,6 +74,7 @@ np.bincount(n.ravel()), np.bincount(n[0], v, 9), np.bincount(n[0, :0], minlength
 np.histogram(b, "auto"), np.histogram(n, "fd"), np.histogram_bin_edges(b, "scott", (0, 3))
 np.argwhere(b > 1), np.argwhere(v[0, ...]), np.extract(n, a), np.delete(v, n[0]), np.insert(v, n[0], v)
 np.piecewise(b, [b < 0, b > 2], [lambda s: -s, 7, lambda s: s * s]), np.piecewise(v, v > 99, [abs])
+np.roots(v[:2]), np.polyder(v), np.polyint(v, 2), tuple(np.split(v, n[0].cumsum()))
 np.polyfit(np.arange(7) + v / 99, b.T, 2, w=v**2 + 1)
 """.strip().splitlines()
 
@@ -80,7 +85,7 @@ np.cross(a, b); np.interp(a, v, v[1:]); np.convolve(a, v); np.convolve(v, v, "mo
 np.nanargmax(a * np.nan); np.average(a, weights=v); np.average(v, weights=0 * v); np.quantile(a, 2)
 np.cov(b, fweights=v); np.histogram(a); np.histogram(b, [2, 1]); np.histogram(b, 0); np.bincount(v)
 np.bincount(n[0] - 9); np.clip(a, 1); np.select([a], [b]); np.delete(v, 7); np.delete(v, [0.5])
-np.insert(v, 8, 0); np.unravel_index(n, (1, 2)); np.sqrt.reduce(a); np.maximum.reduce(a[:0])
+np.insert(n.astype("u1"), 1, -1); np.insert(v, 8, 0); np.unravel_index(n, (1, 2)); np.sqrt.reduce(a); np.maximum.reduce(a[:0])
 np.cumulative_sum(a); np.hypot.accumulate(a, 2); np.fliplr(v); np.quantile(a, 0.5, method="best")
 """.replace("\n", ";")
     .strip(";")
@@ -142,6 +147,8 @@ def test_errors(line):
         "geomspace(-1, [-100, -8], 5, axis=1)",
         "r_[1, 0:4, 2.5]",
         "c_[:3, 3:6]",
+        "hanning(9)",
+        "loadtxt(['1 2', '3 4'])",
     ],
 )
 def test_creators(call):
@@ -181,6 +188,47 @@ def test_vectorize():
         ours, numpys = mpa.vectorize(step, otypes), np.vectorize(step, otypes)
         check(ours(spread(b, "grid"), y=v), numpys(b, y=v))
         assert ours(b[1, 1]) == numpys(b[1, 1]) and ours.__name__ == "step"
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize(
+    "line",
+    [
+        "np.apply_along_axis(lambda r: np.convolve(r, np.ones(3) / 2, 'same'), 1, b.T)",
+        "np.apply_along_axis(lambda r: np.array([r.min(), np.sum(r * np.arange(7))]), 1, b)",
+        "np.vectorize(otypes=[float])(lambda t: np.sum(t * np.arange(4)))(v)",
+        "np.vectorize(lambda t: 'a' if t < v_max else 'long')(v)",
+        "np.fromfunction(lambda i, j: np.array([1, 2, 3])[j] * i, (5, 3), dtype=int)",
+        "np.transpose(np.nonzero(b > 2))",
+        "np.maximum.reduce([np.sqrt([abs(v), v**2])[1], v, np.squeeze([v])])",
+        "np.delete(v, np.where(v < 0))",
+        "np.poly1d(v[:3])(b) + b[np.triu_indices_from(b[:, :6])].sum()",
+    ],
+    ids=short,
+)
+def test_with_the_import_changed(line):
+    """A function that one rank calls alone makes arrays of its own; a list of arrays is an array."""
+    _, b, v, _ = operands()
+    ours = {"np": mpa, "b": spread(b, "uneven"), "v": spread(v, "uneven"), "v_max": v.max()}
+    check(eval(line, ours), eval(line, {"np": np, "b": b, "v": v, "v_max": v.max()}))
+
+
+@pytest.mark.host_only
+def test_errors_reach_the_ranks_that_hold_nothing():
+    x = mpa.arange(8.0)[:1]
+    with pytest.raises(TypeError):
+        np.histogram(x, [0, 1, 2], weights=x > 0)
+    with pytest.raises(TypeError):
+        np.searchsorted(mpa.asarray(np.arange(3).astype("M8[s]")), x)
+    if SIZE > 1:
+        with pytest.raises(TypeError, match="spread over others"):
+            np.apply_along_axis(lambda line: line + float(x.sum()), 1, mpa.ones((1, 1)))
+
+
+def test_in_place_through_partial_terms():
+    x = spread(np.array([1.0, np.nan]), "partial")
+    assert np.nan_to_num(x, copy=False) is x
+    check(x, np.array([1.0, 0.0]))
 
 
 def test_idioms():

@@ -262,3 +262,11 @@ def test_the_legacy_functions_share_one_generator():
     check(legacy.permutation(9), rng.permutation(9).to_numpy())
     legacy.set_state(state)
     assert legacy.normal() == first
+
+
+def test_legacy_limits_in_any_order_and_drawn_seeds():
+    mpa.random.seed(0)
+    x = mpa.random.uniform(3, 1, 50)
+    assert 1 <= x.min() < 1.5 < 2.5 < x.max() <= 3
+    words = default_rng(0).integers(1000, size=2)
+    assert default_rng(words).random() == np.random.default_rng(words.to_numpy()).random()

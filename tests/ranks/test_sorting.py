@@ -102,6 +102,7 @@ def test_unique(kind, shape):
 
 
 def test_sets():
+    assert not any(r._share.tiling.is_replicated for r in np.unique(mpa.ones(9), True, True, True))
     a, b = pair(sample((5, 6), int), "grid"), pair(sample(17, np.int8, 1), "rows")
     agree(lambda v: (*np.unique_all(v), *np.unique_counts(v), *np.unique_inverse(v)), a)
     agree(lambda v, w: (np.isin(v, w), np.isin(v, [3, 4], invert=True), np.isin(v, w[:0])), a, b)

@@ -31,6 +31,8 @@ def test_no_name_has_another_meaning_than_in_numpy():
 
 
 def assert_same_parameters(ours, numpys):
+    if ours.__module__ == "mpiarray.ops.serial":  # these pass their arguments on to NumPy's
+        return
     mine, theirs = (inspect.signature(function).parameters for function in (ours, numpys))
     assert set(mine) - set(theirs) <= {*ADDED, *RENAMED.values()}, ours
     assert set(theirs) - set(mine) <= NOT_TAKEN | set(RENAMED), ours

@@ -17,7 +17,7 @@ from ...rules.fourier import Step
 from ..dispatch import known
 from ..operands import Home, combined
 from ..results import as_result, check_out_shape, destination, relocated
-from .lines import conjugated, copied
+from .lines import conjugated
 from .stages import result_tiling, transformed_by
 
 _HERMITIAN = {"hfft": "irfft", "ihfft": "rfft"}
@@ -38,7 +38,7 @@ def along_axes(kind: str, a: Any, s: Any, axes: Any, norm: Any, out: Any, layout
     share = home.share(a)
     pairs = _axes_and_lengths(share.tiling.shape, s, axes, kind)
     if not pairs and kind in ("fft", "ifft"):
-        return relocated(as_result(copied(home.values(a), share.dtype)), out, layout)
+        return relocated(as_result(home.values(a).copied(share.dtype)), out, layout)
     last = (kind, *pairs[-1])
     others = [(kind.replace("r", ""), *pair) for pair in pairs[:-1]]
     ordered = [*others, last] if kind == "irfft" else [last, *reversed(others)]

@@ -17,7 +17,7 @@ from ...layout.split import Split
 from ...layout.tiling import evenly_split
 from ...rules.fourier import Step, convolution_shape, matrix_shape
 from .folding import folded, unfolded
-from .lines import copied, multiply, real_part, swapped, transformed
+from .lines import multiply, real_part, swapped, transformed
 
 _LOW_BITS = 20
 
@@ -69,7 +69,7 @@ def _twiddle(matrices: Share, sign: int) -> None:
 
 def _by_convolution(lines: Share, step: Step, norm: str) -> Share:
     """Since 2jk = j^2 + k^2 - (k - j)^2, a transform is a convolution between two chirps."""
-    matrices = copied(folded(lines, *convolution_shape(step.n)), complex_dtype(lines.dtype))
+    matrices = folded(lines, *convolution_shape(step.n)).copied(complex_dtype(lines.dtype))
     chirp = _chirp(matrices, step)
     multiply(matrices, matrices.block, chirp.block)
     matrices = _transformed_matrices(matrices, "fft", "backward")

@@ -39,16 +39,10 @@ def real_part(share: Share) -> Share:
     return share.mapped(share.tiling, lambda block: block.real, np.finfo(share.dtype).dtype)
 
 
-def copied(share: Share, dtype: DType) -> Share:
-    result = Share.empty(share.tiling, dtype, share.device)
-    share.device.copy(result.block, share.block)
-    return result
-
-
 def dense(share: Share, dtype: DType) -> Share:
     """`share` itself if it is C-contiguous and of `dtype`, else a copy that is."""
     is_fit = share.dtype == dtype and share.block.flags.c_contiguous
-    return share if is_fit else copied(share, dtype)
+    return share if is_fit else share.copied(dtype)
 
 
 def conjugated(share: Share, overwrite: bool) -> Share:
@@ -64,7 +58,7 @@ def one_sided(share: Share, step: Step) -> Share:
 
     The real part of its "ifft" is the "irfft" of `share`.
     """
-    result = copied(share, complex_dtype(share.dtype))
+    result = share.copied(complex_dtype(share.dtype))
     for region, block in result.boxes():
         start, _ = region[step.axis]
         paired = slice(max(1 - start, 0), max((step.n + 1) // 2 - start, 0))

@@ -87,7 +87,8 @@ def log_determinant(matrix: DistArray) -> list[Share]:
             sign, logarithm = map(device.from_host, (np.zeros((), dtype), np.array(-np.inf)))
             break
         is_swapped = exchanges[0, : panel.width] != exchanges[0, panel.width :]
-        sign = sign * xp.prod(xp.where(is_swapped, -diagonal, diagonal) / abs(diagonal))
+        units = diagonal / abs(diagonal) if dtype.kind == "c" else xp.where(diagonal < 0, -1.0, 1.0)
+        sign = sign * xp.prod(xp.where(is_swapped, -units, units))
         logarithm = logarithm + xp.sum(xp.log(abs(diagonal)))
     scalar = replicated(matrix.mesh, ())
     return [Share(device.from_host(value), scalar, device) for value in (sign, logarithm)]

@@ -8,7 +8,7 @@ from numpy.linalg import LinAlgError
 from ...core.array import DistArray
 from ...layout.layout import Layout
 from ...rules import matrices
-from ..dispatch import implements
+from ..dispatch import implements, known
 from ..operands import Home, model_tiling
 from ..results import as_result, new_array, relocated
 from .norms import matrix_norm
@@ -26,18 +26,21 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> Any:
     Collective. A tall sharded `a` goes up the tree of `qr`, with `b` as further columns.
     """
     home = Home.of((a, b))
-    a, b = home.array(a), home.array(b)
+    a, b, rcond = home.array(a), home.array(b), known(rcond)
     ones: Any = (np.ones((1,) * x.ndim, x.dtype) for x in (a, b))
     solution, _, rank, values = np.linalg.lstsq(*ones, rcond=rcond)  # type: ignore[call-overload]
     if len(a) != len(b):
         raise LinAlgError("Incompatible dimensions")
     dtype, (rows, columns) = working_dtype(solution.dtype), a.shape
     sides = b[:, None] if b.ndim == 1 else b
-    a, sides = _shortened(a.astype(dtype, copy=False), sides.astype(dtype, copy=False))
+    # A reflector made from a column with a NaN would spoil the columns after it.
+    is_finite = np.isfinite(sides).all(0)
+    a, sides = _shortened(a.astype(dtype, copy=False), np.where(is_finite, sides, dtype.type(0)))
+    sides = np.where(is_finite, sides, np.nan)
     u, s, vh = svd(a, full_matrices=False)
-    reciprocals, is_kept = _reciprocals(s, _cutoff(rcond, max(rows, columns)))
+    divisors, is_kept = _divisors(s, _cutoff(rcond, max(rows, columns)))
     projected = adjoint(u) @ sides
-    x = adjoint(vh) @ (reciprocals[:, None] * projected)
+    x = adjoint(vh) @ (projected * is_kept[:, None] / divisors[:, None])
     found = is_kept.sum(dtype=rank.dtype)
     if rows > columns and found == columns:
         residuals = (abs(sides - u @ projected) ** 2).sum(0)
@@ -53,7 +56,7 @@ def _cutoff(rcond: float | None, side: int) -> float:
     return epsilon * side if rcond is None else rcond if 0 < rcond < 1 else epsilon / 2
 
 
-def _shortened(a: DistArray, b: DistArray) -> tuple[DistArray, DistArray]:
+def _shortened(a: DistArray, b: Any) -> tuple[DistArray, Any]:
     """A problem with the same solution and residuals, and as few rows as R of the two has."""
     rows, columns = a.shape
     width, tiling = columns + b.shape[1], a._share.tiling
@@ -66,10 +69,10 @@ def _shortened(a: DistArray, b: DistArray) -> tuple[DistArray, DistArray]:
     return r[:, :columns], r[:, columns:]
 
 
-def _reciprocals(s: Any, rtol: Any) -> tuple[Any, Any]:
-    """Those of the singular values that count, else zeros; and which these are."""
+def _divisors(s: Any, rtol: Any) -> tuple[Any, Any]:
+    """The singular values that count, else ones; and which these are."""
     is_kept = s > rtol * s.max(-1, keepdims=True, initial=0)
-    return is_kept / np.where(is_kept, s, 1), is_kept
+    return np.where(is_kept, s, 1), is_kept
 
 
 def _for_each_matrix(tolerance: Any) -> Any:
@@ -97,7 +100,8 @@ def pinv(
     if not a.size:
         return relocated(a.mT.astype(dtype, "C"), None, layout)
     u, s, vh = svd(a, full_matrices=False, hermitian=hermitian)
-    scales = _reciprocals(s, _for_each_matrix(rcond))[0]
+    divisors, is_kept = _divisors(s, _for_each_matrix(rcond))
+    scales = is_kept / divisors
     result = (adjoint(vh) * scales[..., None, :]) @ adjoint(u)
     return relocated(placed(result._share, a.mT), None, layout)
 

@@ -1,5 +1,6 @@
 """Linear systems, inverses and determinants."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from ...rules.matrices import (
     solution_tiling,
 )
 from ..dispatch import implements
-from ..operands import Home, model_tiling
+from ..operands import Home, model_tiling, with_axes
 from ..results import as_result, new_array, relocated
 from . import lu
 from .stacks import Output, each_matrix, identity, locally, operand, sample, working_dtype
@@ -31,7 +32,8 @@ _SlogdetResult: Any = type(np.linalg.slogdet([[1]]))
 def solve(a: Any, b: Any, *, layout: Layout | None = None) -> Any:
     """The `x` for which ``a @ x == b``.
 
-    Collective. Of a sharded matrix, each panel of its LU factors is broadcast at most once.
+    Collective. Of a sharded matrix, each panel of its LU factors is broadcast at most once; of a
+    few that are broadcast against a larger stack, once for each use.
     """
     home = Home.of((a, b), layout)
     a, b = home.array(a), home.array(b)
@@ -55,12 +57,21 @@ def _solved(a: DistArray, b: DistArray, dtype: DType) -> DistArray:
         work = batch_tiling(a._share.tiling if a.shape[:-2] == batch else tiling)
         (x,) = locally(Lapack.solve, work, [a._share, b._share], [Output(b.shape[-2:], dtype)])
         return DistArray(moved(x, tiling))
+    if math.prod(a.shape[:-2]) == 1 < math.prod(batch):
+        return DistArray(moved(_solved_side_by_side(a, b, dtype)._share, tiling))
     result, columns = new_array(tiling, dtype, device), by_columns(a.mesh, b.shape[-2:])
     for index in np.ndindex(batch):
         sides = Share.empty(columns, working_dtype(dtype), device)
         transfer(_broadcast_member(b, index)._share, sides)
         transfer(lu.solution(_broadcast_member(a, index), sides), result[index]._share)
     return result
+
+
+def _solved_side_by_side(a: DistArray, b: Any, dtype: DType) -> Any:
+    """One matrix serves a stack of right-hand sides, so it is factorised once."""
+    columns = np.moveaxis(with_axes(b, a.ndim), -2, 0)
+    x = _solved(a[(0,) * (a.ndim - 2)], columns.reshape(len(columns), -1), dtype)
+    return np.moveaxis(x.reshape(columns.shape), 0, -2).copy()
 
 
 def _broadcast_member(stack: DistArray, index: Shape) -> DistArray:

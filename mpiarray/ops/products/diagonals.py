@@ -10,7 +10,6 @@ from ...core.transfer import moved
 from ...layout.tiling import evenly_split
 from ...rules.product import Labels
 from ..operands import combined
-from ..results import strides_of
 
 
 def diagonal_of(array: DistArray, labels: Labels) -> tuple[DistArray, Labels]:
@@ -41,7 +40,7 @@ def diagonal_of(array: DistArray, labels: Labels) -> tuple[DistArray, Labels]:
         return share.device.xp.einsum(signature, block[tuple(key)])
 
     view = share.mapped(tiling.with_splits([tiling.splits[i] for i in leaders]), local_diagonal)
-    strides = tuple(sum(strides_of(array)[axis] for axis in axes) for axes in groups)
+    strides = tuple(sum(array.strides[axis] for axis in axes) for axes in groups)
     return DistArray(view, strides, access), distinct
 
 

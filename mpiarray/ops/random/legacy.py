@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from ...comm.recording import dry_runs
@@ -57,6 +58,11 @@ def randint(
     return _hidden().integers(low, high, size, dtype, **where)
 
 
+def uniform(low: Any = 0.0, high: Any = 1.0, size: Size = None, **where: Any) -> Any:
+    """`Generator.uniform`, except that `low` may be above `high`."""
+    return _hidden().uniform(np.minimum(low, high), np.maximum(low, high), size, **where)
+
+
 def _forwarded(name: str) -> Callable[..., Any]:
     def function(*args: Any, **kwargs: Any) -> Any:
         return getattr(_hidden(), name)(*args, **kwargs)
@@ -67,6 +73,6 @@ def _forwarded(name: str) -> Callable[..., Any]:
 
 
 random = random_sample = ranf = sample = _forwarded("random")
-uniform, normal, exponential = map(_forwarded, ("uniform", "normal", "exponential"))
+normal, exponential = map(_forwarded, ("normal", "exponential"))
 standard_normal, standard_exponential = map(_forwarded, ("standard_normal", "standard_exponential"))
 choice, permutation, shuffle = map(_forwarded, ("choice", "permutation", "shuffle"))

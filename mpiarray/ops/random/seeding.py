@@ -7,6 +7,7 @@ import numpy as np
 from ...comm.mesh import Mesh, default_mesh, is_virtual, parent_of
 from ...comm.opening import open_device
 from ...comm.predicting import poll
+from ...core.array import DistArray
 from ...core.table import operation
 from ..dispatch import known
 
@@ -34,4 +35,6 @@ def PCG64(seed: Any = None) -> np.random.PCG64:
 
 
 def _agreed(seed: Any) -> Any:
+    if isinstance(seed, DistArray) and seed.ndim:  # a few words, such as a generator has drawn
+        return seed.to_numpy()
     return random_seed() if seed is None else known(seed)
