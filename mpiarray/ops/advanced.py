@@ -116,13 +116,16 @@ class Selection:
     def _add_index(self, entry: "Share | _NewAxis", shape: Shape, axis: int) -> None:
         count = _axes_used(entry)
         if isinstance(entry, _NewAxis):
-            entry = self.home.share(np.zeros(int(entry.is_kept), np.intp))
-        elif entry.dtype.kind == "b" and entry.tiling.shape != shape[axis : axis + count]:
+            self.indices.append(self.home.share(np.zeros(int(entry.is_kept), np.intp)))
+        elif entry.dtype.kind != "b" or entry.tiling.shape == shape[axis : axis + count]:
+            self.indices.append(entry)
+        elif all(n in (0, m) for n, m in zip(entry.tiling.shape, shape[axis:], strict=False)):
+            self.indices += [self.home.share(np.zeros(0, np.intp))] * count
+        else:
             raise IndexError(
                 f"boolean index of shape {entry.tiling.shape} did not match the indexed array "
                 f"of shape {shape} from axis {axis}"
             )
-        self.indices.append(entry)
         self.axes += range(axis, axis + max(count, 1))
 
     def read(self) -> DistArray:

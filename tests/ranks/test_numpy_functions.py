@@ -66,6 +66,7 @@ np.unwrap(a), np.convolve(v, [1, np.inf]), np.correlate(v[:2], np.array([np.nan,
 np.interp(b, np.arange(7) - 3, np.where(v > 0, np.inf, v)), np.hypot.reduce(b[:1]), np.histogram(b > 0)
 np.clip(n.astype("u1"), 300, n + 400), np.choose(n % 3, [a, 5, v]), np.choose(n, [1, 2], mode="wrap")
 np.putmask(a, n > 1, v[:4]), np.putmask(n, b > 0, 9), np.nan_to_num(a, False, 5), np.delete(b, range(0, 42, 2))
+a[n[:0] > 0], a[:, v[:0] > 0], a[n[:, :0] > 0]
 a.flat[::8], n.flat[5], a.flat.__setitem__(np.s_[::8], [1, 2])
 """.strip().splitlines()
 
