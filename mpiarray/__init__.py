@@ -12,6 +12,8 @@ from . import fft, lib, linalg, random, testing
 from .comm.mesh import Mesh
 from .comm.recording import record
 from .core.array import DistArray
+from .io import *  # noqa: F403
+from .io.checkpoint import *  # noqa: F403
 from .layout.layout import Layout
 from .layout.placements import Owner, Partial, Replicate, Shard
 from .layout.region import Box
