@@ -115,6 +115,7 @@ from .ops.sets import (
     unique_inverse,
     unique_values,
 )
+from .ops.showing import show
 from .ops.slicing import (
     array_split,
     broadcast_to,
@@ -164,7 +165,7 @@ __all__ = [
     "outer", "pad", "partition", "percentile", "permute_dims", "piecewise", "polyfit", "polyval",
     "prod", "ptp", "put", "put_along_axis", "quantile", "r_", "random", "ravel",
     "ravel_multi_index", "real", "record", "repeat", "reshape", "roll", "rot90", "round", "scatter",
-    "scatter_add", "searchsorted", "select", "setdiff1d", "sinc", "slice_scatter",
+    "scatter_add", "searchsorted", "select", "setdiff1d", "show", "sinc", "slice_scatter",
     "sliding_window_view", "sort", "split", "squeeze", "stack", "std", "sum", "swapaxes", "take",
     "take_along_axis", "tensordot", "testing", "tile", "trace", "transpose", "trapezoid", "tri",
     "tril", "triu", "union1d", "unique", "unique_all", "unique_counts", "unique_inverse",

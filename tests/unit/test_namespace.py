@@ -6,7 +6,7 @@ import pytest
 import mpiarray as mpa
 
 OURS = {"Box", "DistArray", "Layout", "Mesh", "Owner", "Partial", "Replicate", "Shard"}
-OURS |= {"distribute", "from_local", "blockwise", "explain", "cat", "from_blocks", "Halo"}
+OURS |= {"distribute", "from_local", "blockwise", "explain", "cat", "from_blocks", "Halo", "show"}
 OURS |= {"gather", "scatter", "scatter_add", "slice_scatter", "index_put"}
 OURS |= {"sliding_window_view"}  # NumPy has it in lib.stride_tricks
 MODULES = {"fft", "lib", "linalg", "random", "testing"}
