@@ -28,8 +28,8 @@ def test_the_notebook(tmp_path, monkeypatch):
     NotebookClient(notebook, timeout=120).execute()
 
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-    text = "".join(output.get("text", "") for output in outputs)
     shown = [item for output in outputs for item in output.get("data", {}).items()]
+    text = "".join(content for kind, content in shown if kind == "text/plain")
     assert text.count("\n ...\n") == 1  # the rows that `show` leaves out
     assert sum("<svg" in content for kind, content in shown if kind == "text/html") == 1
     assert str(outputs).count("index 512 is out of bounds") >= 2
