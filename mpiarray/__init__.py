@@ -12,6 +12,8 @@ from . import fft, lib, linalg, random, testing
 from .comm.mesh import Mesh
 from .comm.recording import record
 from .core.array import DistArray
+from .io import *  # noqa: F403
+from .io.checkpoint import *  # noqa: F403
 from .layout.layout import Layout
 from .layout.placements import Owner, Partial, Replicate, Shard
 from .layout.region import Box
@@ -128,6 +130,7 @@ from .ops.sets import (
     unique_inverse,
     unique_values,
 )
+from .ops.showing import show
 from .ops.slicing import (
     array_split,
     broadcast_to,
@@ -179,8 +182,8 @@ __all__ = [
     "polyfit", "polyint", "polyval", "prod", "ptp", "put", "put_along_axis", "putmask", "quantile",
     "r_", "random", "ravel", "ravel_multi_index", "real", "record", "repeat", "reshape", "roll",
     "roots", "rot90", "round", "scatter", "scatter_add", "searchsorted", "select", "setdiff1d",
-    "sinc", "slice_scatter", "sliding_window_view", "sort", "split", "squeeze", "stack", "std",
-    "sum", "swapaxes", "take", "take_along_axis", "tensordot", "testing", "tile", "trace",
+    "show", "sinc", "slice_scatter", "sliding_window_view", "sort", "split", "squeeze", "stack",
+    "std", "sum", "swapaxes", "take", "take_along_axis", "tensordot", "testing", "tile", "trace",
     "transpose", "trapezoid", "tri", "tril", "triu", "union1d", "unique", "unique_all",
     "unique_counts", "unique_inverse", "unique_values", "unravel_index", "unstack", "unwrap",
     "vander", "var", "vdot", "vectorize", "vsplit", "vstack", "where", "zeros", "zeros_like",
