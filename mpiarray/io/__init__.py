@@ -1,3 +1,5 @@
-"""Files."""
+"""Arrays in files: .npy, HDF5, NetCDF-4 and Zarr."""
 
-__all__: list[str] = []
+from .arrays import load, save
+
+__all__ = ["load", "save"]

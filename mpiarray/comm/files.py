@@ -1,0 +1,103 @@
+"""Collective MPI-IO on runs of bytes."""
+
+import errno
+import os
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from time import perf_counter
+from typing import Any
+
+from numpy.typing import NDArray
+
+from .mesh import Mesh, channel_along
+from .recording import log_event, open_logs
+from .runtime import MPI
+
+_PLAIN_PATH = re.compile(r"[\w/.+-]{1,200}", re.ASCII)
+_ERRNOS = {
+    MPI.ERR_NO_SPACE: errno.ENOSPC,
+    MPI.ERR_QUOTA: errno.EDQUOT,
+    MPI.ERR_ACCESS: errno.EACCES,
+    MPI.ERR_READ_ONLY: errno.EROFS,
+}
+
+
+class SharedFile:
+    """Reads and writes are collective, each of under 2 GiB a rank. Their errors are local."""
+
+    def __init__(self, handle: MPI.File, descriptor: int) -> None:
+        self._handle, self._descriptor = handle, descriptor
+
+    def write(self, offset: int, run: NDArray[Any]) -> None:
+        status = MPI.Status()
+        with _calling("File_write_at_all"):
+            self._handle.Write_at_all(offset, [run, MPI.BYTE], status)
+        if run.size and status.Get_count(MPI.BYTE) != run.size:
+            raise OSError(errno.ENOSPC, "a write was cut short; the disk or a quota may be full")
+
+    def read(self, offset: int, run: NDArray[Any]) -> None:
+        status = MPI.Status()
+        with _calling("File_read_at_all"):
+            self._handle.Read_at_all(offset, [run, MPI.BYTE], status)
+        if not run.size:
+            return
+        # Open MPI reports the full count even past the end.
+        is_inside = offset + run.size <= os.fstat(self._descriptor).st_size
+        if not is_inside or status.Get_count(MPI.BYTE) != run.size:
+            raise OSError(errno.EIO, "a read was cut short; the file changed while it was read")
+
+    def sync(self) -> None:
+        with _calling("File_sync"):
+            self._handle.Sync()
+
+    def close(self) -> None:
+        with _calling("File_close"):
+            self._handle.Close()
+
+
+@contextmanager
+def shared_file(mesh: Mesh, path: str, writing: bool) -> Iterator[SharedFile]:
+    """Open a file that exists; if written, it is synced at the end. Collective.
+
+    A failure is raised on all ranks, and so must be any that leaves the block.
+    """
+    poll, opened = channel_along(mesh).poll, []
+    descriptor = -1
+
+    def reach() -> None:  # unlike MPI, the system says why a rank cannot
+        nonlocal descriptor
+        descriptor = os.open(path, os.O_RDWR if writing else os.O_RDONLY)
+        cleanup.callback(os.close, descriptor)
+
+    def open_together() -> None:
+        # ROMIO takes all before a colon for a driver's name, and Open MPI fails on long names.
+        name = path if _PLAIN_PATH.fullmatch(path) else f"/dev/fd/{descriptor}"
+        with _calling("File_open"):
+            handle = MPI.File.Open(mesh.comm, name, MPI.MODE_RDWR if writing else MPI.MODE_RDONLY)
+        opened.append(SharedFile(handle, descriptor))
+
+    with ExitStack() as cleanup:
+        poll(reach)
+        poll(open_together)
+        try:
+            yield opened[0]
+            if writing:
+                poll(opened[0].sync)
+        except Exception:  # not an interrupt, which the other ranks may not have had
+            poll(opened[0].close)
+            raise
+        poll(opened[0].close)
+
+
+@contextmanager
+def _calling(routine: str) -> Iterator[None]:
+    started = perf_counter()
+    try:
+        yield
+    except MPI.Exception as error:
+        code = _ERRNOS.get(error.Get_error_class(), errno.EIO)
+        reason = " ".join(error.Get_error_string().split())
+        raise OSError(code, f"MPI_{routine} failed ({reason})") from None
+    if open_logs:
+        log_event(routine, 0, started)  # an event's bytes are those sent to other ranks

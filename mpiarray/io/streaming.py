@@ -1,0 +1,102 @@
+"""Carry an array between its layout and the pieces in which it is stored, a round at a time.
+
+`read` and `write` are called on every rank in every round, with None where it has no piece. An
+error in either is raised on all ranks.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..comm.predicting import poll
+from ..core.array import DistArray
+from ..core.redistribute import aligned, copy_into, write_partial
+from ..core.share import Share
+from ..devices import HOST, Block, Device
+from ..devices.base import DType
+from ..layout.region import Region, key_within
+from .rounds import Storage, is_in_place, own_pieces, rounds
+
+Piece = tuple[Region, NDArray[Any]]
+"""A part of the array, and C-contiguous host memory for it."""
+Access = Callable[[Piece | None], None]
+
+
+def stream_out(source: Share, chunks: tuple[int, ...] | None, write: Access) -> None:
+    """Give each element to `write` once, on one rank. Collective."""
+    tiling, device = source.tiling, source.device
+    storage = Storage(tiling.shape, source.dtype.itemsize, chunks)
+
+    def put(region: Region | None, block: Block) -> None:
+        write(None if region is None else (region, _on_host(block, device)))
+
+    if not (tiling.size and storage.itemsize):
+        return
+    if is_in_place(tiling, storage):
+        for region in own_pieces(tiling, storage):
+            _together(source, put, region, _part_of(source, region))
+        return
+    for window, holders, own in rounds(tiling.grid, storage):
+        blocks = aligned(_window_of(source, window), holders).blocks  # type: ignore[arg-type]
+        _together(source, put, own, blocks[0] if blocks else None)
+        del blocks  # before the next round allocates
+
+
+def stream_in(target: Share, chunks: tuple[int, ...] | None, stored: DType, read: Access) -> None:
+    """Let `read` fill each element once, on one rank, in the dtype `stored`. Collective."""
+    tiling, device = target.tiling, target.device
+    storage = Storage(tiling.shape, stored.itemsize, chunks)
+
+    def get(region: Region | None, block: Block) -> None:
+        if region is None:
+            read(None)
+        elif not device.is_gpu and block.flags.c_contiguous and block.dtype == stored:
+            read((region, block))
+        else:
+            buffer = HOST.empty(block.shape, stored)
+            read((region, buffer))
+            device.load(block, buffer)
+
+    if not (tiling.size and storage.itemsize):
+        return
+    if tiling.partial_op:
+        write_partial(target, lambda first: stream_in(first, chunks, stored, read))
+    elif is_in_place(tiling, storage):
+        for region in own_pieces(tiling, storage):
+            _together(target, get, region, _part_of(target, region))
+    else:
+        for window, holders, own in rounds(tiling.grid, storage):
+            pieces = Share.empty(holders, target.dtype, device)
+            _together(target, get, own, pieces.blocks[0] if pieces.blocks else None)
+            copy_into(pieces, _window_of(target, window))
+            del pieces
+
+
+def no_access(piece: Piece | None) -> None:
+    """For arrays without values, whose rounds are only rehearsed."""
+
+
+def key_of(region: Region) -> tuple[slice, ...]:
+    return tuple(slice(*span) for span in region)
+
+
+def _together(share: Share, act: Callable[..., None], region: Region | None, block: Block) -> None:
+    region = region if share.device.has_values else None
+    poll(share.device, share.tiling.grid, partial(act, region, block))
+
+
+def _part_of(share: Share, region: Region | None) -> Block:
+    if region is None or share.tiling.region is None or not share.device.has_values:
+        return None
+    return share.block[key_within(region, share.tiling.region)]
+
+
+def _window_of(share: Share, window: Region) -> Share:
+    return DistArray(share)[(*key_of(window), ...)]._share
+
+
+def _on_host(block: Block, device: Device) -> NDArray[Any]:
+    return np.asarray(device.to_host(block), order="C")
