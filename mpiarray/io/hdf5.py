@@ -49,7 +49,7 @@ def read_header(path: str, name: str | None) -> Header:
 
 def read(path: str, header: Header, target: Share) -> None:
     """For a dataset that is no plain run of bytes. Each chunk is decoded once. Collective."""
-    datasets = []
+    datasets: list[Any] = []
 
     def get(piece: Piece | None) -> None:
         if piece is None:

@@ -53,7 +53,7 @@ def read_header(path: str, name: str | None) -> Header:
 
 def read(path: str, header: Header, target: Share) -> None:
     """Each chunk is decoded once. Collective."""
-    arrays = []
+    arrays: list[Any] = []
 
     def get(piece: Piece | None) -> None:
         if piece is not None:
@@ -66,7 +66,8 @@ def read(path: str, header: Header, target: Share) -> None:
 
 def write(path: str, name: str | None, source: Share) -> None:
     """Collective."""
-    mesh, arrays = source.tiling.grid, []
+    mesh = source.tiling.grid
+    arrays: list[Any] = []
 
     def put(piece: Piece | None) -> None:
         if piece is None:
