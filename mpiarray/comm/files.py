@@ -14,6 +14,11 @@ from .mesh import Mesh, channel_along
 from .recording import log_event, open_logs
 from .runtime import MPI
 
+# Open MPI's collective calls send all data through a few ranks. If the disk fails one of those,
+# the others wait for ever. The runs are long and disjoint, so there is nothing to merge anyway.
+_SUFFIX = "" if MPI.get_vendor()[0] == "Open MPI" else "_all"
+READ, WRITE = f"Read_at{_SUFFIX}", f"Write_at{_SUFFIX}"
+
 _PLAIN_PATH = re.compile(r"[\w/.+-]{1,200}", re.ASCII)
 _ERRNOS = {
     MPI.ERR_NO_SPACE: errno.ENOSPC,
@@ -31,18 +36,18 @@ class SharedFile:
 
     def write(self, offset: int, run: NDArray[Any]) -> None:
         status = MPI.Status()
-        with _calling("File_write_at_all"):
-            self._handle.Write_at_all(offset, [run, MPI.BYTE], status)
+        with _calling(f"File_{WRITE.lower()}", "the disk or a quota may be full"):
+            getattr(self._handle, WRITE)(offset, [run, MPI.BYTE], status)
         if run.size and status.Get_count(MPI.BYTE) != run.size:
             raise OSError(errno.ENOSPC, "a write was cut short; the disk or a quota may be full")
 
     def read(self, offset: int, run: NDArray[Any]) -> None:
         status = MPI.Status()
-        with _calling("File_read_at_all"):
-            self._handle.Read_at_all(offset, [run, MPI.BYTE], status)
+        with _calling(f"File_{READ.lower()}"):
+            getattr(self._handle, READ)(offset, [run, MPI.BYTE], status)
         if not run.size:
             return
-        # Open MPI reports the full count even past the end.
+        # MPI may report the full count even past the end.
         is_inside = offset + run.size <= os.fstat(self._descriptor).st_size
         if not is_inside or status.Get_count(MPI.BYTE) != run.size:
             raise OSError(errno.EIO, "a read was cut short; the file changed while it was read")
@@ -91,13 +96,16 @@ def shared_file(mesh: Mesh, path: str, writing: bool) -> Iterator[SharedFile]:
 
 
 @contextmanager
-def _calling(routine: str) -> Iterator[None]:
+def _calling(routine: str, hint: str = "") -> Iterator[None]:
     started = perf_counter()
     try:
         yield
     except MPI.Exception as error:
-        code = _ERRNOS.get(error.Get_error_class(), errno.EIO)
         reason = " ".join(error.Get_error_string().split())
-        raise OSError(code, f"MPI_{routine} failed ({reason})") from None
+        for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            if os.strerror(code) in reason:  # MPICH gives these only as text
+                raise OSError(code, os.strerror(code)) from None
+        code = _ERRNOS.get(error.Get_error_class(), errno.EIO)
+        raise OSError(code, f"MPI_{routine} failed ({reason}){hint and '; '}{hint}") from None
     if open_logs:
         log_event(routine, 0, started)  # an event's bytes are those sent to other ranks

@@ -128,7 +128,7 @@ def _prepare(scratch: str, path: str, name: str | None, source: Share) -> _Draft
         name = only_dataset(names, path) if names else DEFAULT_DATASET
     name = name or ""
     replaced, old = _place_for(path, name)
-    os.mkdir(scratch)
+    os.mkdir(scratch, 0o700 if os.path.exists(path) else 0o777)  # as in `replacing.create`
     version = 3 if root is None else root.metadata.zarr_format
     shape, dtype = source.tiling.shape, source.dtype
     array = _zarr().create_array(

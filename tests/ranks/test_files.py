@@ -6,6 +6,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from mpi4py import MPI
 
 import mpiarray as mpa
 from mpiarray import Layout, Mesh, Replicate, Shard
@@ -130,7 +131,10 @@ def test_links_and_permissions_are_kept(folder):
 
 
 def data_calls(log):
-    return [event.routine for event in log.events if event.routine != "allgather"]
+    routines = (event.routine for event in log.events if event.routine != "allgather")
+    if MPI.get_vendor()[0] == "Open MPI":  # whose collective calls hang on a full disk
+        return [routine.replace("_at", "_at_all") for routine in routines]
+    return list(routines)
 
 
 @pytest.mark.parametrize("kind", ["rows", "uneven", "reversed", "owner", "replicated"])
