@@ -15,7 +15,7 @@ from ..comm.predicting import poll
 from ..core.array import DistArray
 from ..core.redistribute import aligned, copy_into, write_partial
 from ..core.share import Share
-from ..devices import HOST, Block, Device
+from ..devices import HOST, Block
 from ..devices.base import DType
 from ..layout.region import Region, key_within
 from .rounds import Storage, is_in_place, own_pieces, rounds
@@ -27,11 +27,11 @@ Access = Callable[[Piece | None], None]
 
 def stream_out(source: Share, chunks: tuple[int, ...] | None, write: Access) -> None:
     """Give each element to `write` once, on one rank. Collective."""
-    tiling, device = source.tiling, source.device
+    tiling = source.tiling
     storage = Storage(tiling.shape, source.dtype.itemsize, chunks)
 
     def put(region: Region | None, block: Block) -> None:
-        write(None if region is None else (region, _on_host(block, device)))
+        write(None if region is None else (region, _on_host(block, source)))
 
     if not (tiling.size and storage.itemsize):
         return
@@ -98,5 +98,5 @@ def _window_of(share: Share, window: Region) -> Share:
     return DistArray(share)[(*key_of(window), ...)]._share
 
 
-def _on_host(block: Block, device: Device) -> NDArray[Any]:
-    return np.asarray(device.to_host(block), order="C")
+def _on_host(block: Block, share: Share) -> NDArray[Any]:
+    return np.asarray(share.readable(block, HOST), order="C")

@@ -131,6 +131,10 @@ def _prepare(scratch: str, path: str, name: str | None, source: Share) -> _Draft
     os.mkdir(scratch, 0o700 if os.path.exists(path) else 0o777)  # as in `replacing.create`
     version = 3 if root is None else root.metadata.zarr_format
     shape, dtype = source.tiling.shape, source.dtype
+    try:
+        _zarr().create_array({}, shape=(1,), dtype=dtype, zarr_format=version)
+    except (TypeError, ValueError):
+        raise TypeError(f"Zarr has no type for {dtype}; save it as .npy") from None
     array = _zarr().create_array(
         Path(scratch), name=name, shape=shape, dtype=dtype, zarr_format=version,
         config={"write_empty_chunks": False}, **_chunking(source, old),

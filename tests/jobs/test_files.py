@@ -16,10 +16,10 @@ path, dataset = sys.argv[1], sys.argv[2] or None
 mpa.save(path, mpa.arange(5), dataset=dataset)
 usual = streaming._on_host
 
-def dying(block, device):
+def dying(block, share):
     if mpa.Mesh().rank == 1:
         os.kill(os.getpid(), signal.SIGKILL)
-    return usual(block, device)
+    return usual(block, share)
 
 streaming._on_host = dying
 mpa.save(path, mpa.ones(2**16), dataset=dataset)

@@ -179,6 +179,13 @@ def test_a_zarr_store_is_replaced_where_folders_cannot_be_exchanged(folder, monk
     check(mpa.load(folder / "a.zarr"), np.arange(4))
 
 
+def test_a_dtype_that_zarr_lacks(folder):
+    if np.dtype("g") != np.dtype("d"):
+        with pytest.raises(TypeError, match="Zarr has no type"):
+            mpa.save(folder / "a.zarr", np.ones(3, "g"))
+    assert not os.listdir(folder)
+
+
 @pytest.mark.parametrize(("module", "suffix"), [("h5py", "hdf5"), ("zarr", "zarr")])
 def test_a_missing_library_names_its_extra(folder, monkeypatch, module, suffix):
     monkeypatch.setitem(sys.modules, module, None)
