@@ -24,7 +24,7 @@ export OMPI_MCA_btl := self,sm
 export OMPI_MCA_mpi_yield_when_idle := 1
 endif
 
-.PHONY: demo test test-more test-large test-cupy test-array-api test-gpu lint bench bench-memory bench-planning clean
+.PHONY: demo test test-more test-large test-cupy test-array-api test-gpu test-slurm lint bench bench-memory bench-planning clean
 .NOTPARALLEL:
 
 demo: $(VENV)/.has-examples
@@ -71,6 +71,10 @@ test-gpu: $(VENV)/.has-test $(VENV)/.has-$(CUDA)
 # Messages over 2 GiB; needs 12 GiB of memory.
 test-large: $(VENV)/.has-test
 	$(MPIEXEC) -n 2 $(PYTEST) --with-mpi tests/large
+
+# The batch scripts, on a Slurm of two nodes on loopback. .ci/install-slurm installs that.
+test-slurm: $(VENV)/.has-examples $(VENV)/.has-test
+	slurm/local-cluster run $(LIMIT) $(PYTEST) tests/slurm
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

@@ -11,4 +11,6 @@ set -euo pipefail
 export OMP_NUM_THREADS="$SLURM_CPUS_PER_TASK"
 
 # The plugin must match the MPI library: pmi2 for MPICH, pmix for Open MPI.
-srun --mpi="${MPI_PLUGIN:-pmi2}" --kill-on-bad-exit python examples/heat.py "$@"
+# Some releases of srun do not take --cpus-per-task from the job.
+srun --mpi="${MPI_PLUGIN:-pmi2}" --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit \
+    python examples/heat.py "$@"
