@@ -20,14 +20,21 @@ TRANSPORTS = {
         "MPI_PLUGIN": "pmi2",
         "MPIR_CVAR_CH4_NETMOD": "ofi",
         "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1",
-        "FI_PROVIDER": "tcp",
-        "FI_TCP_IFACE": "lo",
     },
-    "Open": {"MPI_PLUGIN": "pmix", "OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"},
+    # Open MPI's own TCP transport listens on every interface, whichever it is told to use.
+    "Open": {
+        "MPI_PLUGIN": "pmix",
+        "OMPI_MCA_pml": "cm",
+        "OMPI_MCA_btl": "self",
+        "OMPI_MCA_mtl": "ofi",
+        "OMPI_MCA_mtl_ofi_provider_include": "tcp,tcp;ofi_rxm",
+    },
 }
 ENVIRONMENT = {
     **os.environ,
     **TRANSPORTS[library_name().split()[0]],
+    "FI_PROVIDER": "tcp",
+    "FI_TCP_IFACE": "lo",
     "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
 }
 HEAT = ("--size", 33, "--steps", 40)
