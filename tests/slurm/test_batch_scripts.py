@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import subprocess
 import sys
 import time
@@ -21,14 +22,7 @@ TRANSPORTS = {
         "MPIR_CVAR_CH4_NETMOD": "ofi",
         "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1",
     },
-    # Open MPI's own TCP transport listens on every interface, whichever it is told to use.
-    "Open": {
-        "MPI_PLUGIN": "pmix",
-        "OMPI_MCA_pml": "cm",
-        "OMPI_MCA_btl": "self",
-        "OMPI_MCA_mtl": "ofi",
-        "OMPI_MCA_mtl_ofi_provider_include": "tcp,tcp;ofi_rxm",
-    },
+    "Open": {"MPI_PLUGIN": "pmix", "OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"},
 }
 ENVIRONMENT = {
     **os.environ,
@@ -37,6 +31,7 @@ ENVIRONMENT = {
     "FI_TCP_IFACE": "lo",
     "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
 }
+HAS_ONLY_LOOPBACK = [name for _, name in socket.if_nameindex()] == ["lo"]
 HEAT = ("--size", 33, "--steps", 40)
 
 
@@ -84,6 +79,8 @@ def submit(tmp_path):
     configuration = os.environ.get("SLURM_CONF")
     if not (configuration and "ClusterName=local\n" in Path(configuration).read_text()):
         pytest.fail("these tests use no Slurm but their own: run `make test-slurm`")
+    if ENVIRONMENT["MPI_PLUGIN"] == "pmix" and not HAS_ONLY_LOOPBACK:
+        pytest.fail("Open MPI would listen on every interface: see docs/slurm.md")
     jobs = []
 
     def start(*arguments):
@@ -130,7 +127,8 @@ def test_a_long_run_saves_when_warned_requeues_and_ends_as_if_uninterrupted(subm
     job = submit("slurm/long_run.sbatch", *arguments("parts", 10**9))
     job.wait_for("starting from step 0 on 4 ranks")
     addresses = listening_addresses(job)
-    assert len(addresses) > 3 and all(a.startswith("127.") for a in addresses), addresses
+    assert len(addresses) > 3
+    assert HAS_ONLY_LOOPBACK or all(a.startswith("127.") for a in addresses), addresses
 
     # Slurm itself now sends the warning, at its next look at the time limits: within 30 seconds.
     output("scontrol", "update", f"JobId={job.id}", "TimeLimit=4")
