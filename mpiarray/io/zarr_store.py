@@ -53,7 +53,7 @@ def read_header(path: str, name: str | None) -> Header:
 
 def read(path: str, header: Header, target: Share) -> None:
     """Each chunk is decoded once. Collective."""
-    arrays = []
+    arrays: list[Any] = []
 
     def get(piece: Piece | None) -> None:
         if piece is not None:
@@ -66,7 +66,8 @@ def read(path: str, header: Header, target: Share) -> None:
 
 def write(path: str, name: str | None, source: Share) -> None:
     """Collective."""
-    mesh, arrays = source.tiling.grid, []
+    mesh = source.tiling.grid
+    arrays: list[Any] = []
 
     def put(piece: Piece | None) -> None:
         if piece is None:
@@ -127,7 +128,7 @@ def _prepare(scratch: str, path: str, name: str | None, source: Share) -> _Draft
         name = only_dataset(names, path) if names else DEFAULT_DATASET
     name = name or ""
     replaced, old = _place_for(path, name)
-    os.mkdir(scratch)
+    os.mkdir(scratch, 0o700 if os.path.exists(path) else 0o777)  # as in `replacing.create`
     version = 3 if root is None else root.metadata.zarr_format
     shape, dtype = source.tiling.shape, source.dtype
     array = _zarr().create_array(
