@@ -1,7 +1,6 @@
 """Describe the job, test each device against NumPy, and measure redistribution bandwidth."""
 
 import argparse
-import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -13,6 +12,7 @@ from threadpoolctl import threadpool_info
 from ..comm.mesh import Mesh, channel_along
 from ..comm.opening import cuda_awareness, open_device, staging_forced
 from ..comm.runtime import library_name, node_name
+from ..comm.threads import usable_cores
 from ..devices.cuda import Cuda
 from ..devices.selection import device_name, load_device
 from .selftest import CHECKS, bandwidth, failures
@@ -131,8 +131,7 @@ def _try_gpu(name: str, rank_on_node: int) -> tuple[bool, str]:
 
 def _threads() -> str:
     blas = max((pool["num_threads"] for pool in threadpool_info()), default=1)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return f"{blas} for BLAS, on {cores} core(s)"
+    return f"{blas} for BLAS, on {len(usable_cores())} core(s)"
 
 
 def _summary(values: Iterable[object], holder: str = "rank") -> str:

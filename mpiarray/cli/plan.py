@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import json
-import linecache
 import os
 import runpy
 import sys
@@ -11,7 +10,8 @@ import traceback
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..comm.forecasting import Forecast, Line, forecasting, is_users
+from ..comm.forecasting import Forecast, forecasting
+from ..comm.source import Line, is_users
 from ..devices.base import NO_VALUES, NoValuesError
 from .plan_report import as_text
 
@@ -87,7 +87,7 @@ def _stop(error: BaseException, path: str, reason: str) -> Report:
 
 
 def _place(line: Line) -> Report:
-    return {"file": line.file, "line": line.number, "source": linecache.getline(*line).strip()}
+    return {"file": line.file, "line": line.number, "source": line.source}
 
 
 def _figures(forecast: Forecast) -> Report:

@@ -1,22 +1,19 @@
 """The report of `mpiarray plan`, as a table."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from ..comm.source import Line
+from ..comm.wording import shortened, size, table
+
 _HEADINGS = ("line", "MPI calls", "sent: most", "mean", "memory", "source")
-_SOURCE_LENGTH = 60
 _LEFT_OUT = "Rank {rank} is outside a mesh. To count what its members alone run, give --rank."
 
 
 def as_text(report: Mapping[str, Any]) -> str:
     rows = [_HEADINGS, *(row for line in report["lines"] for row in _rows(line))]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = [
-        "  ".join(map(format, row, map("{}{}".format, "<<>>><", widths))).rstrip() for row in rows
-    ]
     lines = [f"{report['script']} on {report['ranks']:,} ranks: predicted bytes per rank", ""]
-    lines += [*table, "", f"sent:        {_summary(report['bytes'])}"]
+    lines += [*table(rows, "<<>>><"), "", f"sent:        {_summary(report['bytes'])}"]
     lines.append(f"peak memory: {_summary(report['peak_bytes'])}")
     if report["left_out"]:
         lines += ["", _LEFT_OUT.format(rank=report["rank"])]
@@ -29,9 +26,7 @@ def as_text(report: Mapping[str, Any]) -> str:
 def _rows(line: Mapping[str, Any]) -> Iterator[tuple[str, ...]]:
     calls = list(_by_routine(line["calls"]))
     first, *others = calls or [("", "", "")]
-    source = line["source"]
-    source = source if len(source) <= _SOURCE_LENGTH else source[: _SOURCE_LENGTH - 3] + "..."
-    yield (_where(line), *first, _size(line["peak_bytes"]), source)
+    yield (_where(line), *first, size(line["peak_bytes"]), shortened(line["source"]))
     yield from (("", *call, "", "") for call in others)
 
 
@@ -40,12 +35,12 @@ def _by_routine(calls: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, ...]]
         alike = [call for call in calls if call["routine"] == routine]
         sent = list(map(sum, zip(*(call["bytes"] for call in alike), strict=True)))
         sign = "~" * any(call["estimate"] for call in alike)
-        sizes = (sign + _size(nbytes) for nbytes in _most_and_mean(sent))
+        sizes = (sign + size(nbytes) for nbytes in _most_and_mean(sent))
         yield f"{sum(call['count'] for call in alike):,} x {routine}", *sizes
 
 
 def _where(place: Mapping[str, Any]) -> str:
-    return f"{os.path.basename(place['file'])}:{place['line']}"
+    return Line(place["file"], place["line"]).place
 
 
 def _most_and_mean(by_rank: Sequence[int]) -> tuple[float, float]:
@@ -54,12 +49,4 @@ def _most_and_mean(by_rank: Sequence[int]) -> tuple[float, float]:
 
 def _summary(by_rank: Sequence[int]) -> str:
     most, mean = _most_and_mean(by_rank)
-    return f"{_size(most)} at most (rank {by_rank.index(max(by_rank))}), {_size(mean)} on average"
-
-
-def _size(nbytes: float) -> str:
-    for unit in ("B", "KiB", "MiB", "GiB", "TiB"):
-        if nbytes < 1024 or unit == "TiB":
-            break
-        nbytes /= 1024
-    return f"{nbytes:.0f} B" if unit == "B" else f"{nbytes:.1f} {unit}"
+    return f"{size(most)} at most (rank {by_rank.index(max(by_rank))}), {size(mean)} on average"

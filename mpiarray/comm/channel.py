@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import perf_counter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ..devices import Block, Device
 from ..devices.cuda import Cuda
 from ..layout.packing import bytes_sent
 from ..layout.traffic import Routine
+from .failure import Failure
 from .recording import dry_runs, log_event, open_logs
 from .runtime import MPI
 from .staging import Parcel, staged_block, staged_parcels
@@ -107,35 +108,18 @@ class Channel:
         try:
             answer: Any = ask()
         except Exception as error:
-            failure, answer = error, _Failure.of(error)
+            failure, answer = error, Failure.of(error)
         started = perf_counter()
-        answers = self._comm.allgather(answer)
+        answers = self._from_all(answer)
         if open_logs and recorded:
             log_event("allgather", len(pickle.dumps(answer)) * (self.size - 1), started)
         for rank, answer in enumerate(answers):
-            if isinstance(answer, _Failure):
+            if isinstance(answer, Failure):
                 raise answer.rebuilt(rank) from failure
         return answers
 
-
-class _Failure(NamedTuple):
-    """An exception in a form that any rank can unpickle."""
-
-    pickled: bytes
-
-    @staticmethod
-    def of(error: Exception) -> "_Failure":
-        try:
-            pickled = pickle.dumps(error)
-            pickle.loads(pickled)
-        except Exception:
-            pickled = pickle.dumps(RuntimeError(f"{type(error).__name__}: {error}"))
-        return _Failure(pickled)
-
-    def rebuilt(self, rank: int) -> Exception:
-        error = pickle.loads(self.pickled)
-        error.add_note(f"(found on rank {rank})")
-        return error
+    def _from_all(self, answer: Any) -> list[Any]:
+        return self._comm.allgather(answer)
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import FrameType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,13 +16,7 @@ from ..layout.grid import Grid
 from ..layout.traffic import positions
 from .mesh import Mesh, simulated_job, whole_of
 from .recording import DryRun, Load, current_call, dry_run
-
-_LIBRARIES = frozenset({"mpiarray", "numpy", "contextlib", "functools", "runpy"})
-
-
-class Line(NamedTuple):
-    file: str
-    number: int
+from .source import Line, users_line
 
 
 class Call(NamedTuple):
@@ -93,17 +86,6 @@ def _members(mesh: Mesh) -> tuple[Column, Column]:
     whole = whole_of(mesh)
     ranks = np.broadcast_to(positions(whole, mesh._axes), whole.shape).ravel()
     return np.array(whole._processes), ranks
-
-
-def is_users(frame: FrameType) -> bool:
-    return frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES
-
-
-def users_line(frame: FrameType) -> Line:
-    """The innermost line of the program that has led to `frame`."""
-    while frame.f_back is not None and not is_users(frame):
-        frame = frame.f_back
-    return Line(frame.f_code.co_filename, frame.f_lineno)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import itertools
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple, Self
 from weakref import WeakValueDictionary
 
@@ -14,6 +14,11 @@ from ..layout.region import ShapeLike, as_integers
 from .channel import Channel
 from .definition import Definition, define
 from .runtime import MPI, check_launcher, is_running
+from .settings import WATCHES_WAITS
+from .supervision import supervisor
+from .threads import limit_exactly
+from .waiting import world_ranks
+from .watched import WatchedChannel, making_mesh
 
 
 class Mesh(Grid):
@@ -54,6 +59,8 @@ class Mesh(Grid):
         job = _simulated[-1] if _simulated else _Job(parent.size, parent.rank, _meshes_of(parent))
         definition = define(job.size, shape, names, periodic, ranks, rank_names)
         if definition not in job.meshes or job.meshes[definition]._is_freed:
+            for freed in [known for known, mesh in job.meshes.items() if mesh._is_freed]:
+                del job.meshes[freed]
             job.meshes[definition] = _build(parent, job, definition)
         return job.meshes[definition]
 
@@ -162,6 +169,7 @@ class _Job(NamedTuple):
 
 
 _defaults: list[Mesh] = []
+_is_introduced = False
 _keyvals: list[int] = []
 _simulated: list[_Job] = []
 _virtual: WeakValueDictionary[tuple[Definition, int], Mesh] = WeakValueDictionary()
@@ -227,11 +235,16 @@ def channels_within(grid: Grid) -> list[Channel]:
 
 def _build(parent: MPI.Intracomm, job: _Job, definition: Definition) -> Mesh:
     members = definition.ranks or range(job.size)
-    everyone = range(job.size) if _simulated else _world_ranks(parent)
+    everyone = range(job.size) if _simulated else world_ranks(parent)
     rank = members.index(job.rank) if job.rank in members else None
     mesh = _family_of(definition, rank, [everyone[member] for member in members])
     if not _simulated:
-        _connect(mesh, parent, is_part=definition.ranks is not None)
+        check_launcher(MPI.COMM_WORLD.size, os.environ)
+        if supervisor is not None:
+            supervisor.start()
+        with making_mesh(parent, definition) if WATCHES_WAITS else nullcontext():
+            _introduce(parent)
+            _connect(mesh, parent, is_part=definition.ranks is not None)
     if mesh.size < job.size:  # arrays cross on a mesh of its own, which no user can free early
         mesh._parent = _parent_mesh(parent, job)
     return mesh
@@ -265,8 +278,17 @@ def _chosen(values: Sequence[Any], indices: Iterable[int]) -> tuple[Any, ...]:
     return tuple(values[index] for index in indices)
 
 
+def _introduce(parent: MPI.Intracomm) -> None:
+    """What needs the whole job waits for its first mesh, as importing must not be collective."""
+    global _is_introduced
+    if not _is_introduced and parent.size == MPI.COMM_WORLD.size:
+        _is_introduced = True
+        limit_exactly(parent)
+        if supervisor is not None:
+            supervisor.connect(parent)
+
+
 def _connect(whole: Mesh, parent: MPI.Intracomm, is_part: bool) -> None:
-    check_launcher(MPI.COMM_WORLD.size, os.environ)
     members: Any = parent
     if is_part:
         members = parent.Split(0 if whole.is_member else MPI.UNDEFINED, whole._rank)
@@ -277,15 +299,7 @@ def _connect(whole: Mesh, parent: MPI.Intracomm, is_part: bool) -> None:
         members.Free()
     for axes, mesh in whole._family.items():
         mesh._comm = full if mesh is whole else full.Sub([axis in axes for axis in whole._axes])
-        mesh._channel = Channel(mesh._comm)
-
-
-def _world_ranks(comm: MPI.Intracomm) -> Sequence[int]:
-    group, world = comm.Get_group(), MPI.COMM_WORLD.Get_group()
-    ranks = tuple(group.Translate_ranks(None, world))
-    group.Free()
-    world.Free()
-    return ranks
+        mesh._channel = (WatchedChannel if WATCHES_WAITS else Channel)(mesh._comm)
 
 
 def _meshes_of(parent: MPI.Intracomm) -> dict[Definition, Mesh]:

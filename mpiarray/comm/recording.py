@@ -1,5 +1,6 @@
 """A record of the MPI calls that operations make."""
 
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -25,9 +26,17 @@ class Event:
     """Including the wait for other ranks."""
 
 
+class Listener:
+    def _hear(self, event: Event) -> None:
+        """Take note of an MPI call."""
+
+
 @dataclass(eq=False)
-class Log:
+class Log(Listener):
     events: list[Event] = field(default_factory=list)
+
+    def _hear(self, event: Event) -> None:
+        self.events.append(event)
 
     @property
     def bytes_sent(self) -> int:
@@ -51,7 +60,13 @@ class DryRun:
         """Hear of an MPI call that the ranks of `grid` would make."""
 
 
-open_logs: list[Log] = []
+Guard = Callable[
+    [Callable[[], Any], str, Callable[..., Any], Sequence[Any], Mapping[str, Any]], Any
+]
+"""Given a way to run an outermost operation, and the arguments of `call_as`, it runs it."""
+
+guards: list[Guard] = []
+open_logs: list[Listener] = []
 dry_runs: list[DryRun] = []
 _calls: list[str] = []
 
@@ -86,7 +101,12 @@ def call_as(
     """Run `function`, and attribute its events to `name` unless another operation called it."""
     _calls.append(name)
     try:
-        return function(*args, **kwargs)
+        if not guards or len(_calls) > 1:
+            return function(*args, **kwargs)
+        run = functools.partial(function, *args, **kwargs)
+        for guard in guards:
+            run = functools.partial(guard, run, name, function, args, kwargs)
+        return run()
     finally:
         _calls.pop()
 
@@ -100,4 +120,4 @@ def log_event(routine: str, nbytes: int, started: float | None = None) -> None:
     seconds = 0.0 if started is None else perf_counter() - started
     event = Event(current_call(), routine, nbytes, seconds)
     for log in open_logs:
-        log.events.append(event)
+        log._hear(event)

@@ -3,7 +3,8 @@
 import atexit
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,8 +30,14 @@ class Read(NamedTuple):
 class Window:
     """MPI allocates the memory: from a user's own, a read waits until the owner next calls MPI."""
 
-    def __init__(self, comm: MPI.Intracomm, nbytes: int) -> None:
+    def __init__(
+        self,
+        comm: MPI.Intracomm,
+        nbytes: int,
+        waiting: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> None:
         free_abandoned(comm)
+        self._waiting = waiting
         self._origin, self._comm = comm, comm.Dup()
         # Some libraries misplace the windows that follow one of a ragged size.
         self._window = MPI.Win.Allocate(nbytes + -nbytes % 64 or 64, comm=self._comm)
@@ -41,7 +48,8 @@ class Window:
         """Collective, once `memory` is filled."""
         started = time.perf_counter()
         self._window.Sync()
-        self._comm.Barrier()
+        with self._waiting():
+            self._comm.Barrier()
         self._window.Sync()
         if open_logs:
             log_event("Win_allocate", 0, started)
@@ -68,8 +76,9 @@ class Window:
         """
         self._failures = np.array(int(has_failed))
         self._leaving = self._comm.Iallreduce(MPI.IN_PLACE, self._failures)
-        if not has_failed:
-            self._leaving.Wait()
+        with self._waiting():
+            if not has_failed:
+                self._leaving.Wait()
         if has_failed or self._failures:
             _abandoned.append(self)
         else:

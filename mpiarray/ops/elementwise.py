@@ -1,5 +1,6 @@
 """Every elementwise ufunc, between any layouts."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -83,7 +84,12 @@ def apply_ufunc(
     if ufunc.signature is not None:
         return _apply_with_core_axes(ufunc, inputs, options, layout)
     if open_logs:
-        return call_as(ufunc.__name__, _apply, (ufunc, inputs, options, layout), {})
+        keywords = options if layout is None else {**options, "layout": layout}
+        return call_as(ufunc.__name__, functools.partial(_as_called, ufunc), inputs, keywords)
+    return _apply(ufunc, inputs, options, layout)
+
+
+def _as_called(ufunc: np.ufunc, *inputs: Any, layout: Layout | None = None, **options: Any) -> Any:
     return _apply(ufunc, inputs, options, layout)
 
 

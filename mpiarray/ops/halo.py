@@ -79,13 +79,13 @@ class Halo:
 
     def exchange(self) -> None:
         """Fill the ghost cells, corners included. Collective; only neighbours exchange messages."""
-        call_as("exchange", self._padded.exchange, (), {})
+        call_as("exchange", PaddedShare.exchange, (self._padded,), {})
 
     def accumulate(self) -> None:
         """Add each ghost cell to the cell that it stands for, then zero it. Collective."""
         sample = np.empty(0, self._array.dtype)
         np.add(sample, sample, out=sample)  # a dtype without addition raises on every rank
-        call_as("accumulate", self._padded.accumulate, (), {})
+        call_as("accumulate", PaddedShare.accumulate, (self._padded,), {})
 
     def __repr__(self) -> str:
         return f"Halo({self._array!r}, width={self._width})"

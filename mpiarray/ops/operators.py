@@ -1,13 +1,16 @@
 """Python's operators, where they are more than a call of their ufunc."""
 
+import functools
 import operator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from ..comm.recording import call_as
+from ..comm.settings import WATCHES_CALLS
 from ..core.array import Access, DistArray
 from ..core.share import Share
-from ..core.table import hook
+from ..core.table import Function, hook
 from .aligning import Elementwise
 from .elementwise import apply_ufunc, has_own_ufuncs
 from .operands import Home
@@ -16,7 +19,18 @@ from .results import destination
 _NUMBERS = (float, int, complex)
 
 
+def _watched(function: Function) -> Function:
+    """Let checks and profiles see an operator that may bypass `apply_ufunc`."""
+
+    @functools.wraps(function)
+    def run(ufunc: np.ufunc, left: Any, right: Any) -> Any:
+        return call_as(ufunc.__name__, functools.partial(function, ufunc), (left, right), {})
+
+    return cast(Function, run) if WATCHES_CALLS else function
+
+
 @hook
+@_watched
 def binary_operator(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     """Small arrays in one layout skip the rules, which would cost more than the arithmetic."""
     array, other = (left, right) if type(left) is DistArray else (right, left)
@@ -78,6 +92,7 @@ def _power_shortcut(base: Any, exponent: Any) -> Any:
 
 
 @hook
+@_watched
 def equality_operator(ufunc: np.ufunc, left: DistArray, right: Any) -> Any:
     """Unlike their ufuncs, ``==`` and ``!=`` also compare records, and unrelated dtypes."""
     if has_own_ufuncs(right) or (_is_numeric(left) and _is_numeric(right)):

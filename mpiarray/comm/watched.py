@@ -1,0 +1,89 @@
+"""The transport under `MPIARRAY_CHECK` or `MPIARRAY_TIMEOUT`."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+from ..devices import Block, Device
+from ..layout.traffic import Routine
+from .agreement import Forum, sessions
+from .channel import Channel
+from .definition import Definition
+from .recording import dry_runs
+from .runtime import MPI
+from .settings import CHECK
+from .staging import Parcel
+from .waiting import Team, waiting, world_ranks
+from .window import Window
+
+
+class WatchedChannel(Channel):
+    def __init__(self, comm: MPI.Intracomm) -> None:
+        super().__init__(comm)
+        self._team = Team(world_ranks(comm))
+        self.forum = Forum.join(self._team, comm) if CHECK and comm.size > 1 else None
+
+    @contextmanager
+    def _together(self, routine: str) -> Iterator[None]:
+        if dry_runs or self.size == 1:  # one refuses the call, and the other waits for nobody
+            yield
+            return
+        if sessions:
+            sessions[-1].admit(self._team)
+        elif self.forum is not None:
+            self.forum.compare(f"{routine}, outside any array operation")
+        with self._waiting():
+            yield
+
+    def _waiting(self) -> AbstractContextManager[None]:
+        return waiting(self._team)
+
+    def free(self) -> None:
+        with self._waiting():
+            super().free()
+        if self.forum is not None:
+            self.forum.leave()
+
+    def open_window(self, nbytes: int) -> Window:
+        with self._together("Win_allocate"):
+            return Window(self._comm, nbytes, self._waiting)
+
+    def rank_on_node(self) -> int:
+        with self._together("Split_type"):
+            return super().rank_on_node()
+
+    def _call(self, routine: Routine, send: Parcel, receive: Parcel) -> None:
+        with self._together(routine.value):
+            super()._call(routine, send, receive)
+
+    def sum_in_place(self, block: Block, device: Device) -> None:
+        with self._together("Allreduce"):
+            super().sum_in_place(block, device)
+
+    def swap_counts(self, counts: list[int]) -> list[int]:
+        with self._together("Alltoall"):
+            return super().swap_counts(counts)
+
+    def largest(self, count: int) -> int:
+        with self._together("Allreduce"):
+            return super().largest(count)
+
+    def _from_all(self, answer: Any) -> list[Any]:
+        with self._together("allgather"):
+            return super()._from_all(answer)
+
+
+@contextmanager
+def making_mesh(parent: MPI.Intracomm, definition: Definition) -> Iterator[None]:
+    """Making a mesh is as collective as any operation."""
+    team = Team(world_ranks(parent))
+    forum = Forum.join(team, parent) if CHECK and parent.size > 1 else None
+    try:
+        if forum is not None and not sessions:
+            given = (f"{name}={value}" for name, value in definition._asdict().items() if value)
+            forum.compare(f"Mesh({', '.join(given)})")
+        with waiting(team):
+            yield
+    finally:
+        if forum is not None:
+            forum.leave()

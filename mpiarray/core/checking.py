@@ -1,0 +1,133 @@
+"""`MPIARRAY_CHECK`: which ranks must agree on an operation, and on what."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from ..comm.agreement import Session
+from ..comm.mesh import channel_along, common_parent, default_mesh, is_connected, parent_of
+from ..comm.recording import dry_runs
+from ..comm.watched import WatchedChannel
+from ..layout.caching import cached
+from ..layout.grid import Grid, same_members
+from ..layout.layout import Layout
+from .array import Access, DistArray
+from .describing import Describer, note_view
+from .halo import PaddedShare
+from .share import Share
+
+# One rank alone may call these for as long as they send nothing.
+_VIEWS = frozenset({
+    "Halo", "array_split", "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays",
+    "broadcast_to", "diagonal", "expand_dims", "flip", "fliplr", "flipud", "getitem",
+    "hsplit", "imag", "item", "linalg_diagonal", "linalg_matrix_transpose", "matrix_transpose",
+    "moveaxis", "ravel", "real", "reshape", "rot90", "sliding_window_view", "split", "squeeze",
+    "swapaxes", "transpose", "unstack", "view", "vsplit",
+})  # fmt: skip
+_CROSSING = frozenset({"copyto", "redistribute"})
+# The ranks outside a mesh take part in these, and the parameters named are each rank's own.
+_OF_PARENT = {
+    "distribute": ("a",),
+    "from_blocks": ("pairs", "shape"),
+    "from_local": ("block", "shape"),
+    "random_seed": (),
+}
+# What a plain array holds does not count if it is about to be overwritten.
+_OUTPUTS = ("out", "dst")
+
+
+def checked(
+    run: Callable[[], Any],
+    name: str,
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+) -> Any:
+    """Run an outermost operation in step with the other ranks of its mesh."""
+    found = list(_placed([*args, *kwargs.values()]))
+    is_dry = dry_runs or kwargs.get("device") == "meta" or any(map(_is_meta, found))
+    scope = None if is_dry or name == "get" else _scope(name, found)
+    channel = channel_along(scope) if scope and is_connected(scope) else None
+
+    def describe() -> str:
+        assert scope is not None
+        return _call(name, _arguments(function, args, kwargs), scope)
+
+    session = Session(channel.forum if isinstance(channel, WatchedChannel) else None, describe)
+    result = session.run(run, may_be_alone=_is_view(name, args) or _is_replicated(name, found))
+    if name == "getitem" and result._access is not Access.SCALAR:
+        note_view(result, *args)
+    return result
+
+
+def _placed(values: Iterable[Any]) -> Iterator[DistArray | Grid]:
+    """The arrays among `values`, and the meshes that they ask for."""
+    for value in values:
+        if isinstance(value, DistArray | Grid):
+            yield value
+        elif isinstance(value, Layout):
+            yield value.mesh
+        elif isinstance(value, Share | PaddedShare):
+            yield DistArray(value if isinstance(value, Share) else value.interior)
+        elif type(value) in (list, tuple, dict):
+            yield from _placed(value.values() if type(value) is dict else value)
+
+
+def _is_meta(item: DistArray | Grid) -> bool:
+    return isinstance(item, DistArray) and item.device == "meta"
+
+
+def _is_view(name: str, args: Sequence[Any]) -> bool:
+    if name != "getitem":
+        return name in _VIEWS
+    entries = args[1] if type(args[1]) is tuple else args[1:]
+    return not any(isinstance(e, list | tuple) or getattr(e, "ndim", 0) for e in entries)
+
+
+def _is_replicated(name: str, found: Sequence[DistArray | Grid]) -> bool:
+    are_whole = (isinstance(x, DistArray) and x._share.tiling.is_replicated for x in found)
+    return bool(found) and name not in _OF_PARENT and all(are_whole)
+
+
+def _scope(name: str, found: Sequence[DistArray | Grid]) -> Grid | None:
+    """The mesh whose ranks all make the call; None if the operation will refuse the meshes."""
+    if name in _OF_PARENT:
+        meshes = [item for item in found if isinstance(item, Grid)]
+        return parent_of(meshes[0] if meshes else default_mesh())
+    # A scalar of a larger mesh is as good as a plain one.
+    leading = [x for x in found if isinstance(x, Grid) or x._access is not Access.SCALAR]
+    meshes = [item if isinstance(item, Grid) else item.mesh for item in leading or found]
+    if not leading:
+        return min(meshes, key=lambda mesh: mesh.size) if meshes else default_mesh()
+    other = next((mesh for mesh in meshes if not same_members(mesh, meshes[0])), None)
+    if other is None:
+        return meshes[0]
+    return common_parent(meshes[0], other) if name in _CROSSING else None
+
+
+_signature = cached(inspect.signature)
+
+
+def _arguments(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> list[tuple[str, Any]]:
+    """By name where they have one, so that ``sum(0)`` is ``sum(axis=0)``; without defaults."""
+    as_given = [*(("", value) for value in args), *sorted(kwargs.items())]
+    if not inspect.isfunction(function):
+        return as_given
+    signature = _signature(function)
+    try:
+        given = signature.bind(*args, **kwargs).arguments
+    except TypeError:  # which the call itself will raise
+        return as_given
+    return [(k, v) for k, v in given.items() if v is not signature.parameters[k].default]
+
+
+def _call(name: str, arguments: Sequence[tuple[str, Any]], scope: Grid) -> str:
+    words = []
+    for position, (parameter, value) in enumerate(arguments):
+        if parameter not in _OF_PARENT.get(name, ()):
+            is_model = position == 0 and name.endswith("_like")
+            text = Describer(scope, values=not (is_model or parameter in _OUTPUTS))(value)
+            words.append(f"{parameter}={text}" if parameter and position else text)
+    return f"{name}({', '.join(words)})"
