@@ -61,7 +61,7 @@ class Forum:
             self._comm.Allgather(np.array(motion, np.int64), motions)
         if (motions == motion).all():
             return Counter({motion: len(motions)})
-        return Counter(map(tuple, motions.tolist()))
+        return Counter((key, count) for key, count in motions.tolist())
 
     def hear(self, statement: Any) -> dict[int, Any]:
         with waiting(self.team):

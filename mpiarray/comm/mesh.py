@@ -122,11 +122,11 @@ class Mesh(Grid):
 
     def __enter__(self) -> Self:
         self._check_alive()
-        _defaults.append(self)
+        entered_meshes.append(self)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _defaults.pop()
+        entered_meshes.pop()
 
     def __copy__(self) -> Self:
         return self
@@ -168,7 +168,7 @@ class _Job(NamedTuple):
     meshes: dict[Definition, Mesh]
 
 
-_defaults: list[Mesh] = []
+entered_meshes: list[Mesh] = []
 _is_introduced = False
 _keyvals: list[int] = []
 _simulated: list[_Job] = []
@@ -176,7 +176,7 @@ _virtual: WeakValueDictionary[tuple[Definition, int], Mesh] = WeakValueDictionar
 
 
 def default_mesh() -> Mesh:
-    return _defaults[-1] if _defaults else Mesh()
+    return entered_meshes[-1] if entered_meshes else Mesh()
 
 
 @contextmanager

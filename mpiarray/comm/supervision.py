@@ -40,7 +40,7 @@ class Supervisor:
 
     def connect(self, everyone: MPI.Intracomm) -> None:
         """Collective over the whole job, which is thereby known to use mpiarray."""
-        self._hotline = everyone.Split(0, MPI.COMM_WORLD.rank)
+        self._hotline = MPI.Intracomm(everyone.Split(0, MPI.COMM_WORLD.rank))
         if self._watchdog is not None:
             self._watchdog.hotline = self._hotline
 

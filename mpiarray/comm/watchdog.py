@@ -41,7 +41,7 @@ class Watchdog(threading.Thread):
         self.hotline: MPI.Intracomm | None = None
         """A duplicate of `COMM_WORLD`. Without one, only an alarm is worth using the original."""
         self._rank, self._size = MPI.COMM_WORLD.rank, MPI.COMM_WORLD.size
-        self._tag = (MPI.COMM_WORLD.Get_attr(MPI.TAG_UB) or 32767) - 17  # type: ignore[operator]
+        self._tag = (MPI.COMM_WORLD.Get_attr(MPI.TAG_UB) or 32767) - 17
         self._stopping = threading.Event()
         self._answers: dict[int, _Answer] = {}
         self._sending: list[MPI.Request] = []

@@ -5,11 +5,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..comm.agreement import Session
-from ..comm.mesh import channel_along, common_parent, default_mesh, is_connected, parent_of
+from ..comm.mesh import (
+    channel_along,
+    common_parent,
+    default_mesh,
+    entered_meshes,
+    is_connected,
+    parent_of,
+)
 from ..comm.recording import dry_runs
 from ..comm.watched import WatchedChannel
 from ..layout.caching import cached
-from ..layout.grid import Grid, same_members
+from ..layout.grid import Grid, includes, same_members
 from ..layout.layout import Layout
 from .array import Access, DistArray
 from .describing import Describer, note_view
@@ -94,11 +101,16 @@ def _scope(name: str, found: Sequence[DistArray | Grid]) -> Grid | None:
     if name in _OF_PARENT:
         meshes = [item for item in found if isinstance(item, Grid)]
         return parent_of(meshes[0] if meshes else default_mesh())
+    scalars = [x.mesh for x in found if isinstance(x, DistArray) and x._access is Access.SCALAR]
+    meshes: list[Grid] = [
+        item if isinstance(item, Grid) else item.mesh
+        for item in found
+        if isinstance(item, Grid) or item._access is not Access.SCALAR
+    ]
+    if not meshes:
+        return min([*scalars, *entered_meshes[-1:]] or [default_mesh()], key=lambda m: m.size)
     # A scalar of a larger mesh is as good as a plain one.
-    leading = [x for x in found if isinstance(x, Grid) or x._access is not Access.SCALAR]
-    meshes = [item if isinstance(item, Grid) else item.mesh for item in leading or found]
-    if not leading:
-        return min(meshes, key=lambda mesh: mesh.size) if meshes else default_mesh()
+    meshes += [mesh for mesh in scalars if not includes(mesh, meshes[0])]
     other = next((mesh for mesh in meshes if not same_members(mesh, meshes[0])), None)
     if other is None:
         return meshes[0]

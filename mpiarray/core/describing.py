@@ -94,7 +94,7 @@ class Describer:
         if array.dtype.names:
             return _digest(*(self._content(array[name]) for name in array.dtype.names))
         digest = hashlib.blake2b(digest_size=4)
-        flat = array.reshape(-1) if is_gpu_array(array) else np.asarray(array).flat
+        flat: Any = array.reshape(-1) if is_gpu_array(array) else np.asarray(array).flat
         for start in range(0, array.size, _CHUNK):
             piece = flat[start : start + _CHUNK]
             piece = piece.get() if is_gpu_array(piece) else piece
