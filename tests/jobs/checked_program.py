@@ -7,6 +7,8 @@ from mpi4py import MPI
 
 import mpiarray as mpa
 from mpiarray import Layout, Mesh, Shard
+from mpiarray.comm.mesh import channel_along
+from mpiarray.core.table import operation
 
 rank = MPI.COMM_WORLD.rank
 odd = int(rank == 2)
@@ -71,6 +73,22 @@ def in_a_row_of_the_mesh():
         return terms.cumsum(axis=1)
 
 
+@operation
+def rounds(mesh, counts):
+    """Each rank makes its count of calls along its row, then one along its column."""
+    for _ in range(counts[rank]):
+        channel_along(mesh, [1]).largest(rank)
+    assert channel_along(mesh, [0]).largest(rank) == 2 + rank % 2
+
+
+def rows_at_their_own_pace():
+    rounds(grid, [1, 1, 4, 4])
+
+
+def paths_that_part():
+    rounds(grid, [1, 1, 1, 2])
+
+
 def alone():
     if rank == 1:
         assert "(8, 8)" in repr(x)
@@ -115,6 +133,7 @@ def outcome(case):
 
 others = [in_a_kernel, between_exchanges, in_a_row_of_the_mesh]
 others += [alone, own_data, on_parts_of_the_job, recorded]
+others += [rows_at_their_own_pace, paths_that_part]
 outcomes = {}
 for name, case in (MISMATCHES | {case.__name__: case for case in others}).items():
     outcomes[name] = MPI.COMM_WORLD.gather(outcome(case))

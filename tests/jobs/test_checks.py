@@ -45,9 +45,16 @@ def test_a_local_error_is_raised_on_all_ranks(report, case, kind, culprit):
     assert f"(found on rank {culprit})" in outcomes[0][1]
 
 
-@pytest.mark.parametrize("case", ["alone", "own_data", "on_parts_of_the_job", "recorded"])
+@pytest.mark.parametrize(
+    "case", ["alone", "own_data", "on_parts_of_the_job", "recorded", "rows_at_their_own_pace"]
+)
 def test_correct_programs_pass(report, case):
     assert report["outcomes"][case] == [None] * 4
+
+
+def test_ranks_that_part_inside_an_operation_all_raise(report):
+    for _, message in report["outcomes"]["paths_that_part"]:
+        assert message.startswith("the ranks took different paths")
 
 
 def test_a_call_after_the_others_have_exited_ends_the_job():

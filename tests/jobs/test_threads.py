@@ -42,18 +42,19 @@ def test_the_users_count_stands():
     assert counts(2, OMP_NUM_THREADS=str(min(CORES, 64)))[1] == [min(CORES, 64)] * 2
 
 
-@needs_two_cores
 def test_bound_ranks_keep_their_own_cores():
-    script = f"""
+    """On a pretended node of 8 cores."""
+    script = """
 import os, numpy, threadpoolctl
 from mpi4py import MPI
 os.environ["MPI_LOCALNRANKS"] = os.environ["OMPI_COMM_WORLD_LOCAL_SIZE"] = "2"
 os.sched_getaffinity = lambda _: range(0, 6) if MPI.COMM_WORLD.rank == 0 else range(6, 8)
+threadpoolctl.threadpool_limits(8)
 import mpiarray
 mpiarray.Mesh()
 pool, = threadpoolctl.ThreadpoolController().select(user_api="blas").info()
 assert os.environ["OPENBLAS_NUM_THREADS"] == "62"[MPI.COMM_WORLD.rank]
-assert pool["num_threads"] in ([6, 2][MPI.COMM_WORLD.rank], min({CORES}, 3))
+assert pool["num_threads"] == [6, 2][MPI.COMM_WORLD.rank]
 """
     output_of("-c", script, ranks=2, env=UNSET | UNBOUND)
 

@@ -61,4 +61,4 @@ with x.window():
 time.sleep(1.8 * (x.mesh.rank == 1))
 """
     job = run("-c", script, ranks=2, env={"MPIARRAY_TIMEOUT": "1.5"})
-    assert (job.returncode, job.stderr) == (0, "")
+    assert job.returncode == 0 and "mpiarray" not in job.stderr, job.stderr

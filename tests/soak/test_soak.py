@@ -10,6 +10,7 @@ from .census import Census, CountedType, python_objects, resident_bytes
 
 pytestmark = pytest.mark.mpi
 OPERATIONS = 10_000
+MOST_GROWTH = 4 * 2**20
 SIZE = MPI.COMM_WORLD.size
 
 
@@ -97,15 +98,17 @@ def test_a_long_run_leaks_nothing():
     work(OPERATIONS // 10, rng)
     Census()  # the first one makes MPI enlarge its tables
     census, objects = Census(), python_objects()
-    work(OPERATIONS * 5 // 10, rng)  # the caches fill up
-    middle = resident_bytes()
-    work(OPERATIONS * 4 // 10, rng)
-    growth, more_objects = resident_bytes() - middle, python_objects() - objects
+    resident = []
+    for _ in range(2):  # each half starts with empty caches, and fills them alike
+        work(OPERATIONS * 9 // 20, rng)
+        resident.append(resident_bytes())
+        more_objects = python_objects() - objects
+    growth = resident[1] - resident[0]
     print(f"{growth / 2**20:.1f} MiB and {more_objects} objects more")
     assert Census().leaked_since(census) == {}
     assert CountedType.made > OPERATIONS // len(STEPS)
     assert more_objects < OPERATIONS // len(STEPS)  # not even one for each time that a step ran
-    assert growth < 8 * 2**20
+    assert growth < MOST_GROWTH
 
 
 @pytest.mark.parametrize(
@@ -126,6 +129,6 @@ def test_a_single_leak_is_found(kind, make):
 
 def test_kept_memory_is_found():
     objects, resident = python_objects(), resident_bytes()
-    kept = [mpa.ones((SIZE, 8192)) for _ in range(OPERATIONS // len(STEPS))]
+    kept = [mpa.ones((SIZE, 2**15)) for _ in range(OPERATIONS // len(STEPS))]
     assert python_objects() - objects >= len(kept)
-    assert resident_bytes() - resident >= 8 * 2**20
+    assert resident_bytes() - resident >= MOST_GROWTH
