@@ -12,8 +12,9 @@ from . import fft, lib, linalg, random, testing
 from .comm.mesh import Mesh
 from .comm.recording import record
 from .core.array import DistArray
-from .io import *  # noqa: F403
-from .io.checkpoint import *  # noqa: F403
+from .io.arrays import load, save
+from .io.checkpoint import Checkpointer
+from .io.signals import stop_requested
 from .layout.layout import Layout
 from .layout.placements import Owner, Partial, Replicate, Shard
 from .layout.region import Box
@@ -158,33 +159,34 @@ cat = concat = concatenate
 around, asanyarray = round, asarray
 
 __all__ = [
-    "Box", "DistArray", "Halo", "Layout", "Mesh", "Owner", "Partial", "Replicate", "Shard",
-    "__array_namespace_info__", "all", "allclose", "amax", "amin", "angle", "any", "append",
-    "apply_along_axis", "arange", "argmax", "argmin", "argpartition", "argsort", "argwhere",
-    "around", "array", "array_equal", "array_split", "asanyarray", "asarray", "ascontiguousarray",
-    "asfortranarray", "astype", "atleast_1d", "atleast_2d", "atleast_3d", "average", "bartlett",
-    "bincount", "blackman", "block", "blockwise", "broadcast_arrays", "broadcast_to", "c_", "cat",
-    "choose", "clip", "column_stack", "compress", "concat", "concatenate", "convolve", "copy",
-    "copyto", "corrcoef", "correlate", "count_nonzero", "cov", "cross", "cumprod", "cumsum",
-    "cumulative_prod", "cumulative_sum", "delete", "diag", "diagflat", "diagonal", "diff",
-    "digitize", "distribute", "dot", "dstack", "einsum", "empty", "empty_like", "expand_dims",
-    "explain", "extract", "eye", "fft", "fill_diagonal", "fix", "flatnonzero", "flip", "fliplr",
-    "flipud", "from_blocks", "from_dlpack", "from_local", "fromfunction", "fromiter", "full",
-    "full_like", "gather", "genfromtxt", "geomspace", "gradient", "hamming", "hanning", "histogram",
-    "histogram2d", "histogram_bin_edges", "histogramdd", "hsplit", "hstack", "identity", "imag",
-    "index_put", "indices", "inner", "insert", "interp", "intersect1d", "isclose", "iscomplex",
-    "isin", "isneginf", "isposinf", "isreal", "isscalar", "ix_", "kaiser", "kron", "lexsort", "lib",
-    "linalg", "linspace", "loadtxt", "logspace", "matrix_transpose", "max", "mean", "median",
-    "meshgrid", "mgrid", "min", "moveaxis", "nan_to_num", "nanargmax", "nanargmin", "nancumprod",
-    "nancumsum", "nanmax", "nanmean", "nanmedian", "nanmin", "nanpercentile", "nanprod",
-    "nanquantile", "nanstd", "nansum", "nanvar", "ndarray", "nonzero", "ogrid", "ones", "ones_like",
-    "outer", "pad", "partition", "percentile", "permute_dims", "piecewise", "poly1d", "polyder",
-    "polyfit", "polyint", "polyval", "prod", "ptp", "put", "put_along_axis", "putmask", "quantile",
-    "r_", "random", "ravel", "ravel_multi_index", "real", "record", "repeat", "reshape", "roll",
-    "roots", "rot90", "round", "scatter", "scatter_add", "searchsorted", "select", "setdiff1d",
-    "show", "sinc", "slice_scatter", "sliding_window_view", "sort", "split", "squeeze", "stack",
-    "std", "sum", "swapaxes", "take", "take_along_axis", "tensordot", "testing", "tile", "trace",
-    "transpose", "trapezoid", "tri", "tril", "triu", "union1d", "unique", "unique_all",
+    "Box", "Checkpointer", "DistArray", "Halo", "Layout", "Mesh", "Owner", "Partial", "Replicate",
+    "Shard", "__array_namespace_info__", "all", "allclose", "amax", "amin", "angle", "any",
+    "append", "apply_along_axis", "arange", "argmax", "argmin", "argpartition", "argsort",
+    "argwhere", "around", "array", "array_equal", "array_split", "asanyarray", "asarray",
+    "ascontiguousarray", "asfortranarray", "astype", "atleast_1d", "atleast_2d", "atleast_3d",
+    "average", "bartlett", "bincount", "blackman", "block", "blockwise", "broadcast_arrays",
+    "broadcast_to", "c_", "cat", "choose", "clip", "column_stack", "compress", "concat",
+    "concatenate", "convolve", "copy", "copyto", "corrcoef", "correlate", "count_nonzero", "cov",
+    "cross", "cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "delete", "diag", "diagflat",
+    "diagonal", "diff", "digitize", "distribute", "dot", "dstack", "einsum", "empty", "empty_like",
+    "expand_dims", "explain", "extract", "eye", "fft", "fill_diagonal", "fix", "flatnonzero",
+    "flip", "fliplr", "flipud", "from_blocks", "from_dlpack", "from_local", "fromfunction",
+    "fromiter", "full", "full_like", "gather", "genfromtxt", "geomspace", "gradient", "hamming",
+    "hanning", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd", "hsplit", "hstack",
+    "identity", "imag", "index_put", "indices", "inner", "insert", "interp", "intersect1d",
+    "isclose", "iscomplex", "isin", "isneginf", "isposinf", "isreal", "isscalar", "ix_", "kaiser",
+    "kron", "lexsort", "lib", "linalg", "linspace", "load", "loadtxt", "logspace",
+    "matrix_transpose", "max", "mean", "median", "meshgrid", "mgrid", "min", "moveaxis",
+    "nan_to_num", "nanargmax", "nanargmin", "nancumprod", "nancumsum", "nanmax", "nanmean",
+    "nanmedian", "nanmin", "nanpercentile", "nanprod", "nanquantile", "nanstd", "nansum", "nanvar",
+    "ndarray", "nonzero", "ogrid", "ones", "ones_like", "outer", "pad", "partition", "percentile",
+    "permute_dims", "piecewise", "poly1d", "polyder", "polyfit", "polyint", "polyval", "prod",
+    "ptp", "put", "put_along_axis", "putmask", "quantile", "r_", "random", "ravel",
+    "ravel_multi_index", "real", "record", "repeat", "reshape", "roll", "roots", "rot90", "round",
+    "save", "scatter", "scatter_add", "searchsorted", "select", "setdiff1d", "show", "sinc",
+    "slice_scatter", "sliding_window_view", "sort", "split", "squeeze", "stack", "std",
+    "stop_requested", "sum", "swapaxes", "take", "take_along_axis", "tensordot", "testing", "tile",
+    "trace", "transpose", "trapezoid", "tri", "tril", "triu", "union1d", "unique", "unique_all",
     "unique_counts", "unique_inverse", "unique_values", "unravel_index", "unstack", "unwrap",
     "vander", "var", "vdot", "vectorize", "vsplit", "vstack", "where", "zeros", "zeros_like",
 ]  # fmt: skip

@@ -25,7 +25,7 @@ def pytest_addoption(parser):
         help="the default device; direct and staged are the simulated GPU in its two modes",
     )
     parser.addoption(
-        "--sixths", default="012345", help="run only these parts of each test's cases, such as 01"
+        "--percent", default="0:100", help="run only this range of each test's cases, such as 0:25"
     )
 
 
@@ -45,12 +45,13 @@ def pytest_collection_modifyitems(config, items):
         "simulated": device not in ("direct", "staged"),
     }
     items[:] = [item for item in items if not any(unfit.get(m.name) for m in item.iter_markers())]
-    items[:] = [item for item in items if _is_among(item, config.getoption("sixths"))]
+    items[:] = [item for item in items if _is_among(item, config.getoption("percent"))]
     for item in items:
         if item.path.parent.name in ("ranks", "large"):
             item.add_marker(pytest.mark.mpi)
 
 
-def _is_among(item, sixths):
-    # A checksum, because taking every sixth case would always drop the same layouts.
-    return not hasattr(item, "callspec") or str(zlib.crc32(item.nodeid.encode()) % 6) in sixths
+def _is_among(item, percent):
+    # A checksum, because taking every nth case would always drop the same layouts.
+    low, high = map(int, percent.split(":"))
+    return not hasattr(item, "callspec") or low <= zlib.crc32(item.nodeid.encode()) % 100 < high

@@ -23,7 +23,7 @@ from ..layout.tiling import owned_by
 from ..ops.creation import mesh_of, tiling_of
 from ..ops.dispatch import implements
 from ..ops.operands import Home, arrays_among
-from ..ops.results import axis_order, new_array, strides_of
+from ..ops.results import axis_order, new_array
 from . import hdf5, npy, zarr_store
 from .paths import Format, PathLike, Place, agreed_place, naming
 from .stored import Header, on_first_rank, read_run
@@ -117,7 +117,7 @@ def _as_array(value: Any) -> DistArray:
 
 
 def _is_fortran(array: DistArray) -> bool:
-    form = array.shape, strides_of(array), array.itemsize
+    form = array.shape, array.strides, array.itemsize
     return is_dense(*form, axis_order("F", array.ndim)) and not is_dense(*form, None)
 
 

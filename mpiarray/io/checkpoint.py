@@ -26,9 +26,7 @@ from .checkpoint_manifest import (
     read_manifest,
 )
 from .checkpoint_values import Encoder, Node, check_choice, decoded, without_seeds
-from .signals import LISTENER, all_ranks, stop_requested, stop_requested_on
-
-__all__ = ["Checkpointer", "stop_requested"]
+from .signals import LISTENER, all_ranks, stop_requested_on
 
 Result = TypeVar("Result")
 

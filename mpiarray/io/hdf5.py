@@ -82,7 +82,7 @@ def write(path: str, name: str | None, source: Share) -> None:
 
 
 def _h5py() -> Any:
-    return extra("h5py", "hdf5")
+    return extra("h5py")
 
 
 def _opened(path: str) -> Any:

@@ -98,12 +98,12 @@ def listed(names: Sequence[str]) -> str:
     return f"the datasets {', '.join(shown)}" if names else "no dataset"
 
 
-def extra(module: str, name: str) -> Any:
+def extra(module: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
         raise ImportError(
-            f"this format needs {module}: pip install 'mpi-distarray[{name}]'", name=module
+            f"this format needs {module}: pip install {module}", name=module
         ) from error
 
 

@@ -88,7 +88,7 @@ def write(path: str, name: str | None, source: Share) -> None:
 
 
 def _zarr() -> Any:
-    return extra("zarr", "zarr")
+    return extra("zarr")
 
 
 def _is_array(node: Any) -> bool:

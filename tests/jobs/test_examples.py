@@ -24,6 +24,15 @@ def test_heat_is_the_same_on_every_mesh_and_converges(tmp_path):
     assert results[0][0] / finer == pytest.approx(4, rel=0.1)  # second order in space
 
 
+def poisson(size, ranks, *arguments):
+    report = output_of("examples/poisson_cg.py", "--size", size, *arguments, ranks=ranks)
+    return float(re.search(r"solution: (\S+)", report)[1])
+
+
+def test_conjugate_gradients_converge_in_second_order_on_any_mesh():
+    assert poisson(17, 1) / poisson(33, 4, "--mesh", "2x2") == pytest.approx(4, rel=0.05)
+
+
 def test_the_benchmarks_agree_with_their_hand_written_versions():
     table = output_of("benchmarks/run.py", "--shrink", "16", "--rounds", "1", ranks=2)
     assert len(re.findall(r"[um]s +[\d.]+", table)) == 2 * (len(table.splitlines()) - 2) >= 16

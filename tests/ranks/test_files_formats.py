@@ -187,8 +187,8 @@ def test_a_dtype_that_zarr_lacks(folder):
 
 
 @pytest.mark.parametrize(("module", "suffix"), [("h5py", "hdf5"), ("zarr", "zarr")])
-def test_a_missing_library_names_its_extra(folder, monkeypatch, module, suffix):
+def test_a_missing_library_is_named(folder, monkeypatch, module, suffix):
     monkeypatch.setitem(sys.modules, module, None)
     for call in (mpa.load, lambda path: mpa.save(path, A)):
-        with pytest.raises(ImportError, match=rf"mpi-distarray\[{suffix}\]"):
+        with pytest.raises(ImportError, match=f"pip install {module}"):
             call(folder / f"a.{suffix}")
