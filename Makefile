@@ -9,9 +9,14 @@ BIN := $(VENV)/bin
 LIMIT := $(if $(shell command -v timeout),timeout 900)
 MPIEXEC = $(LIMIT) $(BIN)/mpiexec
 PYTEST := $(BIN)/python -m pytest -q
-# Arguments: the rank count, the device, and optionally which sixths of the cases.
-on-ranks = $(MPIEXEC) -n $(1) $(PYTEST) --with-mpi --device $(2) $(if $(3),--sixths $(3)) tests/ranks
+# Arguments: the rank count, the device, and the range of the cases in percent.
+on-ranks = $(MPIEXEC) -n $(1) $(PYTEST) --with-mpi --device $(2) --percent $(3) tests/ranks
+MPI_SPECIFIC := $(patsubst %,tests/jobs/test_%.py,start_and_end checks timeout profile threads files checkpoints)
+COMMUNICATION := $(patsubst %,tests/ranks/test_%.py,mesh redistribute reductions gather_scatter halo window submeshes sorting files)
+TCP := MPIR_CVAR_NOLOCAL=1 MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo
 
+# The tests start hundreds of processes, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
 ifeq ($(MPI),openmpi)
@@ -24,31 +29,45 @@ export OMPI_MCA_btl := self,sm
 export OMPI_MCA_mpi_yield_when_idle := 1
 endif
 
-.PHONY: demo test test-more test-large test-cupy test-array-api test-gpu test-slurm lint bench bench-memory bench-planning clean
+.PHONY: demo test test-more test-tcp test-soak test-notebook test-large test-cupy test-array-api
+.PHONY: test-gpu test-slurm lint bench bench-memory bench-planning clean
 .NOTPARALLEL:
 
 demo: $(VENV)/.has-examples
 	$(MPIEXEC) -n 4 $(BIN)/python examples/heat.py
 
-# To stay under 5 minutes on 2 cores, the runs on several ranks share the cases between them.
+# To stay under 5 minutes on 2 cores, each run on several ranks takes a part of the cases.
 test: $(VENV)/.has-examples $(VENV)/.has-test
 	$(LIMIT) $(PYTEST) tests/unit tests/jobs
-	$(call on-ranks,1,cpu)
-	$(call on-ranks,2,cpu,01)
-	$(call on-ranks,3,cpu,23)
-	$(call on-ranks,4,cpu,45)
-	$(call on-ranks,2,direct,024)
-	$(call on-ranks,2,staged,135)
+	$(call on-ranks,1,cpu,0:50)
+	$(call on-ranks,2,cpu,50:100)
+	$(call on-ranks,3,cpu,0:15)
+	$(call on-ranks,4,cpu,15:30)
+	$(call on-ranks,2,direct,30:45)
+	$(call on-ranks,2,staged,45:60)
 
-# The other cases at each rank count, and the simulated GPU at the other rank counts.
+# The other cases on the host, and the simulated GPU at the other rank counts.
 test-more: $(VENV)/.has-examples $(VENV)/.has-test
-	$(LIMIT) $(PYTEST) tests/unit/test_cuda_awareness.py tests/jobs/test_start_and_end.py
-	$(call on-ranks,2,cpu,2345)
-	$(call on-ranks,3,cpu,0145)
-	$(call on-ranks,4,cpu,0123)
-	$(call on-ranks,1,direct)
-	$(call on-ranks,4,direct,135)
-	$(call on-ranks,3,staged,024)
+	$(LIMIT) $(PYTEST) tests/unit/test_cuda_awareness.py $(MPI_SPECIFIC)
+	$(call on-ranks,1,cpu,50:100)
+	$(call on-ranks,2,cpu,0:50)
+	$(call on-ranks,3,cpu,15:100)
+	$(call on-ranks,4,cpu,30:100)
+	$(call on-ranks,4,cpu,0:15)
+	$(call on-ranks,1,direct,0:100)
+	$(call on-ranks,4,direct,60:80)
+	$(call on-ranks,3,staged,80:100)
+
+# The tests of communication, with TCP on loopback in place of shared memory.
+test-tcp: $(VENV)/.has-test
+	$(TCP) $(MPIEXEC) -n 3 $(PYTEST) --with-mpi --percent 0:30 $(COMMUNICATION)
+
+# 10,000 operations on changing shapes leak nothing.
+test-soak: $(VENV)/.has-test
+	$(MPIEXEC) -n 2 $(PYTEST) --with-mpi tests/soak
+
+test-notebook: $(VENV)/.has-notebook $(VENV)/.has-test
+	$(LIMIT) $(PYTEST) tests/notebook
 
 # The names and keywords that we use, against the real CuPy. Needs no GPU.
 test-cupy: $(VENV)/.has-test $(VENV)/.has-$(CUDA)
@@ -66,7 +85,7 @@ test-array-api: $(VENV)/.has-test
 test-gpu: LIMIT := $(if $(LIMIT),timeout 7200)
 test-gpu: $(VENV)/.has-test $(VENV)/.has-$(CUDA)
 	MPIARRAY_DEVICE=cuda $(MPIEXEC) -n 2 $(BIN)/mpiarray doctor
-	set -e; for n in 1 2 3 4; do TEST_DEADLOCK_SECONDS=900 $(call on-ranks,$$n,cuda); done
+	set -e; for n in 1 2 3 4; do TEST_DEADLOCK_SECONDS=900 $(call on-ranks,$$n,cuda,0:100); done
 
 # Messages over 2 GiB; needs 12 GiB of memory.
 test-large: $(VENV)/.has-test

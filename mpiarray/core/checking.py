@@ -99,8 +99,8 @@ def _is_replicated(name: str, found: Sequence[DistArray | Grid]) -> bool:
 def _scope(name: str, found: Sequence[DistArray | Grid]) -> Grid | None:
     """The mesh whose ranks all make the call; None if the operation will refuse the meshes."""
     if name in _OF_PARENT:
-        meshes = [item for item in found if isinstance(item, Grid)]
-        return parent_of(meshes[0] if meshes else default_mesh())
+        named = [item for item in found if isinstance(item, Grid)]
+        return parent_of(named[0] if named else default_mesh())
     scalars = [x.mesh for x in found if isinstance(x, DistArray) and x._access is Access.SCALAR]
     meshes: list[Grid] = [
         item if isinstance(item, Grid) else item.mesh
