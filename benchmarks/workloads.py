@@ -54,7 +54,27 @@ def expression(device: Device, n: int) -> Rivals:
     return Rivals(lambda: evaluate(*arrays), lambda: evaluate(*blocks))
 
 
-def stencil(device: Device, n: int) -> Rivals:
+def mean_of_five(centre: Any, south: Any, north: Any, east: Any, west: Any) -> Any:
+    return 0.2 * (centre + south + north + east + west)
+
+
+def fused_stencil(device: Device, n: int) -> Rivals:
+    mean = mpa.fuse(mean_of_five)
+
+    def smooth(u: mpa.DistArray) -> mpa.DistArray:
+        inside = u[1:-1, 1:-1]
+        mean(inside, u[2:, 1:-1], u[:-2, 1:-1], u[1:-1, 2:], u[1:-1, :-2], out=inside)
+        return u
+
+    return stencil(device, n, smooth)
+
+
+def smooth(u: Any) -> Any:
+    u[1:-1, 1:-1] = 0.2 * (u[1:-1, 1:-1] + u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2])
+    return u
+
+
+def stencil(device: Device, n: int, ours: Callable[[Any], Any] = smooth) -> Rivals:
     u, block = random_rows(device, (n, n), 0)
     above = COMM.rank - 1 if COMM.rank else MPI.PROC_NULL
     below = COMM.rank + 1 if COMM.rank + 1 < COMM.size else MPI.PROC_NULL
@@ -68,18 +88,12 @@ def stencil(device: Device, n: int) -> Rivals:
 
         device.send(sendrecv, ghosted[row], spare if source == MPI.PROC_NULL else ghosted[ghost])
 
-    def smooth(u: Any) -> Any:
-        u[1:-1, 1:-1] = 0.2 * (
-            u[1:-1, 1:-1] + u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]
-        )
-        return u
-
     def by_hand() -> Any:
         shift(1, above, -1, below)
         shift(-2, below, 0, above)
         return smooth(ghosted)[top : ghosted.shape[0] - bottom]
 
-    return Rivals(lambda: smooth(u), by_hand)
+    return Rivals(lambda: ours(u), by_hand)
 
 
 def rows_to_columns(device: Device, n: int) -> Rivals:
@@ -219,15 +233,17 @@ class Workload(NamedTuple):
 
 
 WORKLOADS = [
-    Workload("a + b, {n} elements", add, 1024, 8),
-    Workload("float(a.sum()), {n} elements", total, 1024, 4),
-    Workload("a * b + c * 2.0 - a, {n} x {n}", expression, 4096, 1.2),
-    Workload("five-point stencil, {n} x {n}", stencil, 4096, 1.3),
-    Workload("Shard(0) to Shard(1), {n} x {n}", rows_to_columns, 4096, 0.9),
-    Workload("concatenate two of {n} rows", concatenation, 4096, None, ("cpu",)),
-    Workload("x[i], {n} random indices", lookup, 2**23, None, ("cpu",)),
-    Workload("add.at, {n} random indices", accumulation, 2**23, None, ("cpu",)),
-    Workload("sort, {n} elements", sorting, 2**23, None, ("cpu",)),
-    Workload("rfftn, {n}^3", real_transform, 192, None, ("cpu",)),
-    Workload("a @ b, {n} x {n}", product, 2048, None),
+    Workload("a + b, {n} elements", add, 1024, 4),
+    Workload("float(a.sum()), {n} elements", total, 1024, 2),
+    Workload("five-point stencil, {n} x {n}", stencil, 256, 1.5),
+    Workload("a * b + c * 2.0 - a, {n} x {n}", expression, 4096, 1.05),
+    Workload("five-point stencil, {n} x {n}", stencil, 4096, 1.15),
+    Workload("the same through fuse", fused_stencil, 4096, 0.6),
+    Workload("rows to columns, {n} x {n}", rows_to_columns, 4096, 0.65),
+    Workload("concatenate two of {n} rows", concatenation, 4096, 1.0, ("cpu",)),
+    Workload("x[i], {n} random indices", lookup, 2**23, 0.8, ("cpu",)),
+    Workload("add.at, {n} random indices", accumulation, 2**23, 0.8, ("cpu",)),
+    Workload("sort, {n} elements", sorting, 2**23, 1.1, ("cpu",)),
+    Workload("rfftn, {n}^3", real_transform, 192, 1.0, ("cpu",)),
+    Workload("a @ b, {n} x {n}", product, 2048, 1.05),
 ]
