@@ -57,6 +57,7 @@ from .ops.diagonals import diag, diagflat, diagonal, fill_diagonal, identity, tr
 from .ops.differences import cross, diff, gradient, trapezoid, unwrap
 from .ops.editing import append, delete, insert
 from .ops.explaining import explain
+from .ops.fusing.fuse import fuse
 from .ops.gathering import gather, take, take_along_axis
 from .ops.grids import geomspace, indices, logspace, meshgrid, mgrid, ogrid
 from .ops.halo import Halo
@@ -171,11 +172,11 @@ __all__ = [
     "diagonal", "diff", "digitize", "distribute", "dot", "dstack", "einsum", "empty", "empty_like",
     "expand_dims", "explain", "extract", "eye", "fft", "fill_diagonal", "fix", "flatnonzero",
     "flip", "fliplr", "flipud", "from_blocks", "from_dlpack", "from_local", "fromfunction",
-    "fromiter", "full", "full_like", "gather", "genfromtxt", "geomspace", "gradient", "hamming",
-    "hanning", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd", "hsplit", "hstack",
-    "identity", "imag", "index_put", "indices", "inner", "insert", "interp", "intersect1d",
-    "isclose", "iscomplex", "isin", "isneginf", "isposinf", "isreal", "isscalar", "ix_", "kaiser",
-    "kron", "lexsort", "lib", "linalg", "linspace", "load", "loadtxt", "logspace",
+    "fromiter", "full", "full_like", "fuse", "gather", "genfromtxt", "geomspace", "gradient",
+    "hamming", "hanning", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd",
+    "hsplit", "hstack", "identity", "imag", "index_put", "indices", "inner", "insert", "interp",
+    "intersect1d", "isclose", "iscomplex", "isin", "isneginf", "isposinf", "isreal", "isscalar",
+    "ix_", "kaiser", "kron", "lexsort", "lib", "linalg", "linspace", "load", "loadtxt", "logspace",
     "matrix_transpose", "max", "mean", "median", "meshgrid", "mgrid", "min", "moveaxis",
     "nan_to_num", "nanargmax", "nanargmin", "nancumprod", "nancumsum", "nanmax", "nanmean",
     "nanmedian", "nanmin", "nanpercentile", "nanprod", "nanquantile", "nanstd", "nansum", "nanvar",

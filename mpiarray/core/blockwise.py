@@ -6,62 +6,105 @@ from typing import Any
 
 from ..devices import Block, Device
 from ..layout.boxes.views import projected
-from ..layout.cells import Patchwork, cut_into_cells
-from ..layout.region import Region
+from ..layout.caching import cached
+from ..layout.cells import Cutting, cut_into_cells
 from ..layout.tiling import Tiling, settled
 from ..layout.traffic import is_shift
 from ..rules.elementwise import operand_tiling
+from ..rules.engine import Operand
 from .redistribute import aligned
 from .share import BoxShare, Share
-from .transfer import moved, patches, safe_to_read
+from .transfer import moved, received_pieces, safe_to_read
 
 Kernel = Callable[[list[Any], tuple[Block, ...]], None]
 """Takes the inputs, which broadcast to the outputs, and fills the outputs."""
 
-Patches = list[tuple[Region, Block]]
+Task = tuple[list[Any], tuple[Block, ...]]
+"""The arguments for one call of a kernel."""
 
 
 def blockwise(kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Share]) -> None:
     """Run an elementwise `kernel` into `outputs`, which share one tiling that is not `Partial`.
 
-    Inputs other than shares are passed on as they are. A shifted input is not realigned: the
-    kernel runs once on the part that is here already, and once on each part that was received.
+    Inputs other than shares are passed on as they are. Shifted inputs share one exchange, and are
+    not realigned: the kernel runs on the part that is here already, and on each received part.
     """
-    tiling, device = outputs[0].tiling, outputs[0].device
+    for task in local_tasks(inputs, outputs, protect=True):
+        kernel(*task)
+
+
+def local_tasks(inputs: Sequence[Any], outputs: Sequence[Share], protect: bool) -> list[Task]:
+    """Collective. With `protect`, no task reads what another one writes."""
+    first = outputs[0]
     places = [place for place, value in enumerate(inputs) if isinstance(value, Share)]
-    if type(outputs[0]) is BoxShare:
-        _part_by_part(kernel, inputs, places, outputs)
-        return
-    fetched = [_fetch(inputs[place], tiling, device) for place in places]
-    if not outputs[0].block.size:
-        return
-    arguments, blocks = list(inputs), tuple(output.block for output in outputs)
-    if all(len(found) == 1 for found in fetched):
-        for place, found in zip(places, fetched, strict=True):
-            arguments[place] = found[0][1]
-        kernel(arguments, blocks)
-        return
-    fetched = [_apart_from(blocks, found, device) for found in fetched]
-    operands = tuple(
-        Patchwork(inputs[place].tiling.shape, tuple(region for region, _ in found))
-        for place, found in zip(places, fetched, strict=True)
-    )
-    for cell in cut_into_cells(tiling, operands):
-        for place, found, (index, key) in zip(places, fetched, cell.sources, strict=True):
-            arguments[place] = found[index][1][key]
-        kernel(arguments, tuple(block[cell.key] for block in blocks))
+    if type(first) is BoxShare:
+        return _tasks_by_part(inputs, places, outputs)
+    tiling, device = first.tiling, first.device
+    shares = [_within_a_shift(inputs[place], tiling, device) for place in places]
+    blocks, written = [share.block for share in shares], tuple([out.block for out in outputs])
+    cutting = _cutting(tiling, *[(share.tiling, share.block.itemsize) for share in shares])
+    if cutting is None:
+        return [(_replaced(inputs, places, blocks), written)] if first.block.size else []
+    received = received_pieces(cutting.plan, blocks, device)
+    if not first.block.size:
+        return []
+    if protect and len(cutting.cells) > 1:
+        blocks = [_safe_block(share, outputs) for share in shares]
+    sources = blocks + received
+    return [
+        (
+            _replaced(inputs, places, [sources[number][part] for number, part in reads]),
+            tuple([block[key] for block in written]),
+        )
+        for key, reads in cutting.cells
+    ]
 
 
-def _part_by_part(
-    kernel: Kernel, inputs: Sequence[Any], places: Sequence[int], outputs: Sequence[Share]
-) -> None:
-    fetched = [_beside_parts(inputs[place], outputs) for place in places]
+def _replaced(inputs: Sequence[Any], places: Sequence[int], blocks: list[Block]) -> list[Any]:
+    if len(places) == len(inputs):
+        return blocks
     arguments = list(inputs)
-    for part, blocks in enumerate(zip(*(output.blocks for output in outputs), strict=True)):
-        if blocks[0].size:
-            for place, (share, numbers) in zip(places, fetched, strict=True):
-                arguments[place] = share.blocks[numbers[part]]
-            kernel(arguments, blocks)
+    for place, block in zip(places, blocks, strict=True):
+        arguments[place] = block
+    return arguments
+
+
+def _within_a_shift(share: Share, result: Tiling, device: Device) -> Share:
+    if share.device is device and type(share) is Share and _is_near(share.tiling, result):
+        return share
+    return aligned(share, operand_tiling(result, share.tiling.shape)).on(device)
+
+
+@cached
+def _is_near(held: Tiling, result: Tiling) -> bool:
+    return is_shift(held, operand_tiling(result, held.shape))
+
+
+@cached
+def _cutting(result: Tiling, *operands: Operand) -> Cutting | None:
+    """None if all are aligned."""
+    ends = tuple((held, operand_tiling(result, held.shape), size) for held, size in operands)
+    if all(held is wanted for held, wanted, _ in ends):
+        return None
+    return cut_into_cells(result, ends)
+
+
+def _safe_block(share: Share, outputs: Sequence[Share]) -> Block:
+    for output in outputs:
+        if share.device.may_overlap(share.block, output.block):
+            share = safe_to_read(share, output)
+    return share.block
+
+
+def _tasks_by_part(
+    inputs: Sequence[Any], places: Sequence[int], outputs: Sequence[Share]
+) -> list[Task]:
+    fetched = [_beside_parts(inputs[place], outputs) for place in places]
+    return [
+        (_replaced(inputs, places, [share.blocks[n[part]] for share, n in fetched]), blocks)
+        for part, blocks in enumerate(zip(*(output.blocks for output in outputs), strict=True))
+        if blocks[0].size
+    ]
 
 
 def _beside_parts(share: Share, outputs: Sequence[Any]) -> tuple[Share, Sequence[int]]:
@@ -74,23 +117,3 @@ def _beside_parts(share: Share, outputs: Sequence[Any]) -> tuple[Share, Sequence
 def broadcast_block(share: Share, result: Tiling, device: Device) -> Block:
     """The part of `share` that broadcasts to this rank's block of `result`, for reading."""
     return aligned(share, operand_tiling(result, share.tiling.shape)).on(device).block
-
-
-def _fetch(share: Share, result: Tiling, device: Device) -> Patches:
-    wanted = operand_tiling(result, share.tiling.shape)
-    is_here = share.device is device and type(share) is Share
-    if share.tiling is not wanted and is_here and is_shift(share.tiling, wanted):
-        return patches(share, wanted)
-    return [(wanted.region or (), aligned(share, wanted).on(device).block)]
-
-
-def _apart_from(outputs: Sequence[Block], found: Patches, device: Device) -> Patches:
-    """Copy what one cell's writes could change before the next cell reads it."""
-
-    def is_at_risk(block: Block) -> bool:
-        return any(
-            device.may_overlap(block, output) and not device.is_same_view(block, output)
-            for output in outputs
-        )
-
-    return [(region, device.clone(b) if is_at_risk(b) else b) for region, b in found]

@@ -108,7 +108,7 @@ class _Standing:
     def run(self, store: Callable[[Block, Block], None]) -> None:
         plan, device = self.plan, self.device
         if not device.has_values:
-            rehearse(plan, self.dtype.itemsize, device)
+            rehearse(plan, device)
             return
         for view, slot in self.outgoing:
             device.copy(slot, view)

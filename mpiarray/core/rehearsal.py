@@ -12,18 +12,19 @@ from ..layout.plan import Plan
 from ..layout.traffic import Routine
 
 
-def rehearse(plan: Plan, itemsize: int, device: Device) -> None:
+def rehearse(plan: Plan, device: Device) -> None:
     if plan.routine is not Routine.LOCAL:
         own = position_of(plan.grid, plan.grid._coords, plan.mesh_axes)
         nbytes = bytes_sent(plan.sends.packed, plan.receives.packed, own)
-        predict(device, plan.grid, plan.routine.value, nbytes, lambda: _load(plan, itemsize))
+        predict(device, plan.grid, plan.routine.value, nbytes, lambda: _load(plan))
 
 
-def _load(plan: Plan, itemsize: int) -> Load:
+def _load(plan: Plan) -> Load:
     """The bytes are exact. The other ranks are taken to need buffers where this one does."""
-    sent, received = np.sum([flow_between(*ends, plan.grid) for ends in plan.ends], axis=0)
+    flows = [np.array(flow_between(a, b, plan.grid)) * size for a, b, size in plan.ends]
+    sent, received = np.sum(flows, axis=0)
     buffers = received * (plan.receives.in_place is None)
     if plan.sends.in_place is None and plan.routine not in (Routine.BCAST, Routine.ALLGATHERV):
-        held = sum(sizes_by_rank(source, plan.grid) for source, _ in plan.ends)
+        held = sum(sizes_by_rank(source, plan.grid) * size for source, _, size in plan.ends)
         buffers = buffers + np.minimum(sent, held)  # peers that get the same data share one copy
-    return Load(sent * itemsize, buffers * itemsize)
+    return Load(sent, buffers)

@@ -15,7 +15,7 @@ from ..layout.boxes.plan import plan_parts
 from ..layout.grid import Grid, rank_map
 from ..layout.packing import Packing, Piece
 from ..layout.plan import Plan, plan_join, plan_transfer
-from ..layout.region import Region, Shape
+from ..layout.region import Shape
 from ..layout.tiling import Geometry, Tiling
 from ..layout.traffic import Routine
 from .pieces import read_piece, write_piece
@@ -99,9 +99,22 @@ def moved(source: Share, tiling: Tiling | Mosaic) -> Share:
     return target
 
 
-def patches(source: Share, tiling: Tiling) -> list[tuple[Region, Block]]:
-    """This rank's block of `source` in `tiling`, in pieces. What it has already is not copied."""
-    return _sending(source, tiling).as_patches()
+def received_pieces(plan: Plan, held: Sequence[Block], device: Device) -> list[Block]:
+    """Carry out a plan of shifts, and leave the pieces in the buffer in which they arrive."""
+    if plan.routine is Routine.LOCAL:
+        return []
+    if not device.has_values:
+        rehearse(plan, device)
+        return []
+    send, receive = _buffer_for(plan.sends, device), _buffer_for(plan.receives, device)
+    for (_, _, number, key, shape), where in plan.sends.slots:
+        block = held[number]
+        device.copy(from_bytes(send.buffer[where], shape, block.dtype), block[key])
+    channel_along(plan.grid, plan.mesh_axes).exchange(plan.routine, send, receive, device)
+    return [
+        from_bytes(receive.buffer[where], piece.shape, held[piece.block].dtype)
+        for piece, where in plan.receives.slots
+    ]
 
 
 def _sending(source: Share, target: Tiling) -> "_Transfer":
@@ -119,28 +132,16 @@ class _Transfer(NamedTuple):
     def into(self, blocks: Sequence[Block]) -> None:
         plan = self.plan
         if not self.device.has_values:
-            rehearse(plan, self.dtype.itemsize, self.device)
+            rehearse(plan, self.device)
         elif plan.routine is Routine.LOCAL:
             self._copy_kept(blocks)
-        elif self._fits_in_place(plan.receives, blocks) and not self._overlaps(blocks[0]):
-            self._exchange(_parcel_in(blocks[0], plan.receives), blocks, in_place=True)
+        elif self._fits_in_place(plan.receives, blocks) and not self._overlaps(blocks):
+            self._exchange(_parcel_in(blocks, plan.receives), blocks, in_place=True)
         else:
-            receive = self._parcel(plan.receives)
+            receive = _buffer_for(plan.receives, self.device)
             self._exchange(receive, blocks, in_place=False)
             for piece, received in self._slots(receive, plan.receives):
                 write_piece(self.device, blocks[piece.block], piece.key, received)
-
-    def as_patches(self) -> list[tuple[Region, Block]]:
-        plan = self.plan
-        assert plan.routine not in _ONE_BUFFER
-        found = [(piece.region, self.held[0][piece.key]) for piece, _ in plan.kept]
-        if not self.device.has_values:
-            rehearse(plan, self.dtype.itemsize, self.device)
-        elif plan.routine is not Routine.LOCAL:
-            receive = self._parcel(plan.receives)
-            self._call_mpi(receive)
-            found += [(piece.region, block) for piece, block in self._slots(receive, plan.receives)]
-        return found
 
     def _exchange(self, receive: Parcel, blocks: Sequence[Block], in_place: bool) -> None:
         if self.plan.routine not in _ONE_BUFFER:
@@ -159,9 +160,9 @@ class _Transfer(NamedTuple):
         plan = self.plan
         channel = channel_along(plan.grid, plan.mesh_axes)
         if self._fits_in_place(plan.sends, self.held):
-            send = _parcel_in(self.held[0], plan.sends)
+            send = _parcel_in(self.held, plan.sends)
         else:
-            send = self._parcel(plan.sends)
+            send = _buffer_for(plan.sends, self.device)
             for piece, slot in self._slots(send, plan.sends):
                 self.device.copy(slot, self._read(piece))
         channel.exchange(plan.routine, send, receive, self.device)
@@ -176,19 +177,21 @@ class _Transfer(NamedTuple):
     def _fits_in_place(self, packing: Packing, blocks: Sequence[Block]) -> bool:
         if packing.in_place is None:
             return False
-        return blocks[0].dtype == self.dtype and blocks[0].flags.c_contiguous
+        block = blocks[packing.block]
+        return block.dtype == self.dtype and block.flags.c_contiguous
 
-    def _overlaps(self, block: Block) -> bool:
-        return any(self.device.may_overlap(block, held) for held in self.held)
-
-    def _parcel(self, packing: Packing) -> Parcel:
-        return Parcel(self.device.empty((packing.buffer_size,), _BYTE), packing.packed)
+    def _overlaps(self, blocks: Sequence[Block]) -> bool:
+        return self.device.any_overlap(blocks, self.held)
 
     def _slots(self, parcel: Parcel, packing: Packing) -> Iterator[tuple[Piece, Block]]:
         for piece, where in packing.slots:
             yield piece, from_bytes(parcel.buffer[where], piece.shape, self.dtype)
 
 
-def _parcel_in(block: Block, packing: Packing) -> Parcel:
+def _buffer_for(packing: Packing, device: Device) -> Parcel:
+    return Parcel(device.empty((packing.buffer_size,), _BYTE), packing.packed)
+
+
+def _parcel_in(blocks: Sequence[Block], packing: Packing) -> Parcel:
     assert packing.in_place is not None
-    return Parcel(as_bytes(block), packing.in_place)
+    return Parcel(as_bytes(blocks[packing.block]), packing.in_place)

@@ -2,13 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..layout.region import Shape
+from .program import Interpreter, Program
 
 Block: TypeAlias = Any
 """A device's own array type. Shapes, basic indexing and views work on it as in NumPy."""
@@ -37,6 +38,8 @@ class Device(ABC):
     is_stand_in = False
     chunk_size: int
     """How many elements to work on at once, where the whole block would need large temporaries."""
+    piece_size: int
+    """How many elements a fused function takes at once."""
 
     @property
     @abstractmethod
@@ -186,6 +189,18 @@ class Device(ABC):
     @abstractmethod
     def synchronize(self) -> None:
         """Wait until all work that has been started is done."""
+
+    def compile(self, program: Program, inputs: Sequence[Any]) -> Callable[..., None]:
+        """A kernel for scalars and arrays of these dtypes. Raises if the device cannot run it."""
+        samples = [np.empty(0, v.dtype) if hasattr(v, "dtype") else v for v in inputs]
+        for step in program.steps:
+            for dtype in step.dtypes:
+                self.check_dtype(dtype)
+                samples.append(np.empty(0, dtype))
+            if isinstance(step.function, np.ufunc):
+                arguments = [samples[value] for value in step.arguments]
+                self.check_ufunc(step.function, arguments, dict(step.options))
+        return Interpreter(program, self)
 
     def require_values(self) -> None:
         if not self.has_values:

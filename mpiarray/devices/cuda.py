@@ -2,23 +2,24 @@
 
 import importlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..layout.region import Shape
-from . import cuda_indexing, cuda_scans, cuda_ufuncs
+from . import cuda_fusion, cuda_indexing, cuda_scans, cuda_ufuncs
 from .base import Block, Device, DType, Indices, host_array
 from .monoids import OPS, identity
+from .program import Program
 
 
 class Cuda(Device):
     """One GPU. All work goes to its current stream."""
 
     is_gpu = True
-    chunk_size = 2**24
+    chunk_size = piece_size = 2**24
 
     def __init__(self, name: str, cupy: Any, index: int) -> None:
         self.name, self.index, self._cupy = name, index, cupy
@@ -102,6 +103,15 @@ class Cuda(Device):
         # CuPy copies an input that overlaps an output, unless it is the same object.
         inputs = [self._unaliased(value, outputs) for value in inputs]
         cuda_ufuncs.apply(self.xp, ufunc, inputs, outputs, options)
+
+    def compile(self, program: Program, inputs: Sequence[Any]) -> Callable[..., None]:
+        step_by_step = super().compile(program, inputs)
+
+        def kernel(inputs: list[Any], outputs: tuple[Block, ...]) -> None:
+            if not cuda_fusion.run_fused(self.xp, program, inputs, outputs):
+                step_by_step(inputs, outputs)
+
+        return kernel
 
     def _unaliased(self, value: Any, outputs: tuple[Block, ...]) -> Any:
         if isinstance(value, self._cupy.ndarray):

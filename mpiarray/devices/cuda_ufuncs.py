@@ -30,13 +30,19 @@ def choose_loop(
     xp: Any, ufunc: np.ufunc, inputs: Sequence[Any], options: Mapping[str, Any]
 ) -> tuple[Callable[..., Any], Loop]:
     """The function that computes `ufunc`, and the dtypes of its inputs and outputs."""
+    return loop_for(xp, ufunc, tuple(map(kind_of, inputs)), options)
+
+
+def loop_for(
+    xp: Any, ufunc: np.ufunc, kinds: tuple[Any, ...], options: Mapping[str, Any]
+) -> tuple[Callable[..., Any], Loop]:
     signature = options.get("signature")
     if options.get("dtype") is not None:
         signature = (None,) * ufunc.nin + (np.dtype(options["dtype"]),) * ufunc.nout
-    return _choose_loop(xp, ufunc, tuple(map(_kind_of, inputs)), signature)
+    return _choose_loop(xp, ufunc, kinds, signature)
 
 
-def _kind_of(value: Any) -> Any:
+def kind_of(value: Any) -> Any:
     if type(value) in (int, float, complex):
         return type(value)  # weak: it takes the arrays' precision
     return value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype
@@ -72,7 +78,7 @@ def apply(
     options: Mapping[str, Any],
 ) -> None:
     function, loop = choose_loop(xp, ufunc, inputs, options)
-    operands = [_cast(xp, value, dtype) for value, dtype in zip(inputs, loop, strict=False)]
+    operands = [cast(xp, value, dtype) for value, dtype in zip(inputs, loop, strict=False)]
     where = options.get("where")
     if where is not None and ufunc is np.power:  # a masked exponent may be negative
         operands[1] = xp.where(where, operands[1], loop[1].type(1))
@@ -84,7 +90,7 @@ def apply(
         xp.copyto(output, result, casting="unsafe", where=where)
 
 
-def _cast(xp: Any, value: Any, dtype: DType) -> Any:
+def cast(xp: Any, value: Any, dtype: DType) -> Any:
     if isinstance(value, xp.ndarray):
         return value.astype(dtype, copy=False)
     try:

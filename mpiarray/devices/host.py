@@ -26,6 +26,7 @@ def _pool_limit() -> int:
 class Host(Device):
     name = "cpu"
     chunk_size = 2**16
+    piece_size = 2**15
 
     def __init__(self) -> None:
         self.pool = Pool(_pool_limit())

@@ -1,37 +1,55 @@
 """Cut a block into cells in which each operand is a single array."""
 
 import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from .caching import cached
+from .plan import End, Plan, plan_shifts
 from .region import Key, Region, Shape, intersection, key_within
 from .tiling import Tiling
-
-
-class Patchwork(NamedTuple):
-    """An operand of global `shape`, whose needed part is at hand as these regions."""
-
-    shape: Shape
-    regions: tuple[Region, ...]
 
 
 class Cell(NamedTuple):
     key: Key
     """The cell within the result's block."""
-    sources: tuple[tuple[int, Key], ...]
-    """For each operand, which of its regions has the cell, and where."""
+    reads: tuple[tuple[int, Key], ...]
+    """For each operand, which source has the cell, and where. The sources are the operands'
+    blocks, followed by the received pieces."""
 
 
-@cached
-def cut_into_cells(result: Tiling, operands: tuple[Patchwork, ...]) -> tuple[Cell, ...]:
-    """The cells of this rank's non-empty block of `result`, to which the operands broadcast."""
+class Cutting(NamedTuple):
+    plan: Plan
+    cells: tuple[Cell, ...]
+
+
+class _Patchwork(NamedTuple):
+    """An operand of global `shape`, and the region that each of its sources stores."""
+
+    shape: Shape
+    sources: dict[int, Region]
+
+
+def cut_into_cells(result: Tiling, operands: tuple[End, ...]) -> Cutting:
+    """For operands that broadcast to `result`, each at most a shift from where it is wanted."""
+    plan = plan_shifts(operands, result.grid._rank)
+    patchworks = [
+        _Patchwork(held.shape, {} if held.region is None else {number: held.region})
+        for number, (held, _, _) in enumerate(operands)
+    ]
+    for number, (piece, _) in enumerate(plan.receives.slots, len(operands)):
+        patchworks[piece.block].sources[number] = piece.region
+    return Cutting(plan, _cells(result, patchworks) if result.local_size else ())
+
+
+def _cells(result: Tiling, operands: Sequence[_Patchwork]) -> tuple[Cell, ...]:
     block = result.region
     assert block is not None
     cuts = [set(span) for span in block]
-    for shape, regions in operands:
+    for shape, sources in operands:
         for axis in range(-len(shape), 0):
             if shape[axis] == result.shape[axis]:
-                cuts[axis].update(edge for region in regions for edge in region[axis])
+                edges = (edge for region in sources.values() for edge in region[axis])
+                cuts[axis].update(e for e in edges if block[axis][0] < e < block[axis][1])
     cells = itertools.product(*(itertools.pairwise(sorted(edges)) for edges in cuts))
     return tuple(
         Cell(key_within(cell, block), tuple(_locate(cell, operand) for operand in operands))
@@ -39,11 +57,11 @@ def cut_into_cells(result: Tiling, operands: tuple[Patchwork, ...]) -> tuple[Cel
     )
 
 
-def _locate(cell: Region, operand: Patchwork) -> tuple[int, Key]:
+def _locate(cell: Region, operand: _Patchwork) -> tuple[int, Key]:
     spans = zip(cell[len(cell) - len(operand.shape) :], operand.shape, strict=True)
     needed = tuple((0, 1) if length == 1 else span for span, length in spans)
     return next(
-        (index, key_within(needed, region))
-        for index, region in enumerate(operand.regions)
+        (number, key_within(needed, region))
+        for number, region in operand.sources.items()
         if intersection(needed, region) is not None
     )

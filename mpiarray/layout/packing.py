@@ -11,6 +11,8 @@ from .region import Key, Region, Shape, flat_hull
 
 MAX_COUNT = 2**31 - 1
 """MPI libraries without large-count support take counts and offsets as C ints."""
+ALIGNMENT = 16
+"""Enough for any dtype."""
 
 
 class Piece(NamedTuple):
@@ -89,7 +91,11 @@ class Packing(NamedTuple):
     buffer_size: int
     packed: Messages
     in_place: Messages | None
-    """The same messages within the rank's C-contiguous block, if each is one run of it."""
+    """The same messages within `block`, taken as C-contiguous, if each is one run of it."""
+
+    @property
+    def block(self) -> int:
+        return self.slots[0][0].block
 
 
 def bytes_sent(sends: Messages, receives: Messages, own: int) -> int:
@@ -135,14 +141,30 @@ def pack(
     return Packing(tuple(slots), end, Messages(tuple(messages), unit, group_size), in_place)
 
 
+def pack_mixed(
+    pieces: Sequence[Piece], itemsizes: Sequence[int], unit: int, group_size: int
+) -> Packing:
+    """For blocks of several dtypes. The widest come first in a message, so that all are aligned."""
+    slots, messages, end = [], [], 0
+    ordered = sorted(pieces, key=lambda piece: (piece.peer, -itemsizes[piece.block], piece.block))
+    for peer, group in itertools.groupby(ordered, key=lambda piece: piece.peer):
+        start = end = end + -end % max(unit, ALIGNMENT)
+        for piece in group:
+            begin, end = end, end + math.prod(piece.shape) * itemsizes[piece.block]
+            slots.append((piece, slice(begin, end)))
+        end += -end % unit
+        messages.append(Message(peer, start // unit, (end - start) // unit))
+    return Packing(tuple(slots), end, Messages(tuple(messages), unit, group_size), None)
+
+
 def _runs(
     pieces: Sequence[Piece], blocks: Sequence[Region], itemsize: int, unit: int
 ) -> tuple[Message, ...] | None:
-    if len(blocks) != 1 or not pieces:
+    if not blocks or len({piece.block for piece in pieces}) != 1:
         return None
     runs = []
     for piece in pieces:
-        start, stop = flat_hull(piece.region, blocks[0])
+        start, stop = flat_hull(piece.region, blocks[piece.block])
         offset, nbytes = start * itemsize, (stop - start) * itemsize
         if stop - start != math.prod(piece.shape) or offset % unit or nbytes % unit:
             return None

@@ -5,10 +5,13 @@ from typing import Any, NamedTuple
 
 from .caching import cached
 from .grid import Grid, coords_of, group_size, position_of, rank_map
-from .packing import Packing, Piece, choose_unit, pack
+from .packing import ALIGNMENT, Packing, Piece, choose_unit, pack, pack_mixed
 from .region import Region, Shape, intersection, key_within, shape_of
 from .tiling import Geometry, Tiling, window
 from .traffic import Routine, choose_pattern
+
+End = tuple[Any, Any, int]
+"""Where an array is, where it is wanted, and its item size."""
 
 
 class Plan(NamedTuple):
@@ -21,8 +24,8 @@ class Plan(NamedTuple):
     sends: Packing
     receives: Packing
     """`Bcast` and `Allgatherv` work in one buffer, so there the kept piece is listed too."""
-    ends: tuple[tuple[Any, Any], ...]
-    """Each source's geometry with its target's, from which a dry run forecasts all ranks."""
+    ends: tuple[End, ...]
+    """From which a dry run forecasts all ranks."""
 
 
 @cached
@@ -46,7 +49,7 @@ def plan_transfer(source: Geometry, target: Geometry, itemsize: int, rank: int) 
         kept,
         pack(sends, ends.held, itemsize, unit, peers),
         pack(receives, ends.wanted, itemsize, unit, peers),
-        ((source, target),),
+        ((source, target, itemsize),),
     )
 
 
@@ -66,6 +69,7 @@ def plan_join(
         if mesh_axes:
             sends += [_shifted(piece, offset)._replace(block=index) for piece in ends.sends()]
             receives += [_shifted(piece, offset, block[0]) for piece in ends.receives()]
+    blocks = [_moved_by(_own_region(source, grid, rank), offset) for source, offset in parts]
     peers = group_size(grid, mesh_axes)
     largest = max(sum(source.largest for source, _ in parts), target.largest)
     unit = choose_unit(largest * itemsize, peers)
@@ -74,9 +78,38 @@ def plan_join(
         grid,
         mesh_axes,
         tuple(kept),
-        pack(sorted(sends), (), itemsize, unit, peers),
+        pack(sorted(sends), blocks, itemsize, unit, peers),
         pack(sorted(receives), block, itemsize, unit, peers),
-        tuple(zip((source for source, _ in parts), windows, strict=True)),
+        tuple((source, into, itemsize) for (source, _), into in zip(parts, windows, strict=True)),
+    )
+
+
+def plan_shifts(shifts: tuple[End, ...], rank: int) -> Plan:
+    """One exchange for arrays that each move by a shift. What the rank keeps is left out.
+
+    A piece's `block` is the number of its array, among the receives too.
+    """
+    sources, targets, itemsizes = zip(*shifts, strict=True)
+    grid, mesh_axes = sources[0].grid, _crossed_by_any(sources, targets)
+    sends: list[Piece] = []
+    receives: list[Piece] = []
+    routines = set()
+    for index, (source, target, _) in enumerate(shifts):
+        routines.add(choose_pattern(source, target).routine)
+        ends = _Ends(source, target, grid, rank, mesh_axes)
+        sends += [piece._replace(block=index) for piece in ends.sends()]
+        receives += [piece._replace(block=index) for piece in ends.receives()]
+    peers = group_size(grid, mesh_axes)
+    largest = sum(max(held.largest, wanted.largest) * size for held, wanted, size in shifts)
+    unit = choose_unit(largest + peers * ALIGNMENT, peers)
+    return Plan(
+        next(r for r in (Routine.ALLTOALLV, Routine.NEIGHBOURS, Routine.LOCAL) if r in routines),
+        grid,
+        mesh_axes,
+        (),
+        pack_mixed(sends, itemsizes, unit, peers),
+        pack_mixed(receives, itemsizes, unit, peers),
+        tuple(end for end in shifts if end[0] is not end[1]),
     )
 
 
@@ -90,12 +123,18 @@ def _crossed_by_any(sources: Sequence[Tiling], targets: Sequence[Tiling]) -> tup
 
 def _shifted(piece: Piece, offset: Shape, block: Region | None = None) -> Piece:
     """A piece of a window as one of the whole array and, if given, of its `block`."""
-    region = tuple(
-        (a + shift, b + shift) for (a, b), shift in zip(piece.region, offset, strict=True)
-    )
+    region = _moved_by(piece.region, offset)
     return piece._replace(
         region=region, key=piece.key if block is None else key_within(region, block)
     )
+
+
+def _moved_by(region: Region, offset: Shape) -> Region:
+    return tuple((a + shift, b + shift) for (a, b), shift in zip(region, offset, strict=False))
+
+
+def _own_region(tiling: Tiling, grid: Grid, rank: int) -> Region:
+    return next(iter(tiling.regions(rank_map(grid, tiling.grid)[rank])), ())
 
 
 class _Ends:

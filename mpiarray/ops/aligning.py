@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..core.array import DistArray
-from ..core.blockwise import Kernel, blockwise
+from ..core.blockwise import Kernel, blockwise, local_tasks
 from ..core.share import BoxShare, Share
+from ..core.sweep import sweep
 from ..devices import Block
 from ..devices.base import DType
 from ..layout.boxes.mosaic import Mosaic
@@ -23,13 +24,16 @@ from .results import assign, destination
 class Elementwise:
     """The inputs of one operation. A mask, if there is one, is the last of `operands`."""
 
-    def __init__(self, home: Home, inputs: Sequence[Any], where: Any = True) -> None:
+    def __init__(
+        self, home: Home, inputs: Sequence[Any], where: Any = True, least: Shape = ()
+    ) -> None:
         self.device, self.masked = home.device, where is not True
-        self.least: Shape = ()
-        """The shape of the broadcast views among the inputs, which travel without their copies."""
+        self.least: Shape = least
+        """What the result's shape includes, such as broadcast views, which travel unstretched."""
         inputs = [*inputs, as_mask(where)] if self.masked else inputs
         if stretched := [value.shape for value in inputs if is_stretched(value)]:
-            self.least, inputs = np.broadcast_shapes(*stretched), list(map(unstretched, inputs))
+            self.least = np.broadcast_shapes(least, *stretched)
+            inputs = list(map(unstretched, inputs))
         self.operands = [home.operand(value) for value in inputs]
         if self.masked:
             self.operands[-1] = home.share(inputs[-1])
@@ -48,11 +52,14 @@ class Elementwise:
                 return settled(out._share.tiling)
         return self._leading_boxes or elementwise_rule(self._signature, self.least).result
 
-    def run(self, kernel: Kernel, targets: Sequence[Share]) -> None:
+    def run(self, kernel: Kernel, targets: Sequence[Share], in_pieces: bool = False) -> None:
         """Fill `targets`, through a buffer for each that is not where the work is best done."""
         work = self._workplace(targets[0])
         buffers = [self._buffer_for(target, work) for target in targets]
-        blockwise(kernel, self.operands, buffers)
+        if in_pieces:
+            sweep(kernel, local_tasks(self.operands, buffers, protect=False), self.device)
+        else:
+            blockwise(kernel, self.operands, buffers)
         for target, buffer in zip(targets, buffers, strict=True):
             if buffer is not target:
                 assign(target, buffer)

@@ -129,7 +129,7 @@ def _apply(
 
     termwise = not (masked or aligning.least) and _works_termwise(ufunc, operands, dtypes[0])
     natural = operands[0].tiling if termwise else aligning.natural_tiling(outs)
-    memory = _memory_order(order, inputs, natural)
+    memory = common_order(order, inputs, natural)
     targets = [
         destination(natural, dtype, home.device, out, layout, memory)
         for dtype, out in zip(dtypes, outs, strict=True)
@@ -166,9 +166,7 @@ def _works_termwise(ufunc: np.ufunc, operands: Sequence[Any], dtype: DType) -> b
     return all(type(s) is Share and s.tiling is first.tiling and s.dtype == dtype for s in operands)
 
 
-def _memory_order(
-    order: str | None, inputs: Sequence[Any], result: Tiling | Mosaic
-) -> Order | None:
+def common_order(order: str | None, inputs: Sequence[Any], result: Tiling | Mosaic) -> Order | None:
     """Like NumPy, keep the order that the operands have in common."""
     full = [x for x in inputs if isinstance(x, DistArray) and x.shape == result.shape]
     orders = {memory_order(result.shape, array._strides) for array in full}

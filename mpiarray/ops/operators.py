@@ -11,6 +11,7 @@ from ..comm.settings import WATCHES_CALLS
 from ..core.array import Access, DistArray
 from ..core.share import Share
 from ..core.table import Function, hook
+from ..devices.base import DType
 from .aligning import Elementwise
 from .elementwise import apply_ufunc, has_own_ufuncs
 from .operands import Home
@@ -79,12 +80,17 @@ def power_operator(ufunc: np.ufunc, left: Any, right: Any) -> Any:
 
 
 def _power_shortcut(base: Any, exponent: Any) -> Any:
+    is_array = type(base) is DistArray and base._access is not Access.SCALAR
+    return power_shortcut(base.dtype, exponent) if is_array else None
+
+
+def power_shortcut(dtype: DType, exponent: Any) -> Any:
     """The ufunc that `ndarray.__pow__` uses instead; it can round or promote differently."""
-    if type(exponent) not in (int, float) or base._access is Access.SCALAR:
+    if type(exponent) not in (int, float):
         return None
     if type(exponent) is int and exponent == 2:
         return np.square
-    if base.dtype.kind not in "fc":
+    if dtype.kind not in "fc":
         return None
     if type(exponent) is int:
         return np.reciprocal if exponent == -1 else None

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..core.array import DistArray
 from ..core.table import takes_boxes
-from .composing import composed, holds, sample_of
+from .composing import composed, holds
 from .dispatch import implements, plain
-from .operands import Home
+from .operands import Home, stacked
 from .results import relocated
 
 _UNSET: Any = object()
@@ -32,7 +32,10 @@ def clip(
         low = None if type(low) is int and low <= np.iinfo(a.dtype).min else low
         high = None if type(high) is int and high >= np.iinfo(a.dtype).max else high
     if low is not None and high is not None and "dtype" not in kwargs:  # all three promote at once
-        a = a.astype(np.result_type(a, *(Home.of((a,)).sample(b) for b in (low, high))), copy=False)
+        bounds = (
+            np.asarray(b) if type(b) in (list, tuple) else b for b in map(stacked, (low, high))
+        )
+        a = a.astype(np.result_type(a, *bounds), copy=False)
     if high is None:
         return (
             np.positive(a, out, **kwargs) if low is None else np.maximum(a, low, out=out, **kwargs)
@@ -53,7 +56,7 @@ def _bounds(a_min: Any, a_max: Any, low: Any, high: Any) -> tuple[Any, Any]:
 @composed(np.round, np.around)
 def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
     """Rounded to so many decimals, and halves to even."""
-    dtype, decimals = np.round(sample_of(a), plain(decimals)).dtype, int(decimals)
+    dtype, decimals = np.round(np.ones(1, a.dtype), plain(decimals)).dtype, int(decimals)
     if a.dtype.kind in "iu" and decimals >= 0:
         result = np.positive(a)
     elif not decimals:

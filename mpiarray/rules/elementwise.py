@@ -8,7 +8,7 @@ from ..layout.caching import cached
 from ..layout.region import Shape
 from ..layout.split import Split
 from ..layout.tiling import Tiling, replicated, settled
-from ..layout.traffic import is_shift
+from ..layout.traffic import elements_moved, is_shift
 from .default import default_tiling
 from .engine import Candidate, Cost, Operand, cost_to_align, placement_preference, rule
 
@@ -70,7 +70,11 @@ def check_output_shape(operands: tuple[Operand, ...], least: Shape, output: Shap
 
 def _computed_in(result: Tiling, operands: tuple[Operand, ...]) -> Candidate:
     wanted = tuple(operand_tiling(result, tiling.shape) for tiling, _ in operands)
-    return Candidate(wanted, result, cost_to_align(operands, wanted))
+    cost = cost_to_align(operands, wanted)
+    pairs = [(held, tiling) for (held, _), tiling in zip(operands, wanted, strict=True)]
+    shifts = sum(is_shift(*pair) and elements_moved(*pair) > 0 for pair in pairs)
+    saved = max(shifts - 1, 0) * result.grid.size  # they share one exchange
+    return Candidate(wanted, result, cost.plus(Cost(0, -saved)))
 
 
 def _unevenness(tiling: Tiling) -> int:

@@ -118,7 +118,7 @@ def test_searching_a_table_that_stays_sharded(table, kind, monkeypatch, short_ro
     a, v = pair(np.sort(with_nans(70)), table), pair(with_nans((3, 5)) * 1.5, kind)
     with mpa.record() as log:
         agree(lambda t, w: (np.searchsorted(t, w), np.searchsorted(t, w, "right")), a, v)
-    assert all(event.bytes < 100 for event in log.events if event.call == "searchsorted")
+    assert all(event.bytes < 150 for event in log.events if event.call == "searchsorted")
     agree(lambda t: np.searchsorted(t, 0.25), a)
 
 

@@ -8,7 +8,7 @@ import mpiarray as mpa
 OURS = {"Box", "DistArray", "Layout", "Mesh", "Owner", "Partial", "Replicate", "Shard"}
 OURS |= {"distribute", "from_local", "blockwise", "explain", "cat", "from_blocks", "Halo", "show"}
 OURS |= {"gather", "scatter", "scatter_add", "slice_scatter", "index_put"}
-OURS |= {"Checkpointer", "stop_requested"}
+OURS |= {"Checkpointer", "stop_requested", "fuse"}
 OURS |= {"sliding_window_view"}  # NumPy has it in lib.stride_tricks
 MODULES = {"fft", "lib", "linalg", "random", "testing"}
 OWN_OBJECTS = {"__array_namespace_info__", "c_", "mgrid", "ndarray", "ogrid", "r_", "vectorize"}

@@ -48,7 +48,7 @@ def plan_parts(source: Mosaic, target: Mosaic, itemsize: int, rank: int, routine
         tuple(kept),
         packed(sends, held, source),
         packed(receives, wanted, target),
-        ((source, target),),
+        ((source, target, itemsize),),
     )
 
 

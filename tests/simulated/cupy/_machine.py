@@ -18,7 +18,7 @@ class Machine:
     def __init__(self):
         self.current = 0
         self.pending = {}
-        self.exports = self.pinned_allocations = self.bytes_downloaded = 0
+        self.exports = self.pinned_allocations = self.bytes_downloaded = self.fused_launches = 0
 
     @property
     def gpu_count(self):

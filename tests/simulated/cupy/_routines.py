@@ -26,11 +26,14 @@ __all__ = [
     "fill_diagonal",
     "flatnonzero",
     "from_dlpack",
+    "fuse",
+    "imag",
     "lib",
     "max",
     "min",
     "moveaxis",
     "prod",
+    "real",
     "searchsorted",
     "sort",
     "sum",
@@ -188,6 +191,26 @@ def flatnonzero(a):
 
 def where(condition, x=None, y=None):
     return result_of(np.where, condition, x, y)
+
+
+def real(val):
+    return result_of(np.real, val)
+
+
+def imag(val):
+    return result_of(np.imag, val)
+
+
+def fuse(function):
+    """`tests/cupy_api` has the real CuPy trace the same functions."""
+
+    def kernel(*arguments):
+        if not builtins.all(isinstance(a, ndarray | np.generic) for a in arguments):
+            raise TypeError("Invalid argument type")
+        MACHINE.fused_launches += 1
+        function(*(a if isinstance(a, ndarray) else fresh(a) for a in arguments))
+
+    return kernel
 
 
 def vdot(a, b):

@@ -1,0 +1,1 @@
+"""`fuse`: trace an elementwise function, and run it in one pass."""
