@@ -1,8 +1,7 @@
 """The transport: every MPI call that carries array data or metadata."""
 
 import pickle
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -53,7 +52,7 @@ class Channel:
     def exchange(self, routine: Routine, send: Parcel, receive: Parcel, device: Device) -> None:
         """Carry out a plan. ``Bcast`` and ``Allgatherv`` work in `receive` alone."""
         started = perf_counter()
-        if gpu := self._gpu_to_stage(device):
+        if device.is_gpu and (gpu := self._gpu_to_stage(device)):
             with staged_parcels(gpu, send, receive, self.rank) as on_host:
                 self._call(routine, *on_host)
         else:
@@ -65,8 +64,6 @@ class Channel:
 
     def _gpu_to_stage(self, device: Device) -> Cuda | None:
         """None if MPI can take the device's buffers, which are then ready for it."""
-        if not device.is_gpu:
-            return None
         assert isinstance(device, Cuda)
         if not self.takes_gpu_buffers:
             return device
@@ -74,12 +71,18 @@ class Channel:
         return None
 
     def _call(self, routine: Routine, send: Parcel, receive: Parcel) -> None:
-        with _unit_type(receive.messages.unit) as unit:
+        if receive.messages.unit == 1:
+            _ROUTINES[routine](self._comm, send, receive, MPI.BYTE)
+            return
+        unit = MPI.BYTE.Create_contiguous(receive.messages.unit).Commit()
+        try:
             _ROUTINES[routine](self._comm, send, receive, unit)
+        finally:
+            unit.Free()
 
     def sum_in_place(self, block: Block, device: Device) -> None:
         started = perf_counter()
-        if gpu := self._gpu_to_stage(device):
+        if device.is_gpu and (gpu := self._gpu_to_stage(device)):
             with staged_block(gpu, block) as on_host:
                 self._comm.Allreduce(MPI.IN_PLACE, on_host)
         else:
@@ -122,25 +125,8 @@ class Channel:
         return self._comm.allgather(answer)
 
 
-@contextmanager
-def _unit_type(nbytes: int) -> Iterator[MPI.Datatype]:
-    if nbytes == 1:
-        yield MPI.BYTE
-        return
-    unit = MPI.BYTE.Create_contiguous(nbytes).Commit()
-    try:
-        yield unit
-    finally:
-        unit.Free()
-
-
 def _vector(parcel: Parcel, unit: MPI.Datatype) -> Any:
     return [parcel.buffer, parcel.messages.vectors, unit]
-
-
-def _each(parcel: Parcel, unit: MPI.Datatype) -> Iterator[tuple[Any, int]]:
-    for peer, offset, count in parcel.messages.items:
-        yield [parcel.buffer[parcel.messages.bytes_at(offset, count)], count, unit], peer
 
 
 def _alltoallv(comm: MPI.Intracomm, send: Parcel, receive: Parcel, unit: MPI.Datatype) -> None:
@@ -153,13 +139,16 @@ def _allgatherv(comm: MPI.Intracomm, send: Parcel, receive: Parcel, unit: MPI.Da
 
 def _bcast(comm: MPI.Intracomm, send: Parcel, receive: Parcel, unit: MPI.Datatype) -> None:
     # The whole group wants the same box, so all have one message or, if it is empty, none.
-    for message, root in _each(receive, unit):
-        comm.Bcast(message, root)
+    for root, where, count in receive.messages.each:
+        comm.Bcast((receive.buffer[where], count, unit), root)
 
 
 def _neighbours(comm: MPI.Intracomm, send: Parcel, receive: Parcel, unit: MPI.Datatype) -> None:
-    requests = [comm.Irecv(message, peer, 0) for message, peer in _each(receive, unit)]
-    requests += [comm.Isend(message, peer, 0) for message, peer in _each(send, unit)]
+    requests = []
+    for peer, where, count in receive.messages.each:
+        requests.append(comm.Irecv((receive.buffer[where], count, unit), peer, 0))
+    for peer, where, count in send.messages.each:
+        requests.append(comm.Isend((send.buffer[where], count, unit), peer, 0))
     MPI.Request.Waitall(requests)
 
 

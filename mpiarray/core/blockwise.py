@@ -36,82 +36,76 @@ def blockwise(kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Share]) -
 def local_tasks(inputs: Sequence[Any], outputs: Sequence[Share], protect: bool) -> list[Task]:
     """Collective. With `protect`, no task reads what another one writes."""
     first = outputs[0]
-    places = [place for place, value in enumerate(inputs) if isinstance(value, Share)]
     if type(first) is BoxShare:
-        return _tasks_by_part(inputs, places, outputs)
+        return _tasks_by_part(inputs, outputs)
     tiling, device = first.tiling, first.device
-    shares = [_within_a_shift(inputs[place], tiling, device) for place in places]
-    blocks, written = [share.block for share in shares], tuple([out.block for out in outputs])
-    cutting = _cutting(tiling, *[(share.tiling, share.block.itemsize) for share in shares])
+    values, shares = list(inputs), {}
+    operands: list[Operand | None] = [None] * len(inputs)
+    for place, value in enumerate(inputs):
+        if isinstance(value, Share):
+            share = shares[place] = _within_a_shift(value, tiling, device)
+            values[place] = share.block
+            operands[place] = share.tiling, share.block.itemsize
+    cutting = cutting_for(tiling, *operands)
+    if protect and cutting is not None and len(cutting.cells) > 1:
+        for place, share in shares.items():
+            values[place] = functools.reduce(safe_to_read, outputs, share).block
+    return tasks_of(cutting, values, tuple([output.block for output in outputs]), device)
+
+
+def tasks_of(
+    cutting: Cutting | None, values: list[Any], outputs: tuple[Block, ...], device: Device
+) -> list[Task]:
+    """Collective. `values` are the operands' blocks, and the scalars."""
     if cutting is None:
-        return [(_replaced(inputs, places, blocks), written)] if first.block.size else []
-    received = received_pieces(cutting.plan, blocks, device)
-    if not first.block.size:
-        return []
-    if protect and len(cutting.cells) > 1:
-        blocks = [_safe_block(share, outputs) for share in shares]
-    sources = blocks + received
+        return [(values, outputs)] if outputs[0].size else []
+    sources = values + received_pieces(cutting.plan, values, device)
     return [
         (
-            _replaced(inputs, places, [sources[number][part] for number, part in reads]),
-            tuple([block[key] for block in written]),
+            [sources[number] if part is None else sources[number][part] for number, part in reads],
+            outputs if key is None else tuple([block[key] for block in outputs]),
         )
-        for key, reads in cutting.cells
+        for key, reads in (cutting.cells if device.has_values else ())
     ]
 
 
-def _replaced(inputs: Sequence[Any], places: Sequence[int], blocks: list[Block]) -> list[Any]:
-    if len(places) == len(inputs):
-        return blocks
-    arguments = list(inputs)
-    for place, block in zip(places, blocks, strict=True):
-        arguments[place] = block
-    return arguments
-
-
-def _within_a_shift(share: Share, result: Tiling, device: Device) -> Share:
-    if share.device is device and type(share) is Share and _is_near(share.tiling, result):
-        return share
-    return aligned(share, operand_tiling(result, share.tiling.shape)).on(device)
-
-
 @cached
-def _is_near(held: Tiling, result: Tiling) -> bool:
-    return is_shift(held, operand_tiling(result, held.shape))
-
-
-@cached
-def _cutting(result: Tiling, *operands: Operand) -> Cutting | None:
-    """None if all are aligned."""
-    ends = tuple((held, operand_tiling(result, held.shape), size) for held, size in operands)
-    if all(held is wanted for held, wanted, _ in ends):
+def cutting_for(result: Tiling, *operands: Operand | None) -> Cutting | None:
+    """For arrays that are `is_near`, and None for each scalar. None if all are aligned."""
+    ends = tuple(o and (o[0], operand_tiling(result, o[0].shape), o[1]) for o in operands)
+    if all(held is wanted for held, wanted, _ in filter(None, ends)):
         return None
     return cut_into_cells(result, ends)
 
 
-def _safe_block(share: Share, outputs: Sequence[Share]) -> Block:
-    for output in outputs:
-        if share.device.may_overlap(share.block, output.block):
-            share = safe_to_read(share, output)
-    return share.block
+@cached
+def is_near(held: Tiling, result: Tiling) -> bool:
+    """Whether an operand is where `result` needs it, or only shifted."""
+    return is_shift(held, operand_tiling(result, held.shape))
 
 
-def _tasks_by_part(
-    inputs: Sequence[Any], places: Sequence[int], outputs: Sequence[Share]
-) -> list[Task]:
-    fetched = [_beside_parts(inputs[place], outputs) for place in places]
+def _within_a_shift(share: Share, result: Tiling, device: Device) -> Share:
+    if share.device is device and type(share) is Share and is_near(share.tiling, result):
+        return share
+    return aligned(share, operand_tiling(result, share.tiling.shape)).on(device)
+
+
+def _tasks_by_part(inputs: Sequence[Any], outputs: Sequence[Share]) -> list[Task]:
+    written = list(zip(*(output.blocks for output in outputs), strict=True))
+    read = [_by_part(v, outputs) if isinstance(v, Share) else [v] * len(written) for v in inputs]
     return [
-        (_replaced(inputs, places, [share.blocks[n[part]] for share, n in fetched]), blocks)
-        for part, blocks in enumerate(zip(*(output.blocks for output in outputs), strict=True))
+        ([values[part] for values in read], blocks)
+        for part, blocks in enumerate(written)
         if blocks[0].size
     ]
 
 
-def _beside_parts(share: Share, outputs: Sequence[Any]) -> tuple[Share, Sequence[int]]:
-    """An operand where the outputs' parts need it, and which of its blocks each part reads."""
+def _by_part(share: Share, outputs: Sequence[Any]) -> dict[int, Block]:
+    """What each non-empty part of the outputs reads of an operand."""
     wanted, numbers = projected(outputs[0].tiling, share.tiling.shape)
     share = moved(aligned(share, settled(share.tiling)), wanted).on(outputs[0].device)
-    return functools.reduce(safe_to_read, outputs, share), numbers
+    blocks = functools.reduce(safe_to_read, outputs, share).blocks
+    return {part: blocks[numbers[part]] for part, own in enumerate(outputs[0].blocks) if own.size}
 
 
 def broadcast_block(share: Share, result: Tiling, device: Device) -> Block:

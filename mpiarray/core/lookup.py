@@ -55,10 +55,11 @@ def _gathered(lookup: Lookup, table: Share, indices: Sequence[Share]) -> Share:
     rows, block = as_rows(result, len(lookup.shape)), entries.table.block
     if entries.need_routing:
         for router, delivery in entries.deliveries(table.dtype.itemsize):
-            rows[delivery.entries] = router.from_owners(delivery, block[delivery.places])
+            found = device.take(block, delivery.places)
+            rows[delivery.entries] = router.from_owners(delivery, found)
     else:
         for part, places in entries.in_own_block():
-            device.copy(rows[part], block[places])
+            device.copy(rows[part], device.take(block, places))
     return result
 
 

@@ -24,6 +24,7 @@ from ..layout.split import Split
 from ..layout.tiling import Tiling
 from ..layout.traffic import Routine
 from ..rules.routing import Lookup, index_tiling, key_itemsize
+from .directory import Directory
 from .share import Share
 from .swap import runs, swap_rows
 
@@ -63,7 +64,7 @@ class Router:
         self.round_size = max(chunk // max(math.prod(self.row_shape), 1), 1)
         self.senders = self._senders_in_order()
         self._directories = {
-            axis: self._directory(split)
+            axis: Directory(split, self._rank_steps(split), self.size, self.device)
             for axis in lookup.searched
             if (split := table.tiling.splits[axis]).mesh_axes
         }
@@ -134,13 +135,7 @@ class Router:
     def _round(self, indices: Sequence[Block], start: int) -> Iterator[Delivery]:
         xp, size = self.device.xp, self.size
         indices = list(map(self.device.wrapped_indices, indices, self.table.tiling.shape))
-        owners = self._owners(indices)
-        order = xp.argsort(owners, kind="stable")
-        sent = (
-            self.device.to_host(xp.bincount(owners, minlength=size)).tolist()
-            if order.size
-            else [0] * size
-        )
+        order, sent = self.device.grouped(self._owners(indices), size)
         received = self.channel.swap_counts(sent)
         keys = self._keys(indices)
         parts = 1
@@ -154,20 +149,12 @@ class Router:
                 [n * (part + 1) // parts - n * part // parts for n in c] for c in (sent, received)
             ]
             delivery = Delivery(chosen + start, counts[0], counts[1], ())
-            yield delivery._replace(places=self._places(self.to_owners(delivery, keys[chosen])))
+            arrived = self.to_owners(delivery, self.device.take(keys, (chosen,)))
+            yield delivery._replace(places=self._places(arrived))
 
     def _owners(self, indices: Sequence[Block]) -> Block:
-        search = self.device.xp.searchsorted
-        steps = (
-            ranks[search(stops, indices[axis], side="right")]
-            for axis, (stops, ranks) in self._directories.items()
-        )
+        steps = (found.ranks_of(indices[axis]) for axis, found in self._directories.items())
         return functools.reduce(operator.add, steps)
-
-    def _directory(self, split: Split) -> tuple[Block, Block]:
-        """Where each block ends, and its `_rank_steps` in a narrow dtype, which sorts fastest."""
-        ranks = np.array(self._rank_steps(split), np.min_scalar_type(self.size))
-        return self.device.from_host(split.table[1, split.occupied]), self.device.from_host(ranks)
 
     def _rank_steps(self, split: Split) -> list[int]:
         """What holding each occupied block of `split` adds to a rank's number in the channel."""

@@ -21,6 +21,8 @@ from .swap import runs, swap_rows
 from .transfer import transferred
 
 SAMPLES_PER_RANK = 256
+FEW_RUNS = 8
+"""NumPy's stable sort merges sorted runs. Up to so many, that beats sorting afresh."""
 INDEX = np.dtype(np.intp)
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -42,7 +44,8 @@ def sample_sort(vector: Share, kind: str | None, with_order: bool) -> list[Share
         messages = runs(sent), runs(channel.swap_counts(sent))
         for number in range(len(columns)):  # one at a time, which frees its memory for the next
             columns[number] = swap_rows(channel, device, columns[number], *messages)
-        columns = _sorted_block(device, columns, kind, None, is_scratch=True)
+        merging = "stable" if channel.size <= FEW_RUNS else kind
+        columns = _sorted_block(device, columns, merging, None, is_scratch=True)
     result = with_counts(tiling, columns[0].size)
     return [Share(column, result, device) for column in columns]
 

@@ -25,7 +25,9 @@ def operation(function: Function) -> Function:
     def run(*args: Any, **kwargs: Any) -> Any:
         if open_logs:
             return call_as(name, general, args, kwargs)
-        return general(*args, **kwargs)
+        if kwargs or (general is not function and _has_boxes(args)):
+            return general(*args, **kwargs)
+        return function(*args)
 
     OPERATIONS[name] = run
     return cast(Function, run)
@@ -57,7 +59,10 @@ def _has_boxes(values: Iterable[Any]) -> bool:
         if kind is Layout:
             if has_boxes(value):
                 return True
-        elif _has_boxes(value) if kind in _CONTAINERS else is_boxed(value):
+        elif kind in _CONTAINERS:
+            if _has_boxes(value):
+                return True
+        elif type(getattr(value, "_share", None)) is BoxShare:
             return True
     return False
 

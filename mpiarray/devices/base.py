@@ -223,6 +223,16 @@ class Device(ABC):
             return self.xp.where(indices < 0, indices + length, indices)
         return indices
 
+    def take(self, block: Block, indices: Indices) -> Block:
+        return block[indices]
+
+    def grouped(self, labels: Block, count: int) -> tuple[Block, list[int]]:
+        """The stable order of labels below `count`, and how many there are of each."""
+        order = self.xp.argsort(labels, kind="stable")
+        if not order.size:
+            return order, [0] * count
+        return order, self.to_host(self.xp.bincount(labels, minlength=count)).tolist()
+
     def chunks(self, shape: Shape) -> Iterator[Any]:
         """Keys that divide a block along its first axis into parts of about `chunk_size`."""
         if not shape:

@@ -48,7 +48,7 @@ def fused_kernel(
         values, outputs = [*arguments[: len(kinds)]], arguments[len(kinds) :]
         for step, (function, loop) in steps:
             pairs = zip(step.arguments, loop, strict=True)
-            found = function(*(values[value].astype(dtype, copy=False) for value, dtype in pairs))
+            found = function(*(_converted(xp, values[value], dtype) for value, dtype in pairs))
             results = zip(found if step.dtypes[1:] else (found,), step.dtypes, strict=True)
             values += [result.astype(dtype, copy=False) for result, dtype in results]
         for output, value in zip(outputs, program.results, strict=True):
@@ -57,6 +57,13 @@ def fused_kernel(
     read_as = {v: dtype for s, t in steps for v, dtype in zip(s.arguments, t.loop, strict=True)}
     dtypes = (read_as[value] if is_scalar else None for value, is_scalar in enumerate(are_scalars))
     return Fused(xp.fuse(mpiarray_fused), tuple(dtypes))
+
+
+def _converted(xp: Any, value: Any, dtype: DType) -> Any:
+    """In a fused kernel CuPy casts as C++ does, which has no cast from complex to real."""
+    if value.dtype.kind == "c" and dtype.kind != "c":
+        value = xp.not_equal(value, value.dtype.type(0)) if dtype.kind == "b" else xp.real(value)
+    return value.astype(dtype, copy=False)
 
 
 def _typed(xp: Any, step: Step, kinds: Sequence[Any]) -> _Typed | None:

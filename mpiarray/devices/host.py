@@ -9,11 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..layout.region import Shape
-from .base import Block, Device, DType, Indices, from_bytes, host_array
+from .base import Block, Device, DType, Indices, host_array
 from .pool import Pool
 
 POOLED_BYTES = 128 * 1024
 """Smaller blocks come from the C allocator's own free lists."""
+
+_FEW_LABELS = 12
+"""Up to so many, a vectorised pass for each beats a radix sort, whose few counters stall it."""
+
+_LONG_ROWS = range(512, 4097)
+"""NumPy copies a view's rows to its buffer if that holds two. At these lengths, that is a loss."""
 
 
 def _pool_limit() -> int:
@@ -44,7 +50,7 @@ class Host(Device):
         nbytes = math.prod(shape) * dtype.itemsize
         if nbytes < POOLED_BYTES:
             return np.empty(shape, dtype)
-        return from_bytes(self.pool.take(nbytes), shape, dtype)
+        return np.ndarray(shape, dtype, self.pool.take(nbytes))
 
     def zeros(self, shape: Shape, dtype: DType) -> Block:
         self.pool.make_room(math.prod(shape) * dtype.itemsize)
@@ -82,7 +88,13 @@ class Host(Device):
         outputs: tuple[Block, ...],
         options: Mapping[str, Any],
     ) -> None:
-        ufunc(*inputs, out=outputs, **options)
+        shape = outputs[0].shape
+        if len(shape) > 1 and shape[0] > 1 and shape[-1] in _LONG_ROWS:
+            with np.errstate():  # which restores the buffer's size too
+                np.setbufsize(shape[-1] // 16 * 16)
+                ufunc(*inputs, out=outputs, **options)
+        else:
+            ufunc(*inputs, out=outputs, **options)
 
     def apply_small(self, ufunc: np.ufunc, first: Block | complex, second: Any) -> Block | None:
         block = first if type(first) is np.ndarray else second
@@ -116,6 +128,17 @@ class Host(Device):
 
     def synchronize(self) -> None:
         """NumPy returns when it is done."""
+
+    def take(self, block: Block, indices: Indices) -> Block:
+        if len(indices) > 1 or not block.flags.c_contiguous:  # which NumPy's take would copy
+            return block[indices]
+        return block.take(indices[0], 0, mode="clip")  # the fastest mode
+
+    def grouped(self, labels: Block, count: int) -> tuple[Block, list[int]]:
+        if count > _FEW_LABELS:
+            return super().grouped(labels, count)
+        groups = [np.flatnonzero(labels == label) for label in range(count)]
+        return np.concatenate(groups), [group.size for group in groups]
 
     def put(self, block: Block, indices: Indices, values: Block) -> None:
         block[indices] = values

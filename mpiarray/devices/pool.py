@@ -16,6 +16,15 @@ MAX_IDLE_BUFFERS = 16
 _CACHE_LINE = 64
 
 
+class _Buffer:
+    """It starts on a cache line, which malloc's do not, so that no vector store straddles two."""
+
+    def __init__(self, size: int) -> None:
+        memory = np.empty(size + _CACHE_LINE, np.uint8)
+        start = -memory.ctypes.data % _CACHE_LINE
+        self.size, self.description = size, memory[start : start + size].__array_struct__
+
+
 class Pool:
     """Keeps up to `limit` bytes that no array uses, and drops the oldest first.
 
@@ -23,27 +32,20 @@ class Pool:
     """
 
     def __init__(self, limit: int) -> None:
-        self.limit = limit
-        self._idle: list[Bytes] = []
+        self.limit, self.idle_bytes = limit, 0
+        self._idle: list[_Buffer] = []
         self._leased = self._most_leased = 0
         # Re-entrant, because the garbage collector can end a lease at any point.
         self._lock = threading.RLock()
 
-    @property
-    def idle_bytes(self) -> int:
-        return sum(buffer.size for buffer in self._idle)
-
     def take(self, nbytes: int) -> Bytes:
-        """Memory that comes back to the pool when the last view of it is gone."""
-        buffer = self._reuse(nbytes)
-        if buffer is None:
-            size = nbytes if nbytes > self.limit else _rounded_up(nbytes)
-            self.make_room(size)
-            buffer = _aligned(size)
+        """At least `nbytes`, which come back to the pool when the last view of them is gone."""
         with self._lock:
+            buffer = self._reuse(nbytes) or self._allocate(nbytes)
             self._leased += buffer.size
-            self._most_leased = max(self._most_leased, self._leased)
-        return np.asarray(_Lease(self, buffer, nbytes))
+            if self._leased > self._most_leased:
+                self._most_leased = self._leased
+        return np.asarray(_Lease(self, buffer))
 
     def make_room(self, nbytes: int) -> None:
         """Prepare for an allocation that no idle buffer serves."""
@@ -55,32 +57,43 @@ class Pool:
     def _shrink_to(self, nbytes: int) -> None:
         with self._lock:
             while self._idle and (len(self._idle) > MAX_IDLE_BUFFERS or self.idle_bytes > nbytes):
-                del self._idle[0]
+                size = self._idle.pop(0).size
+                self.idle_bytes -= size
 
-    def _reuse(self, nbytes: int) -> Bytes | None:
-        with self._lock:
-            idle, self._idle = self._idle, []
-            # The newest first: it is the likeliest to be in the processor's cache.
-            fits = (i for i in reversed(range(len(idle))) if 1 <= idle[i].size / nbytes <= 1.25)
-            found = next(fits, None)
-            buffer = None if found is None else idle.pop(found)
-            self._idle[:0] = idle
-            return buffer
+    def _reuse(self, nbytes: int) -> _Buffer | None:
+        idle, self._idle = self._idle, []
+        found = None
+        # The newest first: it is the likeliest to be in the processor's cache.
+        for buffer in reversed(idle):
+            if nbytes <= buffer.size <= 1.25 * nbytes:
+                idle.remove(found := buffer)
+                self.idle_bytes -= buffer.size
+                break
+        self._idle[:0] = idle
+        return found
 
-    def _give_back(self, buffer: Bytes) -> None:
+    def _allocate(self, nbytes: int) -> _Buffer:
+        size = nbytes if nbytes > self.limit else _rounded_up(nbytes)
+        self.make_room(size)
+        return _Buffer(size)
+
+    def _give_back(self, buffer: _Buffer) -> None:
         with self._lock:
             self._leased -= buffer.size
             if buffer.size <= self.limit:
                 self._idle.append(buffer)
-                self._shrink_to(self.limit)
+                self.idle_bytes += buffer.size
+                if self.idle_bytes > self.limit or len(self._idle) > MAX_IDLE_BUFFERS:
+                    self._shrink_to(self.limit)
 
 
 class _Lease:
     """The base object of a pooled array. Every view keeps it alive, and so out of the pool."""
 
-    def __init__(self, pool: Pool, buffer: Bytes, nbytes: int) -> None:
-        self._pool, self._buffer = pool, buffer
-        self.__array_interface__ = {**buffer.__array_interface__, "shape": (nbytes,)}
+    __slots__ = ("__array_struct__", "_buffer", "_pool")
+
+    def __init__(self, pool: Pool, buffer: _Buffer) -> None:
+        self._pool, self._buffer, self.__array_struct__ = pool, buffer, buffer.description
 
     def __del__(self) -> None:
         self._pool._give_back(self._buffer)
@@ -90,10 +103,3 @@ def _rounded_up(nbytes: int) -> int:
     """Up by at most an eighth, so that blocks that differ by a row can share buffers."""
     step = 1 << max(nbytes.bit_length() - 4, 0)
     return -(-nbytes // step) * step
-
-
-def _aligned(nbytes: int) -> Bytes:
-    """Start on a cache line, which malloc does not, so that no vector store straddles two."""
-    memory = np.empty(nbytes + _CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % _CACHE_LINE
-    return memory[start : start + nbytes]

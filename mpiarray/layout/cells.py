@@ -10,11 +10,13 @@ from .tiling import Tiling
 
 
 class Cell(NamedTuple):
-    key: Key
+    """A key of None stands for the whole."""
+
+    key: Key | None
     """The cell within the result's block."""
-    reads: tuple[tuple[int, Key], ...]
-    """For each operand, which source has the cell, and where. The sources are the operands'
-    blocks, followed by the received pieces."""
+    reads: tuple[tuple[int, Key | None], ...]
+    """For each operand, which source has the cell, and where. The sources are the operands,
+    followed by the received pieces."""
 
 
 class Cutting(NamedTuple):
@@ -29,16 +31,20 @@ class _Patchwork(NamedTuple):
     sources: dict[int, Region]
 
 
-def cut_into_cells(result: Tiling, operands: tuple[End, ...]) -> Cutting:
-    """For operands that broadcast to `result`, each at most a shift from where it is wanted."""
-    plan = plan_shifts(operands, result.grid._rank)
+def cut_into_cells(result: Tiling, operands: tuple[End | None, ...]) -> Cutting:
+    """For scalars (None), and arrays that are at most a shift from where they are wanted."""
+    plan = plan_shifts({n: end for n, end in enumerate(operands) if end}, result.grid._rank)
     patchworks = [
-        _Patchwork(held.shape, {} if held.region is None else {number: held.region})
-        for number, (held, _, _) in enumerate(operands)
+        _Patchwork((), {number: ()}) if end is None else _held(end[0], number)
+        for number, end in enumerate(operands)
     ]
     for number, (piece, _) in enumerate(plan.receives.slots, len(operands)):
         patchworks[piece.block].sources[number] = piece.region
     return Cutting(plan, _cells(result, patchworks) if result.local_size else ())
+
+
+def _held(tiling: Tiling, number: int) -> _Patchwork:
+    return _Patchwork(tiling.shape, {} if tiling.region is None else {number: tiling.region})
 
 
 def _cells(result: Tiling, operands: Sequence[_Patchwork]) -> tuple[Cell, ...]:
@@ -52,16 +58,20 @@ def _cells(result: Tiling, operands: Sequence[_Patchwork]) -> tuple[Cell, ...]:
                 cuts[axis].update(e for e in edges if block[axis][0] < e < block[axis][1])
     cells = itertools.product(*(itertools.pairwise(sorted(edges)) for edges in cuts))
     return tuple(
-        Cell(key_within(cell, block), tuple(_locate(cell, operand) for operand in operands))
+        Cell(_key(cell, block), tuple(_locate(cell, operand) for operand in operands))
         for cell in cells
     )
 
 
-def _locate(cell: Region, operand: _Patchwork) -> tuple[int, Key]:
+def _locate(cell: Region, operand: _Patchwork) -> tuple[int, Key | None]:
     spans = zip(cell[len(cell) - len(operand.shape) :], operand.shape, strict=True)
     needed = tuple((0, 1) if length == 1 else span for span, length in spans)
     return next(
-        (number, key_within(needed, region))
+        (number, _key(needed, region))
         for number, region in operand.sources.items()
         if intersection(needed, region) is not None
     )
+
+
+def _key(region: Region, block: Region) -> Key | None:
+    return None if region == block else key_within(region, block)

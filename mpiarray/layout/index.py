@@ -9,7 +9,7 @@ from .caching import cached
 from .placements import Owner
 from .region import Key, Shape, Span
 from .split import Split, indices_within
-from .strides import Strides
+from .strides import Strides, dense_strides
 from .tiling import Role, Tiling
 
 Part = int | range | None
@@ -89,6 +89,13 @@ def view_of(tiling: Tiling, strides: Strides, parts: tuple[Part, ...]) -> View:
             owners.update(owners_of(tiling, split, part))
     view = tiling.with_splits(splits, owners)
     return View(view, _local_key(tiling, parts), tuple(new_strides))
+
+
+@cached
+def sliced_view(tiling: Tiling, strides: Strides | None, itemsize: int, *kept: range) -> View:
+    """`view_of` for slices of the first axes. No strides stand for C order."""
+    strides = strides or dense_strides(tiling.shape, itemsize)
+    return view_of(tiling, strides, kept + tiling.ranges[len(kept) :])
 
 
 def owners_of(tiling: Tiling, split: Split, index: int) -> dict[int, Role]:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -53,8 +53,13 @@ class Messages:
     def nbytes(self) -> int:
         return sum(message.count for message in self.items) * self.unit
 
+    @cached_property
+    def each(self) -> tuple[tuple[int, slice, int], ...]:
+        """The peer, the bytes in the buffer, and the count of each message."""
+        return tuple((m.peer, self.bytes_at(m.offset, m.count), m.count) for m in self.items)
+
     def bytes_of(self, peer: int) -> slice | None:
-        return next((self.bytes_at(m.offset, m.count) for m in self.items if m.peer == peer), None)
+        return next((where for other, where, _ in self.each if other == peer), None)
 
     def bytes_at(self, offset: int, count: int) -> slice:
         return slice(offset * self.unit, (offset + count) * self.unit)
@@ -142,7 +147,7 @@ def pack(
 
 
 def pack_mixed(
-    pieces: Sequence[Piece], itemsizes: Sequence[int], unit: int, group_size: int
+    pieces: Sequence[Piece], itemsizes: Mapping[int, int], unit: int, group_size: int
 ) -> Packing:
     """For blocks of several dtypes. The widest come first in a message, so that all are aligned."""
     slots, messages, end = [], [], 0

@@ -1,6 +1,6 @@
 """One rank's part in a transfer: what it keeps, sends and receives."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .caching import cached
@@ -84,23 +84,24 @@ def plan_join(
     )
 
 
-def plan_shifts(shifts: tuple[End, ...], rank: int) -> Plan:
+def plan_shifts(shifts: Mapping[int, End], rank: int) -> Plan:
     """One exchange for arrays that each move by a shift. What the rank keeps is left out.
 
     A piece's `block` is the number of its array, among the receives too.
     """
-    sources, targets, itemsizes = zip(*shifts, strict=True)
+    sources, targets, sizes = zip(*shifts.values(), strict=True)
+    itemsizes = dict(zip(shifts, sizes, strict=True))
     grid, mesh_axes = sources[0].grid, _crossed_by_any(sources, targets)
     sends: list[Piece] = []
     receives: list[Piece] = []
     routines = set()
-    for index, (source, target, _) in enumerate(shifts):
+    for index, (source, target, _) in shifts.items():
         routines.add(choose_pattern(source, target).routine)
         ends = _Ends(source, target, grid, rank, mesh_axes)
         sends += [piece._replace(block=index) for piece in ends.sends()]
         receives += [piece._replace(block=index) for piece in ends.receives()]
     peers = group_size(grid, mesh_axes)
-    largest = sum(max(held.largest, wanted.largest) * size for held, wanted, size in shifts)
+    largest = sum(max(a.largest, b.largest) * size for a, b, size in shifts.values())
     unit = choose_unit(largest + peers * ALIGNMENT, peers)
     return Plan(
         next(r for r in (Routine.ALLTOALLV, Routine.NEIGHBOURS, Routine.LOCAL) if r in routines),
@@ -109,7 +110,7 @@ def plan_shifts(shifts: tuple[End, ...], rank: int) -> Plan:
         (),
         pack_mixed(sends, itemsizes, unit, peers),
         pack_mixed(receives, itemsizes, unit, peers),
-        tuple(end for end in shifts if end[0] is not end[1]),
+        tuple(end for end in shifts.values() if end[0] is not end[1]),
     )
 
 

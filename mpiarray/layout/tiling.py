@@ -39,6 +39,7 @@ class Tiling(metaclass=Interned):
         self.splits = splits
         self.roles = roles
         self.shape: Shape = tuple(split.length for split in splits)
+        self.ranges = tuple(map(range, self.shape))
         self.ndim = len(splits)
         self.size = math.prod(self.shape)
         self.largest = math.prod(split.longest for split in splits)

@@ -25,6 +25,8 @@ class Routine(Enum):
     ALLGATHERV = "Allgatherv"
     ALLTOALLV = "Alltoallv"
 
+    __hash__ = object.__hash__  # an Enum's own is written in Python
+
 
 class Pattern(NamedTuple):
     routine: Routine

@@ -22,6 +22,9 @@ from .aligning import Elementwise
 from .dispatch import unsupported
 from .operands import Home, stacked
 from .results import axis_order, destination
+from .shortcuts import usual_call
+
+_FAMILIAR = frozenset({DistArray, np.ndarray, float, int})
 
 
 class Ufunc:
@@ -70,7 +73,8 @@ def has_own_ufuncs(value: Any) -> bool:
 def array_ufunc(
     ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]
 ) -> Any:
-    if any(map(has_own_ufuncs, [*inputs, *options.get("out", ())])):
+    operands = (*inputs, *options.get("out", ()))
+    if not _FAMILIAR.issuperset(map(type, operands)) and any(map(has_own_ufuncs, operands)):
         return NotImplemented
     if method == "at":
         return OPERATIONS["ufunc_at"](ufunc, *inputs)
@@ -114,6 +118,9 @@ def _apply(
     ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, Any], layout: Layout | None
 ) -> Any:
     outs = options.pop("out", None) or (None,) * ufunc.nout
+    is_usual = not options and layout is None and len(outs) == 1
+    if is_usual and (result := usual_call(ufunc, inputs, outs[0])) is not None:
+        return result
     where, order = options.pop("where", True), options.pop("order", "K")
     masked = where is not True
     home = Home.of([*inputs, *outs, where], layout)

@@ -1,5 +1,6 @@
 """Indexing and assignment. A basic key gives a view."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..core.share import BoxShare, Share
 from ..core.table import is_boxed, operation, regularised, takes_boxes
 from ..devices.selection import is_gpu_array
 from ..layout.boxes.views import with_whole_axes
-from ..layout.index import parse_key, view_of
+from ..layout.index import parse_key, sliced_view, view_of
 from ..layout.split import Split
 from ..layout.strides import dense_strides
 from ..layout.tiling import replicated
@@ -22,11 +23,15 @@ from .operands import Home, unstretched, writable_share
 from .regularising import changes
 from .results import as_result, assign
 
+_ONLY_SLICES = frozenset({slice})
+
 
 @operation
 @takes_boxes
 def getitem(array: DistArray, key: Any) -> DistArray:
     """A view, without communication; or, collectively, a scalar or a copy."""
+    if (view := _sliced(array, key)) is not None:
+        return view
     if is_advanced(key):
         return _read_selection(array, key)
     if array._access is Access.SCALAR:  # like NumPy's, it gives copies, and scalars for fields
@@ -44,6 +49,12 @@ def getitem(array: DistArray, key: Any) -> DistArray:
 def setitem(array: DistArray, key: Any, value: Any) -> None:
     """Collective. Only the elements of `value` that are on another rank move."""
     writable_share(array, "the assignment destination")
+    if type(value) is DistArray and (view := _sliced(array, key)) is not None:
+        target, source = view._share, value._share
+        is_aligned = source.tiling is target.tiling and source.device is target.device
+        if is_aligned and source.block.dtype is target.block.dtype:
+            target.device.copy(target.block, source.block)
+            return
     if is_advanced(key):
         if not fill_boxes_where(array, key, value):
             _write_selection(array, key, value)
@@ -109,6 +120,19 @@ def _with_stand_in_indices(array: DistArray, key: Any) -> Any:
 def _has_moved_to_owner(array: DistArray, view: DistArray) -> bool:
     """Whether the layout of `view` depends on an integer in its key."""
     return is_boxed(array) or view._share.tiling.owner_axes != array._share.tiling.owner_axes
+
+
+def _sliced(array: DistArray, key: Any) -> DistArray | None:
+    """`_select` in few steps, for the usual key: slices, on a rank that has a block."""
+    share, slices = array._share, key if type(key) is tuple else (key,)
+    if type(share) is not Share or not _ONLY_SLICES.issuperset(map(type, slices)):
+        return None
+    tiling, device = share.tiling, share.device
+    if not (0 < len(slices) <= tiling.ndim and device.has_values) or tiling.region is None:
+        return None
+    parts: Any = map(operator.getitem, tiling.ranges, slices)
+    tiling, local_key, strides = sliced_view(tiling, array._strides, share.block.itemsize, *parts)
+    return DistArray(Share(share.block[local_key], tiling, device), strides, array._access)
 
 
 def _select(array: DistArray, key: Any) -> tuple[DistArray, bool]:

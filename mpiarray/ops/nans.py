@@ -1,12 +1,12 @@
 """Reductions that skip NaN: they put a neutral value in its place."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from .composing import composed, holds
 from .results import relocated
+from .warning import warn
 
 
 def _can_be_nan(a: Any) -> bool:
@@ -61,7 +61,7 @@ def _extreme(name: str, neutral: float) -> Any:
         if _can_be_nan(a) and initial is None:
             has_none = np.isnan(a).all(axis, keepdims=keepdims)
             if holds(has_none.any()):
-                warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=2)
+                warn("All-NaN slice encountered")
                 result = np.where(has_none, np.nan, result)[()]
         return relocated(result, out, None)
 

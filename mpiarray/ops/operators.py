@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..comm.recording import call_as
+from ..comm.recording import call_as, open_logs
 from ..comm.settings import WATCHES_CALLS
 from ..core.array import Access, DistArray
 from ..core.share import Share
@@ -16,6 +16,7 @@ from .aligning import Elementwise
 from .elementwise import apply_ufunc, has_own_ufuncs
 from .operands import Home
 from .results import destination
+from .shortcuts import usual_call
 
 _NUMBERS = (float, int, complex)
 
@@ -36,7 +37,7 @@ def binary_operator(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     """Small arrays in one layout skip the rules, which would cost more than the arithmetic."""
     array, other = (left, right) if type(left) is DistArray else (right, left)
     share = array._share
-    if type(share) is Share and array._strides is None and share.tiling.ndim:
+    if array._strides is None and type(share) is Share and share.tiling.ndim:
         if type(other) is DistArray:
             twin = other._share
             simple = twin.tiling is share.tiling and twin.device is share.device
@@ -48,7 +49,8 @@ def binary_operator(ufunc: np.ufunc, left: Any, right: Any) -> Any:
             block = share.device.apply_small(ufunc, first, second)
             if block is not None:
                 return DistArray(Share(block, share.tiling, share.device))
-    return general_operator(ufunc, left, right)
+    result = None if open_logs else usual_call(ufunc, (left, right))
+    return general_operator(ufunc, left, right) if result is None else result
 
 
 @hook

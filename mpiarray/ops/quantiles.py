@@ -1,7 +1,6 @@
 """Exact medians and quantiles: each line is sorted, and read at two places."""
 
 import math
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +15,7 @@ from .dispatch import unsupported
 from .operands import model_tiling
 from .results import destination, relocated
 from .sorting import sorted_lines
+from .warning import warn
 
 Reader = Callable[[Any], Any]
 
@@ -89,7 +89,7 @@ def _of_sorted(ordered: Any, skips_nan: bool, evaluate: Callable[..., Any]) -> A
     if skips_nan and has_nans:
         count = (~np.isnan(ordered)).sum(-1, keepdims=True)
         if holds((count == 0).any()):
-            warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=2)
+            warn("All-NaN slice encountered")
 
     def read(index: Any) -> Any:
         within = np.maximum(np.minimum(index, count - 1), 0)

@@ -1,7 +1,6 @@
 """Means and variances."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from .reductions import Axes, accumulator, reduced_axes, sum
 from .regularising import ignores_order
 from .reproducible import takes_reproducible
 from .results import as_result, deliver
+from .warning import warn
 
 
 @takes_reproducible
@@ -129,7 +129,7 @@ def _count(a: DistArray, axis: Axes, keepdims: bool, where: Any) -> Any:
 def _warn_unless_positive(count: Any, message: str) -> None:
     is_empty = (count <= 0).any()
     if not isinstance(plain(is_empty), DistArray) and is_empty:
-        warnings.warn(message, RuntimeWarning, stacklevel=4)
+        warn(message)
 
 
 def _float_for_integers(a: DistArray, dtype: DTypeLike | None) -> Any:

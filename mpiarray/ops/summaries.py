@@ -1,6 +1,5 @@
 """Averages, ranges, counts and covariances."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from ..core.table import takes_boxes
 from .composing import composed, holds
 from .dispatch import implements, plain
 from .operands import Home
+from .warning import warn
 
 
 @implements(np.average)
@@ -83,7 +83,7 @@ def cov(
     total = x.shape[1] if weights is None else weights.sum()
     freedom = total - ddof * (1 if trust is None else (weights * trust).sum() / total)
     if holds(freedom <= 0):
-        warnings.warn("Degrees of freedom <= 0 for slice", RuntimeWarning, stacklevel=2)
+        warn("Degrees of freedom <= 0 for slice")
         freedom = 0.0
     x -= average(x, 1, weights, keepdims=True)
     result = x @ (x if weights is None else x * weights).T.conj()

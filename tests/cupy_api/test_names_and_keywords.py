@@ -27,7 +27,8 @@ for path in ["cupy", "cupy.linalg", "cupy.fft", "cupy.cuda", "cupy.cuda.runtime"
              "cupy.cuda.Device", "cupy.cuda.Stream", "cupy.ndarray", "cupy.ufunc", "cupyx"]:
     for name, value in vars(eval(path)).items():
         private = name.startswith("_") and not (name.endswith("__") and inspect.isfunction(value))
-        imported = name in ("np", "SimpleNamespace", "garbage", "result_of") or name.isupper()
+        helpers = ("np", "SimpleNamespace", "contextmanager", "garbage", "result_of")
+        imported = name in helpers or name.isupper()
         if not (private or imported or name == "__init__"):
             parameters = inspect.signature(value).parameters if inspect.isfunction(value) else {}
             found[f"{path}.{name}"] = [

@@ -1,7 +1,6 @@
 """From NumPy's arguments to checked steps, and from their result to where the caller wants it."""
 
 import operator
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +16,7 @@ from ...rules.fourier import Step
 from ..dispatch import known
 from ..operands import Home, combined
 from ..results import as_result, check_out_shape, destination, relocated
+from ..warning import warn
 from .lines import conjugated
 from .stages import result_tiling, transformed_by
 
@@ -61,8 +61,7 @@ def _axes_and_lengths(shape: Shape, s: Any, axes: Any, kind: str) -> list[tuple[
 
 
 def _deprecated(message: str) -> None:
-    # Past this module, the public function and the three wrappers of an operation.
-    warnings.warn(f"{message} (deprecated in NumPy 2.0)", DeprecationWarning, stacklevel=8)
+    warn(f"{message} (deprecated in NumPy 2.0)", DeprecationWarning)
 
 
 def _steps(shape: Shape, requests: Sequence[tuple[str, Any, Any]]) -> tuple[Step, ...]:

@@ -1,0 +1,65 @@
+"""The real CuPy traces each fused function into one kernel. Only the launch needs a GPU."""
+
+import contextlib
+import re
+
+import cupy
+import numpy as np
+import pytest
+
+from mpiarray.devices import cuda_ufuncs
+from mpiarray.devices.cuda_fusion import fused_kernel
+from mpiarray.ops.fusing.graph import operand, program_for
+from mpiarray.ops.fusing.tracer import Tracer
+
+
+def without_memory(dtype):
+    memory = cupy.cuda.UnownedMemory(4096, 64, None, 0)
+    return cupy.ndarray((0, 2), dtype, cupy.cuda.MemoryPointer(memory, 0))
+
+
+def kernel_of(function, *dtypes):
+    """None if the function is to run step by step."""
+    results = function(*(Tracer(operand(without_memory(dtype))) for dtype in dtypes))
+    values = [result.value for result in (results if type(results) is tuple else [results])]
+    program, inputs = program_for(values, [value.dtype for value in values])
+    are_scalars = tuple(not isinstance(value, cupy.ndarray) for value in inputs)
+    fused = fused_kernel(cupy, program, tuple(map(cuda_ufuncs.kind_of, inputs)), are_scalars)
+    if fused is None:
+        return None
+    pairs = zip(inputs, fused.dtypes, strict=True)
+    arguments = [v if dtype is None else cuda_ufuncs.cast(cupy, v, dtype) for v, dtype in pairs]
+    with contextlib.suppress(cupy.cuda.runtime.CUDARuntimeError):
+        fused.kernel(*arguments, *(without_memory(value.dtype) for value in values))
+    *_, (kernel, _) = fused.kernel._memo.values()
+    assert fused.kernel.new_fusion is None and isinstance(kernel, cupy.ElementwiseKernel)
+    return kernel
+
+
+@pytest.mark.parametrize(
+    "ufunc",
+    sorted({f for f in vars(np).values() if isinstance(f, np.ufunc) and not f.signature}, key=str),
+    ids=str,
+)
+def test_every_loop_that_cupy_gets_right_is_fused(ufunc):
+    for types in ufunc.types:
+        if set(types) <= set("?bBhHiIlLqQefdFD->"):
+            codes = types[: ufunc.nin]
+            function, _ = cuda_ufuncs.loop_for(cupy, ufunc, tuple(map(np.dtype, codes)), {})
+            assert (kernel_of(ufunc, *codes) is not None) == isinstance(function, cupy.ufunc), types
+
+
+@pytest.mark.parametrize("code", "?BilefdFD")
+def test_scalars_casts_and_choices(code):
+    def function(a, z):
+        return np.where(a, a * 2, 1) + z.real, z.imag.astype(code), np.ones_like(a), a
+
+    kernel = kernel_of(function, code, "F")
+    assert sum(not parameter.is_const for parameter in kernel.in_params) == 4
+    assert not re.search(r"astype_\w+\(\S*complex\S* &in0, (?!\S*complex)", kernel.preamble)
+
+
+def test_single_precision_stays_single_and_scalars_are_arguments():
+    kernel = kernel_of(lambda a, b: 0.2 * (a + b) + 3, "f", "f")
+    assert "double" not in kernel.operation
+    assert kernel is kernel_of(lambda a, b: 0.7 * (a + b) + 5, "f", "f")
