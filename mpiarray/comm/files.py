@@ -14,8 +14,10 @@ from .mesh import Mesh, channel_along
 from .recording import log_event, open_logs
 from .runtime import MPI
 
-# Open MPI's collective calls send all data through a few ranks. If the disk fails one of those,
-# the others wait for ever. The runs are long and disjoint, so there is nothing to merge anyway.
+# Collective buffering sends all data through a few ranks. If the disk fails one of those, the
+# others wait for ever. The runs are long and disjoint, so there is nothing to merge anyway.
+# MPICH takes hints against it; on Open MPI only the independent calls avoid it.
+_HINTS = {"romio_cb_write": "disable", "romio_cb_read": "disable"}
 _SUFFIX = "" if MPI.get_vendor()[0] == "Open MPI" else "_all"
 READ, WRITE = f"Read_at{_SUFFIX}", f"Write_at{_SUFFIX}"
 
@@ -67,8 +69,8 @@ def shared_file(mesh: Mesh, path: str, writing: bool) -> Iterator[SharedFile]:
 
     A failure is raised on all ranks, and so must be any that leaves the block.
     """
-    poll, opened = channel_along(mesh).poll, []
-    descriptor = -1
+    poll, descriptor = channel_along(mesh).poll, -1
+    opened: list[SharedFile] = []
 
     def reach() -> None:  # unlike MPI, the system says why a rank cannot
         nonlocal descriptor
@@ -78,9 +80,10 @@ def shared_file(mesh: Mesh, path: str, writing: bool) -> Iterator[SharedFile]:
     def open_together() -> None:
         # ROMIO takes all before a colon for a driver's name, and Open MPI fails on long names.
         name = path if _PLAIN_PATH.fullmatch(path) else f"/dev/fd/{descriptor}"
+        mode, hints = MPI.MODE_RDWR if writing else MPI.MODE_RDONLY, MPI.Info.Create(_HINTS)
+        cleanup.callback(hints.Free)
         with _calling("File_open"):
-            handle = MPI.File.Open(mesh.comm, name, MPI.MODE_RDWR if writing else MPI.MODE_RDONLY)
-        opened.append(SharedFile(handle, descriptor))
+            opened.append(SharedFile(MPI.File.Open(mesh.comm, name, mode, hints), descriptor))
 
     with ExitStack() as cleanup:
         poll(reach)

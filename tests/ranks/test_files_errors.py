@@ -127,6 +127,15 @@ def test_a_full_disk(folder, monkeypatch, name, when):
         mpa.save(folder / name, x, dataset=dataset)
 
 
+@pytest.mark.host_only
+def test_a_full_disk_where_the_ranks_write_out_of_order(folder, monkeypatch):
+    """MPICH would then send the data through one rank, in rounds of 16 MiB."""
+    monkeypatch.setattr(replacing, "reserve", lambda path, nbytes: None)
+    x = mpa.ones(5 * 2**20)[::-1]
+    with unchanged(folder), pytest.raises(OSError, match=r"a\.npy"), files_limited_to(2**20):
+        mpa.save(folder / "a.npy", x)
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_a_read_only_folder(folder, name):
     x, is_root = mpa.ones(3), os.geteuid() == 0
