@@ -10,6 +10,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from .local_errors import is_local
 from .mesh import Mesh, channel_along
 from .recording import log_event, open_logs
 from .runtime import MPI
@@ -67,7 +68,7 @@ class SharedFile:
 def shared_file(mesh: Mesh, path: str, writing: bool) -> Iterator[SharedFile]:
     """Open a file that exists; if written, it is synced at the end. Collective.
 
-    A failure is raised on all ranks, and so must be any that leaves the block.
+    A failure is raised on all ranks.
     """
     poll, descriptor = channel_along(mesh).poll, -1
     opened: list[SharedFile] = []
@@ -92,8 +93,9 @@ def shared_file(mesh: Mesh, path: str, writing: bool) -> Iterator[SharedFile]:
             yield opened[0]
             if writing:
                 poll(opened[0].sync)
-        except Exception:  # not an interrupt, which the other ranks may not have had
-            poll(opened[0].close)
+        except Exception as error:  # not an interrupt, which the other ranks may not have had
+            if not is_local(error):
+                poll(opened[0].close)
             raise
         poll(opened[0].close)
 

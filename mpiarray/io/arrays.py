@@ -1,11 +1,13 @@
 """`save` and `load`."""
 
 import os
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ..comm.local_errors import on_each_rank
 from ..comm.mesh import is_connected, parent_of
 from ..comm.opening import open_device
 from ..comm.predicting import poll
@@ -92,8 +94,12 @@ def load(
     place, path, header = _look_up(mesh, where, file, dataset, max_header_size)
     array = _allocate(header, layout, where)
     target = (array.T if header.is_fortran else array)._share
+    fill = partial(_fill, target, place.format, path, header)
     with naming(place.path):
-        _fill(target, place.format, path, header)
+        if _can_ask(mesh, where) and parent_of(mesh).size > mesh.size:
+            on_each_rank(HOST, parent_of(mesh), fill)
+        else:
+            fill()
     return DistArray(array._share, array._strides, Access.READ_ONLY) if mmap_mode == "r" else array
 
 
@@ -121,12 +127,15 @@ def _is_fortran(array: DistArray) -> bool:
     return is_dense(*form, axis_order("F", array.ndim)) and not is_dense(*form, None)
 
 
+def _can_ask(mesh: Grid, where: Device) -> bool:
+    return is_connected(parent_of(mesh)) and where is not META and not dry_runs
+
+
 def _look_up(
     mesh: Grid, where: Device, file: PathLike, dataset: str | None, limit: int
 ) -> tuple[Place, str, Header]:
     """The place, its full path and its header, which one rank reads if it can tell the others."""
-    everyone = parent_of(mesh)
-    can_ask = is_connected(everyone) and where is not META and not dry_runs
+    everyone, can_ask = parent_of(mesh), _can_ask(mesh, where)
     place = agreed_place(HOST if can_ask else where, everyone, file, dataset, saving=False)
 
     def describe() -> tuple[str, Header]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ..comm.local_errors import is_local, on_each_rank
 from ..comm.opening import open_device
 from ..comm.predicting import poll
 from ..core.array import DistArray
@@ -71,8 +72,9 @@ class Checkpointer:
         try:
             manifest = self._write(draft, values, encoder.arrays)
             checkpoint = self._on_root(lambda: folders.commit(draft, manifest))
-        except Exception:
-            self._on_root(lambda: folders.discard(draft))
+        except Exception as error:
+            if not is_local(error):
+                self._on_root(lambda: folders.discard(draft))
             raise
         self._damaged.discard(checkpoint)  # its number is reused if the user has removed that one
         self._on_root(lambda: folders.prune(self.folder, self.keep, self._damaged))
@@ -170,10 +172,8 @@ class Checkpointer:
         return result
 
     def _on_each(self, work: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
-        """This rank's own result, but any rank's error: that of a smaller mesh too."""
-        results: list[Result] = []
-        self._poll(lambda: results.append(work(*args, **kwargs)))
-        return results[0]
+        device = open_device(self._mesh, "cpu")
+        return on_each_rank(device, self._mesh, lambda: work(*args, **kwargs))
 
 
 def _fingerprint(node: Node) -> bytes:

@@ -6,11 +6,11 @@ import os
 import secrets
 import shutil
 import stat
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+from ..comm.local_errors import is_local
 from .stored import on_first_rank
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
@@ -23,12 +23,15 @@ def scratch_beside(mesh: Any, path: str) -> Iterator[str]:
     """An unused name in the folder of `path`. What is left under it is removed. Collective."""
     scratch = on_first_rank(mesh, lambda: _hidden(path, f"{secrets.token_hex(4)}.tmp"))
     try:
-        yield scratch
-    finally:
-        if mesh.rank == 0:
-            _remove(scratch)
-        if isinstance(sys.exception(), Exception | None):  # an interrupt may be this rank's alone
+        with ExitStack() as cleanup:
+            if mesh.rank == 0:
+                cleanup.callback(_remove, scratch)
+            yield scratch
+    except Exception as error:  # not an interrupt, which may be this rank's alone
+        if not is_local(error):
             on_first_rank(mesh, lambda: None)
+        raise
+    on_first_rank(mesh, lambda: None)  # no rank returns before the folder is tidy
 
 
 def create(scratch: str, path: str) -> None:

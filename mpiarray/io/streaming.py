@@ -1,7 +1,7 @@
 """Carry an array between its layout and the pieces in which it is stored, a round at a time.
 
 `read` and `write` are called on every rank in every round, with None where it has no piece. An
-error in either is raised on all ranks.
+error in either is raised on all ranks; one in the exchange between them is local.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..comm.local_errors import failing_locally
 from ..comm.predicting import poll
 from ..core.array import DistArray
 from ..core.redistribute import aligned, copy_into, write_partial
@@ -31,7 +32,11 @@ def stream_out(source: Share, chunks: tuple[int, ...] | None, write: Access) -> 
     storage = Storage(tiling.shape, source.dtype.itemsize, chunks)
 
     def put(region: Region | None, block: Block) -> None:
-        write(None if region is None else (region, _on_host(block, source)))
+        piece = None
+        try:
+            piece = None if region is None else (region, _on_host(block, source))
+        finally:
+            write(piece)  # which may be collective
 
     if not (tiling.size and storage.itemsize):
         return
@@ -40,7 +45,8 @@ def stream_out(source: Share, chunks: tuple[int, ...] | None, write: Access) -> 
             _together(source, put, region, _part_of(source, region))
         return
     for window, holders, own in rounds(tiling.grid, storage):
-        blocks = aligned(_window_of(source, window), holders).blocks  # type: ignore[arg-type]
+        with failing_locally():
+            blocks = aligned(_window_of(source, window), holders).blocks  # type: ignore[arg-type]
         _together(source, put, own, blocks[0] if blocks else None)
         del blocks  # before the next round allocates
 
@@ -51,14 +57,13 @@ def stream_in(target: Share, chunks: tuple[int, ...] | None, stored: DType, read
     storage = Storage(tiling.shape, stored.itemsize, chunks)
 
     def get(region: Region | None, block: Block) -> None:
-        if region is None:
-            read(None)
-        elif not device.is_gpu and block.flags.c_contiguous and block.dtype == stored:
-            read((region, block))
-        else:
-            buffer = HOST.empty(block.shape, stored)
-            read((region, buffer))
-            device.load(block, buffer)
+        piece = None
+        try:
+            piece = None if region is None else (region, _room_for(block, stored, target))
+        finally:
+            read(piece)  # which may be collective
+        if piece is not None and piece[1] is not block:
+            device.load(block, piece[1])
 
     if not (tiling.size and storage.itemsize):
         return
@@ -69,9 +74,11 @@ def stream_in(target: Share, chunks: tuple[int, ...] | None, stored: DType, read
             _together(target, get, region, _part_of(target, region))
     else:
         for window, holders, own in rounds(tiling.grid, storage):
-            pieces = Share.empty(holders, target.dtype, device)
+            with failing_locally():
+                pieces = Share.empty(holders, target.dtype, device)
             _together(target, get, own, pieces.blocks[0] if pieces.blocks else None)
-            copy_into(pieces, _window_of(target, window))
+            with failing_locally():
+                copy_into(pieces, _window_of(target, window))
             del pieces
 
 
@@ -100,3 +107,8 @@ def _window_of(share: Share, window: Region) -> Share:
 
 def _on_host(block: Block, share: Share) -> NDArray[Any]:
     return np.asarray(share.readable(block, HOST), order="C")
+
+
+def _room_for(block: Block, stored: DType, share: Share) -> NDArray[Any]:
+    is_usable = not share.device.is_gpu and block.flags.c_contiguous and block.dtype == stored
+    return block if is_usable else HOST.empty(block.shape, stored)

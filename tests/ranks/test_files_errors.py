@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 import mpiarray as mpa
-from mpiarray.io import replacing
+from mpiarray import Layout, Mesh, Shard
+from mpiarray.io import replacing, streaming
 
 from ..matrix import sample, spread
 from ..oracle import RANK, SIZE, WORLD
@@ -111,6 +112,37 @@ def test_damaged_zarr(folder, victim):
     once(lambda: os.truncate(folder / "a.zarr" / victim, 20))
     with pytest.raises(ValueError, match=r"a\.zarr.* damaged"):
         mpa.load(folder / "a.zarr")
+
+
+def test_ranks_outside_the_mesh_hear_of_damage(folder):
+    mpa.save(folder / "a.zarr", mpa.arange(99))
+    once(lambda: os.truncate(folder / "a.zarr" / "c/0", 20))
+    with pytest.raises(ValueError, match=r"a\.zarr.* damaged"):
+        mpa.load(folder / "a.zarr", layout=Layout(Mesh(ranks=[SIZE - 1]), [Shard(0)]))
+
+
+def no_memory(*args):
+    raise MemoryError
+
+
+@pytest.mark.parametrize("step", ["_on_host", "_room_for"])
+def test_one_rank_lacks_the_memory_for_its_piece(folder, monkeypatch, step):
+    if RANK == SIZE - 1:
+        monkeypatch.setattr(streaming, step, no_memory)
+    with pytest.raises(MemoryError):
+        mpa.save(folder / "a.npy", mpa.ones(9))
+        mpa.load(folder / "a.npy")
+
+
+@pytest.mark.parametrize("step", ["aligned", "copy_into"])
+def test_no_mpi_call_follows_a_failed_exchange(folder, monkeypatch, step):
+    """If it failed on one rank alone, the others would never come to that call."""
+    checkpoints, x = mpa.Checkpointer(folder), spread(sample((4, 6)), "cyclic")
+    with mpa.record() as log, pytest.raises(MemoryError):
+        monkeypatch.setattr(streaming, step, lambda *args: no_memory(log.events.clear()))
+        checkpoints.save(x=x)
+        checkpoints.restore(layout=x.layout)
+    assert log.events == []
 
 
 @pytest.mark.parametrize("name", NAMES)
