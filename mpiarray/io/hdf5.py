@@ -74,7 +74,7 @@ def read(path: str, header: Header, target: Share) -> None:
 def write(path: str, name: str | None, source: Share) -> None:
     """Collective."""
     mesh = source.tiling.grid
-    with replacing.scratch_beside(mesh, path) as scratch:
+    with replacing.scratch_beside(mesh, path, in_turn=True) as scratch:
         offset = on_first_rank(mesh, lambda: _prepare(scratch, path, name, source))
         if offset is not None:
             write_run(scratch, offset, source)

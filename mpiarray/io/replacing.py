@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from ..comm.local_errors import is_local
+from .locking import locked
 from .stored import on_first_rank
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
@@ -19,14 +20,22 @@ _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 @contextmanager
-def scratch_beside(mesh: Any, path: str) -> Iterator[str]:
-    """An unused name in the folder of `path`. What is left under it is removed. Collective."""
-    scratch = on_first_rank(mesh, lambda: _hidden(path, f"{secrets.token_hex(4)}.tmp"))
+def scratch_beside(mesh: Any, path: str, in_turn: bool = False) -> Iterator[str]:
+    """An unused name in the folder of `path`. What is left under it is removed. Collective.
+
+    With `in_turn`, other such blocks for `path` wait, in this job or another.
+    """
+
+    def begin() -> str:
+        if in_turn:
+            cleanup.enter_context(locked(_hidden(path, "lock")))
+        scratch = _hidden(path, f"{secrets.token_hex(4)}.tmp")
+        cleanup.callback(_remove, scratch)
+        return scratch
+
     try:
         with ExitStack() as cleanup:
-            if mesh.rank == 0:
-                cleanup.callback(_remove, scratch)
-            yield scratch
+            yield on_first_rank(mesh, begin)
     except Exception as error:  # not an interrupt, which may be this rank's alone
         if not is_local(error):
             on_first_rank(mesh, lambda: None)

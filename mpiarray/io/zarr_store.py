@@ -80,7 +80,7 @@ def write(path: str, name: str | None, source: Share) -> None:
             if stored.exists():  # one that has only the fill value is left out
                 replacing.sync(str(stored))
 
-    with replacing.scratch_beside(mesh, path) as scratch:
+    with replacing.scratch_beside(mesh, path, in_turn=True) as scratch:
         draft = on_first_rank(mesh, lambda: _prepare(scratch, path, name, source))
         poll(HOST, mesh, lambda: arrays.append(_array(scratch, draft.dataset, "r+")))
         stream_out(source, draft.objects, put)

@@ -1,5 +1,7 @@
 """HDF5, NetCDF-4 and Zarr, held against their own libraries."""
 
+import errno
+import fcntl
 import os
 import sys
 import warnings
@@ -10,11 +12,12 @@ import pytest
 import zarr
 
 import mpiarray as mpa
+from mpiarray import Layout, Mesh, Shard
 from mpiarray.io import replacing
 
 from .. import matrix
 from ..matrix import sample, spread
-from ..oracle import WORLD, check
+from ..oracle import RANK, SIZE, WORLD, check
 from .test_files import data_calls, once, small_pieces  # noqa: F401
 
 KINDS = ["rows", "grid", "replicated", "partial", "cyclic"]
@@ -89,6 +92,25 @@ def test_saving_a_dataset_keeps_the_others(folder, name):
         with pytest.raises(ValueError, match=why):
             mpa.save(path, A, dataset=dataset)
     assert os.listdir(folder) == [name]
+
+
+@pytest.mark.parametrize("name", ["a.h5", "a.zarr"])
+def test_meshes_that_save_to_one_file_at_once_take_turns(folder, name):
+    own = mpa.full(5, RANK, layout=Layout(Mesh((-1, 1))[1], [Shard(0)]))
+    WORLD.Barrier()
+    mpa.save(folder / name, own, dataset=f"member{RANK}")
+    WORLD.Barrier()
+    assert [stored(folder / name, f"member{n}")[0] for n in range(SIZE)] == list(range(SIZE))
+    assert os.listdir(folder) == [name]
+
+
+def test_a_file_system_without_locks(folder, monkeypatch):
+    def refuse(descriptor, operation):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    mpa.save(folder / "a.h5", A)
+    assert (stored(folder / "a.h5", "data") == A).all() and os.listdir(folder) == ["a.h5"]
 
 
 def test_hdf5_keeps_attributes_reuses_space_and_goes_by_mpi_io(folder):
