@@ -3,6 +3,7 @@
 One rank makes room for a contiguous dataset, and all then write into it by MPI-IO.
 """
 
+import errno
 import os
 import shutil
 from contextlib import ExitStack
@@ -119,6 +120,7 @@ def _prepare(scratch: str, path: str, name: str | None, source: Share) -> int | 
     replacing.create(scratch, path)
     if os.path.exists(path) and os.path.getsize(path):
         with _opened(path) as old:
+            _check_closed(old, path)
             names = [] if name else _datasets(old, path)
             name = name or (only_dataset(names, path) if names else DEFAULT_DATASET)
             _check_replaceable(old, name, path)
@@ -133,6 +135,12 @@ def _prepare(scratch: str, path: str, name: str | None, source: Share) -> int | 
         offset = _allocate(file, name or DEFAULT_DATASET, kind, source.tiling.shape)
     replacing.reserve(scratch, os.path.getsize(scratch))
     return offset
+
+
+def _check_closed(file: Any, path: str) -> None:
+    """HDF5's lock stops other processes only. A writer in this one would go on in the old file."""
+    if file.id.get_intent() & _h5py().h5f.ACC_RDWR:
+        raise OSError(errno.EBUSY, "The file is open for writing; close it before saving", path)
 
 
 def _check_replaceable(file: Any, name: str, path: str) -> None:

@@ -5,6 +5,7 @@ import fcntl
 import os
 import sys
 import warnings
+from contextlib import nullcontext
 
 import h5py
 import numpy as np
@@ -111,6 +112,17 @@ def test_a_file_system_without_locks(folder, monkeypatch):
     monkeypatch.setattr(fcntl, "flock", refuse)
     mpa.save(folder / "a.h5", A)
     assert (stored(folder / "a.h5", "data") == A).all() and os.listdir(folder) == ["a.h5"]
+
+
+@pytest.mark.parametrize("holder", [0, SIZE - 1])
+def test_an_hdf5_file_that_the_program_still_writes_to_is_not_replaced(folder, holder):
+    path = folder / "a.h5"
+    with h5py.File(path, "w") if holder == RANK else nullcontext() as file:
+        with pytest.raises(OSError, match=r"a\.h5"):
+            mpa.save(path, A, dataset="u")
+        if holder == RANK:
+            file["late"] = [3]
+    check(mpa.load(path), np.array([3]))
 
 
 def test_hdf5_keeps_attributes_reuses_space_and_goes_by_mpi_io(folder):
