@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ..comm.predicting import poll
 from ..core.share import Share
 from ..devices import HOST
+from ..devices.base import DType
 from ..layout.region import Shape
 from . import replacing
 from .rounds import Storage, piece_bytes, piece_shape, tiles
@@ -73,12 +74,11 @@ def write(path: str, name: str | None, source: Share) -> None:
         if piece is None:
             return
         (region, block), steps = piece, draft.objects or ()
-        arrays[0][key_of(region)] = block
+        arrays[0][key_of(region)] = block.astype(arrays[0].dtype, copy=False)
         for tile in tiles(region, steps):  # only its writer can flush an object
             index = tuple(start // step for (start, _), step in zip(tile, steps, strict=True))
-            stored = Path(scratch, draft.dataset, arrays[0].metadata.encode_chunk_key(index))
-            if stored.exists():  # one that has only the fill value is left out
-                replacing.sync(str(stored))
+            key = arrays[0].metadata.encode_chunk_key(index)
+            replacing.sync(os.path.join(scratch, draft.dataset, key))
 
     with replacing.scratch_beside(mesh, path, in_turn=True) as scratch:
         draft = on_first_rank(mesh, lambda: _prepare(scratch, path, name, source))
@@ -96,7 +96,9 @@ def _is_array(node: Any) -> bool:
 
 
 def _array(path: str, name: str, mode: str) -> Any:
-    return _zarr().open_array(Path(path, name), mode=mode)  # a string could be taken for a URL
+    # Zarr would leave out a chunk that compares equal to the fill value, as -0j does to 0.
+    with _zarr().config.set({"array.write_empty_chunks": True}):
+        return _zarr().open_array(Path(path, name), mode=mode)  # a string could be taken for a URL
 
 
 def _node(path: str, name: str) -> Any:
@@ -130,14 +132,15 @@ def _prepare(scratch: str, path: str, name: str | None, source: Share) -> _Draft
     replaced, old = _place_for(path, name)
     os.mkdir(scratch, 0o700 if os.path.exists(path) else 0o777)  # as in `replacing.create`
     version = 3 if root is None else root.metadata.zarr_format
-    shape, dtype = source.tiling.shape, source.dtype
+    # Zarr 3 would label big-endian fields as little-endian, without swapping them.
+    dtype = source.dtype.newbyteorder("=") if version == 3 else source.dtype
     try:
         _zarr().create_array({}, shape=(1,), dtype=dtype, zarr_format=version)
     except (TypeError, ValueError):
         raise TypeError(f"Zarr has no type for {dtype}; save it as .npy") from None
     array = _zarr().create_array(
-        Path(scratch), name=name, shape=shape, dtype=dtype, zarr_format=version,
-        config={"write_empty_chunks": False}, **_chunking(source, old),
+        Path(scratch), name=name, shape=source.tiling.shape, dtype=dtype, zarr_format=version,
+        **_options(source, dtype, old),
     )  # fmt: skip
     return _Draft(name, array.shards or array.chunks or None, replaced)
 
@@ -157,10 +160,12 @@ def _place_for(path: str, name: str) -> tuple[str, Any]:
     return name, node
 
 
-def _chunking(source: Share, old: Any) -> dict[str, Any]:
+def _options(source: Share, dtype: DType, old: Any) -> dict[str, Any]:
     tiling = source.tiling
-    if old is not None and (old.shape, old.dtype) == (tiling.shape, source.dtype):
-        return {"chunks": old.chunks, "shards": old.shards, "compressors": old.compressors}
+    if old is not None and (old.shape, old.dtype) == (tiling.shape, dtype):
+        kept = {key: getattr(old, key) for key in ("chunks", "shards", "compressors", "fill_value")}
+        names = getattr(old.metadata, "dimension_names", None)  # Zarr 2 has them as an attribute
+        return kept | {"attributes": dict(old.attrs), "dimension_names": names}
     storage = Storage(tuple(max(n, 1) for n in tiling.shape), max(source.dtype.itemsize, 1))
     return {"chunks": piece_shape(storage, piece_bytes(storage, tiling.grid.size))}
 

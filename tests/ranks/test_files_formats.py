@@ -204,6 +204,29 @@ def test_a_consolidated_zarr_group_stays_true(folder, version):
     assert stored(path, "v").tolist() == [0, 1, 2, 3] and zarr.open(path).attrs["step"] == 7
 
 
+@pytest.mark.host_only
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.filterwarnings("ignore:The data type")
+def test_zarr_keeps_big_endian_fields_and_the_sign_of_zero(folder, version):
+    path = folder / "a.zarr"
+    once(lambda: zarr.open_group(path, zarr_format=version) and None)
+    for a in (np.ones(3, ">i2,>f8"), np.full(3, -0j), np.full(3, 5, ">i4")):
+        mpa.save(path, mpa.asarray(a), dataset="u")
+        assert repr(stored(path, "u").tolist()) == repr(a.tolist())
+        assert repr(mpa.load(path).to_numpy().tolist()) == repr(a.tolist())
+
+
+@pytest.mark.parametrize(("version", "names"), [(2, None), (3, ("x",))])
+def test_a_zarr_array_of_the_same_form_keeps_its_description(folder, version, names):
+    path, attributes = folder / "a.zarr", {"units": "K"}
+    options = {"zarr_format": version, "dimension_names": names, "attributes": attributes}
+    once(lambda: zarr.create_array(path, shape=(4,), dtype="f8", fill_value=-1, **options) and None)
+    mpa.save(path, mpa.zeros(4))
+    array = zarr.open(path, mode="r")
+    assert (dict(array.attrs), array.fill_value, array[...].tolist()) == (attributes, -1, [0] * 4)
+    assert getattr(array.metadata, "dimension_names", None) == names
+
+
 def test_a_zarr_store_is_replaced_where_folders_cannot_be_exchanged(folder, monkeypatch):
     monkeypatch.setattr(replacing, "_exchange", lambda first, second: False)
     for length in (3, 4):
