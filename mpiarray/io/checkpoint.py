@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from ..comm.local_errors import is_local, on_each_rank
 from ..comm.opening import open_device
 from ..comm.predicting import poll
+from ..comm.recording import call_as
 from ..core.array import DistArray
 from ..layout.grid import includes
 from ..layout.layout import Layout
@@ -61,6 +62,32 @@ class Checkpointer:
         Collective. Each rank writes its part of each `DistArray`, and reads back its share of the
         files for the checksums. Other values must be equal on all ranks. A dry run writes nothing.
         """
+        return self._as_operation("save", self._save, state)
+
+    def restore(
+        self,
+        *,
+        layout: Layout | Mapping[str, Any] | None = None,
+        device: str | Mapping[str, Any] | None = None,
+    ) -> dict[str, Any] | None:
+        """What the newest sound checkpoint was saved with, or None if there is no checkpoint.
+
+        `layout` and `device` are for all arrays, or dicts by name. Each damaged checkpoint gives a
+        `RuntimeWarning`; if all are damaged, that is a `ValueError`.
+
+        Collective. Each rank verifies its share of the files, and reads its part of each array.
+        """
+        choices = {"layout": layout, "device": device}
+        state, reports = self._as_operation("restore", self._restore, choices)
+        for report in reports:
+            warnings.warn(report, RuntimeWarning, stacklevel=2)
+        return state
+
+    def _as_operation(self, name: str, work: Callable[[Any], Result], given: Any) -> Result:
+        """One call to records, profiles and checks, which take its ranks from the mesh."""
+        return call_as(f"Checkpointer.{name}", lambda *_: work(given), (self._mesh, given), {})
+
+    def _save(self, state: dict[str, Any]) -> Path | None:
         encoder = Encoder(with_values=self._is_real)
         values = self._on_each(lambda: {name: encoder.node(v, name) for name, v in state.items()})
         self._check_agreement(values, encoder.arrays)
@@ -80,19 +107,8 @@ class Checkpointer:
         self._on_root(lambda: folders.prune(self.folder, self.keep, self._damaged))
         return checkpoint
 
-    def restore(
-        self,
-        *,
-        layout: Layout | Mapping[str, Any] | None = None,
-        device: str | Mapping[str, Any] | None = None,
-    ) -> dict[str, Any] | None:
-        """What the newest sound checkpoint was saved with, or None if there is no checkpoint.
-
-        `layout` and `device` are for all arrays, or dicts by name. Each damaged checkpoint gives a
-        `RuntimeWarning`; if all are damaged, that is a `ValueError`.
-
-        Collective. Each rank verifies its share of the files, and reads its part of each array.
-        """
+    def _restore(self, choices: dict[str, Any]) -> tuple[dict[str, Any] | None, list[str]]:
+        """The state, and a warning for each checkpoint that was passed over."""
         reports = []
         for checkpoint in self._on_root(lambda: folders.newest_first(self.folder)):
             try:
@@ -101,13 +117,12 @@ class Checkpointer:
                 self._damaged.add(checkpoint)
                 reports.append(f"{checkpoint} is damaged: {damage}")
                 continue
-            for report in reports:
-                warnings.warn(f"{report}; using {checkpoint.name}", RuntimeWarning, stacklevel=2)
-            return self._read(checkpoint, manifest, {"layout": layout, "device": device})
+            state = self._read(checkpoint, manifest, choices)
+            return state, [f"{report}; using {checkpoint.name}" for report in reports]
         if reports:
             advice = "no checkpoint is usable; to start afresh, move these away"
             raise ValueError("\n  ".join([f"{advice}:", *reports]))
-        return None
+        return None, []
 
     def _check_agreement(self, values: dict[str, Node], arrays: dict[str, DistArray]) -> None:
         """Rank 0 writes the manifest, so what another rank has besides would be lost."""

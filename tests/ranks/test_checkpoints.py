@@ -166,7 +166,7 @@ def test_checksums_are_as_specified_and_each_rank_reads_a_share(folder, monkeypa
     big, small = mpa.arange(12_000.0), mpa.asarray(A)
     with mpa.record() as log:
         path = mpa.Checkpointer(folder).save(small=small, big=big)
-    assert log.bytes_sent < 4000 * SIZE
+    assert log.bytes_sent < 4000 * SIZE and {e.call for e in log.events} == {"Checkpointer.save"}
     assert WORLD.allreduce(len(read)) == 98 and len(read) <= 98 // SIZE + 2
     for file, entry in json.loads((path / "manifest.json").read_text())["files"].items():
         data = (path / file).read_bytes()
