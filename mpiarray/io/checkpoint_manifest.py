@@ -57,7 +57,7 @@ def read_manifest(folder: Path) -> Manifest:
         text = (folder / MANIFEST).read_bytes()
     with _reading(SEAL):
         seal = (folder / SEAL).read_bytes()
-    if seal != _seal_of(text):
+    if seal.lower().split()[:1] != _seal_of(text).split()[:1]:  # tools differ in all but the digest
         raise Damage(f"{MANIFEST} does not match {SEAL}")
     try:
         return _parsed(json.loads(text), folder)
@@ -75,6 +75,8 @@ def _parsed(document: Any, folder: Path) -> Manifest:
             f"{folder} has format version {document['version']}, and this mpiarray reads up to "
             f"version {VERSION}; install a later release"
         )
+    if document["version"] != VERSION:
+        raise ValueError(f"its version is {document['version']!r}")
     files, piece_bytes = document["files"], document["piece_bytes"]
     if type(piece_bytes) is not int or piece_bytes < 1:
         raise ValueError(f"piece_bytes is {piece_bytes!r}")
@@ -103,7 +105,8 @@ def digests_of_share(
         first, last = (min(max(total * r // ranks - start, 0), size) for r in (rank, rank + 1))
         offsets = range(first + -first % piece_bytes, last, piece_bytes)
         if offsets:
-            with _reading(file):
+            # One rank has seen the file. If another cannot, they do not share the folder.
+            with _reading(file, (errno.EIO,)):
                 digests[file] = _digests(folder / file, offsets, size)
         start += size
     return digests
@@ -126,10 +129,10 @@ def checksums_from(sizes: Mapping[str, int], shares: Sequence[dict[str, bytes]])
 
 
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
+def _reading(name: str, signs: Sequence[int] = _SIGNS_OF_DAMAGE) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in _SIGNS_OF_DAMAGE:
+        if error.errno not in signs:
             raise
         raise Damage(f"{name} cannot be read ({error.strerror})") from error

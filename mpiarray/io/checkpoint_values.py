@@ -53,6 +53,11 @@ class Encoder:
         if self._with_values and array.device == "meta":
             raise ValueError(f"cannot save {name}: a meta array has no values")
         if array._access is Access.SCALAR:
+            if self._with_values and not array.has_values:
+                raise ValueError(
+                    f"cannot save {name}: only the ranks of its mesh know this scalar; "
+                    "redistribute it to a mesh of all ranks"
+                )
             return _leaf(array._value()[()], name) if self._with_values else None
         # The number keeps apart names that differ only in case, or in what is dropped.
         file = "-".join([str(len(self.arrays)), *re.findall(r"\w+", name[:60], re.ASCII)]) + ".npy"
@@ -124,6 +129,8 @@ def decoded(node: Node, load: Callable[..., DistArray], choices: Mapping[str, An
         return [decoded(item, load, choices_for(choices, i)) for i, item in enumerate(node)]
     if not isinstance(node, dict):
         return node
+    if len(node) != 1 or not node.keys() <= {"array", "tuple", "dict", *_LEAVES}:
+        raise ValueError(f"the manifest has a value of no known type, with members {list(node)}")
     ((tag, content),) = node.items()
     if tag == "array":
         return load(content, **choices)

@@ -207,6 +207,40 @@ def test_a_damaged_checkpoint_is_reported_and_does_not_displace_a_good_one(folde
         checkpoints.restore()
 
 
+def test_a_manifest_may_be_edited_and_sealed_again_with_other_tools(folder):
+    def edit():
+        rewrite_manifest(path, b'"step": 1', b'"step": 7')
+        digest = (path / "manifest.sha256").read_bytes()[:64]
+        (path / "manifest.sha256").write_bytes(digest.upper() + b" *manifest.json\r\n")
+
+    checkpoints, path = filled(folder, 1), folder / numbered(1)[0]
+    on_root(edit)
+    assert checkpoints.restore()["step"] == 7
+    on_root(lambda: rewrite_manifest(path, b'"step": 7', b'"step": {"dt": 1}'))
+    with pytest.raises(ValueError, match=r"no known type, with members \['dt'\]"):
+        checkpoints.restore()
+
+
+@several_ranks
+def test_a_folder_that_one_rank_cannot_see_is_not_called_damaged(folder, monkeypatch):
+    monkeypatch.setattr(checkpoint, "PIECE_BYTES", 100)
+    checkpoints = filled(folder, 1)
+    if RANK == SIZE - 1:
+        monkeypatch.setattr(checkpoint_manifest, "_digests", lambda *_: os.stat(folder / "absent"))
+    with pytest.raises(FileNotFoundError):
+        checkpoints.restore()
+
+
+@several_ranks
+def test_a_scalar_of_a_smaller_mesh_must_be_shared_first(folder):
+    checkpoints = mpa.Checkpointer(folder)
+    total = mpa.ones(3, layout=Layout(Mesh(ranks=[SIZE - 1]), [Shard(0)])).sum()
+    with pytest.raises(ValueError, match=r"cannot save total.*redistribute"):
+        checkpoints.save(total=total)
+    checkpoints.save(total=total.redistribute(Layout(Mesh(), [mpa.Replicate()])))
+    assert checkpoints.restore()["total"] == 3
+
+
 def test_a_newer_format_is_an_error_and_is_never_pruned(folder):
     checkpoints = filled(folder, 2)
     on_root(lambda: rewrite_manifest(folder / numbered(2)[0], b'"version": 1', b'"version": 2'))
