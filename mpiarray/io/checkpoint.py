@@ -85,7 +85,8 @@ class Checkpointer:
 
     def _as_operation(self, name: str, work: Callable[[Any], Result], given: Any) -> Result:
         """One call to records, profiles and checks, which take its ranks from the mesh."""
-        return call_as(f"Checkpointer.{name}", lambda *_: work(given), (self._mesh, given), {})
+        arguments = self._mesh, given
+        return call_as(f"Checkpointer.{name}", lambda mesh, given: work(given), arguments, {})
 
     def _save(self, state: dict[str, Any]) -> Path | None:
         encoder = Encoder(with_values=self._is_real)
@@ -158,8 +159,6 @@ class Checkpointer:
 
     def _read(self, checkpoint: Path, manifest: Manifest, choices: dict[str, Any]) -> Any:
         def read_array(file: str, **chosen: Any) -> DistArray:
-            if file not in manifest.sizes:
-                raise ValueError(f"the manifest of {checkpoint} does not list the file {file!r}")
             limit = manifest.sizes[file]  # whatever dtype was saved must come back
             return self._on_each(load, checkpoint / file, max_header_size=limit, **chosen)
 

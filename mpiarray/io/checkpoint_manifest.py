@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .checkpoint_values import check_node
+
 FORMAT, VERSION = "mpiarray checkpoint", 1
 MANIFEST, SEAL = "manifest.json", "manifest.sha256"
 PIECE_BYTES = 1 << 22
@@ -61,9 +63,9 @@ def read_manifest(folder: Path) -> Manifest:
         raise Damage(f"{MANIFEST} does not match {SEAL}")
     try:
         return _parsed(json.loads(text), folder)
-    except NewerFormat:
+    except (NewerFormat, MemoryError):
         raise
-    except (ValueError, TypeError, KeyError, AttributeError) as error:
+    except Exception as error:  # from JSON, Base64, struct or NumPy
         raise Damage(f"{MANIFEST} is malformed ({type(error).__name__}: {error})") from error
 
 
@@ -85,7 +87,8 @@ def _parsed(document: Any, folder: Path) -> Manifest:
             raise ValueError(f"{file!r} is not the name of an array's file")
     sizes = {file: int(entry["bytes"]) for file, entry in files.items()}
     checksums = {file: entry["checksum"] for file, entry in files.items()}
-    return Manifest(dict(document["values"]), sizes, checksums, piece_bytes)
+    check_node(list(document["values"].values()), files)
+    return Manifest(document["values"], sizes, checksums, piece_bytes)
 
 
 def check_sizes(folder: Path, manifest: Manifest) -> None:

@@ -8,7 +8,7 @@ import io
 import math
 import re
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -130,7 +130,7 @@ def decoded(node: Node, load: Callable[..., DistArray], choices: Mapping[str, An
     if not isinstance(node, dict):
         return node
     if len(node) != 1 or not node.keys() <= {"array", "tuple", "dict", *_LEAVES}:
-        raise ValueError(f"the manifest has a value of no known type, with members {list(node)}")
+        raise ValueError(f"it has a value of no known type, with members {list(node)}")
     ((tag, content),) = node.items()
     if tag == "array":
         return load(content, **choices)
@@ -140,6 +140,16 @@ def decoded(node: Node, load: Callable[..., DistArray], choices: Mapping[str, An
         pairs = [(_plain(key), item) for key, item in content]
         return {key: decoded(item, load, choices_for(choices, key)) for key, item in pairs}
     return _LEAVES[tag](content)
+
+
+def check_node(node: Node, files: Collection[str]) -> None:
+    """Raise if `node` cannot be decoded, without reading any of the `files`."""
+
+    def look_up(file: str) -> Any:
+        if file not in files:
+            raise ValueError(f"it does not list the file {file!r}")
+
+    decoded(node, look_up, {})
 
 
 def choices_for(choices: Mapping[str, Any], key: Any) -> dict[str, Any]:
@@ -168,7 +178,7 @@ def _items_of(node: Node) -> dict[Any, Node]:
 
 def _plain(node: Node) -> Any:
     def refuse(file: str) -> DistArray:
-        raise ValueError(f"the manifest has the array {file!r} where a plain value belongs")
+        raise ValueError(f"it has the array {file!r} where a plain value belongs")
 
     return decoded(node, refuse, {})
 
@@ -181,7 +191,7 @@ def _from_text(text: str) -> NDArray[Any]:
 def _generator(members: Node) -> Any:
     state, seed = _plain(members["state"]), _plain(members["seed"])
     if state["bit_generator"] not in _BIT_GENERATORS:
-        raise ValueError(f"the manifest has an unknown bit generator {state['bit_generator']!r}")
+        raise ValueError(f"it has an unknown bit generator {state['bit_generator']!r}")
     bits = getattr(np.random, state["bit_generator"])(np.random.SeedSequence(**(seed or _NO_SEED)))
     bits.state = state
     return Generator(bits) if members["library"] == "mpiarray" else np.random.Generator(bits)

@@ -189,6 +189,9 @@ DAMAGE = {
     "manifest.json does not match": lambda path: flip(path / "manifest.json", -7),
     "manifest.json cannot be read": lambda path: (path / "manifest.json").unlink(),
     "manifest.json is malformed": lambda path: rewrite_manifest(path, b"0-u.npy", b"../0-u.npy"),
+    "manifest.json is malformed .TypeError": lambda path: rewrite_manifest(
+        path, b'"step": 2', b'"step": {"complex": [null, 1]}'
+    ),
 }
 
 
