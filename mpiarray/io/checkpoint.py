@@ -9,8 +9,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ..comm.local_errors import is_local, on_each_rank
 from ..comm.opening import open_device
 from ..comm.predicting import poll
+from ..comm.recording import call_as
 from ..core.array import DistArray
 from ..layout.grid import includes
 from ..layout.layout import Layout
@@ -60,23 +62,7 @@ class Checkpointer:
         Collective. Each rank writes its part of each `DistArray`, and reads back its share of the
         files for the checksums. Other values must be equal on all ranks. A dry run writes nothing.
         """
-        encoder = Encoder(with_values=self._is_real)
-        values = self._on_each(lambda: {name: encoder.node(v, name) for name, v in state.items()})
-        self._check_agreement(values, encoder.arrays)
-        if not self._is_real:
-            for file, array in encoder.arrays.items():
-                save(self.folder / file, array)
-            return None
-        draft = self._on_root(lambda: folders.begin(self.folder))
-        try:
-            manifest = self._write(draft, values, encoder.arrays)
-            checkpoint = self._on_root(lambda: folders.commit(draft, manifest))
-        except Exception:
-            self._on_root(lambda: folders.discard(draft))
-            raise
-        self._damaged.discard(checkpoint)  # its number is reused if the user has removed that one
-        self._on_root(lambda: folders.prune(self.folder, self.keep, self._damaged))
-        return checkpoint
+        return self._as_operation("save", self._save, state)
 
     def restore(
         self,
@@ -91,6 +77,39 @@ class Checkpointer:
 
         Collective. Each rank verifies its share of the files, and reads its part of each array.
         """
+        choices = {"layout": layout, "device": device}
+        state, reports = self._as_operation("restore", self._restore, choices)
+        for report in reports:
+            warnings.warn(report, RuntimeWarning, stacklevel=2)
+        return state
+
+    def _as_operation(self, name: str, work: Callable[[Any], Result], given: Any) -> Result:
+        """One call to records, profiles and checks, which take its ranks from the mesh."""
+        arguments = self._mesh, given
+        return call_as(f"Checkpointer.{name}", lambda mesh, given: work(given), arguments, {})
+
+    def _save(self, state: dict[str, Any]) -> Path | None:
+        encoder = Encoder(with_values=self._is_real)
+        values = self._on_each(lambda: {name: encoder.node(v, name) for name, v in state.items()})
+        self._check_agreement(values, encoder.arrays)
+        if not self._is_real:
+            for file, array in encoder.arrays.items():
+                save(self.folder / file, array)
+            return None
+        draft = self._on_root(lambda: folders.begin(self.folder))
+        try:
+            manifest = self._write(draft, values, encoder.arrays)
+            checkpoint = self._on_root(lambda: folders.commit(draft, manifest))
+        except Exception as error:
+            if not is_local(error):
+                self._on_root(lambda: folders.discard(draft))
+            raise
+        self._damaged.discard(checkpoint)  # its number is reused if the user has removed that one
+        self._on_root(lambda: folders.prune(self.folder, self.keep, self._damaged))
+        return checkpoint
+
+    def _restore(self, choices: dict[str, Any]) -> tuple[dict[str, Any] | None, list[str]]:
+        """The state, and a warning for each checkpoint that was passed over."""
         reports = []
         for checkpoint in self._on_root(lambda: folders.newest_first(self.folder)):
             try:
@@ -99,13 +118,12 @@ class Checkpointer:
                 self._damaged.add(checkpoint)
                 reports.append(f"{checkpoint} is damaged: {damage}")
                 continue
-            for report in reports:
-                warnings.warn(f"{report}; using {checkpoint.name}", RuntimeWarning, stacklevel=2)
-            return self._read(checkpoint, manifest, {"layout": layout, "device": device})
+            state = self._read(checkpoint, manifest, choices)
+            return state, [f"{report}; using {checkpoint.name}" for report in reports]
         if reports:
             advice = "no checkpoint is usable; to start afresh, move these away"
             raise ValueError("\n  ".join([f"{advice}:", *reports]))
-        return None
+        return None, []
 
     def _check_agreement(self, values: dict[str, Node], arrays: dict[str, DistArray]) -> None:
         """Rank 0 writes the manifest, so what another rank has besides would be lost."""
@@ -141,8 +159,6 @@ class Checkpointer:
 
     def _read(self, checkpoint: Path, manifest: Manifest, choices: dict[str, Any]) -> Any:
         def read_array(file: str, **chosen: Any) -> DistArray:
-            if file not in manifest.sizes:
-                raise ValueError(f"the manifest of {checkpoint} does not list the file {file!r}")
             limit = manifest.sizes[file]  # whatever dtype was saved must come back
             return self._on_each(load, checkpoint / file, max_header_size=limit, **chosen)
 
@@ -170,10 +186,8 @@ class Checkpointer:
         return result
 
     def _on_each(self, work: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
-        """This rank's own result, but any rank's error: that of a smaller mesh too."""
-        results: list[Result] = []
-        self._poll(lambda: results.append(work(*args, **kwargs)))
-        return results[0]
+        device = open_device(self._mesh, "cpu")
+        return on_each_rank(device, self._mesh, lambda: work(*args, **kwargs))
 
 
 def _fingerprint(node: Node) -> bytes:

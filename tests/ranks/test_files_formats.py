@@ -1,8 +1,11 @@
 """HDF5, NetCDF-4 and Zarr, held against their own libraries."""
 
+import errno
+import fcntl
 import os
 import sys
 import warnings
+from contextlib import nullcontext
 
 import h5py
 import numpy as np
@@ -10,11 +13,12 @@ import pytest
 import zarr
 
 import mpiarray as mpa
+from mpiarray import Layout, Mesh, Shard
 from mpiarray.io import replacing
 
 from .. import matrix
 from ..matrix import sample, spread
-from ..oracle import WORLD, check
+from ..oracle import RANK, SIZE, WORLD, check
 from .test_files import data_calls, once, small_pieces  # noqa: F401
 
 KINDS = ["rows", "grid", "replicated", "partial", "cyclic"]
@@ -89,6 +93,36 @@ def test_saving_a_dataset_keeps_the_others(folder, name):
         with pytest.raises(ValueError, match=why):
             mpa.save(path, A, dataset=dataset)
     assert os.listdir(folder) == [name]
+
+
+@pytest.mark.parametrize("name", ["a.h5", "a.zarr"])
+def test_meshes_that_save_to_one_file_at_once_take_turns(folder, name):
+    own = mpa.full(5, RANK, layout=Layout(Mesh((-1, 1))[1], [Shard(0)]))
+    WORLD.Barrier()
+    mpa.save(folder / name, own, dataset=f"member{RANK}")
+    WORLD.Barrier()
+    assert [stored(folder / name, f"member{n}")[0] for n in range(SIZE)] == list(range(SIZE))
+    assert os.listdir(folder) == [name]
+
+
+def test_a_file_system_without_locks(folder, monkeypatch):
+    def refuse(descriptor, operation):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    mpa.save(folder / "a.h5", A)
+    assert (stored(folder / "a.h5", "data") == A).all() and os.listdir(folder) == ["a.h5"]
+
+
+@pytest.mark.parametrize("holder", [0, SIZE - 1])
+def test_an_hdf5_file_that_the_program_still_writes_to_is_not_replaced(folder, holder):
+    path = folder / "a.h5"
+    with h5py.File(path, "w") if holder == RANK else nullcontext() as file:
+        with pytest.raises(OSError, match=r"a\.h5"):
+            mpa.save(path, A, dataset="u")
+        if holder == RANK:
+            file["late"] = [3]
+    check(mpa.load(path), np.array([3]))
 
 
 def test_hdf5_keeps_attributes_reuses_space_and_goes_by_mpi_io(folder):
@@ -168,6 +202,29 @@ def test_a_consolidated_zarr_group_stays_true(folder, version):
     check(mpa.load(path), A)
     mpa.save(path, mpa.arange(4), dataset="v")
     assert stored(path, "v").tolist() == [0, 1, 2, 3] and zarr.open(path).attrs["step"] == 7
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.filterwarnings("ignore:The data type")
+def test_zarr_keeps_big_endian_fields_and_the_sign_of_zero(folder, version):
+    path = folder / "a.zarr"
+    once(lambda: zarr.open_group(path, zarr_format=version) and None)
+    for a in (np.ones(3, ">i2,>f8"), np.full(3, -0j), np.full(3, 5, ">i4")):
+        mpa.save(path, mpa.asarray(a), dataset="u")
+        assert repr(stored(path, "u").tolist()) == repr(a.tolist())
+        assert repr(mpa.load(path).to_numpy().tolist()) == repr(a.tolist())
+
+
+@pytest.mark.parametrize(("version", "names"), [(2, None), (3, ("x",))])
+def test_a_zarr_array_of_the_same_form_keeps_its_description(folder, version, names):
+    path, attributes = folder / "a.zarr", {"units": "K"}
+    options = {"zarr_format": version, "dimension_names": names, "attributes": attributes}
+    once(lambda: zarr.create_array(path, shape=(4,), dtype="f8", fill_value=-1, **options) and None)
+    mpa.save(path, mpa.zeros(4))
+    array = zarr.open(path, mode="r")
+    assert (dict(array.attrs), array.fill_value, array[...].tolist()) == (attributes, -1, [0] * 4)
+    assert getattr(array.metadata, "dimension_names", None) == names
 
 
 def test_a_zarr_store_is_replaced_where_folders_cannot_be_exchanged(folder, monkeypatch):
