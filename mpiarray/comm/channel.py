@@ -14,6 +14,7 @@ from ..layout.traffic import Routine
 from .failure import Failure
 from .recording import dry_runs, log_event, open_logs
 from .runtime import MPI
+from .settings import WATCHES_WAITS
 from .staging import Parcel, staged_block, staged_parcels
 from .window import Window, free_abandoned
 
@@ -61,6 +62,27 @@ class Channel:
             log_event(
                 routine.value, bytes_sent(send.messages, receive.messages, self.rank), started
             )
+
+    def exchange_during(
+        self,
+        work: Callable[[], None],
+        routine: Routine,
+        send: Parcel,
+        receive: Parcel,
+        device: Device,
+    ) -> None:
+        """Do `work`, which touches neither parcel, and if possible while the messages travel."""
+        is_timed = open_logs or WATCHES_WAITS  # and the work must not count as waiting
+        is_simple = routine is Routine.NEIGHBOURS and receive.messages.unit == 1
+        if is_timed or device.is_gpu or not is_simple:
+            self.exchange(routine, send, receive, device)
+            work()
+            return
+        requests = _posted(self._comm, send, receive, MPI.BYTE)
+        try:
+            work()
+        finally:
+            MPI.Request.Waitall(requests)
 
     def _gpu_to_stage(self, device: Device) -> Cuda | None:
         """None if MPI can take the device's buffers, which are then ready for it."""
@@ -144,12 +166,16 @@ def _bcast(comm: MPI.Intracomm, send: Parcel, receive: Parcel, unit: MPI.Datatyp
 
 
 def _neighbours(comm: MPI.Intracomm, send: Parcel, receive: Parcel, unit: MPI.Datatype) -> None:
+    MPI.Request.Waitall(_posted(comm, send, receive, unit))
+
+
+def _posted(comm: MPI.Intracomm, send: Parcel, receive: Parcel, unit: MPI.Datatype) -> list[Any]:
     requests = []
     for peer, where, count in receive.messages.each:
         requests.append(comm.Irecv((receive.buffer[where], count, unit), peer, 0))
     for peer, where, count in send.messages.each:
         requests.append(comm.Isend((send.buffer[where], count, unit), peer, 0))
-    MPI.Request.Waitall(requests)
+    return requests
 
 
 _ROUTINES = {

@@ -228,11 +228,13 @@ def common_parent(first: Grid, second: Grid) -> Mesh | None:
     return smaller if is_shared else None
 
 
-def channel_along(grid: Grid, mesh_axes: Iterable[int] | None = None) -> Channel:
+def channel_along(grid: Grid, mesh_axes: Sequence[int] | None = None) -> Channel:
     """The channel to the ranks that differ only along `mesh_axes`; by default to all."""
     assert isinstance(grid, Mesh)
-    axes = grid._axes if mesh_axes is None else tuple([grid._axes[axis] for axis in mesh_axes])
-    channel = grid._family[axes]._channel
+    if mesh_axes is None or len(mesh_axes) == grid.ndim:
+        channel = grid._channel
+    else:
+        channel = grid._family[tuple([grid._axes[axis] for axis in mesh_axes])]._channel
     if channel is None:
         grid._check_alive()
         raise NoValuesError(f"this needs data from other ranks, and none is reached by {grid}")

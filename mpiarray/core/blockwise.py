@@ -7,66 +7,67 @@ from typing import Any
 from ..devices import Block, Device
 from ..layout.boxes.views import projected
 from ..layout.caching import cached
-from ..layout.cells import Cutting, cut_into_cells
+from ..layout.cells import Cell, Cutting, cut_into_cells
 from ..layout.tiling import Tiling, settled
 from ..layout.traffic import is_shift
 from ..rules.elementwise import operand_tiling
 from ..rules.engine import Operand
 from .redistribute import aligned
+from .rehearsal import rehearse
 from .share import BoxShare, Share
-from .transfer import moved, received_pieces, safe_to_read
+from .transfer import exchange_pieces, moved, safe_to_read
 
 Kernel = Callable[[list[Any], tuple[Block, ...]], None]
 """Takes the inputs, which broadcast to the outputs, and fills the outputs."""
 
-Task = tuple[list[Any], tuple[Block, ...]]
-"""The arguments for one call of a kernel."""
 
-
-def blockwise(kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Share]) -> None:
+def blockwise(
+    kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Share], protect: bool = True
+) -> None:
     """Run an elementwise `kernel` into `outputs`, which share one tiling that is not `Partial`.
 
     Inputs other than shares are passed on as they are. Shifted inputs share one exchange, and are
     not realigned: the kernel runs on the part that is here already, and on each received part.
+    With `protect`, no call of the kernel reads what another one writes.
     """
-    for task in local_tasks(inputs, outputs, protect=True):
-        kernel(*task)
-
-
-def local_tasks(inputs: Sequence[Any], outputs: Sequence[Share], protect: bool) -> list[Task]:
-    """Collective. With `protect`, no task reads what another one writes."""
     first = outputs[0]
     if type(first) is BoxShare:
-        return _tasks_by_part(inputs, outputs)
+        _part_by_part(kernel, inputs, outputs)
+        return
     tiling, device = first.tiling, first.device
     values, shares = list(inputs), {}
     operands: list[Operand | None] = [None] * len(inputs)
     for place, value in enumerate(inputs):
         if isinstance(value, Share):
             share = shares[place] = _within_a_shift(value, tiling, device)
-            values[place] = share.block
-            operands[place] = share.tiling, share.block.itemsize
-    cutting = cutting_for(tiling, *operands)
-    if protect and cutting is not None and len(cutting.cells) > 1:
+            values[place], operands[place] = share.block, (share.tiling, share.block.itemsize)
+    cutting, blocks = cutting_for(tiling, *operands), tuple([out.block for out in outputs])
+    if cutting is None:
+        if first.block.size:
+            kernel(values, blocks)
+        return
+    if protect and len(cutting.inner + cutting.edges) > 1:
         for place, share in shares.items():
             values[place] = functools.reduce(safe_to_read, outputs, share).block
-    return tasks_of(cutting, values, tuple([output.block for output in outputs]), device)
+    cell_by_cell(kernel, cutting, values, blocks, device)
 
 
-def tasks_of(
-    cutting: Cutting | None, values: list[Any], outputs: tuple[Block, ...], device: Device
-) -> list[Task]:
-    """Collective. `values` are the operands' blocks, and the scalars."""
-    if cutting is None:
-        return [(values, outputs)] if outputs[0].size else []
-    sources = values + received_pieces(cutting.plan, values, device)
-    return [
-        (
-            [sources[number] if part is None else sources[number][part] for number, part in reads],
-            outputs if key is None else tuple([block[key] for block in outputs]),
-        )
-        for key, reads in (cutting.cells if device.has_values else ())
-    ]
+def cell_by_cell(
+    kernel: Kernel, cutting: Cutting, values: list[Any], outputs: tuple[Block, ...], device: Device
+) -> None:
+    """`values` are the operands' blocks and the scalars. The inner cell runs while edges travel."""
+
+    def run(cells: Sequence[Cell] = cutting.inner, sources: list[Any] = values) -> None:
+        for key, reads in cells:
+            kernel(
+                [sources[at] if part is None else sources[at][part] for at, part in reads],
+                outputs if key is None else tuple([block[key] for block in outputs]),
+            )
+
+    if not device.has_values:
+        rehearse(cutting.plan, device)
+    elif received := exchange_pieces(cutting.plan, values, device, meanwhile=run):
+        run(cutting.edges, values + received)
 
 
 @cached
@@ -90,14 +91,12 @@ def _within_a_shift(share: Share, result: Tiling, device: Device) -> Share:
     return aligned(share, operand_tiling(result, share.tiling.shape)).on(device)
 
 
-def _tasks_by_part(inputs: Sequence[Any], outputs: Sequence[Share]) -> list[Task]:
+def _part_by_part(kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Share]) -> None:
     written = list(zip(*(output.blocks for output in outputs), strict=True))
     read = [_by_part(v, outputs) if isinstance(v, Share) else [v] * len(written) for v in inputs]
-    return [
-        ([values[part] for values in read], blocks)
-        for part, blocks in enumerate(written)
-        if blocks[0].size
-    ]
+    for part, blocks in enumerate(written):
+        if blocks[0].size:
+            kernel([values[part] for values in read], blocks)
 
 
 def _by_part(share: Share, outputs: Sequence[Any]) -> dict[int, Block]:

@@ -15,19 +15,22 @@ from numpy.typing import NDArray
 
 from ..devices import Block, Device
 from ..layout.region import Shape
-from .blockwise import Kernel, Task
+from .blockwise import Kernel, blockwise
+from .share import Share
 
+Task = tuple[list[Any], tuple[Block, ...]]
+"""The arguments of a kernel."""
 Write = tuple[Block, Block]
 """A piece of an output, and the buffer that has its values."""
 Numbers = NDArray[np.int64]
 
 
-def sweep(kernel: Kernel, tasks: Sequence[Task], device: Device) -> None:
-    """`kernel` must read all its inputs before it writes, and may take arrays of one shape only.
-
-    The inputs that are no arrays are scalars.
-    """
-    tasks = sorted(tasks, key=lambda task: task[1][0].size)
+def sweep(kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Share]) -> None:
+    """`blockwise` for a kernel that reads before it writes. Its arrays all have one shape."""
+    device = outputs[0].device
+    tasks: list[Task] = []
+    blockwise(lambda *task: tasks.append(task), inputs, outputs, protect=False)
+    tasks.sort(key=lambda task: task[1][0].size)
     is_entangled = len(tasks) > 1 and device.any_overlap(
         [block for task in tasks for block in _read_elsewhere(task, device)],
         [block for _, outputs in tasks for block in outputs],

@@ -1,6 +1,6 @@
 """The transfer primitive: copy regions between tilings in at most one exchange."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -99,18 +99,19 @@ def moved(source: Share, tiling: Tiling | Mosaic) -> Share:
     return target
 
 
-def received_pieces(plan: Plan, held: Sequence[Block], device: Device) -> list[Block]:
+def exchange_pieces(
+    plan: Plan, held: Sequence[Block], device: Device, meanwhile: Callable[[], None]
+) -> list[Block]:
     """Carry out a plan of shifts, and leave the pieces in the buffer in which they arrive."""
     if plan.routine is Routine.LOCAL:
-        return []
-    if not device.has_values:
-        rehearse(plan, device)
+        meanwhile()
         return []
     send, receive = _buffer_for(plan.sends, device), _buffer_for(plan.receives, device)
     for (_, _, number, key, shape), where in plan.sends.slots:
         block = held[number]
-        device.copy(from_bytes(send.buffer[where], shape, block.dtype), block[key])
-    channel_along(plan.grid, plan.mesh_axes).exchange(plan.routine, send, receive, device)
+        from_bytes(send.buffer[where], shape, block.dtype)[...] = block[key]
+    channel = channel_along(plan.grid, plan.mesh_axes)
+    channel.exchange_during(meanwhile, plan.routine, send, receive, device)
     return [
         from_bytes(receive.buffer[where], piece.shape, held[piece.block].dtype)
         for piece, where in plan.receives.slots

@@ -190,6 +190,10 @@ class Device(ABC):
     def synchronize(self) -> None:
         """Wait until all work that has been started is done."""
 
+    def kernel_for(self, ufunc: np.ufunc, shape: Shape) -> Callable[..., None]:
+        """`apply` without options, for blocks of about this shape."""
+        return lambda inputs, outputs: self.apply(ufunc, inputs, outputs, {})
+
     def compile(self, program: Program, inputs: Sequence[Any]) -> Callable[..., None]:
         """A kernel for scalars and arrays of these dtypes. Raises if the device cannot run it."""
         samples = [np.empty(0, v.dtype) if hasattr(v, "dtype") else v for v in inputs]

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,10 @@ def _pool_limit() -> int:
     if not setting.isdecimal():
         raise ValueError(f"MPIARRAY_POOL_MIB must be a whole number of MiB, not {setting!r}")
     return int(setting) * 2**20
+
+
+def _has_long_rows(shape: Shape) -> bool:
+    return len(shape) > 1 and shape[-1] in _LONG_ROWS and math.prod(shape) > 4 * shape[-1]
 
 
 class Host(Device):
@@ -88,13 +92,17 @@ class Host(Device):
         outputs: tuple[Block, ...],
         options: Mapping[str, Any],
     ) -> None:
-        shape = outputs[0].shape
-        if len(shape) > 1 and shape[0] > 1 and shape[-1] in _LONG_ROWS:
+        if _has_long_rows(shape := outputs[0].shape):
             with np.errstate():  # which restores the buffer's size too
                 np.setbufsize(shape[-1] // 16 * 16)
                 ufunc(*inputs, out=outputs, **options)
         else:
             ufunc(*inputs, out=outputs, **options)
+
+    def kernel_for(self, ufunc: np.ufunc, shape: Shape) -> Callable[..., None]:
+        if _has_long_rows(shape):
+            return super().kernel_for(ufunc, shape)
+        return lambda inputs, outputs: ufunc(*inputs, out=outputs)
 
     def apply_small(self, ufunc: np.ufunc, first: Block | complex, second: Any) -> Block | None:
         block = first if type(first) is np.ndarray else second
@@ -109,7 +117,8 @@ class Host(Device):
         options: Mapping[str, Any],
     ) -> Block:
         # A reduction's dtype may select only the kind, not a time unit or a byte order.
-        return self.owned(np.asarray(ufunc.reduce(block, axes, dtype.type, **options), dtype))
+        result = np.asarray(ufunc.reduce(block, axes, dtype.type, **options), dtype)
+        return self.owned(result) if result.ndim > 1 else result
 
     def accumulate(self, ufunc: np.ufunc, block: Block, axis: int, out: Block) -> None:
         ufunc.accumulate(block, axis, out.dtype.type, out)

@@ -21,7 +21,9 @@ class Cell(NamedTuple):
 
 class Cutting(NamedTuple):
     plan: Plan
-    cells: tuple[Cell, ...]
+    inner: tuple[Cell, ...]
+    """At most one, which needs nothing from other ranks."""
+    edges: tuple[Cell, ...]
 
 
 class _Patchwork(NamedTuple):
@@ -40,7 +42,9 @@ def cut_into_cells(result: Tiling, operands: tuple[End | None, ...]) -> Cutting:
     ]
     for number, (piece, _) in enumerate(plan.receives.slots, len(operands)):
         patchworks[piece.block].sources[number] = piece.region
-    return Cutting(plan, _cells(result, patchworks) if result.local_size else ())
+    cells = _cells(result, patchworks) if result.local_size else ()
+    inner = tuple(cell for cell in cells if max(at for at, _ in cell.reads) < len(operands))
+    return Cutting(plan, inner, tuple(cell for cell in cells if cell not in inner))
 
 
 def _held(tiling: Tiling, number: int) -> _Patchwork:

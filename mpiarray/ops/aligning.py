@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.array import DistArray
-from ..core.blockwise import Kernel, blockwise, local_tasks
+from ..core.blockwise import Kernel, blockwise
 from ..core.share import BoxShare, Share
 from ..core.sweep import sweep
 from ..devices import Block
@@ -56,10 +56,7 @@ class Elementwise:
         """Fill `targets`, through a buffer for each that is not where the work is best done."""
         work = self._workplace(targets[0])
         buffers = [self._buffer_for(target, work) for target in targets]
-        if in_pieces:
-            sweep(kernel, local_tasks(self.operands, buffers, protect=False), self.device)
-        else:
-            blockwise(kernel, self.operands, buffers)
+        (sweep if in_pieces else blockwise)(kernel, self.operands, buffers)
         for target, buffer in zip(targets, buffers, strict=True):
             if buffer is not target:
                 assign(target, buffer)

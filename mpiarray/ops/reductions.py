@@ -7,8 +7,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from ..core.array import DistArray
+from ..core.array import Access, DistArray
 from ..core.blockwise import broadcast_block
+from ..core.combine import resolve
 from ..core.share import Share
 from ..devices import Block
 from ..devices.base import DType
@@ -16,7 +17,7 @@ from ..devices.monoids import OPS, identity
 from ..layout.caching import cached
 from ..layout.layout import Layout
 from ..layout.tiling import Tiling, settled
-from ..rules.reduction import terms_tiling
+from ..rules.reduction import reduced_tiling, terms_tiling
 from .dispatch import implements, plain
 from .operands import Home, as_mask, combined, miniature
 from .regularising import ignores_order
@@ -24,6 +25,7 @@ from .reproducible import reproducible_sum, takes_reproducible
 from .results import deliver
 
 Axes = int | tuple[int, ...] | None
+_SCALAR = Access.SCALAR  # looking an Enum's member up is slow
 
 
 class _Recipe(NamedTuple):
@@ -57,6 +59,9 @@ def reduce(
     """Collective. The terms, each the size of a rank's part of the result, are all that moves."""
     if type(a) is DistArray and out is None and where is True:
         share = a._share
+        is_plain = axis is None and dtype is None and initial is None and layout is None
+        if is_plain and not (keepdims or reproducible) and (total := _total(ufunc, share)):
+            return DistArray(total, None, _SCALAR)
     else:
         home = Home.of((a, out, where), layout)
         share = home.share(a).on(home.device)
@@ -87,6 +92,27 @@ def reduce(
         return deliver(Share.empty(terms, recipe.term_dtype, device), recipe.dtype, out, layout)
     block = device.reduce(ufunc, share.block, recipe.axes, recipe.term_dtype, options)
     return deliver(Share(block, terms, device), recipe.dtype, out, layout)
+
+
+def _total(ufunc: np.ufunc, share: Share) -> Share | None:
+    """The usual reduction, of all elements, in few steps. None if it needs the general ones."""
+    block, device = share.block, share.device
+    found = _total_recipe(ufunc, share.tiling, block.dtype) if device.has_values else None
+    if found is None:
+        return None
+    axes, dtype, terms, result = found
+    term = device.reduce(ufunc, block, axes, dtype, {})
+    return resolve(Share(term, terms, device), result, scratch=True)
+
+
+@cached
+def _total_recipe(
+    ufunc: np.ufunc, tiling: Tiling, operand: DType
+) -> tuple[tuple[int, ...], DType, Tiling, Tiling] | None:
+    axes, dtype, term_dtype, terms, _ = _recipe(ufunc, tiling, operand, None, None, False, True)
+    if tiling.partial_op or term_dtype != dtype or not tiling.local_size:
+        return None
+    return axes, dtype, terms, reduced_tiling(terms)
 
 
 @cached

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.array import Access, DistArray
-from ..core.blockwise import blockwise, cutting_for, is_near, tasks_of
+from ..core.blockwise import Kernel, blockwise, cell_by_cell, cutting_for, is_near
 from ..core.share import Share
 from ..devices import Device
 from ..devices.base import DType
@@ -20,7 +20,6 @@ from ..layout.tiling import Tiling
 from ..rules.elementwise import elementwise_rule, output_rule
 
 _WEAK = frozenset({bool, float, complex})
-_NO_OPTIONS: dict[str, Any] = {}
 
 Form = tuple[Tiling, DType, Strides | None, Device]
 """Of an array. A scalar's form is its type; but an integer's is itself, since it may not fit."""
@@ -31,6 +30,7 @@ class _Recipe(NamedTuple):
     dtype: DType
     device: Device
     cutting: Cutting | None
+    kernel: Kernel
 
 
 def usual_call(ufunc: np.ufunc, inputs: Sequence[Any], out: Any = None) -> DistArray | None:
@@ -52,10 +52,12 @@ def usual_call(ufunc: np.ufunc, inputs: Sequence[Any], out: Any = None) -> DistA
     recipe = _recipe(ufunc, None, *forms)
     if recipe is None:
         return None
-    tiling, dtype, device, cutting = recipe
+    tiling, dtype, device, cutting, kernel = recipe
     block = device.empty(tiling.local_shape, dtype)
-    for arguments, outputs in tasks_of(cutting, values, (block,), device):
-        device.apply(ufunc, arguments, outputs, _NO_OPTIONS)
+    if cutting is not None:
+        cell_by_cell(kernel, cutting, values, (block,), device)
+    elif block.size:
+        kernel(values, (block,))
     return DistArray(Share(block, tiling, device))
 
 
@@ -65,11 +67,11 @@ def _into(out: Any, ufunc: np.ufunc, inputs: Sequence[Any], forms: list[Any]) ->
     target = out._share
     if type(target) is not Share:
         return None
-    device = target.device
-    if _recipe(ufunc, (target.tiling, target.block.dtype, None, device), *forms) is None:
+    recipe = _recipe(ufunc, (target.tiling, target.block.dtype, None, target.device), *forms)
+    if recipe is None:
         return None
     operands = [value._share if type(value) is DistArray else value for value in inputs]
-    blockwise(lambda blocks, outs: device.apply(ufunc, blocks, outs, {}), operands, [target])
+    blockwise(recipe.kernel, operands, [target])
     return out
 
 
@@ -90,7 +92,8 @@ def _recipe(ufunc: np.ufunc, out: Form | None, *forms: Any) -> _Recipe | None:
     if not all(is_near(tiling, result) for tiling, _ in signature):
         return None
     operands = ((form[0], form[1].itemsize) if type(form) is tuple else None for form in forms)
-    return _Recipe(result, dtype, device, cutting_for(result, *operands))
+    kernel = device.kernel_for(ufunc, result.local_shape)
+    return _Recipe(result, dtype, device, cutting_for(result, *operands), kernel)
 
 
 def _is_usual(form: Form, first: Form) -> bool:
