@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
@@ -83,8 +83,3 @@ def sample_of(array: Any, length: int = 1) -> Any:
 def holds(flag: Any) -> bool:
     """Whether a check has found something. Without values it finds nothing."""
     return not (isinstance(flag, DistArray) and not flag._share.device.has_values) and bool(flag)
-
-
-def with_kept_axes(result: Any, axes: Sequence[int], keepdims: bool) -> Any:
-    """The result of a reduction along `axes`, as `keepdims` asks."""
-    return np.expand_dims(result, tuple(axes)) if keepdims and axes else result
