@@ -35,10 +35,11 @@ class Methods:
         return OPERATIONS["transpose"](self, axes[0] if len(axes) == 1 else axes or None)
 
     def fill(self, value: Any) -> None:
-        """Set every element to the scalar `value`."""
+        """Set every element to the scalar `value`. Collective, as assignment."""
         OPERATIONS["fill"](self, value)
 
     def conj(self: Any) -> Any:
+        """The complex conjugate; the array itself unless it is complex. Collective, as a ufunc."""
         return np.conjugate(self) if self.dtype.kind == "c" else self
 
     def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> Any:
@@ -54,15 +55,16 @@ class Methods:
         return OPERATIONS["clip"](self, min, max, out, **kwargs)
 
     def sort(self: Any, axis: int = -1, *args: Any, **kwargs: Any) -> None:
-        """`mpiarray.sort` in place."""
+        """`mpiarray.sort` in place. Collective."""
         self[...] = OPERATIONS["sort"](self, int(axis), *args, **kwargs)
 
     def partition(self: Any, kth: Any, axis: int = -1, *args: Any, **kwargs: Any) -> None:
-        """`mpiarray.partition` in place."""
+        """`mpiarray.partition` in place. Collective."""
         self[...] = OPERATIONS["partition"](self, kth, int(axis), *args, **kwargs)
 
     conjugate = conj
     ravel, flatten, repeat = method("ravel"), method("flatten"), method("repeat")
+    flatten.__doc__ = "`mpiarray.ravel` that always copies. Collective."
     squeeze, swapaxes, diagonal = method("squeeze"), method("swapaxes"), method("diagonal")
     take, put, nonzero = method("take"), method("put"), method("nonzero")
     argsort, argpartition = method("argsort"), method("argpartition")

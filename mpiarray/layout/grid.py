@@ -21,16 +21,24 @@ class Grid:
         rank_names: tuple[str, ...] | None = None,
     ) -> None:
         self.shape = shape
+        """The number of ranks along each axis."""
         self.names = axis_names(names, len(shape))
+        """The name of each axis; by default "x", "y" and "z"."""
         self.ndim = len(shape)
+        """The number of axes."""
         self.size = math.prod(shape)
+        """The number of ranks."""
         self.rank_names = rank_names
+        """The name of each rank, or None."""
         self.is_member = rank is not None
+        """Whether this process is one of the ranks."""
         # A process outside the grid goes through rank 0's motions, without values.
         self._rank = rank or 0
         self._coords = coords_of(self, self._rank)
         self.rank = rank
+        """This process's number among the ranks, or None if it is not a member."""
         self.coords = self._coords if self.is_member else None
+        """This rank's position along each axis, or None if it is not a member."""
         # An identity for each rank that holds across grids.
         self._processes = range(self.size) if processes is None else processes
 

@@ -84,6 +84,7 @@ class Layout:
 
     @property
     def mesh(self) -> Any:
+        """The `Mesh` whose ranks hold the array."""
         return self._mesh
 
     @property

@@ -14,7 +14,9 @@ class Shard:
     """Split array axis `axis` into `sizes`, or without them as `numpy.array_split` does."""
 
     axis: int
+    """The array axis."""
     sizes: Sequence[int] | None = None
+    """The length of the block at each coordinate of the mesh axis."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "axis", operator.index(self.axis))
@@ -39,6 +41,7 @@ class Partial:
     """Every coordinate holds a term; the array's value is the terms combined by `op`."""
 
     op: str = "sum"
+    """One of "sum", "prod", "min" and "max"."""
 
     def __post_init__(self) -> None:
         if self.op not in PARTIAL_OPS:
@@ -53,6 +56,7 @@ class Owner:
     """Only coordinate `coord` holds anything."""
 
     coord: int
+    """The position along the mesh axis."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "coord", operator.index(self.coord))

@@ -23,8 +23,11 @@ class Box:
     """
 
     offset: Shape
+    """The index of its first element in the whole array."""
     shape: Shape
+    """Its length along each axis."""
     rank: int | str
+    """The mesh rank that holds it."""
 
 
 def as_integers(values: ShapeLike) -> Shape:

@@ -21,7 +21,7 @@ def _at_least(namesake: Any, ndim: int) -> Any:
         return results[0] if len(results) == 1 else results
 
     function.__name__ = function.__qualname__ = namesake.__name__
-    function.__doc__ = f"Each array, or a view of it, with at least {ndim} axes."
+    function.__doc__ = f"Each array, or a view of it, with {ndim} or more axes. No communication."
     return implements(namesake)(takes_boxes(function))
 
 
@@ -39,7 +39,7 @@ atleast_3d = _at_least(np.atleast_3d, 3)
 @implements(np.broadcast_arrays)
 @takes_boxes
 def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[DistArray, ...]:
-    """Views of one shape."""
+    """Views of one shape. No communication."""
     arrays: list[Any] = list(map(Home.of(args).view, args))
     shape = np.broadcast_shapes(*(array.shape for array in arrays))
     return tuple(a if a.shape == shape else np.broadcast_to(a, shape) for a in arrays)  # type: ignore[misc]
@@ -48,14 +48,14 @@ def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[DistArray, ...]:
 @implements(np.matrix_transpose)
 @takes_boxes
 def matrix_transpose(x: DistArray, /) -> DistArray:
-    """A view with the last two axes exchanged."""
+    """A view with the last two axes exchanged. No communication."""
     return x.mT
 
 
 @implements(np.flipud)
 @takes_boxes
 def flipud(m: DistArray) -> DistArray:
-    """`flip` along axis 0."""
+    """A view in reverse order along axis 0. No communication."""
     np.flipud(outline(m))
     return m[::-1]
 
@@ -63,7 +63,7 @@ def flipud(m: DistArray) -> DistArray:
 @implements(np.fliplr)
 @takes_boxes
 def fliplr(m: DistArray) -> DistArray:
-    """`flip` along axis 1."""
+    """A view in reverse order along axis 1. No communication."""
     np.fliplr(outline(m))
     return m[:, ::-1]
 
@@ -71,7 +71,10 @@ def fliplr(m: DistArray) -> DistArray:
 @implements(np.rot90)
 @takes_boxes
 def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> DistArray:
-    """A view that is turned `k` times, from the first of `axes` towards the second."""
+    """A view that is turned `k` times, from the first of `axes` towards the second.
+
+    No communication.
+    """
     np.rot90(outline(m), k, axes)
     first, second = normalize_axis_tuple(axes, m.ndim)
     for _ in range(k % 4):
@@ -82,7 +85,7 @@ def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> DistArray:
 @implements(np.hsplit)
 @takes_boxes
 def hsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
-    """`split` along axis 1, or a vector along its only one."""
+    """Views that `split` axis 1, or the only axis of a vector."""
     np.hsplit(outline(ary), 1)
     return np.split(ary, indices_or_sections, min(ary.ndim - 1, 1))
 
@@ -90,7 +93,7 @@ def hsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
 @implements(np.vsplit)
 @takes_boxes
 def vsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
-    """`split` along axis 0."""
+    """Views that `split` axis 0."""
     np.vsplit(outline(ary), 1)
     return np.split(ary, indices_or_sections, 0)
 
@@ -98,21 +101,21 @@ def vsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
 @implements(np.column_stack)
 @takes_boxes
 def column_stack(tup: Sequence[Any]) -> Any:
-    """`concatenate` columns, of which a vector is one."""
+    """`concatenate` columns, of which a vector is one. Collective."""
     return np.concatenate([a if np.ndim(a) > 1 else with_axes(a, 2).T for a in tup], 1)
 
 
 @implements(np.dstack)
 @takes_boxes
 def dstack(tup: Sequence[Any]) -> Any:
-    """`concatenate` along axis 2."""
+    """`concatenate` along axis 2. Collective."""
     return np.concatenate([atleast_3d(array) for array in tup], 2)
 
 
 @implements(np.block)
 @takes_boxes
 def block(arrays: Any) -> Any:
-    """`concatenate` nested lists, the innermost along the last axis."""
+    """`concatenate` nested lists, the innermost along the last axis. Collective."""
     ndim = np.block(_nested(arrays, lambda array: np.empty((1,) * np.ndim(array)))).ndim
 
     def joined(item: Any) -> tuple[Any, int]:
@@ -133,7 +136,10 @@ def _nested(item: Any, function: Any) -> Any:
 
 
 class _Joiner:
-    """`r_` and `c_`: join arrays, numbers and ranges that are given as slices."""
+    """``r_[...]`` joins arrays, numbers and ranges given as slices; ``c_[...]`` as columns.
+
+    Collective, as `concatenate`.
+    """
 
     def __init__(self, namesake: Any, join: Any) -> None:
         self._namesake, self._join = namesake, join

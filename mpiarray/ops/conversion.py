@@ -186,7 +186,7 @@ def array(
     layout: Layout | None = None,
     device: str | None = None,
 ) -> DistArray:
-    """`asarray` that copies by default."""
+    """`asarray` that copies by default. It moves what that does."""
     if ndmin and is_distributed([object]) and not isinstance(object, DistArray):
         object = asarray(object)
     if ndmin and ndmin > np.ndim(object):
@@ -198,14 +198,14 @@ def array(
 @creator
 @takes_boxes
 def ascontiguousarray(a: Any, dtype: DTypeLike | None = None) -> DistArray:
-    """`asarray` in C order, with at least one axis."""
+    """`asarray` in C order, with at least one axis. It moves what that does."""
     return array(a, dtype, copy=None, order="C", ndmin=1)
 
 
 @creator
 @takes_boxes
 def asfortranarray(a: Any, dtype: DTypeLike | None = None) -> DistArray:
-    """`asarray` in Fortran order, with at least one axis."""
+    """`asarray` in Fortran order, with at least one axis. It moves what that does."""
     return array(a, dtype, copy=None, order="F", ndmin=1)
 
 

@@ -179,7 +179,7 @@ def full_like(
     layout: Layout | None = None,
     device: str | None = None,
 ) -> DistArray:
-    """`full` with the shape, dtype, layout and device of `a`."""
+    """`full` with the shape, dtype, layout and device of `a`. It moves what `full` does."""
     return _filled(_allocate_like(a, dtype, order, shape, layout, device), plain(fill_value))
 
 

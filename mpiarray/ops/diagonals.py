@@ -57,7 +57,7 @@ def diag(v: Any, k: int = 0) -> DistArray:
 
 @composed(np.diagflat)
 def diagflat(v: Any, k: int = 0) -> DistArray:
-    """`diag` of the flattened array."""
+    """`diag` of the flattened array. Collective."""
     return diag(v.ravel(), k)
 
 
@@ -126,5 +126,5 @@ def tri(
 def identity(
     n: int, dtype: DTypeLike = float, *, layout: Layout | None = None, device: str | None = None
 ) -> DistArray:
-    """`eye`."""
+    """A square matrix with ones on its diagonal. No communication."""
     return eye(n, dtype=dtype, layout=layout, device=device)

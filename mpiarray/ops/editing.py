@@ -17,7 +17,7 @@ _FEW_CUTS = 16
 
 @composed(np.append, arrays=2)
 def append(arr: Any, values: Any, axis: int | None = None) -> Any:
-    """`concatenate` of two arrays."""
+    """`concatenate` of two arrays. Collective."""
     return np.concatenate((arr, values), axis)
 
 

@@ -18,15 +18,20 @@ _DEVICE = stand_in("meta")
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """The bound layouts of a call's arguments and results, and this rank's MPI calls."""
+    """What `explain` returns: a call's bound layouts, and this rank's MPI calls."""
 
     call: str
+    """The function's name."""
     inputs: tuple[Layout, ...]
+    """The layout of each `DistArray` among the arguments."""
     outputs: tuple[Layout, ...]
+    """The layout of each `DistArray` in the result."""
     events: tuple[Event, ...]
+    """An `Event` for each MPI call that this rank would make."""
 
     @property
     def bytes_sent(self) -> int:
+        """The sum of the bytes of `events`."""
         return sum(event.bytes for event in self.events)
 
     def __repr__(self) -> str:

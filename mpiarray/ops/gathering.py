@@ -123,7 +123,10 @@ def checked_flat(indices: Any) -> Any:
 
 @extension
 def gather(x: Any, axis: int, index: Any, *, layout: Layout | None = None) -> DistArray:
-    """PyTorch's `gather`: `take_along_axis` where `index` may be smaller on the other axes."""
+    """PyTorch's `gather`: `take_along_axis` where `index` may be smaller on the other axes.
+
+    Collective: the indices go to their owners, and the values come back.
+    """
     home = Home.of((x, index), layout)
     index = index if hasattr(index, "dtype") else np.asarray(index)
     x = cropped_to(home.view(x), index.shape, "x", axis)

@@ -77,7 +77,10 @@ def _stack_layout(shape: tuple[int, ...]) -> Layout:
 
 
 class _Grid:
-    """`mgrid` and `ogrid`. A step that is imaginary is a number of points. No communication."""
+    """``mgrid[...]`` makes a dense grid of coordinates from slices, and ``ogrid[...]`` an open one.
+
+    A step that is imaginary is a number of points. No communication.
+    """
 
     def __init__(self, sparse: bool) -> None:
         self._sparse = sparse

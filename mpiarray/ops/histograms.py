@@ -194,7 +194,7 @@ def histogram2d(
     density: bool | None = None,
     weights: Any = None,
 ) -> tuple[DistArray, DistArray, DistArray]:
-    """`histogramdd` of two coordinates."""
+    """`histogramdd` of two coordinates. Collective."""
     if hasattr(bins, "__len__") and len(bins) > 2:
         bins = [bins, bins]
     home = Home.of((x, y, weights))

@@ -37,7 +37,7 @@ class ndarray(metaclass=_EitherArray):
 
 
 def isscalar(element: Any) -> bool:
-    """NumPy's answer, in which our scalars count as its own."""
+    """Whether it is a scalar; the result of a full reduction counts as one. No communication."""
     if isinstance(element, DistArray):
         return element._access is Access.SCALAR
     return np.isscalar(element)
@@ -62,11 +62,14 @@ def set_shape(array: DistArray, shape: ShapeLike) -> None:
 
 @dataclass(frozen=True)
 class Flags:
-    """Those of the whole array, as NumPy's would be. A block has its own."""
+    """`DistArray.flags`: those of the whole array, as NumPy's would be. A block has its own."""
 
     c_contiguous: bool
+    """Whether the nominal strides are dense in C order."""
     f_contiguous: bool
+    """Whether they are dense in Fortran order."""
     writeable: bool
+    """False for a scalar and for a read-only view."""
 
     def __getitem__(self, name: Any) -> Any:
         names = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}

@@ -22,7 +22,7 @@ def argwhere(a: Any) -> Any:
 
 @composed(np.extract, arrays=2)
 def extract(condition: Any, arr: Any) -> Any:
-    """`compress` of the flattened arrays."""
+    """`compress` of the flattened arrays. Collective."""
     return np.compress(condition.ravel(), arr)
 
 

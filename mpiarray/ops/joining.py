@@ -146,7 +146,7 @@ def vstack(
     casting: Any = "same_kind",
     layout: Layout | None = None,
 ) -> DistArray:
-    """`concatenate` rows."""
+    """`concatenate` rows. Collective."""
     rows = [with_axes(array, 2) for array in tup]
     return concatenate(rows, 0, dtype=dtype, casting=casting, layout=layout)
 
@@ -159,7 +159,7 @@ def hstack(
     casting: Any = "same_kind",
     layout: Layout | None = None,
 ) -> DistArray:
-    """`concatenate` columns, or vectors end to end."""
+    """`concatenate` columns, or vectors end to end. Collective."""
     parts = [with_axes(array, 1) for array in tup]
     return concatenate(
         parts, min(parts[0].ndim - 1, 1), dtype=dtype, casting=casting, layout=layout

@@ -26,7 +26,7 @@ def clip(
     max: Any = _UNSET,
     **kwargs: Any,
 ) -> Any:
-    """The elements limited to an interval. Either bound may be None."""
+    """The elements limited to an interval. Either bound may be None. Collective, as a ufunc."""
     low, high = _bounds(a_min, a_max, min, max)
     if a.dtype.kind in "iu":  # a Python integer that the dtype cannot hold limits nothing
         low = None if type(low) is int and low <= np.iinfo(a.dtype).min else low
@@ -52,7 +52,7 @@ def _bounds(a_min: Any, a_max: Any, low: Any, high: Any) -> tuple[Any, Any]:
 
 @composed(np.round, np.around)
 def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
-    """Rounded to so many decimals, and halves to even."""
+    """Rounded to so many decimals, and halves to even. Collective, as a ufunc."""
     dtype, decimals = np.round(sample_of(a), plain(decimals)).dtype, int(decimals)
     if a.dtype.kind in "iu" and decimals >= 0:
         result = np.positive(a)
@@ -74,7 +74,10 @@ def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
 def nan_to_num(
     x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> Any:
-    """With numbers for NaN and the infinities; by default 0 and the largest finite ones."""
+    """With numbers for NaN and the infinities; by default 0 and the largest finite ones.
+
+    Collective, as a ufunc.
+    """
     x = Home.of((x,)).view(x)
     if x._share.tiling.partial_op and x.ndim and not copy:
         x[...] = nan_to_num(x, True, nan, posinf, neginf)
@@ -92,7 +95,7 @@ def nan_to_num(
 @implements(np.select)
 @takes_boxes
 def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> DistArray:
-    """For each element, the choice of the first condition that holds."""
+    """For each element, the choice of the first condition that holds. Collective, as a ufunc."""
     home = Home.of([*condlist, *choicelist, default])
     samples = ([home.sample(value) for value in values] for values in (condlist, choicelist))
     dtype = np.select(*samples, home.sample(default)).dtype  # type: ignore[call-overload]
@@ -106,7 +109,10 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
 
 @composed(np.choose)
 def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> Any:
-    """For each element, the choice with that number."""
+    """For each element, the choice with that number.
+
+    Collective, as a ufunc; mode "raise" adds a reduction.
+    """
     choices = list(choices)
     np.choose(np.zeros(0, a.dtype), [0], mode=mode)  # type: ignore[call-overload]
     if mode == "raise" and holds(((a < 0) | (a >= len(choices))).any()):
@@ -118,14 +124,14 @@ def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> Any:
 
 @composed(np.angle)
 def angle(z: Any, deg: bool = False) -> Any:
-    """The argument of each complex number."""
+    """The argument of each complex number. Collective, as a ufunc."""
     radians = np.arctan2(z.imag if z.dtype.kind == "c" else 0, z.real)
     return radians * (180 / np.pi) if deg else radians
 
 
 @composed(np.sinc)
 def sinc(x: Any) -> Any:
-    """``sin(pi x) / (pi x)``, and 1 at 0."""
+    """``sin(pi x) / (pi x)``, and 1 at 0. Collective, as a ufunc."""
     angles = np.pi * x
     angles = np.where(angles == 0, np.finfo(angles.dtype).eps, angles)
     return np.sin(angles) / angles
@@ -133,29 +139,29 @@ def sinc(x: Any) -> Any:
 
 @composed(np.fix)
 def fix(x: Any, out: Any = None) -> Any:
-    """Rounded towards zero."""
+    """Rounded towards zero. Collective, as a ufunc."""
     return np.trunc(x, out=out)
 
 
 @composed(np.isposinf)
 def isposinf(x: Any, out: Any = None) -> Any:
-    """Whether each element is positive infinity."""
+    """Whether each element is positive infinity. Collective, as a ufunc."""
     return np.logical_and(np.isinf(x), ~np.signbit(x), out=out)
 
 
 @composed(np.isneginf)
 def isneginf(x: Any, out: Any = None) -> Any:
-    """Whether each element is negative infinity."""
+    """Whether each element is negative infinity. Collective, as a ufunc."""
     return np.logical_and(np.isinf(x), np.signbit(x), out=out)
 
 
 @composed(np.isreal)
 def isreal(x: Any) -> Any:
-    """Whether each element's imaginary part is zero."""
+    """Whether each element's imaginary part is zero. Collective, as a ufunc."""
     return x.imag == 0
 
 
 @composed(np.iscomplex)
 def iscomplex(x: Any) -> Any:
-    """Whether each element's imaginary part is not zero."""
+    """Whether each element's imaginary part is not zero. Collective, as a ufunc."""
     return x.imag != 0

@@ -94,7 +94,7 @@ def _cumulative(name: str, running: Any, initial: int) -> Any:
         return relocated(result, out, None)
 
     function.__name__ = function.__qualname__ = name
-    function.__doc__ = f"`{running.__name__}`, which can also start with {initial}."
+    function.__doc__ = f"`{running.__name__}`, which can also start with {initial}. Collective."
     return composed(getattr(np, name, None))(function)  # NumPy has it from 2.1
 
 

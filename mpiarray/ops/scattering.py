@@ -123,7 +123,7 @@ def scatter(x: Any, axis: int, index: Any, src: Any) -> DistArray:
 @extension
 @takes_boxes
 def scatter_add(x: Any, axis: int, index: Any, src: Any) -> DistArray:
-    """`scatter` that adds every value."""
+    """`scatter` that adds every value. Collective: indices and values go to their owners."""
     return _scattered(x, axis, index, src, np.add)
 
 

@@ -35,7 +35,7 @@ def flatnonzero(a: DistArray) -> DistArray:
 
 @implements(np.nonzero)
 def nonzero(a: DistArray) -> tuple[DistArray, ...]:
-    """`flatnonzero`, as one array of indices for each axis."""
+    """`flatnonzero`, as one array of indices for each axis. Collective."""
     if not a.ndim:
         raise ValueError("Calling nonzero on 0d arrays is not allowed.")
     return tuple(map(DistArray, nonzero_of(_truth(a))))

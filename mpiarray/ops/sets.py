@@ -91,25 +91,25 @@ def _inverse(order: Any, is_first: Any) -> Any:
 
 @implements(np.unique_values)
 def unique_values(x: Any, /) -> DistArray:
-    """`unique`, with every NaN distinct."""
+    """`unique`, with every NaN distinct. Collective."""
     return unique(x, equal_nan=False)
 
 
 @implements(np.unique_counts)
 def unique_counts(x: Any, /) -> UniqueCountsResult:
-    """`unique_values`, and how often each occurs."""
+    """`unique_values`, and how often each occurs. Collective."""
     return UniqueCountsResult(*unique(x, return_counts=True, equal_nan=False))
 
 
 @implements(np.unique_inverse)
 def unique_inverse(x: Any, /) -> UniqueInverseResult:
-    """`unique_values`, and which of them each element is."""
+    """`unique_values`, and which of them each element is. Collective."""
     return UniqueInverseResult(*unique(x, return_inverse=True, equal_nan=False))
 
 
 @implements(np.unique_all)
 def unique_all(x: Any, /) -> UniqueAllResult:
-    """`unique_values`, with their first indices, the inverse and the counts."""
+    """`unique_values`, with their first indices, the inverse and the counts. Collective."""
     return UniqueAllResult(*unique(x, True, True, True, equal_nan=False))
 
 

@@ -49,7 +49,10 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[DistA
 @implements(np.split)
 @takes_boxes
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[DistArray]:
-    """Views of equal parts, or of the parts between the given indices."""
+    """Views of equal parts, or of the parts between the given indices.
+
+    It moves what `array_split` does.
+    """
     if not np.ndim(indices_or_sections) and ary.shape[axis] % int(indices_or_sections):
         raise ValueError("array split does not result in an equal division")
     return array_split(ary, indices_or_sections, axis)
@@ -67,7 +70,7 @@ def unstack(x: DistArray, /, *, axis: int = 0) -> tuple[DistArray, ...]:
 @implements(np.flip)
 @takes_boxes
 def flip(m: DistArray, axis: Axes | None = None) -> DistArray:
-    """A view in reverse order along these axes."""
+    """A view in reverse order along these axes. No communication."""
     axes = normalize_axis_tuple(range(m.ndim) if axis is None else axis, m.ndim)
     return m[_each_axis(m.ndim, axes, slice(None, None, -1))[:-1]]
 
@@ -75,7 +78,10 @@ def flip(m: DistArray, axis: Axes | None = None) -> DistArray:
 @implements(np.squeeze)
 @takes_boxes
 def squeeze(a: DistArray, axis: int | tuple[int, ...] | None = None) -> DistArray:
-    """A view without axes of length 1. Where one was sharded, its holder is the `Owner`."""
+    """A view without axes of length 1. Where one was sharded, its holder is the `Owner`.
+
+    No communication.
+    """
     outline(a).squeeze(axis)
     if not a.ndim:
         return a
@@ -86,7 +92,7 @@ def squeeze(a: DistArray, axis: int | tuple[int, ...] | None = None) -> DistArra
 @implements(np.expand_dims)
 @takes_boxes
 def expand_dims(a: DistArray, axis: Axes) -> DistArray:
-    """A view with new axes of length 1."""
+    """A view with new axes of length 1. No communication."""
     ndim = np.expand_dims(outline(a), axis).ndim
     return a[_each_axis(ndim, normalize_axis_tuple(axis, ndim), None)]
 
@@ -94,7 +100,7 @@ def expand_dims(a: DistArray, axis: Axes) -> DistArray:
 @implements(np.moveaxis)
 @takes_boxes
 def moveaxis(a: DistArray, source: Axes, destination: Axes) -> DistArray:
-    """A view with some axes in new places."""
+    """A view with some axes in new places. No communication."""
     numbered = np.broadcast_to(0, range(a.ndim))  # each axis is as long as its number
     return a.transpose(np.moveaxis(numbered, source, destination).shape)
 
@@ -102,14 +108,17 @@ def moveaxis(a: DistArray, source: Axes, destination: Axes) -> DistArray:
 @implements(np.swapaxes)
 @takes_boxes
 def swapaxes(a: DistArray, axis1: int, axis2: int) -> DistArray:
-    """A view with two axes exchanged."""
+    """A view with two axes exchanged. No communication."""
     return a.transpose(np.broadcast_to(0, range(a.ndim)).swapaxes(axis1, axis2).shape)
 
 
 @implements(np.broadcast_to)
 @takes_boxes
 def broadcast_to(array: DistArray, shape: ShapeLike, subok: bool = False) -> DistArray:
-    """A read-only view that repeats the array. Results made from it take the default layout."""
+    """A read-only view that repeats the array. Results made from it take the default layout.
+
+    No communication.
+    """
     shape, share = np.broadcast_to(outline(array), as_shape(shape)).shape, array._share
     if isinstance(share, BoxShare):
         view = box_views.stretched(share, shape)

@@ -118,7 +118,7 @@ def _directed(a: Any, axis: int, step: int) -> Any:
 def partition(
     a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
 ) -> DistArray:
-    """`sort`, which is a partition at every `kth`."""
+    """`sort`, which is a partition at every `kth`. Collective."""
     _check_kth(a, kth, axis)
     return sort(a, axis, order=order)
 
@@ -127,7 +127,7 @@ def partition(
 def argpartition(
     a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
 ) -> DistArray:
-    """`argsort`, which is a partition at every `kth`."""
+    """`argsort`, which is a partition at every `kth`. Collective."""
     _check_kth(a, kth, axis)
     return argsort(a, axis, order=order)
 
@@ -144,7 +144,10 @@ def _check_kth(a: DistArray, kth: Any, axis: int | None) -> None:
 @implements(np.lexsort)
 @takes_boxes
 def lexsort(keys: Sequence[Any], axis: int = -1) -> DistArray:
-    """The indices that sort by the last key, then by the one before. One `argsort` for each."""
+    """The indices that sort by the last key, then by the one before.
+
+    Collective: one `argsort` for each.
+    """
     keys = list(keys)
     if not keys:
         raise TypeError("need sequence of keys with len > 0 in lexsort")

@@ -20,19 +20,24 @@ class __array_namespace_info__:
     """The standard's inspection namespace. Not collective."""
 
     def capabilities(self) -> dict[str, Any]:
+        """The standard's optional features that are supported, as in NumPy."""
         return dict(np.__array_namespace_info__().capabilities())
 
     def default_device(self) -> str:
+        """The name of the device of new arrays."""
         return device_name(None)
 
     def devices(self) -> tuple[str, ...]:
+        """The names of the devices that this rank can use."""
         return available_devices()
 
     def default_dtypes(self, *, device: str | None = None) -> dict[str, Any]:
+        """The default dtype of each kind, which is NumPy's."""
         device_name(device)
         return dict(np.__array_namespace_info__().default_dtypes())
 
     def dtypes(self, *, device: str | None = None, kind: Any = None) -> dict[str, Any]:
+        """The standard's dtypes by name; with `kind`, those of that kind."""
         device_name(device)
         return dict(np.__array_namespace_info__().dtypes(kind=kind))
 

@@ -16,7 +16,7 @@ from .operands import combined
 
 
 class Window:
-    """The values that an array had when the window was opened."""
+    """What `DistArray.window` gives: the values that an array had when it was opened."""
 
     def __init__(self, share: Share) -> None:
         self._device, self._shape, self._is_open = share.device, share.tiling.shape, True

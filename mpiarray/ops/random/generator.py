@@ -49,7 +49,7 @@ class Generator:
         return self._stream.bit_generator
 
     def spawn(self, n_children: int) -> "list[Generator]":
-        """Independent generators."""
+        """`n_children` independent generators, the same on every rank. No communication."""
         return [Generator(child) for child in self.bit_generator.spawn(n_children)]
 
     @_recorded

@@ -54,7 +54,7 @@ def randn(*shape: int, **where: Any) -> Any:
 def randint(
     low: Any, high: Any = None, size: Size = None, dtype: DTypeLike = int, **where: Any
 ) -> Any:
-    """`Generator.integers`."""
+    """`Generator.integers` of the hidden generator."""
     return _hidden().integers(low, high, size, dtype, **where)
 
 

@@ -1,0 +1,49 @@
+"""Whatever the API reference lists has something to say."""
+
+import inspect
+import re
+
+import mpiarray as mpa
+from mpiarray.ops.namespace import FROM_NUMPY
+
+# These members of DistArray still need a docstring.
+LACKING = {
+    "T", "device", "dtype", "imag", "itemsize", "mT", "mesh", "ndim", "real", "shape", "size",
+}  # fmt: skip
+
+
+def public(path, value):
+    """`value`, and the public names and members below it."""
+    yield path, value
+    if inspect.ismodule(value) and value.__name__.startswith("mpiarray"):
+        for name in value.__all__:
+            yield from public(f"{path}.{name}", getattr(value, name))
+    elif inspect.isclass(value) and value.__module__.startswith("mpiarray"):
+        for name, member in inspect.getmembers(value):
+            if name[0] != "_" and (callable(member) or isinstance(member, property)):
+                yield f"{path}.{name}", member
+
+
+def is_ours(path):
+    name = path.split(".")[-1]
+    return path != f"mpiarray.{name}" or name not in FROM_NUMPY
+
+
+def has_docstring(value):
+    text = (value.__doc__ or "").strip()
+    is_made_by_dataclass = inspect.isclass(value) and text.startswith(f"{value.__name__}(")
+    return text and not is_made_by_dataclass
+
+
+def test_every_public_name_has_a_docstring():
+    found = dict(public("mpiarray", mpa))
+    assert {"mpiarray.Mesh.virtual", "mpiarray.random.Generator.normal"} <= set(found)
+    lacking = {path for path, value in found.items() if is_ours(path) and not has_docstring(value)}
+    assert lacking <= {f"mpiarray.DistArray.{name}" for name in LACKING}
+
+
+def test_docstrings_point_to_names_that_exist():
+    found = dict(public("mpiarray", mpa))
+    for path, value in found.items():
+        named = re.findall(r"`(mpiarray\.[\w.]+)`", value.__doc__ or "")
+        assert set(named) <= set(found), path
