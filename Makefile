@@ -101,6 +101,12 @@ lint: $(VENV)/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# The manual, from build/manual/index.html on. A warning is an error.
+.PHONY: docs
+docs: $(VENV)/.has-docs
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --fresh-env --conf-dir docs \
+		--doctree-dir build/doctrees . build/manual
+
 bench: $(VENV)/.has-$(if $(filter cuda,$(DEVICE)),$(CUDA),$(MPI))
 	$(MPIEXEC) -n 2 $(BIN)/python benchmarks/run.py --device $(DEVICE)
 

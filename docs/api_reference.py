@@ -1,0 +1,212 @@
+"""A Sphinx extension that writes the API reference from `mpiarray.__all__` and the docstrings."""
+
+import inspect
+import re
+import shutil
+from collections import defaultdict
+from functools import cache
+
+import numpy as np
+
+import mpiarray as mpa
+from mpiarray.comm.recording import Event, Log
+from mpiarray.core.table import OPERATIONS
+from mpiarray.ops.elementwise import Ufunc
+from mpiarray.ops.explaining import Explanation
+from mpiarray.ops.idioms import Flags
+from mpiarray.ops.namespace import FROM_NUMPY
+from mpiarray.ops.window import Window
+
+FOLDER = "build/api"
+
+# The title of each page, and the modules whose public names it has. A name from any other module
+# goes to TOOLS, or to OTHERS if NumPy has it too.
+TOOLS, OTHERS = "Tools beyond NumPy", "Other functions"
+CHAPTERS = {
+    "The array": "core.array",
+    "Meshes and layouts": "comm.mesh layout.layout layout.placements layout.region",
+    TOOLS: "comm.recording",
+    "Creating arrays": "ops.assembly ops.conversion ops.creation ops.grids ops.ranges",
+    "Views and joins": "ops.arranging ops.editing ops.joining ops.manipulation ops.padding "
+    "ops.reshaping ops.slicing",
+    "Indexing": "ops.gathering ops.index_arrays ops.scattering ops.selecting",
+    "Elementwise functions": "ops.applying ops.comparing ops.pointwise",
+    "Reductions and statistics": "ops.histograms ops.nans ops.quantiles ops.reductions ops.scans "
+    "ops.searching ops.statistics ops.summaries",
+    "Sorting and sets": "ops.sets ops.sorting ops.tables",
+    "Products and diagonals": "ops.diagonals ops.products",
+    "Differences and curves": "ops.convolving ops.curves ops.differences",
+    "Files and checkpoints": "io",
+    OTHERS: "ops.idioms ops.serial ops.standard",
+}
+RETURNED = (Log, Event, Explanation, Window, Flags)
+WITHOUT_CONSTRUCTOR = (mpa.DistArray, Ufunc, *RETURNED)
+
+
+def chapter_of(name):
+    home = getattr(mpa, name).__module__.removeprefix("mpiarray.") + "."
+    for title, modules in CHAPTERS.items():
+        if any(home.startswith(f"{module}.") for module in modules.split()):
+            return title
+    return OTHERS if hasattr(np, name) else TOOLS
+
+
+def submodules(module):
+    for name in module.__all__:
+        value = getattr(module, name)
+        if inspect.ismodule(value) and value.__name__.startswith("mpiarray."):
+            yield value
+            yield from submodules(value)
+
+
+def class_entry(path):
+    return f".. autoclass:: {path}\n   :members:\n   :undoc-members:\n   :inherited-members:"
+
+
+def private_class_entry(kind):
+    return class_entry(f"{kind.__module__}.{kind.__name__}")
+
+
+def entry(module, name):
+    value = getattr(module, name)
+    original = getattr(value, "__name__", name)
+    if original != name and vars(module).get(original) is value:
+        return f".. py:function:: {name}(...)\n\n   Another name for :py:obj:`{original}`."
+    if inspect.isclass(value) and value.__module__.startswith("numpy"):
+        return f".. py:class:: {name}\n\n   NumPy's own."
+    if inspect.isclass(value):
+        return class_entry(name)
+    if callable(value):
+        return f".. autofunction:: {name}"
+    text = " ".join(marked_up(value.__doc__, ()).split())
+    return f".. py:data:: {name}\n\n   {text}"
+
+
+def entries(module, names):
+    """Classes come first."""
+    names = sorted(names, key=lambda name: (not name[0].isupper(), name.lower()))
+    return [entry(module, name) for name in names]
+
+
+def ufunc_entry(name):
+    ufunc = getattr(np, name)
+    operands = "x" if ufunc.nin == 1 else ", ".join(f"x{i + 1}" for i in range(ufunc.nin))
+    signature = f"{name}({operands}, /, out=None, *, layout=None, **kwargs)"
+    return f".. py:function:: {signature}\n\n   ``numpy.{ufunc.__name__}``."
+
+
+@cache
+def pages():
+    """For each title, the module that the page is about, and its paragraphs."""
+    modules, chapters = list(submodules(mpa)), defaultdict(list)
+    for name in mpa.__all__:
+        if name not in FROM_NUMPY and not inspect.ismodule(getattr(mpa, name)):
+            chapters[chapter_of(name)].append(name)
+    found = {title: (mpa, entries(mpa, chapters[title])) for title in CHAPTERS}
+
+    ufuncs = sorted(name for name, value in FROM_NUMPY.items() if isinstance(value, Ufunc))
+    found["Ufuncs"] = mpa, [private_class_entry(Ufunc), *map(ufunc_entry, ufuncs)]
+    for module in modules:
+        names = [name for name in module.__all__ if not inspect.ismodule(getattr(module, name))]
+        if names:
+            introduction = marked_up(module.__doc__, ())
+            found[module.__name__] = module, [introduction, *entries(module, names)]
+    found["Objects that calls return"] = mpa, list(map(private_class_entry, RETURNED))
+    rest = sorted(set(FROM_NUMPY) - set(ufuncs), key=str.lower)
+    listed = ", ".join(f"``{name}``" for name in rest)
+    found["Names from NumPy"] = mpa, ["These are NumPy's own objects.", listed]
+    return found
+
+
+def page_names():
+    return [f"{FOLDER}/{re.sub('[ .]', '-', title.lower())}" for title in pages()]
+
+
+def write_pages(app):
+    shutil.rmtree(app.srcdir / FOLDER, ignore_errors=True)
+    (app.srcdir / FOLDER).mkdir(parents=True)
+    for name, (title, (module, paragraphs)) in zip(page_names(), pages().items(), strict=True):
+        head = [f"{title}\n{'=' * len(title)}", f".. py:currentmodule:: {module.__name__}"]
+        (app.srcdir / f"{name}.rst").write_text("\n\n".join(head + paragraphs) + "\n", "utf-8")
+
+
+class Shown(str):
+    """A default value as a programmer would write it."""
+
+    __repr__ = str.__str__
+
+
+def readable(parameter):
+    default = parameter.default
+    if inspect.isclass(default):
+        default = default if default is parameter.empty else Shown(default.__name__)
+    elif default is ... or repr(default).startswith("<"):
+        default = Shown("...")
+    return parameter.replace(default=default, annotation=parameter.empty)
+
+
+def forwarded_to(path):
+    """The parameters of what a function hands its ``*args, **kwargs`` to, if that is known."""
+    owner, _, name = path.rpartition(".")
+    targets, skipped = {
+        "mpiarray": (vars(np), 0),
+        "mpiarray.DistArray": (OPERATIONS, 1),
+        "mpiarray.random": (vars(mpa.random.Generator), 1),
+    }.get(owner, ({}, 0))
+    try:
+        return list(inspect.signature(targets[name]).parameters.values())[skipped:]
+    except (KeyError, ValueError):  # older NumPys have no signatures for their C functions
+        return None
+
+
+def parameters_of(path, value):
+    ours = [p for p in inspect.signature(value).parameters.values() if p.name != "self"]
+    kinds = {p.kind for p in ours}
+    forwards = {inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD} <= kinds
+    theirs = forwarded_to(path) if forwards else None
+    if theirs is None:
+        return ours
+    added = {p.name: p for p in ours if p.kind is p.KEYWORD_ONLY}
+    kept = [p for p in theirs if p.name not in (*added, "like")]
+    return sorted([*kept, *added.values()], key=lambda p: p.kind)
+
+
+def show_signature(app, what, path, value, options, signature, returns):
+    if any(value is kind for kind in WITHOUT_CONSTRUCTOR):
+        return "", None
+    if what in ("class", "function", "method"):
+        return str(inspect.Signature(list(map(readable, parameters_of(path, value))))), None
+    return None
+
+
+def marked_up(text, parameters):
+    """A `name` in a docstring becomes a link, unless it is a parameter's."""
+
+    def replace(match):
+        code = match[1] or match[2]
+        is_link = match[2] and re.fullmatch(r"[\w.]+", code) and code not in parameters
+        return (f":py:obj:`{code}`" if is_link else f"``{code}``") + ("\\ " if match[3] else "")
+
+    return re.sub(r"(?:``(.+?)``|`([^`]+)`)(?=(\w?))", replace, text, flags=re.DOTALL)
+
+
+def show_docstring(app, what, path, value, options, lines):
+    takes_arguments = what in ("class", "function", "method")
+    names = [p.name for p in parameters_of(path, value)] if takes_arguments else []
+    lines[:] = marked_up("\n".join(lines), names).split("\n")
+
+
+def find_at_top(app, env, node, text):
+    """The docstrings of a submodule name the functions of `mpiarray` without a prefix."""
+    if node.get("refdomain") != "py":
+        return None
+    target = f"mpiarray.{node['reftarget']}"
+    python = env.get_domain("py")
+    return python.resolve_xref(env, node["refdoc"], app.builder, "obj", target, node, text)
+
+
+def setup(app):
+    app.connect("builder-inited", write_pages)
+    app.connect("autodoc-process-signature", show_signature)
+    app.connect("autodoc-process-docstring", show_docstring)
+    app.connect("missing-reference", find_at_top)
