@@ -31,10 +31,12 @@ class Mesh(Grid):
     The first call is collective over `comm`; equal arguments then return the same mesh. It lives
     until `free`, until `comm` is freed, or until exit.
 
-    Inside ``with mesh:`` it is the mesh of arrays created without a layout.
+    Inside ``with mesh:`` it is the mesh of arrays created without a layout. ``mesh["y"]`` is the
+    sub-mesh along that axis through this rank.
     """
 
     periodic: tuple[bool, ...]
+    """Whether each axis wraps round, in `comm` and for a `Halo`."""
     _comm: MPI.Cartcomm | None
     """None outside the mesh, and where no MPI is behind it."""
     _channel: Channel | None

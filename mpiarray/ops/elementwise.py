@@ -50,9 +50,11 @@ class Ufunc:
         return apply_ufunc(ufunc, args[: ufunc.nin], options, layout)
 
     def reduce(self, array: Any, *args: Any, **options: Any) -> Any:
+        """Combine the elements along an axis. Collective, as `sum`."""
         return self.__wrapped__.reduce(stacked(array), *args, **options)
 
     def accumulate(self, array: Any, *args: Any, **options: Any) -> Any:
+        """The running results along an axis. Collective, as `cumsum`."""
         return self.__wrapped__.accumulate(stacked(array), *args, **options)
 
     def __getattr__(self, name: str) -> Any:
