@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple, Self
@@ -12,13 +11,10 @@ from ..devices.base import NoValuesError
 from ..layout.grid import Grid, find_axis, includes, position_of, ranks_along
 from ..layout.region import ShapeLike, as_integers
 from .channel import Channel
+from .communicators import checked_parent, connect, meshes_of
 from .definition import Definition, define
-from .runtime import MPI, check_launcher, is_running
-from .settings import WATCHES_WAITS
-from .supervision import supervisor
-from .threads import limit_exactly
+from .runtime import MPI, is_running
 from .waiting import world_ranks
-from .watched import WatchedChannel, making_mesh
 
 
 class Mesh(Grid):
@@ -55,8 +51,10 @@ class Mesh(Grid):
         ranks: Iterable[int] | None = None,
         rank_names: Iterable[str] | None = None,
     ) -> "Mesh":
-        parent = _checked_parent(comm)
-        job = _simulated[-1] if _simulated else _Job(parent.size, parent.rank, _meshes_of(parent))
+        parent = checked_parent(comm)
+        if _simulated and parent != MPI.COMM_WORLD:
+            raise NoValuesError("a dry run cannot tell which ranks your communicator would have")
+        job = _simulated[-1] if _simulated else _Job(parent.size, parent.rank, meshes_of(parent))
         definition = define(job.size, shape, names, periodic, ranks, rank_names)
         if definition not in job.meshes or job.meshes[definition]._is_freed:
             for freed in [known for known, mesh in job.meshes.items() if mesh._is_freed]:
@@ -170,8 +168,6 @@ class _Job(NamedTuple):
 
 _alone: list[bool] = []
 entered_meshes: list[Mesh] = []
-_is_introduced = False
-_keyvals: list[int] = []
 _simulated: list[_Job] = []
 _virtual: WeakValueDictionary[tuple[Definition, int], Mesh] = WeakValueDictionary()
 
@@ -256,12 +252,8 @@ def _build(parent: MPI.Intracomm, job: _Job, definition: Definition) -> Mesh:
     rank = members.index(job.rank) if job.rank in members else None
     mesh = _family_of(definition, rank, [everyone[member] for member in members])
     if not _simulated:
-        check_launcher(MPI.COMM_WORLD.size, os.environ)
-        if supervisor is not None:
-            supervisor.start()
-        with making_mesh(parent, definition) if WATCHES_WAITS else nullcontext():
-            _introduce(parent)
-            _connect(mesh, parent, is_part=definition.ranks is not None)
+        for axes, link in connect(parent, definition, rank, mesh._family).items():
+            mesh._family[axes]._comm, mesh._family[axes]._channel = link
     if mesh.size < job.size:  # arrays cross on a mesh of its own, which no user can free early
         mesh._parent = _parent_mesh(parent, job)
     return mesh
@@ -293,58 +285,3 @@ def _family_of(definition: Definition, rank: int | None, processes: Sequence[int
 
 def _chosen(values: Sequence[Any], indices: Iterable[int]) -> tuple[Any, ...]:
     return tuple(values[index] for index in indices)
-
-
-def _introduce(parent: MPI.Intracomm) -> None:
-    """What needs the whole job waits for its first mesh, as importing must not be collective."""
-    global _is_introduced
-    if not _is_introduced and parent.size == MPI.COMM_WORLD.size:
-        _is_introduced = True
-        limit_exactly(parent)
-        if supervisor is not None:
-            supervisor.connect(parent)
-
-
-def _connect(whole: Mesh, parent: MPI.Intracomm, is_part: bool) -> None:
-    members: Any = parent
-    if is_part:
-        members = parent.Split(0 if whole.is_member else MPI.UNDEFINED, whole._rank)
-    if not whole.is_member:
-        return
-    full = members.Create_cart(whole.shape, whole.periodic, reorder=False)
-    if is_part:
-        members.Free()
-    for axes, mesh in whole._family.items():
-        mesh._comm = full if mesh is whole else full.Sub([axis in axes for axis in whole._axes])
-        mesh._channel = (WatchedChannel if WATCHES_WAITS else Channel)(mesh._comm)
-
-
-def _meshes_of(parent: MPI.Intracomm) -> dict[Definition, Mesh]:
-    """The cache is an attribute of the communicator, so that MPI tells us when that is freed."""
-    if not _keyvals:
-        _keyvals.append(MPI.Comm.Create_keyval(delete_fn=_free_meshes))
-    meshes: Any = parent.Get_attr(_keyvals[0])
-    if meshes is None:
-        meshes = {}
-        parent.Set_attr(_keyvals[0], meshes)
-    return meshes
-
-
-def _free_meshes(parent: MPI.Comm, keyval: int, meshes: dict[Definition, Mesh]) -> None:
-    if parent not in (MPI.COMM_WORLD, MPI.COMM_SELF):  # those go only in MPI_Finalize
-        for mesh in meshes.values():
-            mesh.free()
-
-
-def _checked_parent(comm: object) -> MPI.Intracomm:
-    if not is_running():
-        raise RuntimeError("MPI is not initialised, or has been finalised")
-    if comm is None:
-        return MPI.COMM_WORLD
-    if comm == MPI.COMM_NULL:
-        raise ValueError("comm is COMM_NULL: it has been freed, or this rank is not part of it")
-    if not isinstance(comm, MPI.Intracomm):
-        raise TypeError(f"comm must be an mpi4py intracommunicator, not {comm!r}")
-    if _simulated and comm != MPI.COMM_WORLD:
-        raise NoValuesError("a dry run cannot tell which ranks your communicator would have")
-    return comm
