@@ -10,11 +10,13 @@ from weakref import WeakValueDictionary
 from ..devices.base import NoValuesError
 from ..layout.grid import Grid, find_axis, includes, position_of, ranks_along
 from ..layout.region import ShapeLike, as_integers
+from .agreement import Forum
 from .channel import Channel
 from .communicators import checked_parent, connect, meshes_of
 from .definition import Definition, define
 from .runtime import MPI, is_running
 from .waiting import world_ranks
+from .watched import WatchedChannel
 
 
 class Mesh(Grid):
@@ -238,6 +240,12 @@ def channel_along(grid: Grid, mesh_axes: Iterable[int] | None = None) -> Channel
             "others; pass that as an operand, or use its to_numpy()"
         )
     return channel
+
+
+def forum_of(grid: Grid) -> Forum | None:
+    """Where its ranks compare their calls; None if they are out of this rank's reach."""
+    channel = grid._channel if isinstance(grid, Mesh) and not _alone else None
+    return channel.forum if isinstance(channel, WatchedChannel) else None
 
 
 def channels_within(grid: Grid) -> list[Channel]:

@@ -5,16 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..comm.agreement import Session
-from ..comm.mesh import (
-    channel_along,
-    common_parent,
-    default_mesh,
-    entered_meshes,
-    is_connected,
-    parent_of,
-)
+from ..comm.mesh import common_parent, default_mesh, entered_meshes, forum_of, parent_of
 from ..comm.recording import dry_runs
-from ..comm.watched import WatchedChannel
 from ..layout.caching import cached
 from ..layout.grid import Grid, includes, same_members
 from ..layout.layout import Layout
@@ -54,13 +46,12 @@ def checked(
     found = list(_placed([*args, *kwargs.values()]))
     is_dry = dry_runs or kwargs.get("device") == "meta" or any(map(_is_meta, found))
     scope = None if is_dry or name == "get" else _scope(name, found)
-    channel = channel_along(scope) if scope and is_connected(scope) else None
 
     def describe() -> str:
         assert scope is not None
         return _call(name, _arguments(function, args, kwargs), scope)
 
-    session = Session(channel.forum if isinstance(channel, WatchedChannel) else None, describe)
+    session = Session(forum_of(scope) if scope else None, describe)
     result = session.run(run, may_be_alone=_is_view(name, args) or _is_replicated(name, found))
     if name == "getitem" and result._access is not Access.SCALAR:
         note_view(result, *args)

@@ -117,6 +117,18 @@ def on_parts_of_the_job():
     assert on_some.redistribute(rows).sum() == 6
 
 
+def callbacks():
+    look_up = mpa.vectorize(lambda value: float(whole[0, 2] * mpa.ones(3).sum() * value))
+    assert look_up(x).sum() == 6 * total
+
+
+def after_a_mesh_is_freed():
+    mesh = Mesh(names="brief")
+    count = mpa.ones(4, layout=Layout(mesh, [Shard(0)])).sum()
+    mesh.free()
+    assert count + 1 == 5
+
+
 def recorded():
     with mpa.record() as log:
         (x + x).sum()
@@ -131,12 +143,13 @@ def outcome(case):
     return None
 
 
-others = [in_a_kernel, between_exchanges, in_a_row_of_the_mesh]
-others += [alone, own_data, on_parts_of_the_job, recorded]
-others += [rows_at_their_own_pace, paths_that_part]
+FAILING = [in_a_kernel, between_exchanges, in_a_row_of_the_mesh, paths_that_part]
+CORRECT = [alone, own_data, on_parts_of_the_job, recorded, rows_at_their_own_pace]
+CORRECT += [callbacks, after_a_mesh_is_freed]
 outcomes = {}
-for name, case in (MISMATCHES | {case.__name__: case for case in others}).items():
+for name, case in (MISMATCHES | {case.__name__: case for case in FAILING + CORRECT}).items():
     outcomes[name] = MPI.COMM_WORLD.gather(outcome(case))
     assert x.sum() == total  # the ranks are still in step
 if rank == 0:
-    print(json.dumps({"mismatches": [*MISMATCHES], "outcomes": outcomes}))
+    correct = [case.__name__ for case in CORRECT]
+    print(json.dumps({"mismatches": [*MISMATCHES], "correct": correct, "outcomes": outcomes}))

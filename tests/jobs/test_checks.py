@@ -45,11 +45,9 @@ def test_a_local_error_is_raised_on_all_ranks(report, case, kind, culprit):
     assert f"(found on rank {culprit})" in outcomes[0][1]
 
 
-@pytest.mark.parametrize(
-    "case", ["alone", "own_data", "on_parts_of_the_job", "recorded", "rows_at_their_own_pace"]
-)
-def test_correct_programs_pass(report, case):
-    assert report["outcomes"][case] == [None] * 4
+def test_correct_programs_pass(report):
+    outcomes = {name: report["outcomes"][name] for name in report["correct"]}
+    assert outcomes == dict.fromkeys(outcomes, [None] * 4)
 
 
 def test_ranks_that_part_inside_an_operation_all_raise(report):
