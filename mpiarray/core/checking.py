@@ -31,8 +31,12 @@ _OF_PARENT = {
     "from_local": ("block", "shape"),
     "random_seed": (),
 }
-# What a plain array holds does not count if it is about to be overwritten.
+# An array that is about to be overwritten may come from `empty`, so its values do not count.
 _OUTPUTS = ("out", "dst")
+_FILLING_THE_FIRST = frozenset({
+    "fill", "fill_diagonal", "index_put", "put", "put_along_axis", "putmask", "scatter",
+    "set_component", "setitem", "slice_scatter",
+})  # fmt: skip
 
 
 def checked(
@@ -123,14 +127,21 @@ def _arguments(
         given = signature.bind(*args, **kwargs).arguments
     except TypeError:  # which the call itself will raise
         return as_given
-    return [(k, v) for k, v in given.items() if v is not signature.parameters[k].default]
+    arguments = []
+    for name, value in given.items():
+        parameter = signature.parameters[name]
+        if parameter.kind is parameter.VAR_KEYWORD:
+            arguments += sorted(value.items())
+        elif value is not parameter.default:
+            arguments.append((name, value))
+    return arguments
 
 
 def _call(name: str, arguments: Sequence[tuple[str, Any]], scope: Grid) -> str:
     words = []
     for position, (parameter, value) in enumerate(arguments):
         if parameter not in _OF_PARENT.get(name, ()):
-            is_model = position == 0 and name.endswith("_like")
-            text = Describer(scope, values=not (is_model or parameter in _OUTPUTS))(value)
+            is_unread = position == 0 and (name.endswith("_like") or name in _FILLING_THE_FIRST)
+            text = Describer(scope, values=not (is_unread or parameter in _OUTPUTS))(value)
             words.append(f"{parameter}={text}" if parameter and position else text)
     return f"{name}({', '.join(words)})"

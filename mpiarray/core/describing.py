@@ -43,7 +43,7 @@ def _key_entry(entry: Any) -> str:
 
 
 class Describer:
-    """For the ranks of `scope`. Without `values`, plain arrays count by shape and dtype only."""
+    """For the ranks of `scope`. Without `values`, what arrays hold does not count."""
 
     def __init__(self, scope: Grid, values: bool = True) -> None:
         self._scope, self._values = scope, values
@@ -87,7 +87,10 @@ class Describer:
         if array._access is Access.SCALAR and is_known:
             return f"<scalar {array._value()[()]!r}>"
         key = f", view {_keys[id(array)]}" if id(array) in _keys else ""
-        return f"<{array.dtype} {_geometry(array._share.tiling)}, {array.device}{key}>"
+        tiling = array._share.tiling
+        is_compared = self._values and is_known and tiling.is_replicated
+        content = f", values #{self._content(_replica(array))}" if is_compared else ""
+        return f"<{array.dtype} {_geometry(tiling)}, {array.device}{key}{content}>"
 
     def _content(self, array: Any) -> str:
         """In pieces, so that no copy of a large array is made, and without any padding bytes."""
@@ -101,6 +104,11 @@ class Describer:
             has_slack = piece.dtype.char in "gGOT"
             digest.update(self(piece.tolist()).encode() if has_slack else piece.tobytes())
         return digest.hexdigest()
+
+
+def _replica(array: DistArray) -> Any:
+    """This rank's copy, without the repeats of a broadcast view, which may be vast."""
+    return array.local[(*(slice(None if stride else 1) for stride in array.strides), ...)]
 
 
 def _digest(*parts: str | bytes) -> str:

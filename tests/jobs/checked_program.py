@@ -46,6 +46,8 @@ MISMATCHES = {
     "number": lambda: x + odd,
     "scalar": lambda: x * (total + odd),
     "plain array": lambda: mpa.asarray(changed(np.zeros(200_000), 150_000, odd)),
+    "replica": lambda: x @ (whole - np.full(8, odd)),
+    "operand of vectorize": lambda: mpa.vectorize(pow)(x, odd),
     "seed": lambda: mpa.random.default_rng(odd).random(8),
     "halo": lambda: halos[odd].exchange(),
     "root": lambda: mpa.distribute(np.ones(8), root=odd),
@@ -117,6 +119,16 @@ def on_parts_of_the_job():
     assert on_some.redistribute(rows).sum() == 6
 
 
+def unset_and_vast_replicas():
+    unset = mpa.empty((8, 8), layout=whole.layout)
+    unset.local[...] = rank
+    unset[:4] = x[:4]
+    mpa.ones_like(unset, layout=rows)
+    mpa.add(x, 0, out=unset)
+    assert (unset * x).sum() == (x * x).sum()
+    assert mpa.broadcast_to(whole[:1, :1], (10**6, 10**6))[5, mpa.arange(3)].sum() == 0
+
+
 def callbacks():
     look_up = mpa.vectorize(lambda value: float(whole[0, 2] * mpa.ones(3).sum() * value))
     assert look_up(x).sum() == 6 * total
@@ -145,7 +157,7 @@ def outcome(case):
 
 FAILING = [in_a_kernel, between_exchanges, in_a_row_of_the_mesh, paths_that_part]
 CORRECT = [alone, own_data, on_parts_of_the_job, recorded, rows_at_their_own_pace]
-CORRECT += [callbacks, after_a_mesh_is_freed]
+CORRECT += [unset_and_vast_replicas, callbacks, after_a_mesh_is_freed]
 outcomes = {}
 for name, case in (MISMATCHES | {case.__name__: case for case in FAILING + CORRECT}).items():
     outcomes[name] = MPI.COMM_WORLD.gather(outcome(case))
