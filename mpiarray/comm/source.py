@@ -25,8 +25,22 @@ class Line(NamedTuple):
         return f"{self.place}: {self.source}" if self.source else self.place
 
 
+def _package(frame: FrameType) -> str:
+    return frame.f_globals.get("__name__", "").partition(".")[0]
+
+
 def is_users(frame: FrameType) -> bool:
-    return frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES
+    return _package(frame) not in _LIBRARIES
+
+
+def entry_point(frame: FrameType | None) -> str:
+    """Our function that the program has called on its way to `frame`; empty if there is none."""
+    name = ""
+    while frame is not None and not is_users(frame):
+        if _package(frame) == "mpiarray":
+            name = frame.f_code.co_qualname.removesuffix(".__new__")
+        frame = frame.f_back
+    return name
 
 
 def users_line(frame: FrameType) -> Line:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from .recording import current_call
 from .runtime import MPI, end_job
 from .settings import TIMEOUT
-from .source import users_line
+from .source import entry_point, users_line
 from .waiting import Wait, turns, waits
 from .wording import by_rank, some_ranks
 
@@ -123,7 +123,8 @@ def _has_arrived(answer: _Answer | None, wait: Wait, unknown: bool = False) -> b
 
 def _whereabouts(wait: Wait | None = None) -> str:
     thread = wait.thread if wait else threading.main_thread().ident
-    frame, call = sys._current_frames().get(thread or 0), current_call()
+    frame = sys._current_frames().get(thread or 0)
+    call = current_call() or entry_point(frame)
     doing = ("waiting" if wait else "running") + f" in {call}" * bool(call)
     return f"{doing} at {users_line(frame)}" if frame else doing
 

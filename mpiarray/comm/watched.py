@@ -1,5 +1,6 @@
 """The transport under `MPIARRAY_CHECK` or `MPIARRAY_TIMEOUT`."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
@@ -12,6 +13,7 @@ from .definition import Definition
 from .recording import dry_runs
 from .runtime import MPI
 from .settings import CHECK
+from .source import entry_point
 from .staging import Parcel
 from .waiting import Team, waiting, world_ranks
 from .window import Window
@@ -30,8 +32,8 @@ class WatchedChannel(Channel):
             return
         if sessions:
             sessions[-1].admit(self._team)
-        elif self.forum is not None:
-            self.forum.compare(f"{routine}, outside any array operation")
+        elif self.forum is not None:  # not an operation, such as a checkpoint's bookkeeping
+            self.forum.compare(f"{routine} in {entry_point(sys._getframe())}")
         with self._waiting():
             yield
 

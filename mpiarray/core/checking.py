@@ -29,6 +29,7 @@ _OF_PARENT = {
     "distribute": ("a",),
     "from_blocks": ("pairs", "shape"),
     "from_local": ("block", "shape"),
+    "load": (),
     "random_seed": (),
 }
 # An array that is about to be overwritten may come from `empty`, so its values do not count.

@@ -1,6 +1,8 @@
 """Mistakes under MPIARRAY_CHECK, at 4 ranks. Rank 0 prints what each rank got from each."""
 
 import json
+import sys
+from pathlib import Path
 
 import numpy as np
 from mpi4py import MPI
@@ -19,6 +21,8 @@ grid, some, twin = Mesh((2, 2)), Mesh(ranks=[3, 2]), Mesh(names="twin")
 square = Layout(grid, [Shard(0), Shard(1)])
 on_some = mpa.ones(6, layout=Layout(some, [Shard(0)]))
 halos = [mpa.Halo(x, 1, periodic=wraps) for wraps in (False, True)]
+folder = Path(sys.argv[1])
+checkpoints = mpa.Checkpointer(folder / "checkpoints")
 
 
 def changed(array, where, value):
@@ -51,6 +55,8 @@ MISMATCHES = {
     "seed": lambda: mpa.random.default_rng(odd).random(8),
     "halo": lambda: halos[odd].exchange(),
     "root": lambda: mpa.distribute(np.ones(8), root=odd),
+    "file": lambda: mpa.load(folder / f"{odd}.npy", layout=Layout(some, [Shard(0)])),
+    "checkpoint": lambda: checkpoints.save(step=1) if odd else checkpoints.restore(),
     "crossing": lambda: on_some.redistribute(rows if rank else boxes(0, 1)),
 }
 
@@ -129,6 +135,14 @@ def unset_and_vast_replicas():
     assert mpa.broadcast_to(whole[:1, :1], (10**6, 10**6))[5, mpa.arange(3)].sum() == 0
 
 
+def files():
+    mpa.save(folder / "some.npy", on_some)
+    assert mpa.load(folder / "some.npy", layout=on_some.layout).shape == (6,)
+    checkpoints.save(x=x, some=on_some, rng=mpa.random.default_rng())
+    state = checkpoints.restore(layout={"some": on_some.layout})
+    assert state["x"].sum() == total and not checkpoints.stop_requested()
+
+
 def callbacks():
     look_up = mpa.vectorize(lambda value: float(whole[0, 2] * mpa.ones(3).sum() * value))
     assert look_up(x).sum() == 6 * total
@@ -157,7 +171,7 @@ def outcome(case):
 
 FAILING = [in_a_kernel, between_exchanges, in_a_row_of_the_mesh, paths_that_part]
 CORRECT = [alone, own_data, on_parts_of_the_job, recorded, rows_at_their_own_pace]
-CORRECT += [unset_and_vast_replicas, callbacks, after_a_mesh_is_freed]
+CORRECT += [unset_and_vast_replicas, files, callbacks, after_a_mesh_is_freed]
 outcomes = {}
 for name, case in (MISMATCHES | {case.__name__: case for case in FAILING + CORRECT}).items():
     outcomes[name] = MPI.COMM_WORLD.gather(outcome(case))

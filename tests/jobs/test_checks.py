@@ -11,8 +11,9 @@ CHECK = {"MPIARRAY_CHECK": "1"}
 
 
 @pytest.fixture(scope="module")
-def report():
-    return json.loads(output_of("tests/jobs/checked_program.py", ranks=4, env=CHECK, timeout=40))
+def report(tmp_path_factory):
+    program = "tests/jobs/checked_program.py", tmp_path_factory.mktemp("checked")
+    return json.loads(output_of(*program, ranks=4, env=CHECK, timeout=60))
 
 
 def test_a_mismatch_raises_the_same_on_all_ranks(report):
@@ -29,6 +30,7 @@ def test_the_message_has_each_ranks_call_and_line(report):
     assert odd.startswith("  rank 2: max(<float64 (8, 8) as [Shard(0)] on mesh")
     assert usual.startswith("  ranks 0-1, 3: sum(")
     assert re.fullmatch(r" +at checked_program.py:\d+: .*x.max\(\) if odd.*", odd_line)
+    assert "rank 2: allgather in Checkpointer.save\n" in report["outcomes"]["checkpoint"][0][1]
 
 
 @pytest.mark.parametrize(

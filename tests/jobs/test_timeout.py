@@ -37,7 +37,8 @@ mpi4py.MPI.COMM_WORLD.Barrier()
 if mpi4py.MPI.COMM_WORLD.rank == 0: time.sleep(60)
 mpa.ones(9)
 """
-    assert "Never arrived: rank 0.\n" in ended(script, 2, 0.2, MPIARRAY_CHECK="1")
+    report = ended(script, 2, 0.2, MPIARRAY_CHECK="1")
+    assert "It is waiting in ones at <string>:4\nNever arrived: rank 0.\n" in report
 
 
 def test_ranks_in_different_calls_are_told_apart():
