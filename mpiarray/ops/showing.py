@@ -1,35 +1,50 @@
 """Printing an array that no rank has."""
 
+import io
 import itertools
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
+from ..comm.recording import call_as
 from ..core.array import DistArray
-from ..core.table import operation, takes_boxes
 from ..devices import HOST
+from ..layout.grid import Grid
 from ..layout.tiling import owned_by
 from .operands import Home
 from .results import new_array
 
 
-@operation
-@takes_boxes
-def show(*values: Any, **options: Any) -> None:
+def show(
+    *values: Any,
+    sep: str | None = " ",
+    end: str | None = "\n",
+    file: TextIO | None = None,
+    flush: bool = True,
+) -> None:
     """`print`, once, with each `DistArray` as NumPy would print the whole of it.
 
     Collective. Only the elements that are printed move, to rank 0; `numpy.set_printoptions` says
-    how many those are. `options` are those of `print`.
+    how many those are. Other values, and `file`, are rank 0's, and may differ on the others.
     """
     arrays = [value for value in values if isinstance(value, DistArray)]
-    mesh = Home.of(arrays[:1]).mesh
-    if any(
-        array.mesh._processes[0] != mesh._processes[0] for array in arrays if _is_divided(array)
-    ):
+    mesh = _home_of(arrays)
+    summaries = iter(call_as("show", _summaries, arrays, {}))
+    texts = [next(summaries) if isinstance(value, DistArray) else value for value in values]
+    # The others print too, so that a bad argument raises on all.
+    print(*texts, sep=sep, end=end, file=file if mesh.rank == 0 else io.StringIO(), flush=flush)
+
+
+def _home_of(arrays: list[DistArray]) -> Grid:
+    """The mesh whose rank 0 gets the corners."""
+    divided = [array for array in arrays if _is_divided(array)]
+    if len({array.mesh._processes[0] for array in divided}) > 1:
         raise ValueError("arrays that are shown together need meshes that begin with the same rank")
-    texts = [_summary(value) if isinstance(value, DistArray) else value for value in values]
-    if mesh.rank == 0:
-        print(*texts, **{"flush": True, **options})
+    return Home.of((divided or arrays)[:1]).mesh
+
+
+def _summaries(*arrays: DistArray) -> list[str]:
+    return [_summary(array) for array in arrays]
 
 
 def _is_divided(array: DistArray) -> bool:

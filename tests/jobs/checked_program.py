@@ -1,5 +1,6 @@
 """Mistakes under MPIARRAY_CHECK, at 4 ranks. Rank 0 prints what each rank got from each."""
 
+import io
 import json
 import sys
 from pathlib import Path
@@ -57,6 +58,7 @@ MISMATCHES = {
     "root": lambda: mpa.distribute(np.ones(8), root=odd),
     "file": lambda: mpa.load(folder / f"{odd}.npy", layout=Layout(some, [Shard(0)])),
     "checkpoint": lambda: checkpoints.save(step=1) if odd else checkpoints.restore(),
+    "shown array": lambda: mpa.show("text", x[odd]),
     "crossing": lambda: on_some.redistribute(rows if rank else boxes(0, 1)),
 }
 
@@ -143,6 +145,12 @@ def files():
     assert state["x"].sum() == total and not checkpoints.stop_requested()
 
 
+def own_words():
+    text = None if rank else io.StringIO()
+    mpa.show(f"rank {rank}:", x[1, :2], file=text)
+    assert rank or text.getvalue() == "rank 0: [8. 9.]\n"
+
+
 def callbacks():
     look_up = mpa.vectorize(lambda value: float(whole[0, 2] * mpa.ones(3).sum() * value))
     assert look_up(x).sum() == 6 * total
@@ -171,7 +179,7 @@ def outcome(case):
 
 FAILING = [in_a_kernel, between_exchanges, in_a_row_of_the_mesh, paths_that_part]
 CORRECT = [alone, own_data, on_parts_of_the_job, recorded, rows_at_their_own_pace]
-CORRECT += [unset_and_vast_replicas, files, callbacks, after_a_mesh_is_freed]
+CORRECT += [unset_and_vast_replicas, files, own_words, callbacks, after_a_mesh_is_freed]
 outcomes = {}
 for name, case in (MISMATCHES | {case.__name__: case for case in FAILING + CORRECT}).items():
     outcomes[name] = MPI.COMM_WORLD.gather(outcome(case))

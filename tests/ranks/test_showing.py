@@ -6,7 +6,7 @@ import pytest
 import mpiarray as mpa
 
 from ..matrix import BOXED, CORE, sample, spread
-from ..oracle import RANK, total_bytes
+from ..oracle import RANK, SIZE, total_bytes
 
 
 def shown(*values):
@@ -34,3 +34,14 @@ def test_only_the_corners_move(edge):
 def test_without_values_and_without_arrays():
     x = mpa.ones(5, device="meta")
     assert shown(x) + shown("text") == ("" if RANK else f"{x!r}\ntext\n")
+
+
+def test_the_first_rank_of_the_divided_arrays_prints():
+    x = mpa.arange(3, layout=mpa.Layout(mpa.Mesh(ranks=[SIZE - 1]), [mpa.Shard(0)]))
+    assert shown(mpa.arange(4).sum(), x) == ("6 [0 1 2]\n" if RANK == SIZE - 1 else "")
+
+
+@pytest.mark.parametrize("option", ["sep", "separator"])
+def test_a_bad_option_raises_on_every_rank(option):
+    with pytest.raises(TypeError, match=option):
+        mpa.show(mpa.arange(4), **{option: 1})
