@@ -1,7 +1,6 @@
 """What this rank is waiting for, kept where the watchdog's thread can see it."""
 
 import threading
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -23,7 +22,6 @@ class Wait(NamedTuple):
     team: Team
     turn: int
     """How many calls of the team this rank has entered; a rank with fewer has not arrived."""
-    since: float
     thread: int
 
 
@@ -35,7 +33,7 @@ waits: list[Wait] = []
 def waiting(team: Team) -> Iterator[None]:
     """Around an MPI call that all of `team` make."""
     turns[team.key] += 1
-    waits.append(Wait(team, turns[team.key], time.monotonic(), threading.get_ident()))
+    waits.append(Wait(team, turns[team.key], threading.get_ident()))
     try:
         yield
     finally:

@@ -17,6 +17,8 @@ from .waiting import Wait, turns, waits
 from .wording import by_rank, some_ranks
 
 _TICK = 0.05
+_LONGEST_TICK = 0.5
+"""Any longer, and the job was suspended, as by Ctrl-Z or a scheduler. That is not waiting."""
 _GRACE = 1.0
 """Seconds for the others to answer."""
 _SILENT = "no answer: it has exited, or is busy in compiled code"
@@ -54,14 +56,17 @@ class Watchdog(threading.Thread):
         self.join()
 
     def run(self) -> None:
+        watched, waited, last_tick = None, 0.0, time.monotonic()
         while not self._stopping.wait(_TICK):
             self._listen()
-            for wait in waits[-1:]:
-                self._judge(wait)
+            now, wait = time.monotonic(), next(iter(waits[-1:]), None)
+            waited = waited + min(now - last_tick, _LONGEST_TICK) if wait is watched else 0.0
+            watched, last_tick = wait, now
+            if wait is not None:
+                self._judge(wait, waited)
 
-    def _judge(self, wait: Wait) -> None:
+    def _judge(self, wait: Wait, waited: float) -> None:
         now = time.monotonic()
-        waited = now - wait.since
         if any(now - raised < 5 * _GRACE for raised in self._alarms.values()):
             return
         # Staggered, so that thousands of ranks do not all ask each other at once.

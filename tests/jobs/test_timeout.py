@@ -52,14 +52,19 @@ x.to_numpy() if x.mesh.rank else x.sum()
     assert "waiting in sum at" in report and "waiting in to_numpy at" in report
 
 
-def test_only_waiting_counts():
+def test_neither_a_suspension_nor_the_wait_at_exit_counts():
     script = """\
-import time, mpi4py.MPI, mpiarray as mpa
-mpi4py.MPI.COMM_WORLD.Barrier()
+import os, signal, time, mpi4py.MPI, mpiarray as mpa
+first, _ = mpi4py.MPI.COMM_WORLD.allgather(os.getpid())
 x = mpa.ones(9)
+if x.mesh.rank == 1:
+    time.sleep(0.1)
+    for order, seconds in (signal.SIGSTOP, 1.5), (signal.SIGCONT, 0.1):
+        os.kill(first, order)
+        time.sleep(seconds)
 with x.window():
     assert x.sum() == 9
-time.sleep(1.8 * (x.mesh.rank == 1))
+time.sleep(1.7 * (x.mesh.rank == 1))
 """
     job = run("-c", script, ranks=2, env={"MPIARRAY_TIMEOUT": "1.5"})
     assert job.returncode == 0 and "mpiarray" not in job.stderr, job.stderr
