@@ -1,4 +1,4 @@
-"""Count what a process holds: MPI's objects, Python's objects and resident memory."""
+"""Count what a process holds: MPI's objects, open files, Python's objects and resident memory."""
 
 import functools
 import gc
@@ -37,12 +37,14 @@ class Census:
         self.communicators = _free_handles(MPI.COMM_SELF.Dup)
         self.windows = _free_handles(lambda: MPI.Win.Allocate(8, comm=MPI.COMM_SELF))
         self.datatypes = CountedType.made - CountedType.freed
+        self.files = len(os.listdir("/proc/self/fd"))
 
     def leaked_since(self, earlier):
         counts = {
             "communicators": len(self.communicators - earlier.communicators),
             "windows": len(self.windows - earlier.windows),
             "datatypes": self.datatypes - earlier.datatypes,
+            "files": self.files - earlier.files,
         }
         return {kind: count for kind, count in counts.items() if count}
 

@@ -6,6 +6,7 @@ from mpi4py import MPI
 
 import mpiarray as mpa
 
+from ..ranks.conftest import folder  # noqa: F401
 from .census import Census, CountedType, python_objects, resident_bytes
 
 pytestmark = pytest.mark.mpi
@@ -53,6 +54,11 @@ def on_a_communicator(x):
     return total
 
 
+def through_a_file(x):
+    mpa.save("soak.npy", x)
+    return mpa.load("soak.npy")
+
+
 def refused(x):
     with pytest.raises(IndexError):
         x[mpa.arange(len(x) + 1)]
@@ -68,8 +74,10 @@ STEPS = [
     (lambda x: x[x > 50],) * 2,
     (lambda x: np.concatenate([x, x[::-1]]).cumsum(axis=0),) * 2,
     (lambda x: x.reshape(x.shape[::-1]),) * 2,
+    (lambda x: np.fft.ifft2(np.fft.fft2(x)).real.round(),) * 2,
     (through_a_window, lambda a: a[::2, 1::3]),
     (in_boxes, lambda a: a * 2),
+    (through_a_file, np.copy),
     (on_a_new_mesh, np.sum),
     (on_some_ranks, np.copy),
     (on_a_communicator, np.size),
@@ -93,7 +101,8 @@ def counted_datatypes(monkeypatch):
     monkeypatch.setattr(MPI, "BYTE", CountedType(MPI.BYTE))
 
 
-def test_a_long_run_leaks_nothing():
+def test_a_long_run_leaks_nothing(folder, monkeypatch):  # noqa: F811
+    monkeypatch.chdir(folder)
     rng = np.random.default_rng(0)
     work(OPERATIONS // 10, rng)
     Census()  # the first one makes MPI enlarge its tables
@@ -117,6 +126,7 @@ def test_a_long_run_leaks_nothing():
         ("communicators", lambda: MPI.COMM_WORLD.Dup()),
         ("windows", lambda: MPI.Win.Allocate(64, comm=MPI.COMM_WORLD)),
         ("datatypes", lambda: MPI.BYTE.Create_contiguous(3).Create_hvector(2, 1, 8)),
+        ("files", lambda: MPI.File.Open(MPI.COMM_WORLD, __file__)),
     ],
 )
 def test_a_single_leak_is_found(kind, make):
@@ -124,7 +134,7 @@ def test_a_single_leak_is_found(kind, make):
     before = Census()
     leak = make()
     assert kind in Census().leaked_since(before)
-    leak.Free()
+    leak.free()
 
 
 def test_kept_memory_is_found():
