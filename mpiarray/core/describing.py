@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..devices.selection import is_gpu_array
+from ..devices.selection import as_block, is_gpu_array, load_device
 from ..layout.boxes.mosaic import Mosaic
 from ..layout.caching import cached
 from ..layout.grid import Grid, includes
@@ -99,8 +99,7 @@ class Describer:
         digest = hashlib.blake2b(digest_size=4)
         flat: Any = array.reshape(-1) if is_gpu_array(array) else np.asarray(array).flat
         for start in range(0, array.size, _CHUNK):
-            piece = flat[start : start + _CHUNK]
-            piece = piece.get() if is_gpu_array(piece) else piece
+            piece = _on_host(flat[start : start + _CHUNK])
             has_slack = piece.dtype.char in "gGOT"
             digest.update(self(piece.tolist()).encode() if has_slack else piece.tobytes())
         return digest.hexdigest()
@@ -109,6 +108,13 @@ class Describer:
 def _replica(array: DistArray) -> Any:
     """This rank's copy, without the repeats of a broadcast view, which may be vast."""
     return array.local[(*(slice(None if stride else 1) for stride in array.strides), ...)]
+
+
+def _on_host(array: Any) -> Any:
+    if not is_gpu_array(array):
+        return array
+    block, gpu = as_block(array)
+    return load_device(f"cuda:{gpu}").to_host(block)
 
 
 def _digest(*parts: str | bytes) -> str:

@@ -5,6 +5,7 @@ import json
 import sys
 from pathlib import Path
 
+import cupy
 import numpy as np
 from mpi4py import MPI
 
@@ -53,6 +54,7 @@ MISMATCHES = {
     "plain array": lambda: mpa.asarray(changed(np.zeros(200_000), 150_000, odd)),
     "replica": lambda: x @ (whole - np.full(8, odd)),
     "operand of vectorize": lambda: mpa.vectorize(pow)(x, odd),
+    "GPU array": lambda: x.to_device("cuda") + cupy.arange(odd, 8 + odd),
     "seed": lambda: mpa.random.default_rng(odd).random(8),
     "halo": lambda: halos[odd].exchange(),
     "root": lambda: mpa.distribute(np.ones(8), root=odd),

@@ -1,19 +1,21 @@
 import json
+import os
 import re
 
 import pytest
 
 from mpiarray.comm.wording import by_rank
 
-from .launch import output_of, run
+from .launch import ROOT, SIMULATED, output_of, run
 
 CHECK = {"MPIARRAY_CHECK": "1"}
+ON_GPU = {"PYTHONPATH": f"{ROOT}{os.pathsep}{SIMULATED['PYTHONPATH']}"}
 
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     program = "tests/jobs/checked_program.py", tmp_path_factory.mktemp("checked")
-    return json.loads(output_of(*program, ranks=4, env=CHECK, timeout=60))
+    return json.loads(output_of(*program, ranks=4, env=CHECK | ON_GPU, timeout=60))
 
 
 def test_a_mismatch_raises_the_same_on_all_ranks(report):
