@@ -1,7 +1,11 @@
 """Mistakes under MPIARRAY_CHECK, at 4 ranks. Rank 0 prints what each rank got from each."""
 
+import io
 import json
+import sys
+from pathlib import Path
 
+import cupy
 import numpy as np
 from mpi4py import MPI
 
@@ -19,6 +23,8 @@ grid, some, twin = Mesh((2, 2)), Mesh(ranks=[3, 2]), Mesh(names="twin")
 square = Layout(grid, [Shard(0), Shard(1)])
 on_some = mpa.ones(6, layout=Layout(some, [Shard(0)]))
 halos = [mpa.Halo(x, 1, periodic=wraps) for wraps in (False, True)]
+folder = Path(sys.argv[1])
+checkpoints = mpa.Checkpointer(folder / "checkpoints")
 
 
 def changed(array, where, value):
@@ -46,9 +52,15 @@ MISMATCHES = {
     "number": lambda: x + odd,
     "scalar": lambda: x * (total + odd),
     "plain array": lambda: mpa.asarray(changed(np.zeros(200_000), 150_000, odd)),
+    "replica": lambda: x @ (whole - np.full(8, odd)),
+    "operand of vectorize": lambda: mpa.vectorize(pow)(x, odd),
+    "GPU array": lambda: x.to_device("cuda") + cupy.arange(odd, 8 + odd),
     "seed": lambda: mpa.random.default_rng(odd).random(8),
     "halo": lambda: halos[odd].exchange(),
     "root": lambda: mpa.distribute(np.ones(8), root=odd),
+    "file": lambda: mpa.load(folder / f"{odd}.npy", layout=Layout(some, [Shard(0)])),
+    "checkpoint": lambda: checkpoints.save(step=1) if odd else checkpoints.restore(),
+    "shown array": lambda: mpa.show("text", x[odd]),
     "crossing": lambda: on_some.redistribute(rows if rank else boxes(0, 1)),
 }
 
@@ -117,6 +129,42 @@ def on_parts_of_the_job():
     assert on_some.redistribute(rows).sum() == 6
 
 
+def unset_and_vast_replicas():
+    unset = mpa.empty((8, 8), layout=whole.layout)
+    unset.local[...] = rank
+    unset[:4] = x[:4]
+    mpa.ones_like(unset, layout=rows)
+    mpa.add(x, 0, out=unset)
+    assert (unset * x).sum() == (x * x).sum()
+    assert mpa.broadcast_to(whole[:1, :1], (10**6, 10**6))[5, mpa.arange(3)].sum() == 0
+
+
+def files():
+    mpa.save(folder / "some.npy", on_some)
+    assert mpa.load(folder / "some.npy", layout=on_some.layout).shape == (6,)
+    checkpoints.save(x=x, some=on_some, rng=mpa.random.default_rng())
+    state = checkpoints.restore(layout={"some": on_some.layout})
+    assert state["x"].sum() == total and not checkpoints.stop_requested()
+
+
+def own_words():
+    text = None if rank else io.StringIO()
+    mpa.show(f"rank {rank}:", x[1, :2], file=text)
+    assert rank or text.getvalue() == "rank 0: [8. 9.]\n"
+
+
+def callbacks():
+    look_up = mpa.vectorize(lambda value: float(whole[0, 2] * mpa.ones(3).sum() * value))
+    assert look_up(x).sum() == 6 * total
+
+
+def after_a_mesh_is_freed():
+    mesh = Mesh(names="brief")
+    count = mpa.ones(4, layout=Layout(mesh, [Shard(0)])).sum()
+    mesh.free()
+    assert count + 1 == 5
+
+
 def recorded():
     with mpa.record() as log:
         (x + x).sum()
@@ -131,12 +179,13 @@ def outcome(case):
     return None
 
 
-others = [in_a_kernel, between_exchanges, in_a_row_of_the_mesh]
-others += [alone, own_data, on_parts_of_the_job, recorded]
-others += [rows_at_their_own_pace, paths_that_part]
+FAILING = [in_a_kernel, between_exchanges, in_a_row_of_the_mesh, paths_that_part]
+CORRECT = [alone, own_data, on_parts_of_the_job, recorded, rows_at_their_own_pace]
+CORRECT += [unset_and_vast_replicas, files, own_words, callbacks, after_a_mesh_is_freed]
 outcomes = {}
-for name, case in (MISMATCHES | {case.__name__: case for case in others}).items():
+for name, case in (MISMATCHES | {case.__name__: case for case in FAILING + CORRECT}).items():
     outcomes[name] = MPI.COMM_WORLD.gather(outcome(case))
     assert x.sum() == total  # the ranks are still in step
 if rank == 0:
-    print(json.dumps({"mismatches": [*MISMATCHES], "outcomes": outcomes}))
+    correct = [case.__name__ for case in CORRECT]
+    print(json.dumps({"mismatches": [*MISMATCHES], "correct": correct, "outcomes": outcomes}))
