@@ -12,7 +12,7 @@ PYTEST := $(BIN)/python -m pytest -q
 # Arguments: the rank count, the device, and the range of the cases in percent.
 on-ranks = $(MPIEXEC) -n $(1) $(PYTEST) --with-mpi --device $(2) --percent $(3) tests/ranks
 MPI_SPECIFIC := $(patsubst %,tests/jobs/test_%.py,start_and_end checks timeout profile threads files checkpoints)
-COMMUNICATION := $(patsubst %,tests/ranks/test_%.py,mesh redistribute reductions gather_scatter halo window submeshes sorting files)
+COMMUNICATION := $(patsubst %,tests/ranks/test_%.py,mesh redistribute reductions gather_scatter fuse halo window submeshes sorting files)
 TCP := MPIR_CVAR_NOLOCAL=1 MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo
 
 # The tests start hundreds of processes, and each would compile the package again.
@@ -26,17 +26,18 @@ export OMPI_ALLOW_RUN_AS_ROOT_CONFIRM := 1
 export PRTE_MCA_rmaps_default_mapping_policy := :oversubscribe
 export OMPI_MCA_pml := ob1
 export OMPI_MCA_btl := self,sm
+export OMPI_MCA_osc := ^ucx
 export OMPI_MCA_mpi_yield_when_idle := 1
 endif
 
-.PHONY: demo test test-more test-tcp test-soak test-notebook test-large test-cupy test-array-api
-.PHONY: test-gpu test-slurm lint bench bench-memory bench-planning clean
+.PHONY: demo test test-more test-all test-tcp test-soak test-notebook test-large test-cupy
+.PHONY: test-array-api test-gpu test-slurm lint bench bench-memory bench-planning clean
 .NOTPARALLEL:
 
 demo: $(VENV)/.has-examples
 	$(MPIEXEC) -n 4 $(BIN)/python examples/heat.py
 
-# To stay under 5 minutes on 2 cores, each run on several ranks takes a part of the cases.
+# To stay under 5 minutes on 2 cores, each run of tests/ranks takes a part of the cases.
 test: $(VENV)/.has-examples $(VENV)/.has-test
 	$(LIMIT) $(PYTEST) tests/unit tests/jobs
 	$(call on-ranks,1,cpu,0:50)
@@ -46,21 +47,29 @@ test: $(VENV)/.has-examples $(VENV)/.has-test
 	$(call on-ranks,2,direct,30:45)
 	$(call on-ranks,2,staged,45:60)
 
-# The other cases on the host, and the simulated GPU at the other rank counts.
+# Other parts of the cases, and the jobs whose outcome depends on the MPI library.
 test-more: $(VENV)/.has-examples $(VENV)/.has-test
 	$(LIMIT) $(PYTEST) tests/unit/test_cuda_awareness.py $(MPI_SPECIFIC)
 	$(call on-ranks,1,cpu,50:100)
 	$(call on-ranks,2,cpu,0:50)
-	$(call on-ranks,3,cpu,15:100)
-	$(call on-ranks,4,cpu,30:100)
-	$(call on-ranks,4,cpu,0:15)
-	$(call on-ranks,1,direct,0:100)
-	$(call on-ranks,4,direct,60:80)
-	$(call on-ranks,3,staged,80:100)
+	$(call on-ranks,3,cpu,30:65)
+	$(call on-ranks,4,cpu,65:100)
+	$(call on-ranks,1,direct,0:30)
+	$(call on-ranks,4,direct,60:75)
+	$(call on-ranks,3,staged,75:100)
 
-# The tests of communication, with TCP on loopback in place of shared memory.
+# Every case at every rank count, and on the simulated GPU in both modes.
+test-all: $(VENV)/.has-examples $(VENV)/.has-test
+	$(LIMIT) $(PYTEST) tests/unit tests/jobs
+	set -e; for n in 1 2 3 4; do $(call on-ranks,$$n,cpu,0:100); done
+	$(call on-ranks,2,direct,0:100)
+	$(call on-ranks,3,staged,0:100)
+
+# The tests of communication over TCP, on MPICH: Open MPI would listen beyond loopback.
+# Without RDMA, a one-sided read waits for its owner's next MPI call.
 test-tcp: $(VENV)/.has-test
-	$(TCP) $(MPIEXEC) -n 3 $(PYTEST) --with-mpi --percent 0:30 $(COMMUNICATION)
+	$(if $(filter mpich,$(MPI)),,$(error test-tcp needs MPI=mpich))
+	$(TCP) $(MPIEXEC) -n 3 $(PYTEST) --with-mpi --percent 0:40 -k "not owners_take_no_part" $(COMMUNICATION)
 
 # 10,000 operations on changing shapes leak nothing.
 test-soak: $(VENV)/.has-test

@@ -25,7 +25,7 @@ def pytest_addoption(parser):
         help="the default device; direct and staged are the simulated GPU in its two modes",
     )
     parser.addoption(
-        "--percent", default="0:100", help="run only this range of each test's cases, such as 0:25"
+        "--percent", default="0:100", help="run only this range of the cases, such as 0:25"
     )
 
 
@@ -54,4 +54,4 @@ def pytest_collection_modifyitems(config, items):
 def _is_among(item, percent):
     # A checksum, because taking every nth case would always drop the same layouts.
     low, high = map(int, percent.split(":"))
-    return not hasattr(item, "callspec") or low <= zlib.crc32(item.nodeid.encode()) % 100 < high
+    return low <= zlib.crc32(item.nodeid.encode()) % 100 < high

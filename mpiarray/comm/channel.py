@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -40,6 +41,10 @@ class Channel:
     def free(self) -> None:
         free_abandoned(self._private)
         self._private.Free()
+
+    def waiting(self) -> AbstractContextManager[None]:
+        """Around an MPI call of all ranks that is made elsewhere, so that a timeout sees it."""
+        return nullcontext()
 
     def open_window(self, nbytes: int) -> Window:
         return Window(self._comm, nbytes)

@@ -10,6 +10,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from .channel import Channel
 from .local_errors import is_local
 from .mesh import Mesh, channel_along
 from .recording import log_event, open_logs
@@ -34,19 +35,19 @@ _ERRNOS = {
 class SharedFile:
     """Reads and writes are collective, each of under 2 GiB a rank. Their errors are local."""
 
-    def __init__(self, handle: MPI.File, descriptor: int) -> None:
-        self._handle, self._descriptor = handle, descriptor
+    def __init__(self, handle: MPI.File, descriptor: int, channel: Channel) -> None:
+        self._handle, self._descriptor, self._channel = handle, descriptor, channel
 
     def write(self, offset: int, run: NDArray[Any]) -> None:
         status = MPI.Status()
-        with _calling(f"File_{WRITE.lower()}", "the disk or a quota may be full"):
+        with _calling(self._channel, f"File_{WRITE.lower()}", "the disk or a quota may be full"):
             getattr(self._handle, WRITE)(offset, [run, MPI.BYTE], status)
         if run.size and status.Get_count(MPI.BYTE) != run.size:
             raise OSError(errno.ENOSPC, "a write was cut short; the disk or a quota may be full")
 
     def read(self, offset: int, run: NDArray[Any]) -> None:
         status = MPI.Status()
-        with _calling(f"File_{READ.lower()}"):
+        with _calling(self._channel, f"File_{READ.lower()}"):
             getattr(self._handle, READ)(offset, [run, MPI.BYTE], status)
         if not run.size:
             return
@@ -56,11 +57,11 @@ class SharedFile:
             raise OSError(errno.EIO, "a read was cut short; the file changed while it was read")
 
     def sync(self) -> None:
-        with _calling("File_sync"):
+        with _calling(self._channel, "File_sync"):
             self._handle.Sync()
 
     def close(self) -> None:
-        with _calling("File_close"):
+        with _calling(self._channel, "File_close"):
             self._handle.Close()
 
 
@@ -70,7 +71,8 @@ def shared_file(mesh: Mesh, path: str, writing: bool) -> Iterator[SharedFile]:
 
     A failure is raised on all ranks.
     """
-    poll, descriptor = channel_along(mesh).poll, -1
+    channel, descriptor = channel_along(mesh), -1
+    poll = channel.poll
     opened: list[SharedFile] = []
 
     def reach() -> None:  # unlike MPI, the system says why a rank cannot
@@ -83,8 +85,9 @@ def shared_file(mesh: Mesh, path: str, writing: bool) -> Iterator[SharedFile]:
         name = path if _PLAIN_PATH.fullmatch(path) else f"/dev/fd/{descriptor}"
         mode, hints = MPI.MODE_RDWR if writing else MPI.MODE_RDONLY, MPI.Info.Create(_HINTS)
         cleanup.callback(hints.Free)
-        with _calling("File_open"):
-            opened.append(SharedFile(MPI.File.Open(mesh.comm, name, mode, hints), descriptor))
+        with _calling(channel, "File_open"):
+            handle = MPI.File.Open(mesh.comm, name, mode, hints)
+        opened.append(SharedFile(handle, descriptor, channel))
 
     with ExitStack() as cleanup:
         poll(reach)
@@ -101,10 +104,11 @@ def shared_file(mesh: Mesh, path: str, writing: bool) -> Iterator[SharedFile]:
 
 
 @contextmanager
-def _calling(routine: str, hint: str = "") -> Iterator[None]:
+def _calling(channel: Channel, routine: str, hint: str = "") -> Iterator[None]:
     started = perf_counter()
     try:
-        yield
+        with channel.waiting():
+            yield
     except MPI.Exception as error:
         reason = " ".join(error.Get_error_string().split())
         for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

@@ -34,21 +34,21 @@ class WatchedChannel(Channel):
             sessions[-1].admit(self._team)
         elif self.forum is not None:  # not an operation, such as a checkpoint's bookkeeping
             self.forum.compare(f"{routine} in {entry_point(sys._getframe())}")
-        with self._waiting():
+        with self.waiting():
             yield
 
-    def _waiting(self) -> AbstractContextManager[None]:
+    def waiting(self) -> AbstractContextManager[None]:
         return waiting(self._team)
 
     def free(self) -> None:
-        with self._waiting():
+        with self.waiting():
             super().free()
         if self.forum is not None:
             self.forum.leave()
 
     def open_window(self, nbytes: int) -> Window:
         with self._together("Win_allocate"):
-            return Window(self._comm, nbytes, self._waiting)
+            return Window(self._comm, nbytes, self.waiting)
 
     def rank_on_node(self) -> int:
         with self._together("Split_type"):

@@ -73,6 +73,7 @@ def _allocate(
     sample = np.empty(0, dtype)  # gives a string its length, and a subarray dtype its axes
     tiling = tiling_of(as_shape(shape) + sample.shape[1:], layout)
     memory = axis_order(order, tiling.ndim, model)
+    zeroed = zeroed or (isinstance(tiling, Tiling) and bool(tiling.replica_axes))  # equal replicas
     array = new_array(tiling, sample.dtype, open_device(tiling.grid, device), memory, zeroed)
     return fill_blocks(array, lambda block, region: None) if zeroed and tiling.partial_op else array
 

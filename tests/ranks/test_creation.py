@@ -276,3 +276,9 @@ def test_flexible_and_subarray_dtypes():
 def test_bad_input(create, error, message):
     with pytest.raises(error, match=message):
         create()
+
+
+def test_the_replicas_of_an_empty_array_are_equal():
+    everywhere = mpa.Layout(mpa.Mesh(), [mpa.Replicate()])
+    mpa.full(2**15, 7.0, layout=everywhere)  # leaves its memory to the next array
+    check(mpa.empty(2**15, layout=everywhere), np.zeros(2**15))
