@@ -4,35 +4,17 @@ It is the growth of the resident set, so MPI's own buffers count too. Linux only
 """
 
 import argparse
-import ctypes
-import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from by_hand import COMM
-from mpi4py import MPI
+from measuring import extra_peak
 
 import mpiarray as mpa
-from mpiarray.devices import HOST
 
 ROWS = mpa.Layout(mpa.Mesh(), [mpa.Shard(0)])
 COLUMNS = mpa.Layout(mpa.Mesh(), [mpa.Shard(1)])
-
-
-def resident_bytes(field: str) -> int:
-    return int(re.findall(rf"{field}:\s+(\d+) kB", Path("/proc/self/status").read_text())[0]) * 1024
-
-
-def extra_peak(function: Callable[[], Any]) -> int:
-    """On the rank that needs most."""
-    HOST.pool.clear()
-    ctypes.CDLL(None).malloc_trim(0)  # memory that is free but resident would hide growth
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = resident_bytes("VmRSS")
-    function()
-    return COMM.allreduce(resident_bytes("VmHWM") - before, MPI.MAX)
 
 
 def cases(share: int) -> list[tuple[str, float, Callable[[], Any]]]:

@@ -19,6 +19,8 @@ class Rivals(NamedTuple):
 
     ours: Callable[[], Any]
     by_hand: Callable[[], Any]
+    buffer_bytes: int = 0
+    """What the hand-written version allocates beforehand, which counts as its memory."""
 
 
 def random_rows(device: Device, shape: tuple[int, ...], seed: int) -> tuple[mpa.DistArray, Any]:
@@ -106,7 +108,7 @@ def rows_to_columns(device: Device, n: int) -> Rivals:
         device.send(COMM.Alltoall, packed, columns)
         return columns
 
-    return Rivals(lambda: a.redistribute(COLUMNS), by_hand)
+    return Rivals(lambda: a.redistribute(COLUMNS), by_hand, packed.nbytes + columns.nbytes)
 
 
 def concatenation(device: Device, n: int) -> Rivals:
@@ -208,7 +210,7 @@ def real_transform(device: Device, n: int) -> Rivals:
         COMM.Alltoall(packed, columns)
         return scipy.fft.fft(columns, axis=0, overwrite_x=True)
 
-    return Rivals(lambda: np.fft.rfftn(x), by_hand)
+    return Rivals(lambda: np.fft.rfftn(x), by_hand, packed.nbytes)
 
 
 def product(device: Device, n: int) -> Rivals:
@@ -219,31 +221,41 @@ def product(device: Device, n: int) -> Rivals:
         device.send(COMM.Allgather, b_block, whole)
         return a_block @ whole
 
-    return Rivals(lambda: a @ b, by_hand)
+    return Rivals(lambda: a @ b, by_hand, whole.nbytes)
 
 
 class Workload(NamedTuple):
     title: str
     prepare: Callable[[Device, int], Rivals]
     size: int
-    target: float | None
+    ndim: int
+    target: float
     """The most that our time may be, over the hand-written one, at 2 ranks on the host."""
     devices: tuple[str, ...] = ("cpu", "cuda")
     """Those for which there is a hand-written version."""
 
+    @property
+    def name(self) -> str:
+        return self.prepare.__name__
+
+    @property
+    def tenfold_size(self) -> int:
+        """For ten times the elements; a multiple of 16, which keeps transforms off large primes."""
+        return 16 * round(self.size * 10 ** (1 / self.ndim) / 16)
+
 
 WORKLOADS = [
-    Workload("a + b, {n} elements", add, 1024, 4),
-    Workload("float(a.sum()), {n} elements", total, 1024, 2),
-    Workload("five-point stencil, {n} x {n}", stencil, 256, 1.5),
-    Workload("a * b + c * 2.0 - a, {n} x {n}", expression, 4096, 1.05),
-    Workload("five-point stencil, {n} x {n}", stencil, 4096, 1.15),
-    Workload("the same through fuse", fused_stencil, 4096, 0.6),
-    Workload("rows to columns, {n} x {n}", rows_to_columns, 4096, 0.65),
-    Workload("concatenate two of {n} rows", concatenation, 4096, 1.0, ("cpu",)),
-    Workload("x[i], {n} random indices", lookup, 2**23, 0.8, ("cpu",)),
-    Workload("add.at, {n} random indices", accumulation, 2**23, 0.8, ("cpu",)),
-    Workload("sort, {n} elements", sorting, 2**23, 1.1, ("cpu",)),
-    Workload("rfftn, {n}^3", real_transform, 192, 1.0, ("cpu",)),
-    Workload("a @ b, {n} x {n}", product, 2048, 1.05),
+    Workload("a + b, {n} elements", add, 1024, 1, 4),
+    Workload("float(a.sum()), {n} elements", total, 1024, 1, 2),
+    Workload("five-point stencil, {n} x {n}", stencil, 256, 2, 1.5),
+    Workload("a * b + c * 2.0 - a, {n} x {n}", expression, 4096, 2, 1.05),
+    Workload("five-point stencil, {n} x {n}", stencil, 4096, 2, 1.15),
+    Workload("stencil through fuse, {n} x {n}", fused_stencil, 4096, 2, 0.6),
+    Workload("rows to columns, {n} x {n}", rows_to_columns, 4096, 2, 0.65),
+    Workload("concatenate two of {n} rows", concatenation, 4096, 2, 1.0, ("cpu",)),
+    Workload("x[i], {n} random indices", lookup, 2**23, 1, 0.8, ("cpu",)),
+    Workload("add.at, {n} random indices", accumulation, 2**23, 1, 0.8, ("cpu",)),
+    Workload("sort, {n} elements", sorting, 2**23, 1, 1.1, ("cpu",)),
+    Workload("rfftn, {n}^3", real_transform, 192, 3, 1.0, ("cpu",)),
+    Workload("a @ b, {n} x {n}", product, 2048, 2, 1.05),
 ]
