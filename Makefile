@@ -30,7 +30,8 @@ export OMPI_MCA_mpi_yield_when_idle := 1
 endif
 
 .PHONY: demo test test-more test-tcp test-soak test-notebook test-large test-cupy test-array-api
-.PHONY: test-gpu test-slurm lint bench bench-memory bench-planning clean
+.PHONY: test-gpu test-slurm lint bench bench-memory bench-planning bench-cliffs
+.PHONY: bench-predictions clean
 .NOTPARALLEL:
 
 demo: $(VENV)/.has-examples
@@ -101,8 +102,15 @@ lint: $(VENV)/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# BENCH takes options of run.py, such as --no-tenfold or --json FILE.
 bench: $(VENV)/.has-$(if $(filter cuda,$(DEVICE)),$(CUDA),$(MPI))
-	$(MPIEXEC) -n 2 $(BIN)/python benchmarks/run.py --device $(DEVICE)
+	$(MPIEXEC) -n 2 $(BIN)/python benchmarks/run.py --device $(DEVICE) $(BENCH)
+
+bench-cliffs: $(VENV)/.has-$(MPI)
+	set -e; for n in 2 3 4; do $(MPIEXEC) -n $$n $(BIN)/python benchmarks/cliffs.py; done
+
+bench-predictions: $(VENV)/.has-$(MPI)
+	$(LIMIT) $(BIN)/python benchmarks/predictions.py
 
 bench-memory: $(VENV)/.has-$(MPI)
 	$(MPIEXEC) -n 8 $(BIN)/python benchmarks/memory.py
