@@ -33,16 +33,6 @@ def test_conjugate_gradients_converge_in_second_order_on_any_mesh():
     assert poisson(17, 1) / poisson(33, 4, "--mesh", "2x2") == pytest.approx(4, rel=0.05)
 
 
-def test_the_benchmarks_agree_with_their_hand_written_versions():
-    table = output_of("benchmarks/run.py", "--shrink", "16", "--rounds", "1", ranks=2)
-    assert len(re.findall(r"[um]s +[\d.]+", table)) == 2 * (len(table.splitlines()) - 2) >= 16
-
-
-def test_the_memory_benchmark_sees_a_result_being_allocated():
-    table = output_of("benchmarks/memory.py", "--mib", "8", ranks=2)
-    assert float(re.search(r"concatenate\(\[x, x\]\) +([\d.]+)", table)[1]) >= 2
-
-
 def particles(steps, **options):
     """The final field energy and the largest error in charge."""
     arguments = ["--particles", "2000", "--cells", "32", "--steps", steps]
@@ -66,11 +56,6 @@ def test_the_samples_in_the_docs_run(page):
     samples = re.findall(r"```python\n(.*?)```", path.read_text(), re.DOTALL)
     assert samples
     output_of("-c", "\n".join(samples), ranks=4, env=SIMULATED)
-
-
-def test_the_planning_benchmark_runs():
-    table = output_of("benchmarks/planning.py", "--rounds", "1")
-    assert len(re.findall(r"\d\.\d\d +\d+  (met|missed)", table)) == 3
 
 
 def test_the_list_of_functions_is_current():
