@@ -1,4 +1,4 @@
-"""Print what `mpiarray plan` predicts for a stencil and a transform of fixed size, at many ranks."""
+"""Print what `mpiarray plan` predicts for a stencil and an FFT of fixed size, at many ranks."""
 
 import argparse
 import json
@@ -26,7 +26,7 @@ def transform() -> None:
 JOBS = {
     "stencil": (
         stencil,
-        f"five-point stencil, {STENCIL_SIZE:,} x {STENCIL_SIZE:,}",
+        f"five-point stencil, {STENCIL_SIZE:,} x {STENCIL_SIZE:,}, 2-D mesh",
         STENCIL_SIZE**2,
     ),
     "transform": (transform, f"`rfftn`, {TRANSFORM_SIZE:,}^3, pencils", TRANSFORM_SIZE**3),

@@ -27,9 +27,8 @@ def measure_peer(peer: str, workload: str, n: int, rounds: int, timeout: float) 
     """Collective. Rank 0 starts the job, and the others sleep to leave it their cores."""
     pin = None
     if hasattr(os, "sched_getaffinity"):  # the job would inherit the binding of rank 0 alone
-        pin = partial(
-            os.sched_setaffinity, 0, set().union(*COMM.allgather(os.sched_getaffinity(0)))
-        )
+        cores = set().union(*COMM.allgather(os.sched_getaffinity(0)))
+        pin = partial(os.sched_setaffinity, 0, cores)
     figures = None
     if COMM.rank == 0:
         figures = _run([peer, workload, str(n), "--rounds", str(rounds)], timeout, pin)
