@@ -33,12 +33,12 @@ def best_times(
 ) -> list[float]:
     """The functions take turns, and are called equally often, since some change their arrays.
 
-    From the second round on, they stop once `patience` seconds are spent. A single round is a
-    single call, for when only the answers matter.
+    No round starts after `patience` seconds. With `rounds=1` there is one call of each, for when
+    only the answers matter.
     """
     samples: list[list[float]] = []
     calls, spent = 1, 0.0
-    while len(samples) < rounds and (len(samples) < 2 or spent < patience):
+    while len(samples) < rounds and spent < patience:
         times = [seconds_per_call(device, function, calls) for function in functions]
         pace = max(min(times), max(times) / 10)  # a far slower rival must not take minutes
         if calls * pace < SAMPLE_SECONDS / 2 and not samples and rounds > 1:

@@ -22,6 +22,8 @@ def as_markdown(run: Row) -> str:
         (tables.GROWTH_HEADER, [tables.growth_cells(row) for row in rows if "tenfold" in row]),
     ]
     conditions = f"{run['ranks']} ranks on {run['device']}, float64, best of {run['rounds']}."
+    if any("tenfold" in row for row in rows):
+        conditions += " At ten times the size, the slow workloads get fewer rounds."
     shown = [tables.markdown(header, map(quoted, lines)) for header, lines in parts if lines]
     return "\n\n".join([*shown, f"{conditions} {', '.join(run['software'])}."])
 

@@ -27,8 +27,8 @@ from workloads import WORKLOADS, Workload
 from mpiarray.comm.runtime import library_name
 from mpiarray.devices import HOST
 
-TENFOLD_PATIENCE = 3.0
-"""Seconds of timing for each workload at ten times the size, though at least two rounds."""
+TENFOLD_PATIENCE = 5.0
+"""At ten times the size, no round of a workload starts after so many seconds."""
 
 
 def length(size: int, options: argparse.Namespace) -> int:
@@ -99,12 +99,13 @@ def run(device: Device, workloads: list[Workload], options: argparse.Namespace) 
 
 
 def conditions(options: argparse.Namespace) -> Row:
+    mpi = library_name().replace(" Version:", "")
     software = [f"{module.__name__} {module.__version__}" for module in (np, scipy, mpi4py)]
     return {
         "ranks": COMM.size,
         "device": options.device,
         "rounds": options.rounds,
-        "software": [f"Python {platform.python_version()}", *software, library_name()],
+        "software": [f"Python {platform.python_version()}", *software, mpi],
         "peers": {PEERS[peer].title: PEERS[peer].version() or "" for peer in options.peers},
     }
 
