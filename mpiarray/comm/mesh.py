@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple, Self
@@ -11,14 +10,13 @@ from weakref import WeakValueDictionary
 from ..devices.base import NoValuesError
 from ..layout.grid import Grid, find_axis, includes, position_of, ranks_along
 from ..layout.region import ShapeLike, as_integers
+from .agreement import Forum
 from .channel import Channel
+from .communicators import checked_parent, connect, meshes_of
 from .definition import Definition, define
-from .runtime import MPI, check_launcher, is_running
-from .settings import WATCHES_WAITS
-from .supervision import supervisor
-from .threads import limit_exactly
+from .runtime import MPI, is_running
 from .waiting import world_ranks
-from .watched import WatchedChannel, making_mesh
+from .watched import WatchedChannel
 
 
 class Mesh(Grid):
@@ -31,10 +29,12 @@ class Mesh(Grid):
     The first call is collective over `comm`; equal arguments then return the same mesh. It lives
     until `free`, until `comm` is freed, or until exit.
 
-    Inside ``with mesh:`` it is the mesh of arrays created without a layout.
+    Inside ``with mesh:`` it is the mesh of arrays created without a layout. ``mesh["y"]`` is the
+    sub-mesh along that axis through this rank.
     """
 
     periodic: tuple[bool, ...]
+    """Whether each axis wraps round, in `comm` and for a `Halo`."""
     _comm: MPI.Cartcomm | None
     """None outside the mesh, and where no MPI is behind it."""
     _channel: Channel | None
@@ -55,8 +55,10 @@ class Mesh(Grid):
         ranks: Iterable[int] | None = None,
         rank_names: Iterable[str] | None = None,
     ) -> "Mesh":
-        parent = _checked_parent(comm)
-        job = _simulated[-1] if _simulated else _Job(parent.size, parent.rank, _meshes_of(parent))
+        parent = checked_parent(comm)
+        if _simulated and parent != MPI.COMM_WORLD:
+            raise NoValuesError("a dry run cannot tell which ranks your communicator would have")
+        job = _simulated[-1] if _simulated else _Job(parent.size, parent.rank, meshes_of(parent))
         definition = define(job.size, shape, names, periodic, ranks, rank_names)
         if definition not in job.meshes or job.meshes[definition]._is_freed:
             for freed in [known for known, mesh in job.meshes.items() if mesh._is_freed]:
@@ -170,8 +172,6 @@ class _Job(NamedTuple):
 
 _alone: list[bool] = []
 entered_meshes: list[Mesh] = []
-_is_introduced = False
-_keyvals: list[int] = []
 _simulated: list[_Job] = []
 _virtual: WeakValueDictionary[tuple[Definition, int], Mesh] = WeakValueDictionary()
 
@@ -228,11 +228,13 @@ def common_parent(first: Grid, second: Grid) -> Mesh | None:
     return smaller if is_shared else None
 
 
-def channel_along(grid: Grid, mesh_axes: Iterable[int] | None = None) -> Channel:
+def channel_along(grid: Grid, mesh_axes: Sequence[int] | None = None) -> Channel:
     """The channel to the ranks that differ only along `mesh_axes`; by default to all."""
     assert isinstance(grid, Mesh)
-    axes = grid._axes if mesh_axes is None else tuple([grid._axes[axis] for axis in mesh_axes])
-    channel = grid._family[axes]._channel
+    if mesh_axes is None or len(mesh_axes) == grid.ndim:
+        channel = grid._channel
+    else:
+        channel = grid._family[tuple([grid._axes[axis] for axis in mesh_axes])]._channel
     if channel is None:
         grid._check_alive()
         raise NoValuesError(f"this needs data from other ranks, and none is reached by {grid}")
@@ -242,6 +244,12 @@ def channel_along(grid: Grid, mesh_axes: Iterable[int] | None = None) -> Channel
             "others; pass that as an operand, or use its to_numpy()"
         )
     return channel
+
+
+def forum_of(grid: Grid) -> Forum | None:
+    """Where its ranks compare their calls; None if they are out of this rank's reach."""
+    channel = grid._channel if isinstance(grid, Mesh) and not _alone else None
+    return channel.forum if isinstance(channel, WatchedChannel) else None
 
 
 def channels_within(grid: Grid) -> list[Channel]:
@@ -256,12 +264,8 @@ def _build(parent: MPI.Intracomm, job: _Job, definition: Definition) -> Mesh:
     rank = members.index(job.rank) if job.rank in members else None
     mesh = _family_of(definition, rank, [everyone[member] for member in members])
     if not _simulated:
-        check_launcher(MPI.COMM_WORLD.size, os.environ)
-        if supervisor is not None:
-            supervisor.start()
-        with making_mesh(parent, definition) if WATCHES_WAITS else nullcontext():
-            _introduce(parent)
-            _connect(mesh, parent, is_part=definition.ranks is not None)
+        for axes, link in connect(parent, definition, rank, mesh._family).items():
+            mesh._family[axes]._comm, mesh._family[axes]._channel = link
     if mesh.size < job.size:  # arrays cross on a mesh of its own, which no user can free early
         mesh._parent = _parent_mesh(parent, job)
     return mesh
@@ -293,58 +297,3 @@ def _family_of(definition: Definition, rank: int | None, processes: Sequence[int
 
 def _chosen(values: Sequence[Any], indices: Iterable[int]) -> tuple[Any, ...]:
     return tuple(values[index] for index in indices)
-
-
-def _introduce(parent: MPI.Intracomm) -> None:
-    """What needs the whole job waits for its first mesh, as importing must not be collective."""
-    global _is_introduced
-    if not _is_introduced and parent.size == MPI.COMM_WORLD.size:
-        _is_introduced = True
-        limit_exactly(parent)
-        if supervisor is not None:
-            supervisor.connect(parent)
-
-
-def _connect(whole: Mesh, parent: MPI.Intracomm, is_part: bool) -> None:
-    members: Any = parent
-    if is_part:
-        members = parent.Split(0 if whole.is_member else MPI.UNDEFINED, whole._rank)
-    if not whole.is_member:
-        return
-    full = members.Create_cart(whole.shape, whole.periodic, reorder=False)
-    if is_part:
-        members.Free()
-    for axes, mesh in whole._family.items():
-        mesh._comm = full if mesh is whole else full.Sub([axis in axes for axis in whole._axes])
-        mesh._channel = (WatchedChannel if WATCHES_WAITS else Channel)(mesh._comm)
-
-
-def _meshes_of(parent: MPI.Intracomm) -> dict[Definition, Mesh]:
-    """The cache is an attribute of the communicator, so that MPI tells us when that is freed."""
-    if not _keyvals:
-        _keyvals.append(MPI.Comm.Create_keyval(delete_fn=_free_meshes))
-    meshes: Any = parent.Get_attr(_keyvals[0])
-    if meshes is None:
-        meshes = {}
-        parent.Set_attr(_keyvals[0], meshes)
-    return meshes
-
-
-def _free_meshes(parent: MPI.Comm, keyval: int, meshes: dict[Definition, Mesh]) -> None:
-    if parent not in (MPI.COMM_WORLD, MPI.COMM_SELF):  # those go only in MPI_Finalize
-        for mesh in meshes.values():
-            mesh.free()
-
-
-def _checked_parent(comm: object) -> MPI.Intracomm:
-    if not is_running():
-        raise RuntimeError("MPI is not initialised, or has been finalised")
-    if comm is None:
-        return MPI.COMM_WORLD
-    if comm == MPI.COMM_NULL:
-        raise ValueError("comm is COMM_NULL: it has been freed, or this rank is not part of it")
-    if not isinstance(comm, MPI.Intracomm):
-        raise TypeError(f"comm must be an mpi4py intracommunicator, not {comm!r}")
-    if _simulated and comm != MPI.COMM_WORLD:
-        raise NoValuesError("a dry run cannot tell which ranks your communicator would have")
-    return comm

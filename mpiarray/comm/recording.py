@@ -20,6 +20,7 @@ class Event:
     call: str
     """The operation that the program called, such as ``"redistribute"`` or ``"add"``."""
     routine: str
+    """The MPI routine. ``"allgather"``, in lower case, carries metadata."""
     bytes: int
     """Sent to other ranks. For ``Allreduce``, whose traffic is MPI's choice, the buffer's size."""
     seconds: float
@@ -33,13 +34,17 @@ class Listener:
 
 @dataclass(eq=False)
 class Log(Listener):
+    """What ``with record() as log:`` gives."""
+
     events: list[Event] = field(default_factory=list)
+    """An `Event` for each of this rank's MPI calls, in order."""
 
     def _hear(self, event: Event) -> None:
         self.events.append(event)
 
     @property
     def bytes_sent(self) -> int:
+        """The sum of the bytes of `events`."""
         return sum(event.bytes for event in self.events)
 
 

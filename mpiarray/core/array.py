@@ -46,6 +46,7 @@ class DistArray(Values, Operators, Methods):
 
     @property
     def shape(self) -> Shape:
+        """The lengths of the whole array. Setting it is a collective `reshape` in place."""
         return self._share.tiling.shape
 
     @shape.setter
@@ -55,18 +56,22 @@ class DistArray(Values, Operators, Methods):
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return self._share.tiling.ndim
 
     @property
     def size(self) -> int:
+        """The number of elements of the whole array."""
         return self._share.tiling.size
 
     @property
     def dtype(self) -> DType:
+        """The elements' NumPy dtype, on every device."""
         return self._share.dtype
 
     @property
     def itemsize(self) -> int:
+        """The bytes of one element."""
         return self.dtype.itemsize
 
     @property
@@ -76,6 +81,7 @@ class DistArray(Values, Operators, Methods):
 
     @property
     def device(self) -> str:
+        """Where the blocks are: "cpu", "cuda", "cuda:1", "pinned" or "meta"."""
         return self._share.device.name
 
     @property
@@ -85,6 +91,7 @@ class DistArray(Values, Operators, Methods):
 
     @property
     def mesh(self) -> Mesh:
+        """The `Mesh` whose ranks hold the array."""
         return cast(Mesh, self._share.tiling.grid)
 
     @property
@@ -169,16 +176,19 @@ class DistArray(Values, Operators, Methods):
 
     @property
     def T(self) -> "DistArray":
+        """A view with the axes reversed. No communication."""
         return self.transpose()
 
     @property
     def mT(self) -> "DistArray":
+        """A view with the last two axes exchanged. No communication."""
         if self.ndim < 2:
             raise ValueError("matrix transpose with ndim < 2 is undefined")
         return self.swapaxes(-1, -2)
 
     @property
     def real(self) -> "DistArray":
+        """See `mpiarray.real`."""
         return OPERATIONS["real"](self)
 
     @real.setter
@@ -187,6 +197,7 @@ class DistArray(Values, Operators, Methods):
 
     @property
     def imag(self) -> "DistArray":
+        """See `mpiarray.imag`."""
         return OPERATIONS["imag"](self)
 
     @imag.setter

@@ -7,111 +7,104 @@ from typing import Any
 from ..devices import Block, Device
 from ..layout.boxes.views import projected
 from ..layout.caching import cached
-from ..layout.cells import Cutting, cut_into_cells
+from ..layout.cells import Cell, Cutting, cut_into_cells
 from ..layout.tiling import Tiling, settled
 from ..layout.traffic import is_shift
 from ..rules.elementwise import operand_tiling
 from ..rules.engine import Operand
 from .redistribute import aligned
+from .rehearsal import rehearse
 from .share import BoxShare, Share
-from .transfer import moved, received_pieces, safe_to_read
+from .transfer import exchange_pieces, moved, safe_to_read
 
 Kernel = Callable[[list[Any], tuple[Block, ...]], None]
 """Takes the inputs, which broadcast to the outputs, and fills the outputs."""
 
-Task = tuple[list[Any], tuple[Block, ...]]
-"""The arguments for one call of a kernel."""
 
-
-def blockwise(kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Share]) -> None:
+def blockwise(
+    kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Share], protect: bool = True
+) -> None:
     """Run an elementwise `kernel` into `outputs`, which share one tiling that is not `Partial`.
 
     Inputs other than shares are passed on as they are. Shifted inputs share one exchange, and are
     not realigned: the kernel runs on the part that is here already, and on each received part.
+    With `protect`, no call of the kernel reads what another one writes.
     """
-    for task in local_tasks(inputs, outputs, protect=True):
-        kernel(*task)
-
-
-def local_tasks(inputs: Sequence[Any], outputs: Sequence[Share], protect: bool) -> list[Task]:
-    """Collective. With `protect`, no task reads what another one writes."""
     first = outputs[0]
-    places = [place for place, value in enumerate(inputs) if isinstance(value, Share)]
     if type(first) is BoxShare:
-        return _tasks_by_part(inputs, places, outputs)
+        _part_by_part(kernel, inputs, outputs)
+        return
     tiling, device = first.tiling, first.device
-    shares = [_within_a_shift(inputs[place], tiling, device) for place in places]
-    blocks, written = [share.block for share in shares], tuple([out.block for out in outputs])
-    cutting = _cutting(tiling, *[(share.tiling, share.block.itemsize) for share in shares])
+    values, shares = list(inputs), {}
+    operands: list[Operand | None] = [None] * len(inputs)
+    for place, value in enumerate(inputs):
+        if isinstance(value, Share):
+            share = shares[place] = _within_a_shift(value, tiling, device)
+            values[place], operands[place] = share.block, (share.tiling, share.block.itemsize)
+    cutting, blocks = cutting_for(tiling, *operands), tuple([out.block for out in outputs])
     if cutting is None:
-        return [(_replaced(inputs, places, blocks), written)] if first.block.size else []
-    received = received_pieces(cutting.plan, blocks, device)
-    if not first.block.size:
-        return []
-    if protect and len(cutting.cells) > 1:
-        blocks = [_safe_block(share, outputs) for share in shares]
-    sources = blocks + received
-    return [
-        (
-            _replaced(inputs, places, [sources[number][part] for number, part in reads]),
-            tuple([block[key] for block in written]),
-        )
-        for key, reads in cutting.cells
-    ]
+        if first.block.size:
+            kernel(values, blocks)
+        return
+    if protect and len(cutting.inner + cutting.edges) > 1:
+        for place, share in shares.items():
+            values[place] = functools.reduce(safe_to_read, outputs, share).block
+    cell_by_cell(kernel, cutting, values, blocks, device)
 
 
-def _replaced(inputs: Sequence[Any], places: Sequence[int], blocks: list[Block]) -> list[Any]:
-    if len(places) == len(inputs):
-        return blocks
-    arguments = list(inputs)
-    for place, block in zip(places, blocks, strict=True):
-        arguments[place] = block
-    return arguments
+def cell_by_cell(
+    kernel: Kernel, cutting: Cutting, values: list[Any], outputs: tuple[Block, ...], device: Device
+) -> None:
+    """`values` are the operands' blocks and the scalars. The inner cell runs while edges travel."""
 
+    def run(cells: Sequence[Cell] = cutting.inner, sources: list[Any] = values) -> None:
+        for key, reads in cells:
+            kernel(
+                [sources[at] if part is None else sources[at][part] for at, part in reads],
+                outputs if key is None else tuple([block[key] for block in outputs]),
+            )
 
-def _within_a_shift(share: Share, result: Tiling, device: Device) -> Share:
-    if share.device is device and type(share) is Share and _is_near(share.tiling, result):
-        return share
-    return aligned(share, operand_tiling(result, share.tiling.shape)).on(device)
+    if not device.has_values:
+        rehearse(cutting.plan, device)
+    elif received := exchange_pieces(cutting.plan, values, device, meanwhile=run):
+        run(cutting.edges, values + received)
 
 
 @cached
-def _is_near(held: Tiling, result: Tiling) -> bool:
-    return is_shift(held, operand_tiling(result, held.shape))
-
-
-@cached
-def _cutting(result: Tiling, *operands: Operand) -> Cutting | None:
-    """None if all are aligned."""
-    ends = tuple((held, operand_tiling(result, held.shape), size) for held, size in operands)
-    if all(held is wanted for held, wanted, _ in ends):
+def cutting_for(result: Tiling, *operands: Operand | None) -> Cutting | None:
+    """For arrays that are `is_near`, and None for each scalar. None if all are aligned."""
+    ends = tuple(o and (o[0], operand_tiling(result, o[0].shape), o[1]) for o in operands)
+    if all(held is wanted for held, wanted, _ in filter(None, ends)):
         return None
     return cut_into_cells(result, ends)
 
 
-def _safe_block(share: Share, outputs: Sequence[Share]) -> Block:
-    for output in outputs:
-        if share.device.may_overlap(share.block, output.block):
-            share = safe_to_read(share, output)
-    return share.block
+@cached
+def is_near(held: Tiling, result: Tiling) -> bool:
+    """Whether an operand is where `result` needs it, or only shifted."""
+    return is_shift(held, operand_tiling(result, held.shape))
 
 
-def _tasks_by_part(
-    inputs: Sequence[Any], places: Sequence[int], outputs: Sequence[Share]
-) -> list[Task]:
-    fetched = [_beside_parts(inputs[place], outputs) for place in places]
-    return [
-        (_replaced(inputs, places, [share.blocks[n[part]] for share, n in fetched]), blocks)
-        for part, blocks in enumerate(zip(*(output.blocks for output in outputs), strict=True))
-        if blocks[0].size
-    ]
+def _within_a_shift(share: Share, result: Tiling, device: Device) -> Share:
+    if share.device is device and type(share) is Share and is_near(share.tiling, result):
+        return share
+    return aligned(share, operand_tiling(result, share.tiling.shape)).on(device)
 
 
-def _beside_parts(share: Share, outputs: Sequence[Any]) -> tuple[Share, Sequence[int]]:
-    """An operand where the outputs' parts need it, and which of its blocks each part reads."""
+def _part_by_part(kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Share]) -> None:
+    written = list(zip(*(output.blocks for output in outputs), strict=True))
+    read = [_by_part(v, outputs) if isinstance(v, Share) else [v] * len(written) for v in inputs]
+    for part, blocks in enumerate(written):
+        if blocks[0].size:
+            kernel([values[part] for values in read], blocks)
+
+
+def _by_part(share: Share, outputs: Sequence[Any]) -> dict[int, Block]:
+    """What each non-empty part of the outputs reads of an operand."""
     wanted, numbers = projected(outputs[0].tiling, share.tiling.shape)
     share = moved(aligned(share, settled(share.tiling)), wanted).on(outputs[0].device)
-    return functools.reduce(safe_to_read, outputs, share), numbers
+    blocks = functools.reduce(safe_to_read, outputs, share).blocks
+    return {part: blocks[numbers[part]] for part, own in enumerate(outputs[0].blocks) if own.size}
 
 
 def broadcast_block(share: Share, result: Tiling, device: Device) -> Block:

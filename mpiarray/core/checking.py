@@ -5,16 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..comm.agreement import Session
-from ..comm.mesh import (
-    channel_along,
-    common_parent,
-    default_mesh,
-    entered_meshes,
-    is_connected,
-    parent_of,
-)
+from ..comm.mesh import common_parent, default_mesh, entered_meshes, forum_of, parent_of
 from ..comm.recording import dry_runs
-from ..comm.watched import WatchedChannel
 from ..layout.caching import cached
 from ..layout.grid import Grid, includes, same_members
 from ..layout.layout import Layout
@@ -37,10 +29,15 @@ _OF_PARENT = {
     "distribute": ("a",),
     "from_blocks": ("pairs", "shape"),
     "from_local": ("block", "shape"),
+    "load": (),
     "random_seed": (),
 }
-# What a plain array holds does not count if it is about to be overwritten.
+# An array that is about to be overwritten may come from `empty`, so its values do not count.
 _OUTPUTS = ("out", "dst")
+_FILLING_THE_FIRST = frozenset({
+    "fill", "fill_diagonal", "index_put", "put", "put_along_axis", "putmask", "scatter",
+    "set_component", "setitem", "slice_scatter",
+})  # fmt: skip
 
 
 def checked(
@@ -54,13 +51,12 @@ def checked(
     found = list(_placed([*args, *kwargs.values()]))
     is_dry = dry_runs or kwargs.get("device") == "meta" or any(map(_is_meta, found))
     scope = None if is_dry or name == "get" else _scope(name, found)
-    channel = channel_along(scope) if scope and is_connected(scope) else None
 
     def describe() -> str:
         assert scope is not None
         return _call(name, _arguments(function, args, kwargs), scope)
 
-    session = Session(channel.forum if isinstance(channel, WatchedChannel) else None, describe)
+    session = Session(forum_of(scope) if scope else None, describe)
     result = session.run(run, may_be_alone=_is_view(name, args) or _is_replicated(name, found))
     if name == "getitem" and result._access is not Access.SCALAR:
         note_view(result, *args)
@@ -132,14 +128,21 @@ def _arguments(
         given = signature.bind(*args, **kwargs).arguments
     except TypeError:  # which the call itself will raise
         return as_given
-    return [(k, v) for k, v in given.items() if v is not signature.parameters[k].default]
+    arguments = []
+    for name, value in given.items():
+        parameter = signature.parameters[name]
+        if parameter.kind is parameter.VAR_KEYWORD:
+            arguments += sorted(value.items())
+        elif value is not parameter.default:
+            arguments.append((name, value))
+    return arguments
 
 
 def _call(name: str, arguments: Sequence[tuple[str, Any]], scope: Grid) -> str:
     words = []
     for position, (parameter, value) in enumerate(arguments):
         if parameter not in _OF_PARENT.get(name, ()):
-            is_model = position == 0 and name.endswith("_like")
-            text = Describer(scope, values=not (is_model or parameter in _OUTPUTS))(value)
+            is_unread = position == 0 and (name.endswith("_like") or name in _FILLING_THE_FIRST)
+            text = Describer(scope, values=not (is_unread or parameter in _OUTPUTS))(value)
             words.append(f"{parameter}={text}" if parameter and position else text)
     return f"{name}({', '.join(words)})"

@@ -190,6 +190,10 @@ class Device(ABC):
     def synchronize(self) -> None:
         """Wait until all work that has been started is done."""
 
+    def kernel_for(self, ufunc: np.ufunc, shape: Shape) -> Callable[..., None]:
+        """`apply` without options, for blocks of about this shape."""
+        return lambda inputs, outputs: self.apply(ufunc, inputs, outputs, {})
+
     def compile(self, program: Program, inputs: Sequence[Any]) -> Callable[..., None]:
         """A kernel for scalars and arrays of these dtypes. Raises if the device cannot run it."""
         samples = [np.empty(0, v.dtype) if hasattr(v, "dtype") else v for v in inputs]
@@ -222,6 +226,16 @@ class Device(ABC):
         if indices.size and self.xp.min(indices) < 0:
             return self.xp.where(indices < 0, indices + length, indices)
         return indices
+
+    def take(self, block: Block, indices: Indices) -> Block:
+        return block[indices]
+
+    def grouped(self, labels: Block, count: int) -> tuple[Block, list[int]]:
+        """The stable order of labels below `count`, and how many there are of each."""
+        order = self.xp.argsort(labels, kind="stable")
+        if not order.size:
+            return order, [0] * count
+        return order, self.to_host(self.xp.bincount(labels, minlength=count)).tolist()
 
     def chunks(self, shape: Shape) -> Iterator[Any]:
         """Keys that divide a block along its first axis into parts of about `chunk_size`."""

@@ -8,7 +8,7 @@ import io
 import math
 import re
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,11 @@ class Encoder:
         if self._with_values and array.device == "meta":
             raise ValueError(f"cannot save {name}: a meta array has no values")
         if array._access is Access.SCALAR:
+            if self._with_values and not array.has_values:
+                raise ValueError(
+                    f"cannot save {name}: only the ranks of its mesh know this scalar; "
+                    "redistribute it to a mesh of all ranks"
+                )
             return _leaf(array._value()[()], name) if self._with_values else None
         # The number keeps apart names that differ only in case, or in what is dropped.
         file = "-".join([str(len(self.arrays)), *re.findall(r"\w+", name[:60], re.ASCII)]) + ".npy"
@@ -124,6 +129,8 @@ def decoded(node: Node, load: Callable[..., DistArray], choices: Mapping[str, An
         return [decoded(item, load, choices_for(choices, i)) for i, item in enumerate(node)]
     if not isinstance(node, dict):
         return node
+    if len(node) != 1 or not node.keys() <= {"array", "tuple", "dict", *_LEAVES}:
+        raise ValueError(f"it has a value of no known type, with members {list(node)}")
     ((tag, content),) = node.items()
     if tag == "array":
         return load(content, **choices)
@@ -133,6 +140,16 @@ def decoded(node: Node, load: Callable[..., DistArray], choices: Mapping[str, An
         pairs = [(_plain(key), item) for key, item in content]
         return {key: decoded(item, load, choices_for(choices, key)) for key, item in pairs}
     return _LEAVES[tag](content)
+
+
+def check_node(node: Node, files: Collection[str]) -> None:
+    """Raise if `node` cannot be decoded, without reading any of the `files`."""
+
+    def look_up(file: str) -> Any:
+        if file not in files:
+            raise ValueError(f"it does not list the file {file!r}")
+
+    decoded(node, look_up, {})
 
 
 def choices_for(choices: Mapping[str, Any], key: Any) -> dict[str, Any]:
@@ -161,7 +178,7 @@ def _items_of(node: Node) -> dict[Any, Node]:
 
 def _plain(node: Node) -> Any:
     def refuse(file: str) -> DistArray:
-        raise ValueError(f"the manifest has the array {file!r} where a plain value belongs")
+        raise ValueError(f"it has the array {file!r} where a plain value belongs")
 
     return decoded(node, refuse, {})
 
@@ -174,7 +191,7 @@ def _from_text(text: str) -> NDArray[Any]:
 def _generator(members: Node) -> Any:
     state, seed = _plain(members["state"]), _plain(members["seed"])
     if state["bit_generator"] not in _BIT_GENERATORS:
-        raise ValueError(f"the manifest has an unknown bit generator {state['bit_generator']!r}")
+        raise ValueError(f"it has an unknown bit generator {state['bit_generator']!r}")
     bits = getattr(np.random, state["bit_generator"])(np.random.SeedSequence(**(seed or _NO_SEED)))
     bits.state = state
     return Generator(bits) if members["library"] == "mpiarray" else np.random.Generator(bits)

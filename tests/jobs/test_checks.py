@@ -1,18 +1,21 @@
 import json
+import os
 import re
 
 import pytest
 
 from mpiarray.comm.wording import by_rank
 
-from .launch import output_of, run
+from .launch import ROOT, SIMULATED, output_of, run
 
 CHECK = {"MPIARRAY_CHECK": "1"}
+ON_GPU = {"PYTHONPATH": f"{ROOT}{os.pathsep}{SIMULATED['PYTHONPATH']}"}
 
 
 @pytest.fixture(scope="module")
-def report():
-    return json.loads(output_of("tests/jobs/checked_program.py", ranks=4, env=CHECK, timeout=40))
+def report(tmp_path_factory):
+    program = "tests/jobs/checked_program.py", tmp_path_factory.mktemp("checked")
+    return json.loads(output_of(*program, ranks=4, env=CHECK | ON_GPU, timeout=60))
 
 
 def test_a_mismatch_raises_the_same_on_all_ranks(report):
@@ -29,6 +32,7 @@ def test_the_message_has_each_ranks_call_and_line(report):
     assert odd.startswith("  rank 2: max(<float64 (8, 8) as [Shard(0)] on mesh")
     assert usual.startswith("  ranks 0-1, 3: sum(")
     assert re.fullmatch(r" +at checked_program.py:\d+: .*x.max\(\) if odd.*", odd_line)
+    assert "rank 2: allgather in Checkpointer.save\n" in report["outcomes"]["checkpoint"][0][1]
 
 
 @pytest.mark.parametrize(
@@ -45,11 +49,9 @@ def test_a_local_error_is_raised_on_all_ranks(report, case, kind, culprit):
     assert f"(found on rank {culprit})" in outcomes[0][1]
 
 
-@pytest.mark.parametrize(
-    "case", ["alone", "own_data", "on_parts_of_the_job", "recorded", "rows_at_their_own_pace"]
-)
-def test_correct_programs_pass(report, case):
-    assert report["outcomes"][case] == [None] * 4
+def test_correct_programs_pass(report):
+    outcomes = {name: report["outcomes"][name] for name in report["correct"]}
+    assert outcomes == dict.fromkeys(outcomes, [None] * 4)
 
 
 def test_ranks_that_part_inside_an_operation_all_raise(report):

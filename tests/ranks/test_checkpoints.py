@@ -166,7 +166,7 @@ def test_checksums_are_as_specified_and_each_rank_reads_a_share(folder, monkeypa
     big, small = mpa.arange(12_000.0), mpa.asarray(A)
     with mpa.record() as log:
         path = mpa.Checkpointer(folder).save(small=small, big=big)
-    assert log.bytes_sent < 4000 * SIZE
+    assert log.bytes_sent < 4000 * SIZE and {e.call for e in log.events} == {"Checkpointer.save"}
     assert WORLD.allreduce(len(read)) == 98 and len(read) <= 98 // SIZE + 2
     for file, entry in json.loads((path / "manifest.json").read_text())["files"].items():
         data = (path / file).read_bytes()
@@ -189,6 +189,9 @@ DAMAGE = {
     "manifest.json does not match": lambda path: flip(path / "manifest.json", -7),
     "manifest.json cannot be read": lambda path: (path / "manifest.json").unlink(),
     "manifest.json is malformed": lambda path: rewrite_manifest(path, b"0-u.npy", b"../0-u.npy"),
+    "manifest.json is malformed .TypeError": lambda path: rewrite_manifest(
+        path, b'"step": 2', b'"step": {"complex": [null, 1]}'
+    ),
 }
 
 
@@ -205,6 +208,40 @@ def test_a_damaged_checkpoint_is_reported_and_does_not_displace_a_good_one(folde
     on_root(lambda: [flip(folder / name / "manifest.json") for name in numbered(1, 3)])
     with pytest.raises(ValueError, match=r"(?s)no checkpoint is usable.*0003.*0002.*0001"):
         checkpoints.restore()
+
+
+def test_a_manifest_may_be_edited_and_sealed_again_with_other_tools(folder):
+    def edit():
+        rewrite_manifest(path, b'"step": 1', b'"step": 7')
+        digest = (path / "manifest.sha256").read_bytes()[:64]
+        (path / "manifest.sha256").write_bytes(digest.upper() + b" *manifest.json\r\n")
+
+    checkpoints, path = filled(folder, 1), folder / numbered(1)[0]
+    on_root(edit)
+    assert checkpoints.restore()["step"] == 7
+    on_root(lambda: rewrite_manifest(path, b'"step": 7', b'"step": {"dt": 1}'))
+    with pytest.raises(ValueError, match=r"no known type, with members \['dt'\]"):
+        checkpoints.restore()
+
+
+@several_ranks
+def test_a_folder_that_one_rank_cannot_see_is_not_called_damaged(folder, monkeypatch):
+    monkeypatch.setattr(checkpoint, "PIECE_BYTES", 100)
+    checkpoints = filled(folder, 1)
+    if RANK == SIZE - 1:
+        monkeypatch.setattr(checkpoint_manifest, "_digests", lambda *_: os.stat(folder / "absent"))
+    with pytest.raises(FileNotFoundError):
+        checkpoints.restore()
+
+
+@several_ranks
+def test_a_scalar_of_a_smaller_mesh_must_be_shared_first(folder):
+    checkpoints = mpa.Checkpointer(folder)
+    total = mpa.ones(3, layout=Layout(Mesh(ranks=[SIZE - 1]), [Shard(0)])).sum()
+    with pytest.raises(ValueError, match=r"cannot save total.*redistribute"):
+        checkpoints.save(total=total)
+    checkpoints.save(total=total.redistribute(Layout(Mesh(), [mpa.Replicate()])))
+    assert checkpoints.restore()["total"] == 3
 
 
 def test_a_newer_format_is_an_error_and_is_never_pruned(folder):
