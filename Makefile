@@ -30,8 +30,14 @@ export OMPI_MCA_osc := ^ucx
 export OMPI_MCA_mpi_yield_when_idle := 1
 endif
 
+<<<<<<< HEAD
 .PHONY: demo test test-more test-all test-tcp test-soak test-notebook test-large test-cupy
 .PHONY: test-array-api test-gpu test-slurm lint bench bench-memory bench-planning clean
+=======
+.PHONY: demo test test-more test-tcp test-soak test-notebook test-large test-cupy test-array-api
+.PHONY: test-gpu test-slurm lint bench bench-memory bench-planning bench-cliffs
+.PHONY: bench-predictions clean
+>>>>>>> bench
 .NOTPARALLEL:
 
 demo: $(VENV)/.has-examples
@@ -116,8 +122,15 @@ docs: $(VENV)/.has-docs
 	$(BIN)/python -m sphinx --quiet --fail-on-warning --fresh-env --conf-dir docs \
 		--doctree-dir build/doctrees . build/manual
 
+# BENCH takes options of run.py, such as --no-tenfold or --json FILE.
 bench: $(VENV)/.has-$(if $(filter cuda,$(DEVICE)),$(CUDA),$(MPI))
-	$(MPIEXEC) -n 2 $(BIN)/python benchmarks/run.py --device $(DEVICE)
+	$(MPIEXEC) -n 2 $(BIN)/python benchmarks/run.py --device $(DEVICE) $(BENCH)
+
+bench-cliffs: $(VENV)/.has-$(MPI)
+	set -e; for n in 2 3 4; do $(MPIEXEC) -n $$n $(BIN)/python benchmarks/cliffs.py; done
+
+bench-predictions: $(VENV)/.has-$(MPI)
+	$(LIMIT) $(BIN)/python benchmarks/predictions.py
 
 bench-memory: $(VENV)/.has-$(MPI)
 	$(MPIEXEC) -n 8 $(BIN)/python benchmarks/memory.py

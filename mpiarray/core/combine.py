@@ -12,7 +12,7 @@ import numpy as np
 from ..comm.mesh import channel_along
 from ..comm.predicting import predict
 from ..comm.recording import Load
-from ..devices import Block
+from ..devices import Block, Device
 from ..devices.base import DType
 from ..devices.monoids import UFUNCS
 from ..layout.caching import cached
@@ -44,10 +44,10 @@ def resolve(terms: Share, target: Tiling, *, scratch: bool = False) -> Share:
     With `scratch`, `terms` is fresh C-contiguous memory that may be overwritten.
     """
     tiling, device, dtype = terms.tiling, terms.device, terms.block.dtype
-    if _mpi_can_sum(tiling, target, dtype):
+    if mpi_can_sum(tiling, target, dtype):
         total = terms.retiled(target) if scratch else terms.computed(target, device.clone)
         if device.has_values:
-            channel_along(tiling.grid, tiling.partial_axes).sum_in_place(total.block, device)
+            sum_in_place(total.block, tiling, device)
         else:
             _predict_sum(terms)
         return total
@@ -55,6 +55,11 @@ def resolve(terms: Share, target: Tiling, *, scratch: bool = False) -> Share:
         return moved(terms, target)
     ufunc = UFUNCS[tiling.partial_op]
     return combine([terms], lambda stack: device.reduce(ufunc, stack, (0,), dtype, {}), target)
+
+
+def sum_in_place(term: Block, terms: Tiling, device: Device) -> None:
+    """Where `mpi_can_sum`."""
+    channel_along(terms.grid, terms.partial_axes).sum_in_place(term, device)
 
 
 def _predict_sum(terms: Share) -> None:
@@ -102,7 +107,7 @@ def _with_whole_stack(tiling: Tiling, count: int) -> Tiling:
 
 
 @cached
-def _mpi_can_sum(terms: Tiling, target: Tiling, dtype: DType) -> bool:
+def mpi_can_sum(terms: Tiling, target: Tiling, dtype: DType) -> bool:
     """MPI gives all ranks of one group the same bits, but need not give two groups the same."""
     return (
         terms.partial_op == "sum"

@@ -82,7 +82,7 @@ class Values:
         """A 0-d array's value, or else a stand-in that fails to convert as NumPy's would."""
         share = self._share
         if share.tiling.size != 1:
-            return np.zeros(2 if share.tiling.size else 0, self._share.dtype)
+            return np.zeros(2 if share.tiling.size else 0, share.dtype)
         return (
             share.device.to_host(share.block)
             if share.tiling.is_replicated

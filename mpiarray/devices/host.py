@@ -22,8 +22,18 @@ _LONG_ROWS = range(512, 4097)
 """NumPy copies a view's rows to its buffer if that holds two. At these lengths, that is a loss."""
 
 
+def _memory_per_core() -> int:
+    """A rank's part of the node, at the least; 0 where the system does not tell."""
+    try:
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // (os.cpu_count() or 1)
+    except (AttributeError, ValueError, OSError):
+        return 0
+
+
 def _pool_limit() -> int:
-    setting = os.environ.get("MPIARRAY_POOL_MIB") or "512"
+    setting = os.environ.get("MPIARRAY_POOL_MIB")
+    if not setting:
+        return max(_memory_per_core() // 4, 512 * 2**20)
     if not setting.isdecimal():
         raise ValueError(f"MPIARRAY_POOL_MIB must be a whole number of MiB, not {setting!r}")
     return int(setting) * 2**20

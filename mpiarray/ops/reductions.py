@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from ..core.array import Access, DistArray
 from ..core.blockwise import broadcast_block
-from ..core.combine import resolve
+from ..core.combine import mpi_can_sum, resolve, sum_in_place
 from ..core.share import Share
 from ..devices import Block
 from ..devices.base import DType
@@ -100,19 +100,23 @@ def _total(ufunc: np.ufunc, share: Share) -> Share | None:
     found = _total_recipe(ufunc, share.tiling, block.dtype) if device.has_values else None
     if found is None:
         return None
-    axes, dtype, terms, result = found
+    axes, dtype, terms, result, is_for_mpi = found
     term = device.reduce(ufunc, block, axes, dtype, {})
-    return resolve(Share(term, terms, device), result, scratch=True)
+    if not is_for_mpi:
+        return resolve(Share(term, terms, device), result, scratch=True)
+    sum_in_place(term, terms, device)
+    return Share(term, result, device)
 
 
 @cached
 def _total_recipe(
     ufunc: np.ufunc, tiling: Tiling, operand: DType
-) -> tuple[tuple[int, ...], DType, Tiling, Tiling] | None:
+) -> tuple[tuple[int, ...], DType, Tiling, Tiling, bool] | None:
     axes, dtype, term_dtype, terms, _ = _recipe(ufunc, tiling, operand, None, None, False, True)
     if tiling.partial_op or term_dtype != dtype or not tiling.local_size:
         return None
-    return axes, dtype, terms, reduced_tiling(terms)
+    result = reduced_tiling(terms)
+    return axes, dtype, terms, result, mpi_can_sum(terms, result, dtype)
 
 
 @cached
