@@ -30,14 +30,9 @@ export OMPI_MCA_osc := ^ucx
 export OMPI_MCA_mpi_yield_when_idle := 1
 endif
 
-<<<<<<< HEAD
 .PHONY: demo test test-more test-all test-tcp test-soak test-notebook test-large test-cupy
-.PHONY: test-array-api test-gpu test-slurm lint bench bench-memory bench-planning clean
-=======
-.PHONY: demo test test-more test-tcp test-soak test-notebook test-large test-cupy test-array-api
-.PHONY: test-gpu test-slurm lint bench bench-memory bench-planning bench-cliffs
-.PHONY: bench-predictions clean
->>>>>>> bench
+.PHONY: test-array-api test-gpu test-slurm lint clean
+.PHONY: bench bench-memory bench-planning bench-cliffs bench-predictions
 .NOTPARALLEL:
 
 demo: $(VENV)/.has-examples
