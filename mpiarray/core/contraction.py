@@ -92,21 +92,17 @@ class _Factor:
 def _add_up(
     product: Product, factors: Sequence[_Factor], panels: Iterator[Panel], terms: Share
 ) -> None:
-    device, has_replicas = terms.device, group_size(product.grid, terms.tiling.replica_axes) > 1
+    has_replicas = group_size(product.grid, terms.tiling.replica_axes) > 1
 
-    def multiply(panel: Panel, out: Block) -> None:
+    def multiply(panel: Panel, adds: bool) -> None:
         first, second = (factor.fetch(panel) for factor in factors)
-        if out.size and first.size:
-            multiply_blocks(product, first, second, out, device, has_replicas)
-        elif out.size:
-            out.fill(0)
+        if terms.block.size and first.size:
+            multiply_blocks(product, first, second, terms, has_replicas, adds)
+        elif terms.block.size and not adds:
+            terms.block.fill(0)
 
-    multiply(next(panels), terms.block)
-    addend = None
-    for panel in panels:
-        addend = addend or Share.empty(terms.tiling, terms.dtype, device)
-        multiply(panel, addend.block)
-        device.apply(np.add, (terms.block, addend.block), (terms.block,), {})
+    for number, panel in enumerate(panels):
+        multiply(panel, adds=number > 0)
 
 
 def _panels(loops: Sequence[Loop]) -> Iterator[Panel]:

@@ -5,32 +5,37 @@ import math
 
 import numpy as np
 
-from ..devices import Block, Device
+from ..devices import Block
 from ..rules.product import Labels, Product
+from .share import Share
 
 
 def multiply_blocks(
-    product: Product, first: Block, second: Block, out: Block, device: Device, repeatable: bool
+    product: Product, first: Block, second: Block, terms: Share, repeatable: bool, adds: bool
 ) -> None:
-    """Overwrite `out`. The blocks have one dtype, and none is empty.
+    """Overwrite `terms`, or add to it. The blocks have one dtype, and none is empty.
 
     If `repeatable`, the same input gives the same bits, as replicas need.
     """
-    batch, rows, summed, columns = product.groups
+    device, (batch, rows, summed, columns) = terms.device, product.groups
     left = _as_matrices(first, product.inputs[0], batch, rows, summed)
     right = _as_matrices(second, product.inputs[1], batch, summed, columns)
-    out = _arranged(out, product.output, batch + rows + columns)
+    out = _arranged(terms.block, product.output, batch + rows + columns)
     shape = (*left.shape[:-1], right.shape[-1])
     start, middle = len(batch), len(batch + rows)
-    in_place = _can_merge(out, range(start, middle)) and _can_merge(out, range(middle, out.ndim))
-    matrices = out.reshape(shape) if in_place else device.empty(shape, out.dtype)
+    merges = _can_merge(out, range(start, middle)) and _can_merge(out, range(middle, out.ndim))
+    if adds and merges and not repeatable and device.add_product(out.reshape(shape), left, right):
+        return
+    matrices = out.reshape(shape) if merges and not adds else device.empty(shape, out.dtype)
     if not summed:
         device.apply(np.multiply, (left, right), (matrices,), {})
     elif repeatable and not device.is_gpu:  # unlike cuBLAS, BLAS rounds by its thread count
         np.einsum("...ij,...jk->...ik", left, right, out=matrices)
     else:
         device.xp.matmul(left, right, out=matrices)
-    if not in_place:
+    if adds:
+        device.apply(np.add, (out, matrices.reshape(out.shape)), (out,), {})
+    elif not merges:
         device.copy(out, matrices.reshape(out.shape))
 
 

@@ -30,6 +30,8 @@ from .swap import runs, swap_rows
 
 MESSAGE_ELEMENTS = 64
 """In a large job a round grows, so that its average message is no shorter than this."""
+ROUNDS = 16
+"""Beyond so many, rounds grow up to fourfold, since each makes the ranks wait for each other."""
 INBOX_ROUNDS = 2
 """A rank takes in at most so many times what one rank sends in a round."""
 
@@ -60,8 +62,9 @@ class Router:
         self.size = group_size(grid, self.mesh_axes)
         self.rank = position_of(grid, grid._coords, self.mesh_axes)
         self.row_shape = table.tiling.local_shape[len(indices) :]
-        chunk = max(self.device.chunk_size, MESSAGE_ELEMENTS * self.size)
-        self.round_size = max(chunk // max(math.prod(self.row_shape), 1), 1)
+        row_size, least = max(math.prod(self.row_shape), 1), self.device.chunk_size
+        chunk = min(max(self.listed.largest * row_size // ROUNDS, least), 4 * least)
+        self.round_size = max(max(chunk, MESSAGE_ELEMENTS * self.size) // row_size, 1)
         self.senders = self._senders_in_order()
         self._directories = {
             axis: Directory(split, self._rank_steps(split), self.size, self.device)

@@ -24,6 +24,9 @@ Write = tuple[Block, Block]
 """A piece of an output, and the buffer that has its values."""
 Numbers = NDArray[np.int64]
 
+_PIECES = 32
+"""Large pieces spread Python's cost, but the buffers are to stay a small part of the block."""
+
 
 def sweep(kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Share]) -> None:
     """`blockwise` for a kernel that reads before it writes. Its arrays all have one shape."""
@@ -74,7 +77,9 @@ class _Pieces:
         self.are_blocks = list(map(_is_block, inputs))
         self.inputs = [arranged(value) if _is_block(value) else value for value in inputs]
         self.outputs = list(map(arranged, outputs))
-        self.keys = _piece_keys(self.outputs[0].shape, device.piece_size)
+        fewest, most = device.piece_sizes
+        size = min(max(math.prod(shape) // _PIECES, fewest), most)
+        self.keys = _piece_keys(self.outputs[0].shape, size)
 
     def run(self, kernel: Kernel, waits: bool) -> list[Write]:
         """If it `waits`, nothing is written, and the writes are returned."""

@@ -38,8 +38,8 @@ class Device(ABC):
     is_stand_in = False
     chunk_size: int
     """How many elements to work on at once, where the whole block would need large temporaries."""
-    piece_size: int
-    """How many elements a fused function takes at once."""
+    piece_sizes: tuple[int, int]
+    """The fewest and the most elements that a fused function takes at once."""
 
     @property
     @abstractmethod
@@ -226,6 +226,10 @@ class Device(ABC):
         if indices.size and self.xp.min(indices) < 0:
             return self.xp.where(indices < 0, indices + length, indices)
         return indices
+
+    def add_product(self, out: Block, left: Block, right: Block) -> bool:
+        """``out += left @ right`` without a temporary. False, with nothing done, if it cannot."""
+        return False
 
     def take(self, block: Block, indices: Indices) -> Block:
         return block[indices]

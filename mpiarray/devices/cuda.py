@@ -19,7 +19,8 @@ class Cuda(Device):
     """One GPU. All work goes to its current stream."""
 
     is_gpu = True
-    chunk_size = piece_size = 2**24
+    chunk_size = 2**24
+    piece_sizes = 2**24, 2**24
 
     def __init__(self, name: str, cupy: Any, index: int) -> None:
         self.name, self.index, self._cupy = name, index, cupy

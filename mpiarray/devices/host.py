@@ -1,5 +1,6 @@
 """Blocks that are NumPy arrays."""
 
+import importlib
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -46,7 +47,7 @@ def _has_long_rows(shape: Shape) -> bool:
 class Host(Device):
     name = "cpu"
     chunk_size = 2**16
-    piece_size = 2**15
+    piece_sizes = 2**14, 2**17
 
     def __init__(self) -> None:
         self.pool = Pool(_pool_limit())
@@ -147,6 +148,15 @@ class Host(Device):
 
     def synchronize(self) -> None:
         """NumPy returns when it is done."""
+
+    def add_product(self, out: Block, left: Block, right: Block) -> bool:
+        fits = out.ndim == 2 and out.dtype.char in "fdFD" and out.dtype.isnative
+        if not (fits and out.flags.c_contiguous and max(*left.shape, *right.shape) < 2**31):
+            return False
+        blas = importlib.import_module("scipy.linalg.blas")  # slow to import
+        gemm = blas.get_blas_funcs("gemm", (out,))
+        gemm(1, right.T, left.T, 1, out.T, overwrite_c=True)  # BLAS thinks in Fortran's order
+        return True
 
     def take(self, block: Block, indices: Indices) -> Block:
         if len(indices) > 1 or not block.flags.c_contiguous:  # which NumPy's take would copy

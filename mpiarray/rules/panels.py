@@ -79,13 +79,14 @@ def _split_labels(tiling: Tiling, labels: Labels) -> list[int]:
 def _merit(
     label: int, product: Product, target: Tiling, excess: Sequence[Labels]
 ) -> tuple[int, ...]:
-    """Best is a label that shrinks all that is too large, and leaves wide panels. Then one of
-    the result, whose panels need no adding up, and of which every rank gets a part."""
+    """Best is a label that shrinks all that is too large, and leaves wide panels. Then a summed
+    one, since BLAS would otherwise pack the other operand anew for each panel. Then one of which
+    every rank gets a part."""
     length = product.lengths[label]
     return (
         sum(label in labels for labels in excess),
         4 * length >= max(product.lengths[other] for labels in excess for other in labels),
-        label in product.output,
+        label not in product.output,
         label not in _split_labels(target, product.output),
         length,
     )

@@ -18,7 +18,7 @@ from ..oracle import SIZE, agree, calls, check, total_bytes
 @pytest.fixture(autouse=True, params=[3, 16, 2**15])
 def piece_size(request, monkeypatch):
     for device in (Host, Cuda):
-        monkeypatch.setattr(device, "piece_size", request.param)
+        monkeypatch.setattr(device, "piece_sizes", (request.param,) * 2)
 
 
 def fused(function):
@@ -184,7 +184,7 @@ def test_all_shifted_operands_share_one_exchange():
 @pytest.mark.host_only
 @pytest.mark.parametrize("kind", ["rows", "grid", "fortran"])
 def test_a_stencil_in_place_needs_no_temporary(kind, monkeypatch):
-    monkeypatch.setattr(Host, "piece_size", 2**12)
+    monkeypatch.setattr(Host, "piece_sizes", (2**12,) * 2)
     u = spread(np.ones((1000, 1000)), kind)
     HOST.pool.clear()
     tracemalloc.start()
@@ -198,7 +198,7 @@ def test_a_stencil_in_place_needs_no_temporary(kind, monkeypatch):
 def test_on_a_gpu_it_is_one_kernel(monkeypatch):
     from cupy._machine import MACHINE
 
-    monkeypatch.setattr(Cuda, "piece_size", 2**24)
+    monkeypatch.setattr(Cuda, "piece_sizes", (2**24,) * 2)
     x, before = mpa.ones((8, 8)), MACHINE.fused_launches
     mpa.fuse(lambda a, b: np.where(a > 0, a * b + 2, np.sin(b)))(x, x, out=x)
     assert MACHINE.fused_launches == before + 1

@@ -207,7 +207,7 @@ def test_a_small_operand_is_replicated():
     assert total_bytes(log) == b.nbytes * (SIZE - 1)
 
 
-@pytest.mark.parametrize(("kind", "routine"), [("rows", "Allgatherv"), ("columns", "Alltoallv")])
+@pytest.mark.parametrize(("kind", "routine"), [("rows", "Bcast"), ("columns", "Alltoallv")])
 def test_large_products_go_in_panels_and_send_each_element_once(kind, routine, as_if_large):
     (a, x), (b, y) = pairs([(24, 24), (24, 24)], (kind, "rows"))
     with calls(*[routine] * 2 * SIZE) as log:
