@@ -68,3 +68,15 @@ time.sleep(1.7 * (x.mesh.rank == 1))
 """
     job = run("-c", script, ranks=2, env={"MPIARRAY_TIMEOUT": "1.5"})
     assert job.returncode == 0 and "mpiarray" not in job.stderr, job.stderr
+
+
+def test_waiting_in_mpi_io_counts(tmp_path):
+    script = f"""\
+import time, mpiarray as mpa
+from mpiarray.comm import files
+x = mpa.ones(9)
+if x.mesh.rank == 1:
+    files._calling = lambda *_: time.sleep(60)
+mpa.save({str(tmp_path / "x.npy")!r}, x)
+"""
+    assert "It is waiting in save at <string>:6" in ended(script, 2, 0.5)

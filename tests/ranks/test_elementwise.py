@@ -254,3 +254,19 @@ def test_other_array_types_get_their_turn():
 
     assert mpa.ones(3) + Foreign() == np.add(mpa.ones(3), Foreign()) == "foreign"
     assert mpa.ones(3) + Aloof() == "aloof"
+
+
+def test_a_remembered_call_still_judges_its_scalars():
+    a = pair(np.ones((1, 3), np.uint8), "rows")  # so that some ranks compute nothing
+    for scalar in (1, 1.0, True, 255, 256, -1, np.float32(1), np.int8(1), 1j):
+        agree(lambda x: x + scalar, a)  # noqa: B023
+        agree(lambda x: np.subtract(x, scalar, out=x), a)  # noqa: B023
+    agree(lambda x: x[1:], a)
+    agree(lambda x: x[1.0:], a, fails=True)
+
+
+@pytest.mark.host_only
+def test_long_rows_leave_numpys_buffer_size_as_it_was():
+    before = np.getbufsize()
+    agree(lambda u: u[1:, 1:] + u[:-1, :-1].astype("f4"), pair(sample((40, 600)), "rows"))
+    assert np.getbufsize() == before
