@@ -101,6 +101,7 @@ class _Summation:
         self._tiling, self._device, self._dtype = share.tiling, share.device, dtype
         self._axes, self._count = axes, math.prod(share.tiling.shape[axis] for axis in axes)
         self._bins = Bins.for_sum(self._count, dtype)
+        self._tile_size = 2 * share.device.chunk_size  # each costs a dozen calls to NumPy
         # Tiles follow the block's memory. Every view has a new first axis, so that none is 0-d.
         block, xp = share.block, share.device.xp
         by_stride = sorted(range(block.ndim), key=lambda axis: -abs(block.strides[axis]))
@@ -143,7 +144,7 @@ class _Summation:
         """Some terms, and the key of their sums in a stack."""
         shape = self._operands[0].shape if self._operands else (0,)
         whole = {0, *self._summed}
-        for tile in tiles_for_reducing(shape, self._device.chunk_size, self._summed):
+        for tile in tiles_for_reducing(shape, self._tile_size, self._summed):
             sums = [slice(None) if i in whole else cut for i, cut in enumerate(tile)]
             yield terms(*[operand[tile] for operand in self._operands]), tuple(sums)
 
@@ -159,7 +160,7 @@ class _Summation:
 
     def _fill_bins(self, totals: Block, terms: Terms, peaks: Share) -> None:
         xp, stack = self._device.xp, peaks.block.transpose(self._order)
-        size = min(self._tiling.local_size, self._device.chunk_size)
+        size = min(self._tiling.local_size, self._tile_size)
         scratch, ruled = self._device.empty((2, size), _FLOAT), None
         for values, key in self._tiles(terms):
             if key != ruled:
