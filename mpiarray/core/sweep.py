@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..devices import Block, Device
-from ..layout.region import Shape
 from .blockwise import Kernel, blockwise
 from .share import Share
+from .tiles import tiles
 
 Task = tuple[list[Any], tuple[Block, ...]]
 """The arguments of a kernel."""
@@ -79,7 +79,7 @@ class _Pieces:
         self.outputs = list(map(arranged, outputs))
         fewest, most = device.piece_sizes
         size = min(max(math.prod(shape) // _PIECES, fewest), most)
-        self.keys = _piece_keys(self.outputs[0].shape, size)
+        self.keys: list[Any] = list(tiles(self.outputs[0].shape, size)) if shape else [...]
 
     def run(self, kernel: Kernel, waits: bool) -> list[Write]:
         """If it `waits`, nothing is written, and the writes are returned."""
@@ -107,32 +107,13 @@ class _Pieces:
         ]
         if not readers or len(self.keys) == 1:
             return [int(bool(readers))] * len(self.keys)
-        corners = _corners(self.keys, output.shape)
+        corners = np.array([[(cut.start, cut.stop - 1) for cut in key] for key in self.keys])
         written, *read = (_extents(block, corners, device) for block in (output, *readers))
         return np.max([_first_clear(written, extents) for extents in read], axis=0).tolist()
 
 
-def _piece_keys(shape: Shape, size: int) -> list[Any]:
-    """Keys of at most `size` elements, in C order."""
-    if math.prod(shape) <= size:
-        return [...]
-    axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= size)
-    steps = [1] * axis + [size // math.prod(shape[axis + 1 :])]
-    cuts = (
-        [slice(start, min(start + step, length)) for start in range(0, length, step)]
-        for length, step in zip(shape, steps, strict=False)
-    )
-    return list(itertools.product(*cuts))
-
-
-def _corners(keys: Sequence[tuple[slice, ...]], shape: Shape) -> Numbers:
-    """The first and the last index, by piece and axis."""
-    rest = [(0, length - 1) for length in shape[len(keys[0]) :]]
-    return np.array([[(cut.start, cut.stop - 1) for cut in key] + rest for key in keys])
-
-
 def _extents(block: Block, corners: Numbers, device: Device) -> tuple[Numbers, Numbers]:
-    """`Device.extent` of each piece."""
+    """`Device.extent` of each piece, from its first and last index on each axis."""
     offsets, address = corners * np.array(block.strides)[:, None], device.address(block)
     return address + offsets.min(2).sum(1), address + offsets.max(2).sum(1) + block.itemsize
 

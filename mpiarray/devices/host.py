@@ -128,8 +128,7 @@ class Host(Device):
         options: Mapping[str, Any],
     ) -> Block:
         # A reduction's dtype may select only the kind, not a time unit or a byte order.
-        result = np.asarray(ufunc.reduce(block, axes, dtype.type, **options), dtype)
-        return self.owned(result) if result.ndim > 1 else result
+        return self.owned(np.asarray(ufunc.reduce(block, axes, dtype.type, **options), dtype))
 
     def accumulate(self, ufunc: np.ufunc, block: Block, axis: int, out: Block) -> None:
         ufunc.accumulate(block, axis, out.dtype.type, out)
