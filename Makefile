@@ -88,8 +88,8 @@ test-array-api: $(VENV)/.has-test
 	$(BIN)/python -m pip install --quiet -r "$(SUITE)/requirements.txt"
 	-for n in 1 2; do (cd "$(SUITE)" && PYTHONPATH="$(CURDIR)" PYTHONHASHSEED=0 \
 		ARRAY_API_TESTS_MODULE=mpiarray $(LIMIT) "$(CURDIR)/$(BIN)/mpiexec" -n $$n \
-		"$(CURDIR)/$(BIN)/python" -m pytest -q -p tests.array_api -p tests.lockstep --tb=line \
-		--derandomize --disable-deadline array_api_tests); done
+		"$(CURDIR)/$(BIN)/python" -m pytest -q -p tests.array_api -p tests.lockstep -p no:zarr \
+		--tb=line --derandomize --disable-deadline array_api_tests); done
 
 # The ranks share the GPUs. The first run is slow, while CuPy compiles its kernels.
 test-gpu: LIMIT := $(if $(LIMIT),timeout 7200)
