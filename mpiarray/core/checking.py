@@ -26,6 +26,8 @@ _VIEWS = frozenset({
 _CROSSING = frozenset({"copyto", "redistribute"})
 # The ranks outside a mesh take part in these, and the parameters named are each rank's own.
 _OF_PARENT = {
+    "Checkpointer.restore": (),
+    "Checkpointer.save": ("given",),  # which it compares itself
     "distribute": ("a",),
     "from_blocks": ("pairs", "shape"),
     "from_local": ("block", "shape"),

@@ -32,7 +32,7 @@ def test_the_message_has_each_ranks_call_and_line(report):
     assert odd.startswith("  rank 2: max(<float64 (8, 8) as [Shard(0)] on mesh")
     assert usual.startswith("  ranks 0-1, 3: sum(")
     assert re.fullmatch(r" +at checked_program.py:\d+: .*x.max\(\) if odd.*", odd_line)
-    assert "rank 2: allgather in Checkpointer.save\n" in report["outcomes"]["checkpoint"][0][1]
+    assert "rank 2: Checkpointer.save(mesh" in report["outcomes"]["checkpoint"][0][1]
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def outbox(plan, rank, grid, held):
         buffer[where] = held[piece.block][piece.key].tobytes()
     mail = {peer: bytes(buffer[at : at + count]) for peer, at, count in plan.sends.packed.items}
     if plan.sends.in_place is not None:
-        block = held[0].tobytes()
+        block = held[plan.sends.block].tobytes()
         assert {peer: block[at : at + n] for peer, at, n in plan.sends.in_place.items} == mail
     return {(rank, peer_rank(grid, rank, plan.mesh_axes, p)): data for p, data in mail.items()}
 
@@ -83,7 +83,8 @@ def assert_fills(plan, held, buffer, expected):
     if plan.receives.in_place is not None:
         pairs = zip(plan.receives.in_place.items, plan.receives.packed.items, strict=True)
         for (_, at, count), (_, packed_at, _) in pairs:
-            assert expected[0].tobytes()[at : at + count] == buffer[packed_at : packed_at + count]
+            block = expected[plan.receives.block].tobytes()
+            assert block[at : at + count] == buffer[packed_at : packed_at + count]
 
 
 def random_tiling(rng, grid, shape):
