@@ -34,7 +34,7 @@ _OF_PARENT = {
     "load": (),
     "random_seed": (),
 }
-# An array that is about to be overwritten may come from `empty`, so its values do not count.
+# An array that is about to be overwritten may come from `numpy.empty`, so its values do not count.
 _OUTPUTS = ("out", "dst")
 _FILLING_THE_FIRST = frozenset({
     "fill", "fill_diagonal", "index_put", "put", "put_along_axis", "putmask", "scatter",
