@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..comm.recording import dry_runs
 from ..core.array import Access, DistArray
 from ..core.blockwise import Kernel, blockwise, cell_by_cell, cutting_for, is_near
 from ..core.share import Share
@@ -62,7 +63,7 @@ def usual_call(ufunc: np.ufunc, inputs: Sequence[Any], out: Any = None) -> DistA
 
 
 def _into(out: Any, ufunc: np.ufunc, inputs: Sequence[Any], forms: list[Any]) -> DistArray | None:
-    if type(out) is not DistArray or out._access is not Access.WRITABLE:
+    if type(out) is not DistArray or out._access is not Access.WRITABLE or dry_runs:
         return None
     target = out._share
     if type(target) is not Share:

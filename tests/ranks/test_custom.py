@@ -124,7 +124,7 @@ def test_explain_refuses_what_needs_values():
     ):
         with pytest.raises(TypeError, match="there are none here"):
             mpa.explain(function, x)
-    for function in [lambda: x.fill(0)] + [x.sum] * (SIZE > 1):
+    for function in [lambda: x.fill(0), lambda: np.add(x, 1, out=x)] + [x.sum] * (SIZE > 1):
         with pytest.raises(TypeError, match="pass every DistArray as an argument"):
             mpa.explain(function)
     assert mpa.explain(mpa.blockwise, abs, "i->i", x).outputs == (x.layout,)
