@@ -29,6 +29,14 @@ _METADATA_ONLY = {
 }
 
 
+class StandIn:
+    """It takes an array's place in a fused function, and answers for the creators too."""
+
+    __slots__ = ()
+
+    __array_function__: Callable[..., Any]
+
+
 def implements(*numpy_functions: Any) -> Callable[[Function], Function]:
     """Declare an operation that stands for these NumPy functions.
 
@@ -74,7 +82,14 @@ def creator(function: Function) -> Function:
     namesake = getattr(np, function.__name__)
     takes_arrays = function.__name__.endswith(("_like", "meshgrid"))  # the others have like=
     (_IMPLEMENTATIONS if takes_arrays else _CREATORS)[namesake] = created
-    return created
+
+    @functools.wraps(created)
+    def public(*args: Any, **kwargs: Any) -> Any:
+        if args and isinstance(args[0], StandIn):
+            return args[0].__array_function__(namesake, (), args, kwargs)
+        return created(*args, **kwargs)
+
+    return cast(Function, public)
 
 
 def _wants_distributed(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:

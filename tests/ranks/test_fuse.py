@@ -1,3 +1,4 @@
+import copy
 import functools
 import math
 import tracemalloc
@@ -66,7 +67,28 @@ def changes_a_table(a, b):
     return first + b * weights
 
 
+def changes_what_has_views(a, b):
+    z = a + 1j * b
+    real, size = z.real, z.real**2 + z.imag**2
+    z *= 1j
+    t, u = copy.copy(a), copy.deepcopy(a)
+    t[:] = a[...] + b[:]
+    u.fill(3)
+    return real + size, t * u
+
+
+def writes_to_out(a, b):
+    t, u = a / b, a * 1
+    np.nan_to_num(t, copy=False, nan=2, posinf=3, neginf=4)
+    return t, (a / 3).round(1, u) + u, np.full_like(b, a, order="C")
+
+
 FUNCTIONS = [
+    changes_what_has_views,
+    writes_to_out,
+    lambda a, b: (np.isclose(a, b, atol=2), np.isclose(a / b, np.nan, equal_nan=True)),
+    lambda a, b: (np.isclose(abs(a).astype(np.uint8), 3, atol=1), np.isclose(a, [0, 1, 2, 3, 4])),
+    lambda a, b: np.polyval([1, 2, 3], b) * b.itemsize * np.size(a, axis=0),
     changes_its_temporaries,
     changes_a_table,
     lambda a, b: np.where(a > b, a, 0.5) + mpa.where(b, 1, a),
@@ -89,6 +111,51 @@ FUNCTIONS = [
 def test_what_a_function_may_do(number):
     a, b = pair(sample((6, 5)), "rows"), pair(sample((6, 5), np.float32, 1), "grid")
     agree(fused(FUNCTIONS[number]), a, b, fails=False)
+
+
+def test_the_creators_in_a_program_with_its_import_changed():
+    def function(xp, a, b):
+        t = xp.array(a)
+        t += xp.asarray(b, np.int8) + xp.ones_like(b) * xp.full_like(b, 2)
+        return xp.divide(t, b, out=xp.zeros_like(a), where=b != 0), xp.asarray(a)
+
+    (a, x), (b, y) = pair(sample((6, 5)), "rows"), pair(sample((6, 5), np.float32, 1), "grid")
+    check(mpa.fuse(function)(mpa, x, y), function(np, a, b))
+
+
+def test_arrays_that_come_only_in_a_list_are_fused():
+    a, x = pair(sample(40), "rows")
+    with calls("Isend/Irecv"):
+        total = mpa.fuse(sum)([x[2:], x[1:-1], x[:-2]])
+    check(total, a[2:] + a[1:-1] + a[:-2])
+    check(mpa.fuse(lambda v, s: mpa.fuse(sum)([v, v]) * s)(x, 3), 6 * a)
+
+
+def test_scalars_are_rebound_also_without_values():
+    def damped(a, step):
+        before = step
+        step *= 0.5
+        return a * step + before
+
+    a, x = pair(sample(9), "rows")
+    check(mpa.fuse(damped)(x, x.max()), damped(a, a.max()))
+    check(mpa.fuse(lambda v: damped(v, v + 1))(x[3, ...]), damped(a[3], a[3] + 1))
+    empty = mpa.empty(9, device="meta")
+    assert mpa.fuse(damped)(empty, empty.max()).shape == (9,)
+
+
+def test_an_array_kept_from_another_call_is_refused():
+    kept = []
+
+    @mpa.fuse
+    def since_first(a):
+        kept.append(a.copy())
+        return a - kept[0]
+
+    check(since_first(x := mpa.ones(4)), np.zeros(4))
+    x += 1
+    with pytest.raises(TypeError, match="another call"):
+        since_first(x)
 
 
 @pytest.mark.host_only
@@ -124,6 +191,8 @@ def test_outputs_and_layouts():
     first, second = mpa.fuse(np.modf)(x, out=(None, x))
     check((first, second), np.modf(a))
     assert second is x and type(halved(a)) is np.ndarray and halved(a, out=a) is a
+    expected, (first, second) = np.modf(a), mpa.fuse(np.modf)(a, out=(None, a))
+    assert second is a and np.array_equal((first, second), expected)
 
 
 def smooth(u):
@@ -225,6 +294,9 @@ def changes_its_argument(a):
         (lambda a: np.roll(a, 1), "numpy.roll"),
         (lambda a: a[::-1], "indexing"),
         (lambda a: np.arange(9)[a.astype(int)], "values"),
+        (lambda a: a[a > 0], "np.where"),
+        (lambda a: setattr(a * 1j, "real", 0), "real"),
+        (lambda a: mpa.linspace(a, 1), "numpy.linspace"),
         (lambda a: a.T, "T"),
         (lambda a: a @ a, "matmul"),
         (lambda a: a if a > 0 else -a, "branch"),

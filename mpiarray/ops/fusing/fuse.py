@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from ...core.array import DistArray
+from ...core.array import Access, DistArray
 from ...core.table import operation, takes_boxes
 from ...devices.base import DType
 from ...layout.layout import Layout
 from ..aligning import Elementwise
-from ..dispatch import plain
+from ..dispatch import is_distributed, plain
 from ..elementwise import common_order
 from ..operands import Home
 from ..results import destination
 from . import functions  # noqa: F401
-from .graph import Value, cast, operand, program_for
+from .graph import Value, cast, operand, program_for, serials
 from .tracer import Tracer, value_of
 
 
@@ -33,8 +33,8 @@ def fuse(func: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(func)
     def call(*args: Any, out: Any = None, layout: Layout | None = None, **kwargs: Any) -> Any:
-        given = {*map(type, [*args, *kwargs.values(), *_listed(out)])}
-        if Tracer not in given and (DistArray in given or layout is not None):
+        given = [*args, *kwargs.values(), *_listed(out)]
+        if (layout is not None or is_distributed(given)) and not _has_tracers(given):
             return fused(func, *args, out=out, layout=layout, **kwargs)
         results = func(*args, **kwargs)  # on plain arrays, or within another fused function
         return results if out is None else _copied_to(out, results)
@@ -48,11 +48,12 @@ def fused(
     func: Callable[..., Any], /, *args: Any, out: Any, layout: Layout | None, **kwargs: Any
 ) -> Any:
     home = Home.of([*args, *kwargs.values(), *_listed(out)], layout)
+    start = next(serials)
     returned = func(*map(_traced, args), **{name: _traced(v) for name, v in kwargs.items()})
     results = list(map(_as_result, _listed(returned)))
     outs = _outputs_for(results, out)
     dtypes = list(map(_dtype_of_output, results, outs))
-    program, inputs = program_for(results, dtypes)
+    program, inputs = program_for(results, dtypes, start)
     aligning = Elementwise(home, inputs, least=_common_shape(results))
     kernel = home.device.compile(program, aligning.operands)
     natural = aligning.natural_tiling(outs)
@@ -69,6 +70,13 @@ def _listed(values: Any) -> Sequence[Any]:
     return values if isinstance(values, tuple | list) else (values,)
 
 
+def _has_tracers(values: Sequence[Any]) -> bool:
+    return any(
+        isinstance(value, Tracer) or (type(value) in (list, tuple) and _has_tracers(value))
+        for value in values
+    )
+
+
 def _traced(argument: Any) -> Any:
     """The function may do as it likes with scalars and NumPy arrays, but not change those."""
     argument = plain(argument)
@@ -77,12 +85,15 @@ def _traced(argument: Any) -> Any:
     if type(argument) is np.ndarray:
         argument = argument.view()
         argument.flags.writeable = False
-    return Tracer(operand(argument), True) if isinstance(argument, DistArray) else argument
+    if not isinstance(argument, DistArray):
+        return argument
+    is_scalar = argument._access is Access.SCALAR  # one without a value
+    return Tracer(operand(argument), Access.SCALAR if is_scalar else Access.READ_ONLY)
 
 
 def _as_result(result: Any) -> Value:
-    if result is None:
-        raise TypeError("a fused function must return its results")
+    if result is None or isinstance(result, dict):
+        raise TypeError("a fused function must return an array, or a tuple of them")
     value = value_of(result)
     return value if type(value) is Value else cast(value, np.asarray(value).dtype)
 
@@ -110,6 +121,8 @@ def _common_shape(results: Sequence[Value]) -> tuple[int, ...]:
 
 def _copied_to(out: Any, returned: Any) -> Any:
     results = [np.copy(result) for result in _listed(returned)]  # an output may be a later result
-    for target, result in zip(_outputs_for(results, out), results, strict=True):
-        np.copyto(target, result)
-    return out
+    for number, target in enumerate(_outputs_for(results, out)):
+        if target is not None:
+            np.copyto(target, results[number])
+            results[number] = target
+    return tuple(results) if isinstance(returned, tuple | list) else results[0]

@@ -10,7 +10,7 @@ from ...devices.base import DType
 from ...devices.program import Basic, Program, Step
 from ...layout.region import Shape
 
-_serials = itertools.count()
+serials = itertools.count()
 
 
 class Node:
@@ -27,7 +27,7 @@ class Node:
         options: dict[str, Any] | None = None,
     ) -> None:
         self.function, self.arguments, self.dtypes = function, arguments, tuple(dtypes)
-        self.options, self.errors, self.serial = options or {}, np.geterr(), next(_serials)
+        self.options, self.errors, self.serial = options or {}, np.geterr(), next(serials)
 
 
 class Value(NamedTuple):
@@ -61,10 +61,17 @@ def cast(value: Any, dtype: DType) -> Value:
     return applied(Basic.CAST, [value], [dtype])[0]
 
 
-def program_for(results: Sequence[Value], dtypes: Sequence[DType]) -> tuple[Program, list[Any]]:
-    """The steps that lead to `results` in these dtypes, and their operands and scalars."""
+def program_for(
+    results: Sequence[Value], dtypes: Sequence[DType], since: int
+) -> tuple[Program, list[Any]]:
+    """The steps that lead to `results` in these dtypes, and their operands and scalars.
+
+    A node older than the serial `since` would be computed again, from operands that have changed.
+    """
     results = _as_own_steps(results, dtypes)
     nodes = _needed_for(results)
+    if nodes[0].serial < since:
+        raise TypeError("a fused function cannot use an array that it kept from another call")
     operands = [node for node in nodes if node.function is None]
     computed = [node for node in nodes if node.function is not None]
     inputs = [node.arguments[0] for node in operands]

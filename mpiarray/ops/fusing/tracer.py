@@ -13,7 +13,7 @@ from ...devices.base import DType, host_array
 from ...devices.program import Basic
 from ...devices.selection import is_gpu_array
 from ...layout.region import Shape
-from ..dispatch import plain
+from ..dispatch import StandIn, plain
 from ..operands import SCALARS
 from ..operators import power_shortcut
 from .graph import Value, applied, cast, operand
@@ -21,22 +21,32 @@ from .graph import Value, applied, cast, operand
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 """Those of NumPy's that are elementwise but no ufuncs, in terms of tracers."""
 
+_IN_PLACE = "add sub mul truediv floordiv mod pow lshift rshift and or xor"
+
 
 def refuse(what: str, remedy: str = "do that outside, and pass its result in") -> NoReturn:
-    raise TypeError(f"fuse takes elementwise functions only, and cannot fuse {what}; {remedy}")
+    raise TypeError(f"fuse takes only basic elementwise steps, and cannot fuse {what}; {remedy}")
 
 
-class Tracer(NDArrayOperatorsMixin):
-    """Like an array, it changes under ``+=`` for everyone who holds it."""
+class Tracer(NDArrayOperatorsMixin, StandIn):
+    """Like an array, it changes under ``+=`` for everyone who holds it. A scalar is rebound."""
 
-    __slots__ = ("is_frozen", "value")
+    __slots__ = ("_value", "access")
 
-    def __init__(self, value: Value, is_frozen: bool = False) -> None:
-        self.value, self.is_frozen = value, is_frozen
+    def __init__(self, value: Value, access: Access = Access.WRITABLE) -> None:
+        self._value, self.access = value, access
+
+    @property
+    def value(self) -> Value:
+        return self._value
 
     @property
     def dtype(self) -> DType:
         return self.value.dtype
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
 
     @property
     def shape(self) -> Shape:
@@ -52,16 +62,19 @@ class Tracer(NDArrayOperatorsMixin):
 
     @property
     def real(self) -> "Tracer":
-        return self._component(Basic.REAL) if self.dtype.kind == "c" else self
+        return _Component(self, Basic.REAL) if self.dtype.kind == "c" else self
+
+    @real.setter
+    def real(self, values: Any) -> None:
+        refuse("an assignment to .real", "compute a new complex array")
 
     @property
     def imag(self) -> Any:
-        return self._component(Basic.IMAG) if self.dtype.kind == "c" else np.zeros_like(self)
+        return _Component(self, Basic.IMAG) if self.dtype.kind == "c" else np.zeros_like(self)
 
-    def _component(self, kind: Basic) -> "Tracer":
-        self.is_frozen = True  # NumPy's would be a view, and follow a change
-        dtype = np.empty(0, self.dtype).real.dtype
-        return Tracer(applied(kind, [self.value], [dtype])[0], is_frozen=True)
+    @imag.setter
+    def imag(self, values: Any) -> None:
+        refuse("an assignment to .imag", "compute a new complex array")
 
     def astype(self, dtype: DTypeLike, *args: Any, **options: Any) -> "Tracer":
         sample = np.empty(0, self.dtype)
@@ -71,19 +84,27 @@ class Tracer(NDArrayOperatorsMixin):
     def copy(self, order: str = "K") -> "Tracer":
         return Tracer(self.value)
 
+    def __copy__(self, memo: Any = None) -> "Tracer":
+        return self.copy()
+
+    __deepcopy__ = __copy__
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
     def conj(self) -> Any:
         return np.conjugate(self) if self.dtype.kind == "c" else self
 
     conjugate = conj
 
-    def clip(self, min: Any = None, max: Any = None, out: Any = None) -> Any:
-        return np.clip(self, min, max, out)
+    def clip(self, min: Any = None, max: Any = None, out: Any = None, **options: Any) -> Any:
+        return np.clip(self, min, max, out, **options)
 
-    def round(self, decimals: int = 0) -> Any:
-        return np.round(self, decimals)
+    def round(self, decimals: int = 0, out: Any = None) -> Any:
+        return np.round(self, decimals, out)
 
     def __pow__(self, exponent: Any) -> Any:
-        shortcut = power_shortcut(self.dtype, exponent)
+        shortcut = self.access is not Access.SCALAR and power_shortcut(self.dtype, exponent)
         return shortcut(self) if shortcut else np.power(self, exponent)
 
     def __ipow__(self, exponent: Any) -> Any:
@@ -92,15 +113,18 @@ class Tracer(NDArrayOperatorsMixin):
 
     def __setitem__(self, key: Any, values: Any) -> None:
         is_mask = isinstance(key, Tracer) and key.dtype == bool and key.shape == self.shape
-        if not (key is ... or (is_mask and not np.ndim(values))):
+        if not (self._is_all(key) or (is_mask and not np.ndim(values))):
             refuse("this assignment", "use np.where")
         values = plain(values)
         values = np.array(values, self.dtype)[()] if isinstance(values, SCALARS) else values
-        self.store(cast(value_of(values), self.dtype), True if key is ... else key, "unsafe")
+        self.store(cast(value_of(values), self.dtype), key if is_mask else True, "unsafe")
+
+    def _is_all(self, key: Any) -> bool:
+        return key is ... or (type(key) is slice and key == slice(None) and self.ndim > 0)
 
     def store(self, value: Value, where: Any, casting: Any) -> None:
-        if self.is_frozen:
-            refuse("a change to an argument, or to an array with a view", "return a new array")
+        if self.access is not Access.WRITABLE:
+            refuse("a change to an argument, a scalar, .real or .imag", "compute a new array")
         if not np.can_cast(value.dtype, self.dtype, casting):
             raise TypeError(f"cannot cast {value.dtype} to {self.dtype} by the rule {casting!r}")
         value = value if value.dtype == self.dtype else cast(value, self.dtype)
@@ -108,20 +132,21 @@ class Tracer(NDArrayOperatorsMixin):
             value = np.where(where, Tracer(value), self).value  # type: ignore[attr-defined]
         if np.broadcast_shapes(value.shape, self.shape) != self.shape:
             raise ValueError(f"an output of shape {self.shape} cannot take shape {value.shape}")
-        self.value = value._replace(shape=self.shape)
+        self._value = value._replace(shape=self.shape)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method != "__call__" or ufunc.signature is not None:
             refuse(f"{ufunc.__name__}{f'.{method}' * (method != '__call__')}")
         outs, where = options.pop("out", (None,) * ufunc.nout), options.pop("where", True)
-        if not all(type(out) is Tracer or (out is None and where is True) for out in outs):
+        if not all(isinstance(out, Tracer) or (out is None and where is True) for out in outs):
             refuse("this out= or where=", "return the result, and give out= to the fused function")
         with np.errstate(all=None if where is True else "ignore"):  # it runs on all elements
             values = _called(ufunc, list(map(value_of, inputs)), options)
         for out, value in zip(outs, values, strict=True):
             if out is not None:
                 out.store(value, where, options.get("casting", "same_kind"))
-        results = [Tracer(v) if out is None else out for out, v in zip(outs, values, strict=True)]
+        access = Access.WRITABLE if values[0].shape else Access.SCALAR
+        results = [Tracer(v, access) if t is None else t for t, v in zip(outs, values, strict=True)]
         return results[0] if ufunc.nout == 1 else tuple(results)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
@@ -134,7 +159,11 @@ class Tracer(NDArrayOperatorsMixin):
             raise AttributeError(f"an array in a fused function has no attribute {name!r}")
         refuse(f"the array's {name}")
 
-    def __getitem__(self, key: Any) -> NoReturn:
+    def __getitem__(self, key: Any) -> "Tracer":
+        if self._is_all(key):
+            return self.copy() if self.access is Access.SCALAR else self
+        if isinstance(key, Tracer) and key.dtype == bool:
+            refuse("indexing with a mask", "use np.where")
         refuse("indexing", "pass each slice as an argument")
 
     def __iter__(self) -> NoReturn:
@@ -157,16 +186,48 @@ class Tracer(NDArrayOperatorsMixin):
         return f"<traced {self.dtype} array of shape {self.shape}>"
 
 
+def _rebinding_scalars(in_place: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda t, other: NotImplemented if t.access is Access.SCALAR else in_place(t, other)
+
+
+for _name in _IN_PLACE.split():
+    setattr(Tracer, f"__i{_name}__", _rebinding_scalars(getattr(Tracer, f"__i{_name}__")))
+
+
+class _Component(Tracer):
+    """Like NumPy's view, it follows a change to the complex array."""
+
+    __slots__ = ("_kind", "_whole")
+
+    def __init__(self, whole: Tracer, kind: Basic) -> None:
+        self._whole, self._kind = whole, kind
+        access = Access.SCALAR if whole.access is Access.SCALAR else Access.READ_ONLY
+        super().__init__(self._taken(), access)
+
+    @property
+    def value(self) -> Value:
+        if self._value.node.arguments[0] is not self._whole.value:
+            self._value = self._taken()
+        return self._value
+
+    def _taken(self) -> Value:
+        dtype = np.empty(0, self._whole.dtype).real.dtype
+        return applied(self._kind, [self._whole.value], [dtype])[0]
+
+
 def value_of(argument: Any) -> Any:
     """A `Value`, or a scalar as it is."""
-    if type(argument) is Tracer:
+    if isinstance(argument, Tracer):
         return argument.value
     argument = plain(argument)
     if isinstance(argument, SCALARS):
         return argument
     if isinstance(argument, DistArray):
         if argument._access is not Access.SCALAR:
-            raise TypeError(f"a fused function must get {argument!r} as one of its arguments")
+            raise TypeError(
+                f"a fused function must get {argument!r} as one of its arguments; "
+                "to make an array inside, use zeros_like, or a list for a small table"
+            )
         return operand(argument)
     if is_gpu_array(argument):
         return operand(argument.copy())
