@@ -88,6 +88,7 @@ FUNCTIONS = [
     writes_to_out,
     lambda a, b: (np.isclose(a, b, atol=2), np.isclose(a / b, np.nan, equal_nan=True)),
     lambda a, b: (np.isclose(abs(a).astype(np.uint8), 3, atol=1), np.isclose(a, [0, 1, 2, 3, 4])),
+    lambda a, b: np.power(3, n := b.astype(int), out=np.zeros_like(n), where=n >= 0),
     lambda a, b: np.polyval([1, 2, 3], b) * b.itemsize * np.size(a, axis=0),
     changes_its_temporaries,
     changes_a_table,

@@ -140,6 +140,8 @@ class Tracer(NDArrayOperatorsMixin, StandIn):
         outs, where = options.pop("out", (None,) * ufunc.nout), options.pop("where", True)
         if not all(isinstance(out, Tracer) or (out is None and where is True) for out in outs):
             refuse("this out= or where=", "return the result, and give out= to the fused function")
+        if ufunc is np.power and where is not True:
+            inputs = inputs[0], _masked_exponent(inputs[1], where)
         with np.errstate(all=None if where is True else "ignore"):  # it runs on all elements
             values = _called(ufunc, list(map(value_of, inputs)), options)
         for out, value in zip(outs, values, strict=True):
@@ -238,6 +240,12 @@ def value_of(argument: Any) -> Any:
 
 def sample_of(value: Any) -> Any:
     return np.empty(0, value.dtype) if type(value) is Value else value
+
+
+def _masked_exponent(exponent: Any, where: Any) -> Any:
+    """A negative integer would raise, and only on the ranks that hold one."""
+    is_signed_array = np.ndim(exponent) and value_of(exponent).dtype.kind == "i"
+    return np.where(where, exponent, 0) if is_signed_array else exponent
 
 
 def _called(ufunc: np.ufunc, arguments: Sequence[Any], options: Mapping[str, Any]) -> list[Value]:
