@@ -62,7 +62,7 @@ def cast(value: Any, dtype: DType) -> Value:
 
 
 def program_for(
-    results: Sequence[Value], dtypes: Sequence[DType], since: int
+    results: Sequence[Value], dtypes: Sequence[DType], since: int = 0
 ) -> tuple[Program, list[Any]]:
     """The steps that lead to `results` in these dtypes, and their operands and scalars.
 
