@@ -50,7 +50,9 @@ def fused_kernel(
             pairs = zip(step.arguments, loop, strict=True)
             found = function(*(_converted(xp, values[value], dtype) for value, dtype in pairs))
             results = zip(found if step.dtypes[1:] else (found,), step.dtypes, strict=True)
-            values += [result.astype(dtype, copy=False) for result, dtype in results]
+            # A cast or a component may be an input's memory, which an output may overwrite.
+            copies = isinstance(step.function, Basic)
+            values += [result.astype(dtype, copy=copies) for result, dtype in results]
         for output, value in zip(outputs, program.results, strict=True):
             xp.copyto(output, values[value])
 
