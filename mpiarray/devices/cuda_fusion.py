@@ -69,8 +69,8 @@ def _converted(xp: Any, value: Any, dtype: DType) -> Any:
 
 
 def _typed(xp: Any, step: Step, kinds: Sequence[Any]) -> _Typed | None:
-    if step.function is Basic.CAST:  # a copy, since an argument changes when an output is written
-        return _Typed(lambda value: value.astype(value.dtype), step.dtypes)
+    if step.function is Basic.CAST:
+        return _Typed(lambda value: value, step.dtypes)
     if step.function is Basic.WHERE:
         return _Typed(xp.where, (np.dtype(bool), *step.dtypes * 2))
     if isinstance(step.function, Basic):
