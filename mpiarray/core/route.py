@@ -63,7 +63,8 @@ class Router:
         self.rank = position_of(grid, grid._coords, self.mesh_axes)
         self.row_shape = table.tiling.local_shape[len(indices) :]
         row_size, least = max(math.prod(self.row_shape), 1), self.device.chunk_size
-        chunk = min(max(self.listed.largest * row_size // ROUNDS, least), 4 * least)
+        most = 4 * least if len(indices) == 1 else least  # each index has its own temporaries
+        chunk = min(max(self.listed.largest * row_size // ROUNDS, least), most)
         self.round_size = max(max(chunk, MESSAGE_ELEMENTS * self.size) // row_size, 1)
         self.senders = self._senders_in_order()
         self._directories = {

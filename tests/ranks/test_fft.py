@@ -5,6 +5,8 @@ import pytest
 
 import mpiarray as mpa
 from mpiarray import Layout, Mesh, Replicate, Shard
+from mpiarray.devices.cuda import Cuda
+from mpiarray.devices.host import Host
 from mpiarray.ops.fourier import four_step
 from mpiarray.rules import fourier
 
@@ -286,3 +288,15 @@ def test_frequencies(name):
 def test_shifts(name, axes):
     a = sample((5, 6), int)
     check(getattr(np.fft, name)(spread(a, "grid"), axes), getattr(np.fft, name)(a, axes))
+
+
+@pytest.mark.parametrize("name", SEVERAL_AXES)
+@pytest.mark.parametrize("kind", ["rows", "uneven", "grid"])
+def test_large_blocks_go_slab_by_slab(name, kind, monkeypatch):
+    for device in (Host, Cuda):
+        monkeypatch.setattr(device, "piece_sizes", (70, 70))
+    a = signal(name, (13, 5, 6))
+    same(name, a, spread(a, kind), norm="ortho")
+    same(name, a, spread(a, kind), (4, 6), (1, 2))
+    single = a.astype(np.complex64 if a.dtype.kind == "c" else np.float32)
+    same(name, single, spread(single, kind))

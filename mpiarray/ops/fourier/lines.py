@@ -20,6 +20,19 @@ def transformed(share: Share, step: Step, norm: str, overwrite: bool) -> Share:
     return Share.empty(tiling, np.finfo(dtype).dtype if step.kind == "irfft" else dtype, device)
 
 
+def in_slabs(share: Share, steps: tuple[Step, ...], norm: str) -> Share:
+    """Each slab of the first axis takes all the steps while it is in the cache."""
+    device, block = share.device, share.block
+    result = Share.empty(after_steps(share.tiling, steps), complex_dtype(share.dtype), device)
+    height = max(device.piece_sizes[1] // block[0].size, 1)
+    for start in range(0, len(block), height):
+        slab = block[start : start + height]
+        for number, step in enumerate(steps):
+            slab = transform(device, slab, *step, norm, overwrite=number > 0)
+        device.copy(result.block[start : start + height], slab)
+    return result
+
+
 def cropped(share: Share, axis: int, length: int) -> Share:
     """A view of at most the first `length` elements along `axis`."""
     shape = share.tiling.shape

@@ -6,7 +6,7 @@ from ...devices.base import DType
 from ...layout.tiling import Tiling
 from ...rules.fourier import Step, after_steps, fourier_stages
 from .four_step import transformed_in_shards
-from .lines import cropped, dense, one_sided, real_part, transformed
+from .lines import cropped, dense, in_slabs, one_sided, real_part, transformed
 
 
 def result_tiling(source: Share, steps: tuple[Step, ...]) -> Tiling:
@@ -29,11 +29,29 @@ def transformed_by(source: Share, steps: tuple[Step, ...], norm: str, dtype: DTy
     remaining = len(steps)
     for stage in stages:
         share = transferred(share, stage.tiling)
+        if _suits_slabs(share, stage.steps):
+            share, remaining = in_slabs(share, stage.steps, norm), remaining - len(stage.steps)
+            continue
         for step in stage.steps:
             remaining -= 1
             overwrite = not share.device.may_overlap(share.block, source.block)
             share = _after(share, step, norm, overwrite, real=not remaining and dtype.kind == "f")
     return dense(share, dtype)
+
+
+def _suits_slabs(share: Share, steps: tuple[Step, ...]) -> bool:
+    """Whether several plain steps with complex results leave the slowest axis alone."""
+    block, tiling = share.block, share.tiling
+    is_large = block.size > share.device.piece_sizes[1] and block.flags.c_contiguous
+    if not is_large or len({step.axis for step in steps} - {0}) < max(len(steps), 2):
+        return False
+    is_real = share.dtype.kind != "c"
+    return all(
+        not tiling.splits[step.axis].mesh_axes
+        and step.n == tiling.shape[step.axis]
+        and (step.kind in ("fft", "ifft") or (step.kind == "rfft" and is_real and step is steps[0]))
+        for step in steps
+    )
 
 
 def _after(share: Share, step: Step, norm: str, overwrite: bool, real: bool) -> Share:
