@@ -5,6 +5,7 @@ much as a pass of arithmetic. NumPy hides this by reusing an expression's tempor
 cannot do through a wrapper.
 """
 
+import itertools
 import threading
 
 import numpy as np
@@ -13,15 +14,20 @@ from numpy.typing import NDArray
 Bytes = NDArray[np.uint8]
 
 MAX_IDLE_BUFFERS = 16
-_CACHE_LINE = 64
+_CACHE_LINE, _PAGE = 64, 4096
+_starts = itertools.count(0, 23 * _CACHE_LINE)
 
 
 class _Buffer:
-    """It starts on a cache line, which malloc's do not, so that no vector store straddles two."""
+    """It starts on a cache line, which malloc's do not, so that no vector store straddles two.
+
+    Each takes another line of its page. Some processors copy four times slower to an address that
+    is just past the source's within the page, as a message into the next row often is.
+    """
 
     def __init__(self, size: int) -> None:
-        memory = np.empty(size + _CACHE_LINE, np.uint8)
-        start = -memory.ctypes.data % _CACHE_LINE
+        memory = np.empty(size + _PAGE, np.uint8)
+        start = (next(_starts) - memory.ctypes.data) % _PAGE
         self.size, self.description = size, memory[start : start + size].__array_struct__
 
 

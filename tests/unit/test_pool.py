@@ -45,3 +45,9 @@ def test_growing_sizes_do_not_pile_up():
         del block
     pool.make_room(100)
     assert pool.idle_bytes == 0
+
+
+def test_buffers_start_on_different_cache_lines_of_their_pages():
+    pool = Pool(0)
+    blocks = [pool.take(4096) for _ in range(64)]
+    assert sorted(address(block) % 4096 for block in blocks) == list(range(0, 4096, 64))
