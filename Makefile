@@ -41,20 +41,20 @@ demo: $(VENV)/.has-examples
 # To stay under 5 minutes on 2 cores, each run of tests/ranks takes a part of the cases.
 test: $(VENV)/.has-examples $(VENV)/.has-test
 	$(LIMIT) $(PYTEST) tests/unit tests/jobs
-	$(call on-ranks,1,cpu,0:50)
-	$(call on-ranks,2,cpu,50:100)
-	$(call on-ranks,3,cpu,0:15)
-	$(call on-ranks,4,cpu,15:30)
-	$(call on-ranks,2,direct,30:45)
-	$(call on-ranks,2,staged,45:60)
+	$(call on-ranks,1,cpu,0:35)
+	$(call on-ranks,2,cpu,35:76)
+	$(call on-ranks,3,cpu,76:89)
+	$(call on-ranks,4,cpu,89:100)
+	$(call on-ranks,2,direct,30:42)
+	$(call on-ranks,2,staged,42:54)
 
 # Other parts of the cases, and the jobs whose outcome depends on the MPI library.
 test-more: $(VENV)/.has-examples $(VENV)/.has-test
 	$(LIMIT) $(PYTEST) tests/unit/test_cuda_awareness.py $(MPI_SPECIFIC)
-	$(call on-ranks,1,cpu,50:100)
-	$(call on-ranks,2,cpu,0:50)
-	$(call on-ranks,3,cpu,30:65)
-	$(call on-ranks,4,cpu,65:100)
+	$(call on-ranks,1,cpu,35:100)
+	$(call on-ranks,2,cpu,76:100)
+	$(call on-ranks,3,cpu,35:70)
+	$(call on-ranks,4,cpu,0:35)
 	$(call on-ranks,1,direct,0:30)
 	$(call on-ranks,4,direct,60:75)
 	$(call on-ranks,3,staged,75:100)
