@@ -13,7 +13,7 @@ from ..layout.traffic import elements_moved
 from .product import Labels, Product
 
 PANEL_ELEMENTS = 2**19
-"""No panel needs to be smaller. In a large product, one may be half of the largest share."""
+"""No panel needs to be smaller. In a large product, one may be half of what a rank holds."""
 _SLACK = 1.25
 """An array that moves whole into blocks about as large as its own needs no panels."""
 
@@ -49,7 +49,7 @@ def panels_for(
     """Cut only labels that the work does not split, so that every rank is busy in every turn."""
     homes = [*(tiling for tiling, _ in product.operands), target]
     arrays = list(zip((*wanted, terms), (*product.inputs, product.output), strict=True))
-    budget = max(PANEL_ELEMENTS, *(home.largest // 2 for home in homes))
+    budget = max(PANEL_ELEMENTS, sum(home.largest for home in homes[:-1]) // 2, target.largest // 2)
     is_extra = [*map(elements_moved, homes, wanted), terms is not target]
     sizes = [
         tiling.largest if extra and tiling.largest > _SLACK * home.largest else 0

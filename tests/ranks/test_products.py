@@ -210,7 +210,7 @@ def test_a_small_operand_is_replicated():
 @pytest.mark.parametrize(("kind", "routine"), [("rows", "Bcast"), ("columns", "Alltoallv")])
 def test_large_products_go_in_panels_and_send_each_element_once(kind, routine, as_if_large):
     (a, x), (b, y) = pairs([(24, 24), (24, 24)], (kind, "rows"))
-    with calls(*[routine] * 2 * SIZE) as log:
+    with calls(*[routine] * SIZE) as log:
         result = x @ y
     check(result, a @ b)
     assert result.placements == ROWS
@@ -220,7 +220,7 @@ def test_large_products_go_in_panels_and_send_each_element_once(kind, routine, a
 def test_summa_broadcasts_panels_along_rows_and_columns():
     a = mpa.empty((8192, 8192), layout=Layout(Mesh.virtual((4, 4)), ROWS + COLUMNS))
     plan = mpa.explain(np.matmul, a, a)
-    assert routines(plan) == ["Bcast"] * 16
+    assert routines(plan) == ["Bcast"] * 8
     assert plan.outputs == (a.layout,)
     assert plan.bytes_sent <= 2 * 3 * a.nbytes // 16
 
