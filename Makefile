@@ -12,6 +12,7 @@ PYTEST := $(BIN)/python -m pytest -q
 # Arguments: the rank count, the device, and the range of the cases in percent.
 on-ranks = $(MPIEXEC) -n $(1) $(PYTEST) --with-mpi --device $(2) --percent $(3) tests/ranks
 MPI_SPECIFIC := $(patsubst %,tests/jobs/test_%.py,start_and_end checks timeout profile threads files checkpoints)
+SLOW_JOBS := tests/jobs/test_benchmarks.py tests/jobs/test_packaging.py
 COMMUNICATION := $(patsubst %,tests/ranks/test_%.py,mesh redistribute reductions gather_scatter fuse halo window submeshes sorting files)
 TCP := MPIR_CVAR_NOLOCAL=1 MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo
 
@@ -40,7 +41,7 @@ demo: $(VENV)/.has-examples
 
 # To stay under 5 minutes on 2 cores, each run of tests/ranks takes a part of the cases.
 test: $(VENV)/.has-examples $(VENV)/.has-test
-	$(LIMIT) $(PYTEST) tests/unit tests/jobs
+	$(LIMIT) $(PYTEST) tests/unit tests/jobs $(SLOW_JOBS:%=--ignore %)
 	$(call on-ranks,1,cpu,0:35)
 	$(call on-ranks,2,cpu,35:76)
 	$(call on-ranks,3,cpu,76:89)
@@ -48,9 +49,9 @@ test: $(VENV)/.has-examples $(VENV)/.has-test
 	$(call on-ranks,2,direct,30:42)
 	$(call on-ranks,2,staged,42:54)
 
-# Other parts of the cases, and the jobs whose outcome depends on the MPI library.
+# Other parts of the cases, the slow jobs, and the jobs whose outcome depends on the MPI library.
 test-more: $(VENV)/.has-examples $(VENV)/.has-test
-	$(LIMIT) $(PYTEST) tests/unit/test_cuda_awareness.py $(MPI_SPECIFIC)
+	$(LIMIT) $(PYTEST) tests/unit/test_cuda_awareness.py $(SLOW_JOBS) $(MPI_SPECIFIC)
 	$(call on-ranks,1,cpu,35:100)
 	$(call on-ranks,2,cpu,76:100)
 	$(call on-ranks,3,cpu,35:70)
