@@ -19,17 +19,13 @@ from answers import is_close
 from by_hand import COMM, Cpu
 from measuring import Call, best_times
 from mpi4py import MPI
-from workloads import COLUMNS, ROWS, WORKLOADS, Workload, mean_of_five, smooth
+from workloads import COLUMNS, ROWS, WORKLOADS, Workload, smooth, smooth_fused
 
 import mpiarray as mpa
 
 
 def fused(u: Any) -> Any:
-    if isinstance(u, np.ndarray):
-        return smooth(u)
-    inside, around = u[1:-1, 1:-1], [u[2:, 1:-1], u[:-2, 1:-1], u[1:-1, 2:], u[1:-1, :-2]]
-    mpa.fuse(mean_of_five)(inside, *around, out=inside)
-    return u
+    return smooth(u) if isinstance(u, np.ndarray) else smooth_fused(u)
 
 
 def accumulate(x: Any, i: Any, v: Any) -> Any:

@@ -60,15 +60,14 @@ def mean_of_five(centre: Any, south: Any, north: Any, east: Any, west: Any) -> A
     return 0.2 * (centre + south + north + east + west)
 
 
+def smooth_fused(u: Any) -> Any:
+    inside, mean = u[1:-1, 1:-1], mpa.fuse(mean_of_five)
+    mean(inside, u[2:, 1:-1], u[:-2, 1:-1], u[1:-1, 2:], u[1:-1, :-2], out=inside)
+    return u
+
+
 def fused_stencil(device: Device, n: int) -> Rivals:
-    mean = mpa.fuse(mean_of_five)
-
-    def smooth(u: mpa.DistArray) -> mpa.DistArray:
-        inside = u[1:-1, 1:-1]
-        mean(inside, u[2:, 1:-1], u[:-2, 1:-1], u[1:-1, 2:], u[1:-1, :-2], out=inside)
-        return u
-
-    return stencil(device, n, smooth)
+    return stencil(device, n, smooth_fused)
 
 
 def smooth(u: Any) -> Any:

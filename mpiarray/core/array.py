@@ -22,7 +22,7 @@ from .share import Share
 from .table import OPERATIONS
 from .values import Access, Values
 
-__all__ = ["Access", "DistArray"]
+__all__ = ["Access", "DistArray", "is_meta"]
 
 
 class DistArray(Values, Operators, Methods):
@@ -259,3 +259,7 @@ class DistArray(Values, Operators, Methods):
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         return OPERATIONS["array_function"](self, function, types, args, kwargs)
+
+
+def is_meta(value: Any) -> bool:
+    return isinstance(value, DistArray) and value.device == "meta"

@@ -10,7 +10,7 @@ from ..comm.recording import dry_runs
 from ..layout.caching import cached
 from ..layout.grid import Grid, includes, same_members
 from ..layout.layout import Layout
-from .array import Access, DistArray
+from .array import Access, DistArray, is_meta
 from .describing import Describer, note_view
 from .halo import PaddedShare
 from .share import Share
@@ -51,7 +51,7 @@ def checked(
 ) -> Any:
     """Run an outermost operation in step with the other ranks of its mesh."""
     found = list(_placed([*args, *kwargs.values()]))
-    is_dry = dry_runs or kwargs.get("device") == "meta" or any(map(_is_meta, found))
+    is_dry = dry_runs or kwargs.get("device") == "meta" or any(map(is_meta, found))
     scope = None if is_dry or name == "get" else _scope(name, found)
 
     def describe() -> str:
@@ -76,10 +76,6 @@ def _placed(values: Iterable[Any]) -> Iterator[DistArray | Grid]:
             yield DistArray(value if isinstance(value, Share) else value.interior)
         elif type(value) in (list, tuple, dict):
             yield from _placed(value.values() if type(value) is dict else value)
-
-
-def _is_meta(item: DistArray | Grid) -> bool:
-    return isinstance(item, DistArray) and item.device == "meta"
 
 
 def _is_view(name: str, args: Sequence[Any]) -> bool:

@@ -4,7 +4,6 @@ import hashlib
 import json
 import operator
 import os
-import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +15,7 @@ from ..comm.recording import call_as
 from ..core.array import DistArray
 from ..layout.grid import includes
 from ..layout.layout import Layout
+from ..ops.warning import warn
 from . import checkpoint_folder as folders
 from .arrays import load, save
 from .checkpoint_manifest import (
@@ -80,7 +80,7 @@ class Checkpointer:
         choices = {"layout": layout, "device": device}
         state, reports = self._as_operation("restore", self._restore, choices)
         for report in reports:
-            warnings.warn(report, RuntimeWarning, stacklevel=2)
+            warn(report)
         return state
 
     def _as_operation(self, name: str, work: Callable[[Any], Result], given: Any) -> Result:

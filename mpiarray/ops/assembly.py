@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from ..comm.mesh import default_mesh, is_connected, parent_of
 from ..comm.opening import open_device
 from ..comm.predicting import poll
-from ..core.array import Access, DistArray
+from ..core.array import Access, DistArray, is_meta
 from ..core.share import BoxShare, Share
 from ..core.table import operation, takes_boxes
 from ..devices import HOST, Block, Device
@@ -37,10 +37,6 @@ def _ask_members(mesh: Grid, ask: Callable[[], Answer]) -> list[Answer]:
     return [answers[rank] for rank in rank_map(mesh, parent, partly=True)]
 
 
-def _is_meta(value: Any) -> bool:
-    return isinstance(value, DistArray) and value.device == "meta"
-
-
 def _cannot_ask(mesh: Grid) -> bool:
     return not is_connected(parent_of(mesh))
 
@@ -61,7 +57,7 @@ def distribute(
     """
     mesh = mesh_of(layout)
     root = checked_root(root, mesh)
-    if _is_meta(a) or _cannot_ask(mesh):
+    if is_meta(a) or _cannot_ask(mesh):
         return _distribute_outline(a, mesh, layout, root, device)
     whole: Any = None
 
@@ -91,8 +87,8 @@ def _distribute_outline(
 ) -> DistArray:
     if a is None:
         raise NoValuesError(f"only rank {root} knows the shape of this array, and cannot be asked")
-    a = a if _is_meta(a) else plain_array(a)
-    where = open_device(mesh, device or ("meta" if _is_meta(a) else None))
+    a = a if is_meta(a) else plain_array(a)
+    where = open_device(mesh, device or ("meta" if is_meta(a) else None))
     if where.has_values:
         a._share.device.require_values()
     _pretend_to_ask(mesh, where, (a.shape, a.dtype, False))
@@ -135,7 +131,7 @@ def from_local(block: Any, layout: Layout, shape: ShapeLike | None = None) -> Di
     the other ranks' blocks are then taken to be like this one.
     """
     mesh, blocks = checked_layout(layout).mesh, []  # type: ignore[var-annotated]
-    if _is_meta(block) or _cannot_ask(mesh):
+    if is_meta(block) or _cannot_ask(mesh):
         return _from_outline(block, layout, shape)
 
     def describe() -> tuple[_BlockInfo | None, Shape | None]:
@@ -156,7 +152,7 @@ def _has_block(geometry: Tiling | Mosaic, rank: int) -> bool:
 def _from_outline(block: Any, layout: Layout, shape: ShapeLike | None) -> DistArray:
     if block is None:
         raise NoValuesError("only other ranks know the dtype of this array, and cannot be asked")
-    block, mesh = block if _is_meta(block) else plain_array(block), layout.mesh
+    block, mesh = block if is_meta(block) else plain_array(block), layout.mesh
     where = open_device(mesh, None if _cannot_ask(mesh) else "meta")
     geometry = guess_geometry(layout, block.shape, None if shape is None else as_shape(shape))
     _pretend_to_ask(

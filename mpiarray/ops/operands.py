@@ -164,7 +164,7 @@ def writable_share(array: DistArray, role: str) -> Share:
     return array._share
 
 
-def outline(array: DistArray) -> NDArray[Any]:
+def outline(array: Any) -> NDArray[Any]:
     """A stand-in with the same shape and dtype, and no memory to speak of."""
     return np.broadcast_to(np.zeros((), array.dtype), array.shape)
 

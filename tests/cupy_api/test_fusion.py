@@ -12,6 +12,8 @@ from mpiarray.devices.cuda_fusion import fused_kernel
 from mpiarray.ops.fusing.graph import operand, program_for
 from mpiarray.ops.fusing.tracer import Tracer
 
+from .loops import each_ufunc, gpu_loops
+
 
 def without_memory(dtype):
     memory = cupy.cuda.UnownedMemory(4096, 64, None, 0)
@@ -36,17 +38,12 @@ def kernel_of(function, *dtypes):
     return kernel
 
 
-@pytest.mark.parametrize(
-    "ufunc",
-    sorted({f for f in vars(np).values() if isinstance(f, np.ufunc) and not f.signature}, key=str),
-    ids=str,
-)
+@each_ufunc
 def test_every_loop_that_cupy_gets_right_is_fused(ufunc):
-    for types in ufunc.types:
-        if set(types) <= set("?bBhHiIlLqQefdFD->"):
-            codes = types[: ufunc.nin]
-            function, _ = cuda_ufuncs.loop_for(cupy, ufunc, tuple(map(np.dtype, codes)), {})
-            assert (kernel_of(ufunc, *codes) is not None) == isinstance(function, cupy.ufunc), types
+    for types in gpu_loops(ufunc):
+        codes = types[: ufunc.nin]
+        function, _ = cuda_ufuncs.loop_for(cupy, ufunc, tuple(map(np.dtype, codes)), {})
+        assert (kernel_of(ufunc, *codes) is not None) == isinstance(function, cupy.ufunc), types
 
 
 @pytest.mark.parametrize("code", "?BilefdFD")

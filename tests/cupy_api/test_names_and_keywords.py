@@ -17,6 +17,7 @@ import pytest
 from mpiarray.devices import cuda_ufuncs
 
 from ..jobs.launch import ROOT, SIMULATED, output_of, run
+from .loops import each_ufunc, gpu_loops
 
 NAMESPACES = {"xp": cupy, "cupy": cupy, "_cupy": cupy, "cupyx": cupyx}
 
@@ -103,20 +104,13 @@ def test_ufuncs_take_our_keywords():
         cupy.add(1, out=(), casting="unsafe")
 
 
-@pytest.mark.parametrize(
-    "ufunc",
-    sorted({f for f in vars(np).values() if isinstance(f, np.ufunc) and not f.signature}, key=str),
-    ids=str,
-)
+@each_ufunc
 def test_cupy_has_a_loop_for_each_of_numpys(ufunc):
-    for types in ufunc.types:
-        if set(types) <= set("?bBhHiIlLqQefdFD->"):
-            inputs = [np.empty(0, code) for code in types[: ufunc.nin]]
-            function, loop = cuda_ufuncs.choose_loop(cupy, ufunc, inputs, {})
-            if isinstance(function, cupy.ufunc):
-                assert _outputs_of_first_fit(function, loop[: ufunc.nin]) == loop[ufunc.nin :], (
-                    types
-                )
+    for types in gpu_loops(ufunc):
+        inputs = [np.empty(0, code) for code in types[: ufunc.nin]]
+        function, loop = cuda_ufuncs.choose_loop(cupy, ufunc, inputs, {})
+        if isinstance(function, cupy.ufunc):
+            assert _outputs_of_first_fit(function, loop[: ufunc.nin]) == loop[ufunc.nin :], types
 
 
 def _outputs_of_first_fit(function, dtypes):

@@ -12,6 +12,7 @@ from ...core.array import Access
 from ...devices.program import Basic
 from .. import curves, pointwise
 from ..dispatch import plain
+from ..operands import outline
 from .graph import Value, applied, cast
 from .tracer import FUNCTIONS, Tracer, refuse, sample_of, value_of
 
@@ -106,10 +107,8 @@ def _nan_to_num(
 
 
 def _from_outline(name: str, *arguments: Any, **options: Any) -> Any:
-    def outline(a: Any) -> Any:
-        return np.broadcast_to(np.zeros((), a.dtype), a.shape) if isinstance(a, Tracer) else a
-
-    return getattr(np, name)(*map(outline, arguments), **options)
+    outlines: list[Any] = [outline(a) if isinstance(a, Tracer) else a for a in arguments]
+    return getattr(np, name)(*outlines, **options)
 
 
 _COMPOSED = ("angle", "fix", "iscomplex", "isneginf", "isposinf", "isreal", "sinc")
