@@ -59,7 +59,7 @@ def _apply(
     ]
     lengths = lengths_of(factors, exact=(_SUMMED,))
     first, second = (unbroadcast(factor, lengths) for factor in factors)
-    if ufunc in (np.vecdot, np.vecmat) and first.share.dtype.kind == "c":
+    if ufunc.__name__ in ("vecdot", "vecmat") and first.share.dtype.kind == "c":
         first = first._replace(share=DistArray(first.share).conj()._share)
     if options.get("keepdims"):
         output = _labels(sample.ndim - 1, (), ())
@@ -73,8 +73,9 @@ def _apply(
 
 def _core_labels(ufunc: np.ufunc, first_ndim: int, second_ndim: int) -> tuple[Labels, ...]:
     """Those of the two operands and of the result."""
-    rows = (_ROW,) * (ufunc in (np.matmul, np.matvec) and first_ndim > 1)
-    columns = (_COLUMN,) * (ufunc in (np.matmul, np.vecmat) and second_ndim > 1)
+    name = ufunc.__name__  # NumPy before 2.2 has no matvec or vecmat
+    rows = (_ROW,) * (name in ("matmul", "matvec") and first_ndim > 1)
+    columns = (_COLUMN,) * (name in ("matmul", "vecmat") and second_ndim > 1)
     return (*rows, _SUMMED), (_SUMMED, *columns), rows + columns
 
 
