@@ -11,6 +11,7 @@ import numpy as np
 import mpiarray as mpa
 from mpiarray.comm.recording import Event, Log
 from mpiarray.core.table import OPERATIONS
+from mpiarray.io.npz import Archive
 from mpiarray.ops.elementwise import Ufunc
 from mpiarray.ops.explaining import Explanation
 from mpiarray.ops.idioms import Flags
@@ -28,7 +29,7 @@ CHAPTERS = {
     TOOLS: "comm.recording",
     "Creating arrays": "ops.assembly ops.conversion ops.creation ops.grids ops.ranges",
     "Views and joins": "ops.arranging ops.editing ops.joining ops.manipulation ops.padding "
-    "ops.reshaping ops.slicing",
+    "ops.reshaping ops.rolling ops.slicing",
     "Indexing": "ops.gathering ops.index_arrays ops.scattering ops.selecting",
     "Elementwise functions": "ops.applying ops.comparing ops.pointwise",
     "Reductions and statistics": "ops.histograms ops.nans ops.quantiles ops.reductions ops.scans "
@@ -39,7 +40,7 @@ CHAPTERS = {
     "Files and checkpoints": "io",
     OTHERS: "ops.idioms ops.serial ops.standard",
 }
-RETURNED = (Log, Event, Explanation, Window, Flags)
+RETURNED = (Log, Event, Explanation, Window, Flags, Archive)
 WITHOUT_CONSTRUCTOR = (mpa.DistArray, Ufunc, *RETURNED)
 
 

@@ -14,13 +14,18 @@ INTRODUCTION = """\
 `python docs/list_functions.py` writes this page from the code. The [reference](reference.md) says
 what the functions communicate, and where they differ from NumPy's.
 
-Besides these names there are every ufunc, with its methods `at`, `reduce`, `accumulate` and
-`outer`, and NumPy's scalar types, constants, dtype helpers and settings."""
+Besides these names there are every ufunc, with its methods `at`, `reduce`, `reduceat`,
+`accumulate` and `outer`, and NumPy's scalar types, constants, dtype helpers and settings.
+[`mpiarray.numpy`](automatic.md) has all of NumPy's names, and distributes these."""
 
 
 def section(title: str, names: Iterable[str]) -> str:
     listed = ", ".join(f"`{name}`" for name in sorted(names, key=str.lower))
     return f"## {title}\n\n{textwrap.fill(listed, 100)}"
+
+
+def _is_had(kind: type, name: str) -> bool:
+    return name[0] != "_" and hasattr(kind, name)
 
 
 def sections() -> Iterator[str]:
@@ -31,7 +36,7 @@ def sections() -> Iterator[str]:
     for name, module in sorted(modules.items()):
         yield section(f"`mpiarray.{name}`", module.__all__)
     for kind in (mpa.DistArray, mpa.random.Generator):
-        yield section(f"`{kind.__name__}`", (name for name in dir(kind) if name[0] != "_"))
+        yield section(f"`{kind.__name__}`", (name for name in dir(kind) if _is_had(kind, name)))
 
 
 if __name__ == "__main__":

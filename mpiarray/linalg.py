@@ -12,7 +12,7 @@ from .ops.linalg.norms import matrix_norm, norm, vector_norm
 from .ops.linalg.orthogonal import qr, svd, svdvals
 from .ops.linalg.products import matrix_power, multi_dot
 from .ops.linalg.singular import cond, lstsq, matrix_rank, pinv
-from .ops.linalg.solving import det, inv, slogdet, solve
+from .ops.linalg.solving import det, inv, slogdet, solve, tensorinv, tensorsolve
 from .ops.namespace import missing_name as _missing_name
 
 cross = _products.linalg_cross
@@ -28,7 +28,7 @@ __all__ = [
     "LinAlgError", "cholesky", "cond", "cross", "det", "diagonal", "eig", "eigh", "eigvals",
     "eigvalsh", "inv", "lstsq", "matmul", "matrix_norm", "matrix_power", "matrix_rank",
     "matrix_transpose", "multi_dot", "norm", "outer", "pinv", "qr", "slogdet", "solve", "svd",
-    "svdvals", "tensordot", "trace", "vecdot", "vector_norm",
+    "svdvals", "tensordot", "tensorinv", "tensorsolve", "trace", "vecdot", "vector_norm",
 ]  # fmt: skip
 
 

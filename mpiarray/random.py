@@ -7,11 +7,16 @@ import numpy as _numpy
 from .ops.random.generator import Generator, default_rng
 from .ops.random.generator import missing as _missing
 from .ops.random.legacy import (
+    binomial,
     choice,
     exponential,
+    gamma,
     get_state,
+    lognormal,
+    multivariate_normal,
     normal,
     permutation,
+    poisson,
     rand,
     randint,
     randn,
@@ -29,9 +34,10 @@ from .ops.random.legacy import (
 from .ops.random.seeding import PCG64, SeedSequence
 
 __all__ = [
-    "PCG64", "Generator", "SeedSequence", "choice", "default_rng", "exponential", "get_state",
-    "normal", "permutation", "rand", "randint", "randn", "random", "random_sample", "ranf",
-    "sample", "seed", "set_state", "shuffle", "standard_exponential", "standard_normal", "uniform",
+    "PCG64", "Generator", "SeedSequence", "binomial", "choice", "default_rng", "exponential",
+    "gamma", "get_state", "lognormal", "multivariate_normal", "normal", "permutation", "poisson",
+    "rand", "randint", "randn", "random", "random_sample", "ranf", "sample", "seed", "set_state",
+    "shuffle", "standard_exponential", "standard_normal", "uniform",
 ]  # fmt: skip
 
 

@@ -6,17 +6,33 @@ from typing import Any
 import numpy as np
 
 from .core.array import DistArray
+from .core.table import takes_automatic
 from .ops.composing import holds
-from .ops.dispatch import is_distributed
+from .ops.dispatch import is_distributed, plain
 from .ops.operands import Home
 
 __all__ = [
-    "assert_allclose",
-    "assert_almost_equal",
-    "assert_array_almost_equal",
-    "assert_array_equal",
-    "assert_array_less",
-]
+    "assert_", "assert_allclose", "assert_almost_equal", "assert_approx_equal",
+    "assert_array_almost_equal", "assert_array_almost_equal_nulp", "assert_array_equal",
+    "assert_array_less", "assert_array_max_ulp", "assert_equal", "assert_raises",
+    "assert_raises_regex", "assert_string_equal",
+]  # fmt: skip
+
+
+def _numpys_own(name: str, summary: str) -> Callable[..., Any]:
+    def function(*args: Any, **kwargs: Any) -> Any:
+        return getattr(np.testing, name)(*args, **kwargs)  # a module that is slow to import
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"NumPy's own: raise `AssertionError` unless {summary}."
+    return function
+
+
+assert_ = _numpys_own("assert_", "a value is true")
+assert_approx_equal = _numpys_own("assert_approx_equal", "two scalars agree to so many digits")
+assert_raises = _numpys_own("assert_raises", "a call raises")
+assert_raises_regex = _numpys_own("assert_raises_regex", "a call raises with such a message")
+assert_string_equal = _numpys_own("assert_string_equal", "two strings are equal")
 
 
 def assert_allclose(
@@ -74,6 +90,66 @@ def assert_array_less(
     _compare(lambda a, b: (a < b) | ((a != a) & (b != b)), x, y, header, strict)
 
 
+def assert_equal(
+    actual: Any, desired: Any, err_msg: str = "", verbose: bool = True, *, strict: bool = False
+) -> None:
+    """`assert_array_equal`, also of the items of lists, tuples and dicts."""
+    if isinstance(actual, dict) and isinstance(desired, dict):
+        np.testing.assert_equal(dict.fromkeys(actual), dict.fromkeys(desired), err_msg)
+        for key in desired:
+            assert_equal(actual[key], desired[key], f"key={key!r}\n{err_msg}", verbose)
+    elif isinstance(actual, list | tuple) and isinstance(desired, list | tuple):
+        np.testing.assert_equal(len(actual), len(desired), err_msg)
+        for number, pair in enumerate(zip(actual, desired, strict=True)):
+            assert_equal(*pair, f"item={number}\n{err_msg}", verbose)
+    elif is_distributed(plain((actual, desired))):
+        assert_array_equal(actual, desired, err_msg, strict=strict)
+    else:
+        np.testing.assert_equal(plain(actual), plain(desired), err_msg, verbose, strict=strict)
+
+
+def assert_array_almost_equal_nulp(x: Any, y: Any, nulp: float = 1) -> None:
+    """Raise `AssertionError` unless the elements differ by at most so many spacings."""
+    if not is_distributed((x, y)):
+        np.testing.assert_array_almost_equal_nulp(x, y, nulp)
+        return
+
+    def agree(a: Any, b: Any) -> Any:
+        return abs(a - b) <= nulp * np.spacing(np.maximum(abs(a), abs(b)))
+
+    _compare(agree, x, y, f"Arrays are not equal to {nulp} ULP.", False)
+
+
+def assert_array_max_ulp(a: Any, b: Any, maxulp: float = 1, dtype: Any = None) -> Any:
+    """The floats between the elements, in steps. Raise `AssertionError` above `maxulp`."""
+    if not is_distributed((a, b)):
+        return np.testing.assert_array_max_ulp(a, b, maxulp, dtype)
+    if np.shape(a) != np.shape(b):
+        raise ValueError(f"Arrays do not have the same shape: {np.shape(a)} - {np.shape(b)}")
+    dtype = np.common_type(*(np.empty(0, dtype or Home.of((a, b)).share(x).dtype) for x in (a, b)))
+    if np.dtype(dtype).kind == "c":
+        raise NotImplementedError("steps between complex numbers are not defined")
+    first, second = (Home.of((a, b)).array(x).astype(dtype) for x in (a, b))
+    steps = abs(_ordinal(first) - _ordinal(second)).astype(dtype)
+    steps = np.where(
+        np.isnan(first) | np.isnan(second),
+        np.where(np.isnan(first) & np.isnan(second), 0, np.inf),
+        steps,
+    ).astype(dtype)
+    if holds(~(steps <= maxulp).all()):
+        raise AssertionError(
+            f"Arrays are not almost equal up to {maxulp:g} ULP, but {steps.max():g}"
+        )
+    return steps
+
+
+def _ordinal(floats: Any) -> Any:
+    """Consecutive floats have consecutive numbers."""
+    magnitude = abs(floats)[...].view(f"i{floats.itemsize}")
+    return np.where(floats < 0, -magnitude, magnitude)
+
+
+@takes_automatic
 def _compare(agree: Callable[[Any, Any], Any], a: Any, b: Any, header: str, strict: bool) -> None:
     a, b = map(Home.of((a, b)).array, (a, b))
     forms = [(array.shape, array.dtype if strict else None) for array in (a, b)]

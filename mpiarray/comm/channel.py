@@ -31,11 +31,14 @@ class Channel:
         self.devices: set[str] = set()
         """Those besides "cpu" that all ranks are known to have."""
         self.takes_gpu_buffers = False
+        self.calls = 0
+        """How many all its ranks have made together, or this one has begun."""
 
     @property
     def _comm(self) -> MPI.Intracomm:
         if dry_runs:
             raise TypeError("a dry run cannot move real data; pass every DistArray as an argument")
+        self.calls += 1
         return self._private
 
     def free(self) -> None:

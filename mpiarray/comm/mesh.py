@@ -170,6 +170,8 @@ class _Job(NamedTuple):
     meshes: dict[Definition, Mesh]
 
 
+_world: Mesh | None = None
+_self: Mesh | None = None
 _alone: list[bool] = []
 entered_meshes: list[Mesh] = []
 _simulated: list[_Job] = []
@@ -177,7 +179,22 @@ _virtual: WeakValueDictionary[tuple[Definition, int], Mesh] = WeakValueDictionar
 
 
 def default_mesh() -> Mesh:
-    return entered_meshes[-1] if entered_meshes else Mesh()
+    global _world
+    if entered_meshes or _simulated:
+        return entered_meshes[-1] if entered_meshes else Mesh()
+    if _world is None or _world._is_freed:  # finding it again costs more than a small array
+        _world = Mesh()
+    return _world
+
+
+def folded(grid: Grid, ndim: int) -> Mesh | None:
+    """A mesh of the same ranks with `ndim` axes, if `grid` is the line of all ranks."""
+    if grid.ndim > 1 or not grid.is_member:
+        return None
+    if is_virtual(grid):
+        return Mesh.virtual(MPI.Compute_dims(grid.size, ndim), rank=grid._rank)
+    everyone = _simulated[-1].size if _simulated else MPI.COMM_WORLD.size
+    return Mesh((-1,) * ndim) if list(grid._processes) == list(range(everyone)) else None
 
 
 @contextmanager
@@ -190,15 +207,27 @@ def simulated_job(size: int, rank: int) -> Iterator[None]:
         _simulated.pop()
 
 
+def _own_mesh() -> Mesh:
+    """Found once, so that a forked process need not call MPI."""
+    global _self
+    if _self is None or _self._is_freed:
+        _self = Mesh(comm=MPI.COMM_SELF)
+    return _self
+
+
 @contextmanager
 def alone() -> Iterator[None]:
     """For code that one rank runs by itself: new arrays are its own, and others out of reach."""
     _alone.append(True)
     try:
-        with nullcontext() if _simulated else Mesh(comm=MPI.COMM_SELF):
+        with nullcontext() if _simulated else _own_mesh():
             yield
     finally:
         _alone.pop()
+
+
+def is_alone() -> bool:
+    return bool(_alone)
 
 
 def is_virtual(grid: Grid) -> bool:

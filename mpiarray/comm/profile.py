@@ -18,7 +18,7 @@ MOST_LINES = 10_000
 _OTHER = Line("(other lines)", 0)
 _SHOWN = 40
 _HEADINGS = "line|calls|MPI calls|sent: most|mean|time: most|mean|in MPI|imbalance|source"
-_COLUMNS = _CALLS, _MPI_CALLS, _SENT, _SECONDS, _MPI_SECONDS, _WORK = range(6)
+_COLUMNS = _CALLS, _MPI_CALLS, _SENT, _SECONDS, _MPI_SECONDS, _WORK, _GATHERS, _GATHERED = range(8)
 
 Figures = dict[Line, list[float]]
 
@@ -37,6 +37,11 @@ class Profile(Listener):
         row[_MPI_SECONDS] += event.seconds
         if self._running is None:
             row[_SECONDS] += event.seconds
+
+    def _hear_gather(self, nbytes: int) -> None:
+        row = self._row()
+        row[_GATHERS] += 1
+        row[_GATHERED] += nbytes
 
     def timed(self, run: Callable[[], Any], *call: Any) -> Any:
         if dry_runs:
@@ -92,7 +97,20 @@ class Summary:
         if rest := lines[_SHOWN:]:
             seconds = sum(self._lines[line].total[_SECONDS] for line in rest) / len(self.ranks)
             text.append(f"and {len(rest):,} more line(s), with a mean of {_duration(seconds)}")
-        return "\n".join(text) + "\n"
+        return "\n".join(text + self._gathers()) + "\n"
+
+    def _gathers(self) -> list[str]:
+        most = {line: tally.most for line, tally in self._lines.items() if tally.most[_GATHERS]}
+        rows = [
+            [line.place, f"{row[_GATHERS]:,.0f}", size(row[_GATHERED]), shortened(line.source)]
+            for line, row in sorted(most.items(), key=lambda entry: -entry[1][_GATHERED])
+        ]
+        heading = ["line", "gathers", "in all", "source"]
+        return (
+            ["", "Automatic arrays gathered to every rank:", "", *table([heading, *rows], "<>><")]
+            if rows
+            else []
+        )
 
     def _row(self, line: Line) -> list[str]:
         tally = self._lines[line]

@@ -31,6 +31,9 @@ class Listener:
     def _hear(self, event: Event) -> None:
         """Take note of an MPI call."""
 
+    def _hear_gather(self, nbytes: int) -> None:
+        """Take note that an automatic array was gathered unasked."""
+
 
 @dataclass(eq=False)
 class Log(Listener):
@@ -126,3 +129,8 @@ def log_event(routine: str, nbytes: int, started: float | None = None) -> None:
     event = Event(current_call(), routine, nbytes, seconds)
     for log in open_logs:
         log._hear(event)
+
+
+def log_gather(nbytes: int) -> None:
+    for log in open_logs:
+        log._hear_gather(nbytes)

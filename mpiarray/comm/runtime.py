@@ -56,7 +56,7 @@ def is_running() -> bool:
     return MPI.Is_initialized() and not MPI.Is_finalized()
 
 
-def end_job(report: str) -> None:
+def end_job(report: str, status: int = 1) -> None:
     """Print `report` in one piece, then stop every rank."""
     with contextlib.suppress(Exception):
         sys.stdout.flush()
@@ -64,7 +64,7 @@ def end_job(report: str) -> None:
         sys.stderr.write(report)
         sys.stderr.flush()
     time.sleep(0.2)  # launchers drop output that is still in the pipe
-    MPI.COMM_WORLD.Abort(1)
+    MPI.COMM_WORLD.Abort(status)
 
 
 def _install_exception_hook() -> None:

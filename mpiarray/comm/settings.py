@@ -1,4 +1,4 @@
-"""The switches for finding hangs and costs. They are read once, so that off they cost nothing."""
+"""The environment's switches and limits. They are read once, so that off they cost nothing."""
 
 import math
 import os
@@ -11,20 +11,25 @@ def _switch(name: str) -> bool:
     return setting == "1"
 
 
-def _seconds(name: str) -> float:
-    setting = os.environ.get(name) or "0"
+def _amount(name: str, default: float, meaning: str) -> float:
+    setting = os.environ.get(name) or str(default)
     try:
-        seconds = float(setting)
+        amount = float(setting)
     except ValueError:
-        seconds = math.nan
-    if not seconds >= 0:
-        raise ValueError(f"{name} must be a number of seconds, or 0 for no limit, not {setting!r}")
-    return seconds or math.inf
+        amount = math.nan
+    if not amount >= 0:
+        raise ValueError(f"{name} must be {meaning}, not {setting!r}")
+    return amount
 
 
 CHECK = _switch("MPIARRAY_CHECK")
 PROFILE = _switch("MPIARRAY_PROFILE")
-TIMEOUT = _seconds("MPIARRAY_TIMEOUT")
+TIMEOUT = _amount("MPIARRAY_TIMEOUT", 0, "a number of seconds, or 0 for no limit") or math.inf
 
 WATCHES_WAITS = CHECK or math.isfinite(TIMEOUT)
 WATCHES_CALLS = CHECK or PROFILE
+
+SMALL_BYTES = _amount("MPIARRAY_SMALL_KIB", 64, "a number of KiB") * 2**10
+"""An automatic array of up to this size is replicated."""
+GATHER_BYTES = _amount("MPIARRAY_GATHER_MIB", 256, "a number of MiB") * 2**20
+"""An automatic array of up to this size is gathered unasked."""

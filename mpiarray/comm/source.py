@@ -1,11 +1,16 @@
 """Which line of the user's program has led to a call."""
 
+import functools
 import linecache
 import os
+import sys
+import traceback
 from types import FrameType
 from typing import NamedTuple
 
-_LIBRARIES = frozenset({"mpiarray", "numpy", "contextlib", "functools", "runpy"})
+_LIBRARIES = frozenset({"mpiarray", "numpy", "contextlib", "functools", "importlib", "runpy"})
+_INSTALLED = (os.path.dirname(os.__file__) + os.sep, "<frozen ")
+_PACKAGE_FOLDERS = frozenset({"site-packages", "dist-packages"})
 
 
 class Line(NamedTuple):
@@ -43,8 +48,24 @@ def entry_point(frame: FrameType | None) -> str:
     return name
 
 
+@functools.lru_cache(maxsize=1024)
+def is_installed(file: str) -> bool:
+    """Whether a source file belongs to Python or to an installed package."""
+    return file.startswith(_INSTALLED) or not _PACKAGE_FOLDERS.isdisjoint(file.split(os.sep))
+
+
 def users_line(frame: FrameType) -> Line:
-    """The innermost line of the program that has led to `frame`."""
-    while frame.f_back is not None and not is_users(frame):
-        frame = frame.f_back
-    return Line(frame.f_code.co_filename, frame.f_lineno)
+    """The innermost line of the program that has led to `frame`, or else of a library that did."""
+    found = None
+    for caller, number in traceback.walk_stack(frame):
+        if is_users(caller):
+            line = Line(caller.f_code.co_filename, number)
+            if not is_installed(line.file):
+                return line
+            found = found or line
+    return found or Line(caller.f_code.co_filename, number)
+
+
+def is_called_by(package: str) -> bool:
+    """Whether the function that asks was called by code of this package."""
+    return _package(sys._getframe(2)) == package

@@ -2,27 +2,39 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from types import EllipsisType, NoneType
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ..comm import settings
 from ..comm.mesh import Mesh
-from ..devices import Block
+from ..comm.recording import dry_runs
+from ..comm.source import is_called_by
+from ..devices import HOST, Block
 from ..devices.base import DType
 from ..devices.meta import META
+from ..layout.grid import Grid
 from ..layout.layout import Layout, boxes_in, layout_of
 from ..layout.placements import Placement
 from ..layout.region import Box, Shape, ShapeLike, box_at, shape_of
 from ..layout.strides import Strides, dense_strides
-from ..layout.tiling import replicated
+from ..layout.tiling import Tiling, replicated
 from .holdings import only_block, only_region, own_boxes
 from .methods import Methods
 from .operators import Operators
 from .share import Share
-from .table import OPERATIONS
-from .values import Access, Values
+from .table import OPERATIONS, has_automatic
+from .values import Access, Values, borrow_attributes
 
-__all__ = ["Access", "DistArray", "is_meta"]
+__all__ = ["INTEGERS", "NUMBERS", "Access", "DistArray", "is_meta", "replica", "small_replica"]
+
+INTEGERS = frozenset({int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])})
+_BASIC = frozenset({*INTEGERS, slice, NoneType, EllipsisType, str})
+NUMBERS = frozenset({*INTEGERS, bool, float, complex, *(np.dtype(c).type for c in "?efdgFDG")})
+_WRITEABLE_BIT = 0x400  # asked for by name, that flag warns for some broadcast views
+_new, _NDARRAY, _WRITABLE = object.__new__, np.ndarray, Access.WRITABLE  # each lookup counts
 
 
 class DistArray(Values, Operators, Methods):
@@ -30,6 +42,9 @@ class DistArray(Values, Operators, Methods):
 
     Operations are collective: every rank of the mesh calls them, in the same order. Attributes,
     `repr`, views, and reading the values of a replicated array never communicate.
+
+    One that comes from `mpiarray.numpy` is *automatic*: it is replicated if it is small, its
+    scalars are NumPy's, and it is gathered, up to a limit, for code that needs a NumPy array.
     """
 
     # The operations read the slots directly; they are private to the package.
@@ -43,6 +58,7 @@ class DistArray(Values, Operators, Methods):
         self._share = share
         self._strides = strides  # nominal; None for fresh memory in C order
         self._access = access
+        self._automatic, self._whole = False, None
 
     @property
     def shape(self) -> Shape:
@@ -52,7 +68,7 @@ class DistArray(Values, Operators, Methods):
     @shape.setter
     def shape(self, shape: ShapeLike) -> None:
         """`reshape` in place. Collective; where that copies, earlier views no longer follow."""
-        OPERATIONS["set_shape"](self, shape)
+        OPERATIONS["set_automatic_shape" if self._automatic else "set_shape"](self, shape)
 
     @property
     def ndim(self) -> int:
@@ -157,8 +173,14 @@ class DistArray(Values, Operators, Methods):
 
     @property
     def strides(self) -> Strides:
-        """Those that NumPy's whole array would have. A block has its own."""
-        return dense_strides(self.shape, self.itemsize) if self._strides is None else self._strides
+        """Those that NumPy's whole array would have. A block has its own.
+
+        An automatic array has those of `numpy.asarray` of it, which may be a dense copy.
+        """
+        if self._strides is None:
+            return dense_strides(self.shape, self.itemsize)
+        is_copied = self._automatic and self._whole is None
+        return OPERATIONS["strides_for_numpy"](self) if is_copied else self._strides
 
     @property
     def flags(self) -> Any:
@@ -168,7 +190,7 @@ class DistArray(Values, Operators, Methods):
     @property
     def flat(self) -> Any:
         """The elements by their position in C order, to read, write or iterate."""
-        return OPERATIONS["flat"](self)
+        return OPERATIONS["automatic_flat" if self._automatic else "flat"](self)
 
     @flat.setter
     def flat(self, values: Any) -> None:
@@ -177,19 +199,24 @@ class DistArray(Values, Operators, Methods):
     @property
     def T(self) -> "DistArray":
         """A view with the axes reversed. No communication."""
-        return self.transpose()
+        whole = self._whole
+        return self.transpose() if whole is None else replica(whole.T, self._share.tiling.grid)
 
     @property
     def mT(self) -> "DistArray":
         """A view with the last two axes exchanged. No communication."""
         if self.ndim < 2:
-            raise ValueError("matrix transpose with ndim < 2 is undefined")
+            raise ValueError("for a matrix transpose, the array must be at least 2-dimensional")
         return self.swapaxes(-1, -2)
 
     @property
     def real(self) -> "DistArray":
         """See `mpiarray.real`."""
-        return OPERATIONS["real"](self)
+        return (
+            OPERATIONS["automatic_part"](np.real, self)
+            if self._automatic
+            else OPERATIONS["real"](self)
+        )
 
     @real.setter
     def real(self, value: Any) -> None:
@@ -198,7 +225,11 @@ class DistArray(Values, Operators, Methods):
     @property
     def imag(self) -> "DistArray":
         """See `mpiarray.imag`."""
-        return OPERATIONS["imag"](self)
+        return (
+            OPERATIONS["automatic_part"](np.imag, self)
+            if self._automatic
+            else OPERATIONS["imag"](self)
+        )
 
     @imag.setter
     def imag(self, value: Any) -> None:
@@ -217,6 +248,8 @@ class DistArray(Values, Operators, Methods):
 
     def to_numpy(self, root: int | None = None) -> Any:
         """The whole array on every rank, or on `root` alone (None elsewhere). Collective."""
+        if self._automatic and is_called_by("matplotlib"):  # its way to convert any array
+            return self.__array__()
         return OPERATIONS["to_numpy"](self, root)
 
     def to_device(self, device: str, /, *, stream: None = None) -> "DistArray":
@@ -227,10 +260,32 @@ class DistArray(Values, Operators, Methods):
         return OPERATIONS["to_device"](self, device, stream)
 
     def __getitem__(self, key: Any) -> "DistArray":
-        return OPERATIONS["getitem"](self, key)
+        whole = self._whole
+        if whole is not None and (
+            type(key) in _BASIC or (type(key) is tuple and _BASIC.issuperset(map(type, key)))
+        ):
+            found = whole[key]
+            if type(found) is not _NDARRAY:
+                return found
+            return small_replica(
+                found, replicated(self._share.tiling.grid, found.shape), self._access
+            )
+        return OPERATIONS["automatic_getitem" if self._automatic else "getitem"](self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        OPERATIONS["setitem"](self, key, value)
+        whole = self._whole
+        if (
+            whole is not None
+            and not dry_runs
+            and (type(key) in _BASIC or (type(key) is tuple and _BASIC.issuperset(map(type, key))))
+        ):
+            if type(value) in NUMBERS:
+                whole[key] = value
+                return
+            if type(value) is DistArray and value._whole is not None:
+                whole[key] = value._whole
+                return
+        OPERATIONS["automatic_setitem" if self._automatic else "setitem"](self, key, value)
 
     def __len__(self) -> int:
         if not self.ndim:
@@ -252,13 +307,38 @@ class DistArray(Values, Operators, Methods):
         return self.copy("K")
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
-        return OPERATIONS["array_namespace"](api_version)
+        return OPERATIONS["array_namespace"](api_version, self._automatic)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if has_automatic(inputs) or (options and has_automatic(options.values())):
+            return OPERATIONS["automatic_ufunc"](ufunc, method, inputs, options)
         return OPERATIONS["array_ufunc"](ufunc, method, inputs, options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return OPERATIONS["array_function"](self, function, types, args, kwargs)
+        is_automatic = self._automatic or has_automatic([*args, *kwargs.values()])
+        name = "automatic_function" if is_automatic else "array_function"
+        return OPERATIONS[name](self, function, types, args, kwargs)
+
+
+borrow_attributes(DistArray)
+
+
+def replica(whole: NDArray[Any], mesh: Grid) -> DistArray:
+    """An automatic array on the memory of a NumPy array that every rank has."""
+    access = _WRITABLE if whole.flags.num & _WRITEABLE_BIT else Access.READ_ONLY
+    array = small_replica(whole, replicated(mesh, whole.shape), access)
+    if whole.nbytes > settings.SMALL_BYTES and whole.ndim:
+        array._whole = None
+    return array
+
+
+def small_replica(whole: NDArray[Any], tiling: Tiling, access: Access = _WRITABLE) -> DistArray:
+    """Most arrays of a small program come this way, so it does without the constructors."""
+    array, share = _new(DistArray), _new(Share)
+    share.block, share.tiling, share.device = whole, tiling, HOST
+    array._share, array._strides, array._access = share, whole.strides, access
+    array._automatic, array._whole = True, whole
+    return array
 
 
 def is_meta(value: Any) -> bool:

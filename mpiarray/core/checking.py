@@ -14,15 +14,10 @@ from .array import Access, DistArray, is_meta
 from .describing import Describer, note_view
 from .halo import PaddedShare
 from .share import Share
+from .table import VIEWS
 
 # One rank alone may call these for as long as they send nothing.
-_VIEWS = frozenset({
-    "Halo", "array_split", "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays",
-    "broadcast_to", "diagonal", "expand_dims", "flip", "fliplr", "flipud", "getitem",
-    "hsplit", "imag", "item", "linalg_diagonal", "linalg_matrix_transpose", "matrix_transpose",
-    "moveaxis", "ravel", "real", "reshape", "rot90", "sliding_window_view", "split", "squeeze",
-    "swapaxes", "transpose", "unstack", "view", "vsplit",
-})  # fmt: skip
+_VIEWS = VIEWS | {"Halo", "item"}
 _CROSSING = frozenset({"copyto", "redistribute"})
 # The ranks outside a mesh take part in these, and the parameters named are each rank's own.
 _OF_PARENT = {

@@ -18,14 +18,18 @@ def masked(table: Share, mask: Share, whole: Any = None) -> Share:
     If the `whole` mask is at hand on the host, each rank counts the others' finds itself.
     """
     rows, flags = merged_first(table, mask.tiling.ndim), flattened(mask)
-    if whole is None:
-        table.device.require_values()
-        tiling = with_counts(rows.tiling, int(table.device.xp.count_nonzero(flags.block)))
-    else:
-        split, flat = rows.tiling.splits[0], whole.reshape(-1)
-        counts = (int(np.count_nonzero(flat[start:stop])) for start, stop in split.spans)
-        tiling = rows.tiling.with_split(0, split.resized(counts))
+    tiling = finds_tiling(rows.tiling, flags, whole)
     return rows.computed(tiling, lambda block: table.device.owned(block[flags.block]))
+
+
+def finds_tiling(rows: Tiling, mask: Share, whole: Any = None) -> Tiling:
+    """Where the rows are that an aligned mask selects. Collective, as `masked`."""
+    if whole is None:
+        mask.device.require_values()
+        return with_counts(rows, int(mask.device.xp.count_nonzero(mask.block)))
+    split, flat = rows.splits[0], whole.reshape(-1)
+    counts = (int(np.count_nonzero(flat[start:stop])) for start, stop in split.spans)
+    return rows.with_split(0, split.resized(counts))
 
 
 def flat_positions(array: Share, narrow: bool = False) -> Share:

@@ -75,8 +75,11 @@ def join(parts: Sequence[tuple[Share, Shape]], target: Share) -> None:
     """Copy each part to its offset in `target`, which overlaps none of them."""
     placed = tuple((share.tiling, offset) for share, offset in parts)
     plan = plan_join(placed, target.tiling, target.dtype.itemsize, target.tiling.grid._rank)
-    blocks = [share.block for share, _ in parts]
-    _Transfer(plan, blocks, target.dtype, target.device).into([target.block])
+    join_as_planned(plan, [share.block for share, _ in parts], target)
+
+
+def join_as_planned(plan: Plan, blocks: Sequence[Block], target: Share) -> None:
+    _Transfer(plan, blocks, target.block.dtype, target.device).into([target.block])
 
 
 def transferred(source: Share, tiling: Tiling) -> Share:

@@ -1,16 +1,24 @@
 """Reading an array as Python and NumPy values, and printing it."""
 
+import sys
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from .._refusals import refusal
 from ..comm.mesh import is_virtual
+from ..comm.source import is_called_by
 from ..devices import Block
 from ..layout.layout import describe
 from .share import Share
-from .table import OPERATIONS
+from .table import OPERATIONS, Kinded, as_in_numpy
+
+_TYPE_TESTERS = frozenset(
+    {"matplotlib.streamplot", "pandas.core.common", "scipy.sparse.linalg._interface"}
+)
+"""They take anything but an `ndarray` for something else: a colour, say, or a mask for labels."""
 
 
 class Access(Enum):
@@ -20,13 +28,20 @@ class Access(Enum):
     """Read-only, replicated and 0-d: it stands for a NumPy scalar."""
 
 
-class Values:
+class Values(Kinded):
     """The part of `DistArray` that never communicates if the array is replicated."""
 
     __slots__ = ("_access", "_share")
 
     _share: Share
     _access: Access
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """What `isinstance` asks last. Other modules might pass an `ndarray` to compiled code."""
+        if self._automatic and sys._getframe(1).f_globals.get("__name__") in _TYPE_TESTERS:
+            return np.ndarray
+        return type(self)
 
     def _guarded(self, block: Block) -> Block:
         device = self._share.device
@@ -38,15 +53,25 @@ class Values:
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if not self._share.tiling.is_replicated:
-            raise TypeError(
-                f"no rank has all of {self!r}; call to_numpy() on every rank to gather it, "
-                "or use .local for this rank's block"
+            if self._automatic:
+                return OPERATIONS["gathered_for_numpy"](self, dtype, copy)
+            advice = (
+                "call to_numpy() on every rank to gather it, or use .local for this rank's block"
             )
+            raise refusal(TypeError(f"no rank has all of {self!r}; {advice}"))
         if copy is False and self._share.device.is_gpu:
             raise ValueError("a GPU array cannot be read on the host without a copy")
         return np.asarray(
             self._share.device.to_host(self._guarded(self._share.block)), dtype, copy=copy
         )
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        """For Pillow alone, which takes nothing else. NumPy would prefer it to `__array__`."""
+        if not (self._automatic and is_called_by("PIL")):
+            raise AttributeError("DistArray has no attribute '__array_interface__'")
+        whole = self.__array__()
+        return {**whole.__array_interface__, "data": whole, "strides": whole.strides}
 
     def __dlpack__(
         self,
@@ -67,13 +92,14 @@ class Values:
         return self._share.device.empty((0,), np.dtype(bool)).__dlpack_device__()
 
     def tobytes(self, order: Any = "C") -> bytes:
-        """The values of a replicated array as bytes."""
+        """The values as bytes. The array must be replicated, or automatic."""
         return self.__array__().tobytes(order)
 
     def tolist(self) -> Any:
-        """The values of a replicated array as nested lists."""
+        """The values as nested lists. The array must be replicated, or automatic."""
         return self.__array__().tolist()
 
+    @as_in_numpy
     def item(self, *index: Any) -> Any:
         """One element as a Python scalar. Collective unless the array is replicated."""
         return OPERATIONS["item"](self, *index)
@@ -112,22 +138,16 @@ class Values:
     def __trunc__(self) -> int:
         return int(self)
 
-    if not TYPE_CHECKING:  # which would take any name for an attribute
-
-        def __getattr__(self, name: str) -> Any:
-            is_scalar = not name.startswith("_") and self._access is Access.SCALAR
-            if is_scalar and hasattr(self._share.dtype.type, name):
-                return getattr(self._value()[()], name)
-            if self._is_block_without_values() and (hasattr(np.ndarray, name) or "numba" in name):
-                self._share.device.require_values()
-            reason = ", or no distributed version of it" if hasattr(np.ndarray, name) else ""
-            raise AttributeError(f"DistArray has no attribute {name!r}{reason}")
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if hasattr(type(self), name)]
 
     def __hash__(self) -> int:
         return hash(self._scalar("hash()"))
 
     def __reduce__(self) -> Any:
-        return self._scalar("pickling").__reduce__()
+        """As NumPy's array or scalar, so that the pickle loads without MPI."""
+        whole = self.__array__()
+        return (whole[()] if self._access is Access.SCALAR else whole).__reduce__()
 
     def _scalar(self, use: str) -> Any:
         if self._access is not Access.SCALAR:
@@ -136,6 +156,8 @@ class Values:
 
     def __repr__(self) -> str:
         tiling, device = self._share.tiling, self._share.device
+        if self._automatic and tiling.is_replicated and device.has_values:
+            return repr(self.__array__())
         where = f"dtype={self._share.dtype}, layout={describe(tiling)}, device={device.name!r}"
         if not (tiling.is_replicated and device.has_values):
             return f"DistArray(shape={tiling.shape}, {where})"
@@ -143,8 +165,9 @@ class Values:
         return f"DistArray({values}, {where})"
 
     def __str__(self) -> str:
-        is_known = self._share.tiling.is_replicated and self._share.device.has_values
-        return str(self.__array__()) if is_known else repr(self)
+        if self._share.tiling.is_replicated and self._share.device.has_values:
+            return str(self.__array__())
+        return OPERATIONS["automatic_text"](self) if self._automatic else repr(self)
 
     def __format__(self, specification: str) -> str:
         if not specification:
@@ -152,3 +175,33 @@ class Values:
         if self._share.tiling.ndim:
             raise TypeError("unsupported format string passed to DistArray.__format__")
         return format(self._value(), specification)
+
+
+class _Borrowed:
+    """An attribute of NumPy's arrays or scalars that only some of ours have.
+
+    One `__getattr__` could serve them all, but would slow every other attribute down fourfold.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, array: Values | None, owner: type) -> Any:
+        name = self._name
+        is_of_arrays = hasattr(np.ndarray, name) or "numba" in name
+        if array is not None:
+            if array._access is Access.SCALAR and hasattr(array._share.dtype.type, name):
+                return getattr(array._value()[()], name)
+            if is_of_arrays and array._is_block_without_values():
+                array._share.device.require_values()
+            if is_of_arrays and array._automatic:
+                return OPERATIONS["automatic_attribute"](array, name)
+        reason = ", or no distributed version of it" if hasattr(np.ndarray, name) else ""
+        raise AttributeError(f"DistArray has no attribute {name!r}{reason}")
+
+
+def borrow_attributes(cls: type) -> None:
+    kinds = np.ndarray, *np.sctypeDict.values()
+    names = {name for kind in kinds for name in dir(kind) if not name.startswith("_")}
+    for name in (names | {"_numba_type_"}) - set(dir(cls)):
+        setattr(cls, name, _Borrowed(name))

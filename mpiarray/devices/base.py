@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .._refusals import refusal
 from ..layout.region import Shape
 from .program import Interpreter, Program
 
@@ -49,10 +50,8 @@ class Device(ABC):
     def check_dtype(self, dtype: DType) -> None:
         """Refuse elements that are references, and so mean nothing to another rank."""
         if dtype.hasobject:
-            raise TypeError(
-                f"dtype {dtype} holds Python objects or pointers, which cannot be distributed; "
-                "use a fixed-size dtype"
-            )
+            reason = f"dtype {dtype} holds Python objects or pointers, which cannot be distributed"
+            raise refusal(TypeError(f"{reason}; use a fixed-size dtype"))
 
     @abstractmethod
     def check_ufunc(
@@ -266,7 +265,7 @@ class Device(ABC):
 
 def host_array(value: Any) -> NDArray[Any]:
     if isinstance(value, np.ndarray) and hasattr(value, "mask"):
-        raise TypeError("a masked array would lose its mask; pass its filled() values")
+        raise refusal(TypeError("a masked array would lose its mask; pass its filled() values"))
     return np.asarray(value)
 
 

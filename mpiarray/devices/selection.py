@@ -21,6 +21,7 @@ _LOCAL_RANKS = (
     "MV2_COMM_WORLD_LOCAL_RANK",
     "SLURM_LOCALID",
 )
+_NAME = re.compile(r"cpu|pinned|meta|cuda(:(0|[1-9][0-9]*))?")
 _DLPACK_CUDA = (2, 13)  # device and managed memory
 
 _loaded: dict[str, Device] = {"cpu": HOST, "meta": META}
@@ -31,7 +32,7 @@ def device_name(name: object) -> str:
     origin = ""
     if name is None:
         name, origin = os.environ.get("MPIARRAY_DEVICE") or "cpu", " in MPIARRAY_DEVICE"
-    if isinstance(name, str) and re.fullmatch(r"cpu|pinned|meta|cuda(:(0|[1-9][0-9]*))?", name):
+    if isinstance(name, str) and _NAME.fullmatch(name):
         return name
     raise ValueError(
         f"unknown device {name!r}{origin}: use 'cpu', 'pinned', 'cuda', 'cuda:N' or 'meta'"

@@ -14,6 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..automatic import generators
+from ..automatic.calls import Routes, by_operation
+from ..automatic.operands import Operands
 from ..core.array import Access, DistArray
 from ..ops.random.generator import Generator
 
@@ -21,6 +24,11 @@ Node = Any
 """A part of a JSON document."""
 
 LARGEST_PLAIN_ARRAY = 1 << 20
+_GENERATORS: dict[str, type] = {
+    "mpiarray": Generator,
+    "numpy": np.random.Generator,
+    "mpiarray.numpy": generators.Generator,
+}
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 
 
@@ -45,7 +53,7 @@ class Encoder:
             }
         if kind is DistArray:
             return self._distributed(value, name)
-        if kind in (Generator, np.random.Generator):
+        if kind in _GENERATORS.values():
             return {"generator": self._generator(value, name)}
         return _leaf(value, name)
 
@@ -62,7 +70,7 @@ class Encoder:
         # The number keeps apart names that differ only in case, or in what is dropped.
         file = "-".join([str(len(self.arrays)), *re.findall(r"\w+", name[:60], re.ASCII)]) + ".npy"
         self.arrays[file] = array
-        return {"array": file}
+        return {"automatic" if array._automatic else "array": file}
 
     def _generator(self, generator: Any, name: str) -> Node:
         bits = generator.bit_generator
@@ -70,7 +78,7 @@ class Encoder:
             raise TypeError(f"cannot save {name}: {type(bits).__name__} is not one of NumPy's")
         seed = bits.seed_seq.state if isinstance(bits.seed_seq, np.random.SeedSequence) else None
         return {
-            "library": "mpiarray" if isinstance(generator, Generator) else "numpy",
+            "library": next(name for name, kind in _GENERATORS.items() if type(generator) is kind),
             "state": self.node(bits.state, name),
             "seed": self.node(seed, name),
         }
@@ -129,11 +137,13 @@ def decoded(node: Node, load: Callable[..., DistArray], choices: Mapping[str, An
         return [decoded(item, load, choices_for(choices, i)) for i, item in enumerate(node)]
     if not isinstance(node, dict):
         return node
-    if len(node) != 1 or not node.keys() <= {"array", "tuple", "dict", *_LEAVES}:
+    if len(node) != 1 or not node.keys() <= {"array", "automatic", "tuple", "dict", *_LEAVES}:
         raise ValueError(f"it has a value of no known type, with members {list(node)}")
     ((tag, content),) = node.items()
     if tag == "array":
         return load(content, **choices)
+    if tag == "automatic":
+        return by_operation(Routes("load", load, load), Operands((content,), choices))
     if tag == "tuple":
         return tuple(decoded(content, load, choices))
     if tag == "dict":
@@ -194,7 +204,7 @@ def _generator(members: Node) -> Any:
         raise ValueError(f"it has an unknown bit generator {state['bit_generator']!r}")
     bits = getattr(np.random, state["bit_generator"])(np.random.SeedSequence(**(seed or _NO_SEED)))
     bits.state = state
-    return Generator(bits) if members["library"] == "mpiarray" else np.random.Generator(bits)
+    return _GENERATORS.get(members["library"], np.random.Generator)(bits)
 
 
 _NO_SEED: dict[str, Any] = {"entropy": 0}

@@ -16,6 +16,7 @@ from ..comm.predicting import poll
 from ..core.share import Share
 from ..devices import HOST
 from ..devices.base import DType
+from ..layout.region import key_of
 from . import replacing
 from .stored import (
     DEFAULT_DATASET,
@@ -28,7 +29,7 @@ from .stored import (
     only_dataset,
     write_run,
 )
-from .streaming import Piece, key_of, stream_in
+from .streaming import Piece, stream_in
 
 _KIND = "an HDF5 or NetCDF-4 file"
 _METADATA_BYTES = 2**16

@@ -3,7 +3,7 @@
 import io
 import math
 import os
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -13,15 +13,25 @@ from . import replacing
 from .stored import Header, checked, decoding, on_first_rank, write_run
 
 
-def read_header(path: str, max_header_size: int) -> Header:
+def is_archive(path: str) -> bool:
+    """Like NumPy, go by the content."""
     replacing.require_file(path)
     with open(path, "rb") as file:
-        with decoding(path, "a .npy file"):
-            shape, is_fortran, dtype = _parsed(file, max_header_size)
-            if dtype.shape:
-                raise ValueError(f"no array has the dtype {dtype}")
-        header = checked(Header(shape, dtype, file.tell(), is_fortran), path)
-        found = os.fstat(file.fileno()).st_size - file.tell()
+        return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+
+
+def read_header(path: str, max_header_size: int) -> Header:
+    with open(path, "rb") as file:
+        return parsed_header(file, os.fstat(file.fileno()).st_size, path, max_header_size)
+
+
+def parsed_header(file: IO[bytes], size: int, path: str, max_header_size: int) -> Header:
+    """Of a file of `size` bytes, which is left at its first element."""
+    with decoding(path, "a .npy file"):
+        shape, is_fortran, dtype = _parsed(file, max_header_size)
+        if dtype.shape:
+            raise ValueError(f"no array has the dtype {dtype}")
+    header, found = checked(Header(shape, dtype, file.tell(), is_fortran), path), size - file.tell()
     if found < (needed := math.prod(shape) * dtype.itemsize):
         raise ValueError(
             f"{path!r} is truncated: shape {shape} of {dtype} needs {needed:,} bytes, "
@@ -30,7 +40,7 @@ def read_header(path: str, max_header_size: int) -> Header:
     return header
 
 
-def _parsed(file: BinaryIO, limit: int) -> Any:
+def _parsed(file: IO[bytes], limit: int) -> Any:
     """NumPy has no public reader of version 3, and reads a header of any length into memory."""
     version = npy.read_magic(file)
     if version not in ((1, 0), (2, 0), (3, 0)):
@@ -50,7 +60,7 @@ def _parsed(file: BinaryIO, limit: int) -> Any:
 def write(path: str, source: Share, is_fortran: bool) -> None:
     """If `is_fortran`, `source` is the transpose of the array. Collective."""
     mesh, shape = source.tiling.grid, source.tiling.shape
-    header = _encoded(Header(shape[::-1] if is_fortran else shape, source.dtype, 0, is_fortran))
+    header = encoded(Header(shape[::-1] if is_fortran else shape, source.dtype, 0, is_fortran))
 
     def begin() -> None:
         replacing.create(scratch, path)
@@ -74,7 +84,7 @@ class _Escaped:
         return ascii(self._descr)
 
 
-def _encoded(header: Header) -> bytes:
+def encoded(header: Header) -> bytes:
     descr, stream = _Escaped(header.dtype), io.BytesIO()
     fields: Any = {"descr": descr, "fortran_order": header.is_fortran, "shape": header.shape}
     try:

@@ -1,11 +1,12 @@
 """What a path and a dataset's name stand for."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import Enum
 from typing import Any, NamedTuple
 
+from .._refusals import refusal
 from ..comm.predicting import poll
 from ..devices import Device
 from ..layout.grid import Grid
@@ -15,6 +16,7 @@ PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 class Format(Enum):
     NPY = (".npy",)
+    NPZ = (".npz",)
     HDF5 = (".h5", ".hdf5", ".hdf", ".he5")
     NETCDF = (".nc", ".nc4")
     ZARR = (".zarr",)
@@ -26,15 +28,35 @@ class Place(NamedTuple):
     dataset: str | None
 
 
+def is_path(file: Any) -> bool:
+    return isinstance(file, str | bytes | os.PathLike)
+
+
+def with_suffix(path: str, suffix: str) -> str:
+    return path if path.endswith(suffix) else path + suffix
+
+
 def agreed_place(device: Device, mesh: Grid, file: Any, dataset: Any, saving: bool) -> Place:
     """The place that all ranks name. Collective, so that every earlier save has ended."""
-    first, *others = poll(device, mesh, lambda: _place(file, dataset, saving))
+    return _agreed(device, mesh, lambda: _place(file, dataset, saving))
+
+
+def agreed_path(device: Device, mesh: Grid, file: Any, suffix: str = "") -> str:
+    """`agreed_place` for a function that knows its format."""
+    return _agreed(
+        device, mesh, lambda: Place(with_suffix(_decoded(file), suffix), Format.NPY, None)
+    ).path
+
+
+def _agreed(device: Device, mesh: Grid, find: Callable[[], Place]) -> Place:
+    first, *others = poll(device, mesh, find)
     for rank, other in enumerate(others, 1):
         if other != first:
-            raise ValueError(
+            error = ValueError(
                 f"all ranks must name the same file and dataset, but rank 0 gave {_shown(first)} "
                 f"and rank {rank} {_shown(other)}; for a file of one rank's own, use NumPy"
             )
+            raise refusal(error)
     return first
 
 
@@ -42,25 +64,25 @@ def _shown(place: Place) -> str:
     return repr(place.path) + (f" with dataset={place.dataset!r}" if place.dataset else "")
 
 
+def _decoded(file: Any) -> str:
+    if not is_path(file):
+        reason = "the ranks cannot share an open file"
+        raise refusal(TypeError(f"give a path, not a {type(file).__name__}: {reason}"))
+    return os.fsdecode(file)
+
+
 def _place(file: Any, dataset: Any, saving: bool) -> Place:
-    if not isinstance(file, str | bytes | os.PathLike):
-        raise TypeError(
-            f"give a path, not a {type(file).__name__}: the ranks cannot share an open file"
-        )
-    path = os.fsdecode(file)
+    path = _decoded(file)
     ending = path.rstrip(os.sep).lower()
-    if ending.endswith(".npz"):
-        raise ValueError(
-            f"{path!r} is a .npz archive, which ranks cannot share; "
-            "use a .npy file for each array, or HDF5 or Zarr with dataset="
-        )
     kind = next((kind for kind in Format if ending.endswith(kind.value)), Format.NPY)
     if saving and kind is Format.NETCDF:
         raise ValueError(f"NetCDF files such as {path!r} can only be read; save to .h5 or .zarr")
-    if saving and kind is Format.NPY and not path.endswith(".npy"):
-        path += ".npy"
+    if saving and kind is Format.NPZ:
+        raise ValueError(f"{path!r} is a .npz archive, which savez writes")
+    if saving and kind is Format.NPY:
+        path = with_suffix(path, ".npy")
     if dataset is not None and kind is Format.NPY:
-        raise ValueError(f"{path!r} holds one array; dataset= is for HDF5, NetCDF-4 and Zarr")
+        raise ValueError(f"{path!r} holds one array; dataset= is for .npz, HDF5, NetCDF-4 and Zarr")
     return Place(path, kind, None if dataset is None else _dataset_name(dataset))
 
 

@@ -24,6 +24,8 @@ class Storage(NamedTuple):
     itemsize: int
     chunks: Shape | None = None
     """The shape of what is stored as one object. None for one run of elements in C order."""
+    is_sequential: bool = False
+    """Whether rank 0 must take all the pieces, in C order."""
 
 
 class Round(NamedTuple):
@@ -37,7 +39,7 @@ class Round(NamedTuple):
 
 def is_in_place(tiling: Tiling | Mosaic, storage: Storage) -> bool:
     """Whether each rank alone holds one run of the file, or whole chunks."""
-    if not isinstance(tiling, Tiling) or tiling.partial_op:
+    if not isinstance(tiling, Tiling) or tiling.partial_op or storage.is_sequential:
         return False
     if any(tiling.grid.shape[axis] > 1 for axis in tiling.replica_axes):
         return False
@@ -59,7 +61,7 @@ def own_pieces(tiling: Tiling, storage: Storage) -> Iterator[Region | None]:
 def rounds(grid: Grid, storage: Storage) -> Iterator[Round]:
     """Cover a non-empty array with windows, and deal each out in runs or in whole chunks."""
     piece = piece_shape(storage, piece_bytes(storage, grid.size))
-    pieces = _leading_box(_counts(storage.shape, piece), grid.size)
+    pieces = _leading_box(_counts(storage.shape, piece), 1 if storage.is_sequential else grid.size)
     for window in tiles(_whole(storage.shape), _scaled(pieces, piece, storage.shape)):
         own = next(itertools.islice(tiles(window, piece), grid._rank, None), None)
         yield Round(window, _dealt(grid, shape_of(window), piece), own)

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from .._refusals import refusal
 from ..comm.files import shared_file
+from ..comm.mesh import parent_of
 from ..comm.predicting import poll
 from ..core.share import Share
 from ..devices import HOST
@@ -36,6 +38,12 @@ def on_first_rank(mesh: Any, act: Callable[[], Result]) -> Result:
     """Give all ranks the result, or the error, of what rank 0 alone does. Collective."""
     answers: Any = poll(HOST, mesh, lambda: act() if mesh.rank == 0 else None)
     return answers[0]
+
+
+def on_first_member(mesh: Any, act: Callable[[], Result]) -> Result:
+    """`on_first_rank`, of which the ranks outside the mesh hear too."""
+    answers: Any = poll(HOST, parent_of(mesh), lambda: [act()] if mesh.rank == 0 else None)
+    return next(filter(None, answers))[0]
 
 
 def write_run(path: str, offset: int, source: Share) -> None:
@@ -67,9 +75,8 @@ def _by_offset(move: Callable[[int, Any], None], offset: int, shape: Shape) -> A
 def checked(header: Header, path: str) -> Header:
     """Refuse what no array could be. The axes of a subarray dtype become the array's."""
     if header.dtype.hasobject:
-        raise ValueError(
-            f"{path!r} holds pickled objects or items of varying length, which mpiarray never loads"
-        )
+        reason = "holds pickled objects or items of varying length, which mpiarray never loads"
+        raise refusal(ValueError(f"{path!r} {reason}"))
     try:
         if any(isinstance(length, bool) for length in header.shape):
             raise ValueError("a length is no integer")

@@ -18,7 +18,7 @@ from ..core.redistribute import aligned, copy_into, write_partial
 from ..core.share import Share
 from ..devices import HOST, Block
 from ..devices.base import DType
-from ..layout.region import Region, key_within
+from ..layout.region import Region, key_of, key_within
 from .rounds import Storage, is_in_place, own_pieces, rounds
 
 Piece = tuple[Region, NDArray[Any]]
@@ -26,10 +26,12 @@ Piece = tuple[Region, NDArray[Any]]
 Access = Callable[[Piece | None], None]
 
 
-def stream_out(source: Share, chunks: tuple[int, ...] | None, write: Access) -> None:
+def stream_out(
+    source: Share, chunks: tuple[int, ...] | None, write: Access, sequential: bool = False
+) -> None:
     """Give each element to `write` once, on one rank. Collective."""
     tiling = source.tiling
-    storage = Storage(tiling.shape, source.dtype.itemsize, chunks)
+    storage = Storage(tiling.shape, source.dtype.itemsize, chunks, sequential)
 
     def put(region: Region | None, block: Block) -> None:
         piece = None
@@ -51,10 +53,16 @@ def stream_out(source: Share, chunks: tuple[int, ...] | None, write: Access) -> 
         del blocks  # before the next round allocates
 
 
-def stream_in(target: Share, chunks: tuple[int, ...] | None, stored: DType, read: Access) -> None:
+def stream_in(
+    target: Share,
+    chunks: tuple[int, ...] | None,
+    stored: DType,
+    read: Access,
+    sequential: bool = False,
+) -> None:
     """Let `read` fill each element once, on one rank, in the dtype `stored`. Collective."""
     tiling, device = target.tiling, target.device
-    storage = Storage(tiling.shape, stored.itemsize, chunks)
+    storage = Storage(tiling.shape, stored.itemsize, chunks, sequential)
 
     def get(region: Region | None, block: Block) -> None:
         piece = None
@@ -68,7 +76,7 @@ def stream_in(target: Share, chunks: tuple[int, ...] | None, stored: DType, read
     if not (tiling.size and storage.itemsize):
         return
     if tiling.partial_op:
-        write_partial(target, lambda first: stream_in(first, chunks, stored, read))
+        write_partial(target, lambda first: stream_in(first, chunks, stored, read, sequential))
     elif is_in_place(tiling, storage):
         for region in own_pieces(tiling, storage):
             _together(target, get, region, _part_of(target, region))
@@ -84,10 +92,6 @@ def stream_in(target: Share, chunks: tuple[int, ...] | None, stored: DType, read
 
 def no_access(piece: Piece | None) -> None:
     """For arrays without values, whose rounds are only rehearsed."""
-
-
-def key_of(region: Region) -> tuple[slice, ...]:
-    return tuple(slice(*span) for span in region)
 
 
 def _together(share: Share, act: Callable[..., None], region: Region | None, block: Block) -> None:

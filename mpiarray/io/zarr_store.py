@@ -10,7 +10,7 @@ from ..comm.predicting import poll
 from ..core.share import Share
 from ..devices import HOST
 from ..devices.base import DType
-from ..layout.region import Shape
+from ..layout.region import Shape, key_of
 from . import replacing
 from .rounds import Storage, piece_bytes, piece_shape, tiles
 from .stored import (
@@ -23,7 +23,7 @@ from .stored import (
     on_first_rank,
     only_dataset,
 )
-from .streaming import Piece, key_of, stream_in, stream_out
+from .streaming import Piece, stream_in, stream_out
 
 _KIND = "a Zarr store"
 

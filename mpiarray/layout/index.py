@@ -98,6 +98,15 @@ def sliced_view(tiling: Tiling, strides: Strides | None, itemsize: int, *kept: r
     return view_of(tiling, strides, kept + tiling.ranges[len(kept) :])
 
 
+@cached
+def element_tiling(tiling: Tiling, *holders: int) -> Tiling:
+    """Of any one element of the block at these positions of the splits."""
+    owners: dict[int, Role] = {}
+    for split, holder in zip(tiling.splits, holders, strict=True):
+        owners |= owners_of(tiling, split, split.spans[holder][0])
+    return tiling.with_splits((), owners)
+
+
 def owners_of(tiling: Tiling, split: Split, index: int) -> dict[int, Role]:
     """The roles that the mesh axes of `split` take when only `index` is left of it."""
     lengths = [tiling.grid.shape[axis] for axis in split.mesh_axes]

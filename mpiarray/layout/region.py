@@ -61,6 +61,10 @@ def intersection(first: Region, second: Region) -> Region | None:
     return spans if all(start < stop for start, stop in spans) else None
 
 
+def key_of(region: Region) -> tuple[slice, ...]:
+    return tuple(slice(*span) for span in region)
+
+
 def key_within(region: Region, block: Region) -> Key:
     """The index that selects `region` from the array that stores `block`.
 

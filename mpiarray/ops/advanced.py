@@ -8,8 +8,9 @@ import numpy as np
 
 from ..comm.recording import dry_runs
 from ..core.array import Access, DistArray
+from ..core.blockwise import broadcast_block
 from ..core.lookup import check_indices, gather, gather_flat
-from ..core.masks import flat_positions, masked
+from ..core.masks import finds_tiling, flat_positions, masked
 from ..core.redistribute import aligned
 from ..core.scatter import scatter
 from ..core.share import Share
@@ -19,6 +20,8 @@ from ..devices.selection import is_gpu_array
 from ..layout.index import expand_ellipsis
 from ..layout.region import Shape, unravelled
 from ..layout.strides import inverse
+from ..layout.tiling import replicated
+from ..rules.default import automatic_tiling
 from ..rules.engine import Candidate
 from ..rules.reshaping import merged_in_place
 from ..rules.routing import mask_rule
@@ -26,11 +29,19 @@ from .aligning import Elementwise
 from .assignment import assignable, broadcastable
 from .dispatch import is_distributed, plain
 from .operands import Home, combined, is_stretched, signature_of, unstretched, with_axes
+from .placing import is_automatic_call, spread_if_grown
+from .results import assign, new_array
 
 _BASIC = frozenset({int, slice, NoneType, EllipsisType, str})
 
 
+def names_fields(key: Any) -> bool:
+    return isinstance(key, str) or (type(key) is list and set(map(type, key)) == {str})
+
+
 def is_advanced(key: Any) -> bool:
+    if type(key) is list and names_fields(key):
+        return False
     entries = key if isinstance(key, tuple) else (key,)
     return not _BASIC.issuperset(map(type, entries)) and any(map(_is_array, entries))
 
@@ -110,6 +121,10 @@ class Selection:
                 basic.append(entry)
                 kept += _keeps_axis(entry)
             axis += count
+        if None not in basic and first == list(
+            range(len(basic))
+        ):  # the arrays index the first axes, and nothing else
+            return array
         view = array[(*basic, ...)]
         return view.transpose(first + [axis for axis in range(view.ndim) if axis not in first])
 
@@ -144,9 +159,24 @@ class Selection:
             entries, count = gather_flat(self.table._share, positions, len(self.axes)), 1
         else:
             indices, shape = self._integer_indices()
+            indices[0] = self._spread_if_grown(indices, shape)
             entries, count = gather(self.table._share, indices, shape), len(shape)
         order = self._numpy_order(count, entries.tiling.ndim)
         return DistArray(entries).transpose(order) if self.position else DistArray(entries)
+
+    def _spread_if_grown(self, indices: list[Share], shape: Shape) -> Share:
+        """The first index. A result follows its indices: with replicated ones it would be whole."""
+        if not (is_automatic_call() and all(index.tiling.is_replicated for index in indices)):
+            return indices[0]
+        natural = replicated(self.table.mesh, shape + self.table.shape[len(indices) :])
+        if (
+            spread_if_grown(natural, self.table.dtype) is natural
+            or math.prod(shape) < natural.grid.size
+        ):
+            return indices[0]
+        index = new_array(automatic_tiling(natural.grid, shape), indices[0].dtype, self.home.device)
+        assign(index._share, indices[0])
+        return index._share
 
     def write(self, value: Any) -> None:
         if not self.indices:
@@ -157,8 +187,28 @@ class Selection:
             value = value.astype(self.table.dtype, copy=False)
         if self._is_one_mask() and self._is_the_same_for_all(value):
             self._fill_masked(value)
-        else:
+        elif not self._assign_masked(value):
             self.update(None, value)
+
+    def _assign_masked(self, value: Any) -> bool:
+        """Bring each rank the values for its own finds. False if they are no run of the values."""
+        table, choice = self.table._share, self._mask_in_place()
+        if choice is None or choice.operands[0] is not table.tiling or table.tiling.partial_op:
+            return False
+        (given,), device = self.indices, table.device
+        if not (device.has_values and given.device.has_values):
+            return False
+        shape, count = table.tiling.shape, given.tiling.ndim
+        rows = merged_in_place(table.tiling, (shape[:count], *((n,) for n in shape[count:])))
+        assert rows is not None
+        mask = aligned(given, choice.operands[1]).on(device).apart_from(table)
+        finds = finds_tiling(rows, mask, given.block if _is_on_every_host(given) else None)
+        values = broadcast_block(self._values(value, finds.shape[:1]), finds, device)
+        if finds.local_size:
+            table.block[mask.block] = (
+                device.clone(values) if device.may_overlap(values, table.block) else values
+            )
+        return True
 
     def update(self, ufunc: np.ufunc | None, value: Any) -> None:
         """Assign, or apply `ufunc`, at each entry. `value` is an array, or None."""
@@ -222,7 +272,8 @@ class Selection:
         entries = shape + self.table.shape[len(self.axes) :]
         order = self._numpy_order(len(shape), len(entries))
         value = unstretched(broadcastable(value, tuple(entries[axis] for axis in order)))
-        value = with_axes(value, len(entries)).transpose(inverse(order))
+        if self.position or value.ndim < len(entries):
+            value = with_axes(value, len(entries)).transpose(inverse(order))
         return Home.of((self.table, value)).share(value)
 
     def _is_the_same_for_all(self, value: Any) -> bool:

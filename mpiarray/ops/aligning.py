@@ -18,7 +18,7 @@ from ..layout.tiling import Tiling, replicated, settled
 from ..rules.boxes import leading_boxes
 from ..rules.elementwise import check_output_shape, elementwise_rule, output_rule
 from .operands import Home, as_mask, is_stretched, signature_of, unstretched
-from .results import assign, destination
+from .results import assign, common_order, destination
 
 
 class Elementwise:
@@ -34,6 +34,7 @@ class Elementwise:
         if stretched := [value.shape for value in inputs if is_stretched(value)]:
             self.least = np.broadcast_shapes(least, *stretched)
             inputs = list(map(unstretched, inputs))
+        self._inputs = inputs
         self.operands = [home.operand(value) for value in inputs]
         if self.masked:
             self.operands[-1] = home.share(inputs[-1])
@@ -71,7 +72,9 @@ class Elementwise:
             for part in device.chunks(output.shape):
                 device.copy(output[part], function(*(block[part] for block in blocks)))
 
-        target, result = destination(self.natural_tiling(), dtype, device, None, layout)
+        natural = self.natural_tiling()
+        order = common_order("K", self._inputs, natural)
+        target, result = destination(natural, dtype, device, None, layout, order)
         self.run(kernel, [target])
         return result
 

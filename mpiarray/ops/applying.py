@@ -11,15 +11,18 @@ from numpy.lib.array_utils import normalize_axis_index
 from ..comm.predicting import poll
 from ..core.array import DistArray
 from ..core.share import Share
+from ..core.table import takes_automatic
 from ..core.transfer import transferred
 from ..devices import Block
 from ..devices.meta import META
+from ..layout.region import as_integers
 from ..layout.split import Split
 from ..rules.default import spread
 from .callbacks import call_alone
 from .composing import composed
+from .conversion import asarray
 from .custom import blockwise, common_dtype
-from .dispatch import is_distributed, plain, unsupported
+from .dispatch import at_hand, is_distributed, plain, unsupported
 from .operands import Home
 from .results import as_result
 
@@ -27,7 +30,7 @@ from .results import as_result
 class vectorize:
     """A function of scalars, as one of arrays. Collective, as `blockwise`.
 
-    On a `DistArray` it runs on the host, and takes no `signature`, `excluded` or second result.
+    On a `DistArray` it runs on the host, and takes no `signature`.
     """
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
@@ -35,28 +38,48 @@ class vectorize:
         return functools.partial(cls, **kwargs) if is_decorator else super().__new__(cls)
 
     def __init__(self, pyfunc: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
-        self._serial = np.vectorize(pyfunc, *args, **kwargs)
-        functools.update_wrapper(self, pyfunc)
+        serial = np.vectorize(pyfunc, *args, **kwargs)
+        functools.update_wrapper(self, serial)
+        self._serial = serial
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        serial, values = self._serial, plain([*args, *kwargs.values()])
+    def __reduce__(self) -> Any:
+        return object.__new__, (type(self),), vars(self)
 
-        def call(function: Any, *given: Any) -> Any:
-            named = dict(zip(kwargs, given[len(args) :], strict=True))
-            return function(*given[: len(args)], **named)
+    @takes_automatic
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        serial, given = self._serial, {k: plain(v) for k, v in [*enumerate(args), *kwargs.items()]}
+        names = [name for name in given if name not in serial.excluded]
 
-        if not is_distributed(values):
-            return call(serial, *values)
-        home = Home.of(values)
-        arrays = np.broadcast_arrays(*(_on_host(home.array(value)) for value in values))
+        def call(function: Any, *values: Any) -> Any:
+            bound = given | dict(zip(names, values, strict=False))
+            return function(*map(bound.get, range(len(args))), **{k: bound[k] for k in kwargs})
+
+        if not is_distributed([given[name] for name in names]):
+            return call(serial)
+        if serial.signature:
+            raise unsupported("numpy.vectorize with a signature")
+        given |= {name: at_hand(value) for name, value in given.items() if name not in names}
+        home = Home.of([given[name] for name in names])
+        arrays = np.broadcast_arrays(*(_on_host(home.array(given[name])) for name in names))
         otypes = serial.otypes or _first_types(functools.partial(call, serial), arrays)
-        if serial.signature or serial.excluded or len(otypes) > 1:
-            raise unsupported("numpy.vectorize with a signature, excluded or several results")
-        typed, labels = np.vectorize(serial.pyfunc, otypes), ascii_letters[: arrays[0].ndim]
-        signature = f"{','.join([labels] * len(arrays))}->{labels}"
-        return blockwise(functools.partial(call, typed), signature, *arrays)[...].to_device(
-            home.device.name
-        )
+        typed = np.vectorize(serial.pyfunc, otypes, excluded=serial.excluded)
+        results = _elementwise(functools.partial(call, typed), arrays, len(otypes))
+        results = tuple(result.to_device(home.device.name) for result in results)
+        return results if len(otypes) > 1 else results[0]
+
+
+def _elementwise(
+    function: Callable[..., Any], arrays: Sequence[Any], count: int
+) -> tuple[Any, ...]:
+    """Several results travel as the fields of one."""
+    labels = ascii_letters[: arrays[0].ndim]
+    signature = f"{','.join([labels] * len(arrays))}->{labels}"
+    if count == 1:
+        return (blockwise(function, signature, *arrays)[...],)
+    records = blockwise(
+        lambda *blocks: np.asarray(np.rec.fromarrays(function(*blocks))), signature, *arrays
+    )
+    return tuple(records[...][name].copy() for name in records.dtype.names)
 
 
 def _on_host(array: DistArray) -> Any:
@@ -75,13 +98,17 @@ def _first_types(function: Callable[..., Any], arrays: Sequence[Any]) -> str:
 @composed(np.piecewise)
 def piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: Any) -> Any:
     """Each function, or value, where its condition holds. Collective, as indexing by a mask."""
-    is_one = type(condlist) not in (list, tuple) and np.ndim(condlist) <= x.ndim
+    is_list = type(condlist) in (list, tuple)
+    is_one = x.ndim and not np.ndim(condlist[0]) if is_list else np.ndim(condlist) <= x.ndim
     conditions = [condlist] if is_one else list(condlist)
     masks = [Home.of((x,)).array(condition).astype(bool) for condition in conditions]
     if len(funclist) == len(masks) + 1:
         masks.append(~functools.reduce(np.logical_or, masks))
     elif len(funclist) != len(masks):
-        raise ValueError(f"{len(masks)} conditions need as many functions, or one more")
+        count = len(masks)
+        raise ValueError(
+            f"with {count} condition(s), either {count} or {count + 1} functions are expected"
+        )
     result = np.zeros_like(x)
     for mask, piece in zip(masks, funclist, strict=True):
         if not callable(piece):
@@ -101,7 +128,7 @@ def apply_along_axis(func1d: Any, axis: int, arr: Any, *args: Any, **kwargs: Any
     tiling, axis = share.tiling, normalize_axis_index(axis, share.tiling.ndim)
     others, dividing = [a for a in range(tiling.ndim) if a != axis], tiling.splits[axis].mesh_axes
     if not others:
-        return func1d(arr, *args, **kwargs)
+        return asarray(func1d(arr, *args, **kwargs), copy=True)  # which may have been a view
     if 0 in (tiling.shape[other] for other in others):
         raise ValueError("Cannot apply_along_axis when any iteration dimensions are 0")
     whole = spread(tiling.with_split(axis, Split.whole(tiling.shape[axis])), dividing, others)
@@ -109,6 +136,18 @@ def apply_along_axis(func1d: Any, axis: int, arr: Any, *args: Any, **kwargs: Any
     found = as_result(_of_each_line(lambda line: call_alone(func1d, line, *args, **kwargs), lines))
     added = range(len(others), found.ndim)
     return found.transpose([*range(axis), *added, *range(axis, len(others))])
+
+
+@composed(np.apply_over_axes, arrays=0)
+def apply_over_axes(func: Callable[..., Any], a: Any, axes: Any) -> Any:
+    """``func(a, axis)`` for each of `axes` in turn, which keep a length of 1. Collective."""
+    result = a
+    for axis in as_integers(axes):
+        found = func(result, axis + a.ndim * (axis < 0))
+        result = found if found.ndim == a.ndim else np.expand_dims(found, axis % a.ndim)
+        if result.ndim != a.ndim:
+            raise ValueError("function is not returning an array of the correct shape")
+    return result
 
 
 def _of_each_line(function: Callable[[Block], Any], lines: Share) -> Share:

@@ -1,5 +1,6 @@
 """NumPy's shorthands for views and joins. They communicate as what they stand for."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,15 +9,16 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..core.array import DistArray
 from ..core.table import takes_boxes
-from .dispatch import implements, is_distributed
-from .grids import mgrid
-from .operands import Home, outline, with_axes
+from .dispatch import implements, is_distributed, unsupported
+from .operands import Home, outline, stacked, with_axes
+from .ranges import arange, linspace
 
 
 def _at_least(namesake: Any, ndim: int) -> Any:
     def function(*arys: Any) -> Any:
         results = tuple(
-            _widened(a, ndim) if isinstance(a, DistArray) else namesake(a) for a in arys
+            _widened(a, ndim) if isinstance(a, DistArray) else namesake(a)
+            for a in map(stacked, arys)
         )
         return results[0] if len(results) == 1 else results
 
@@ -98,6 +100,22 @@ def vsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
     return np.split(ary, indices_or_sections, 0)
 
 
+@implements(np.dsplit)
+@takes_boxes
+def dsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+    """Views that `split` axis 2."""
+    np.dsplit(outline(ary), 1)
+    return np.split(ary, indices_or_sections, 2)
+
+
+@implements(np.rollaxis)
+@takes_boxes
+def rollaxis(a: DistArray, axis: int, start: int = 0) -> DistArray:
+    """A view with `axis` moved to before `start`. No communication."""
+    numbered = np.broadcast_to(0, range(a.ndim))  # each axis is as long as its number
+    return a.transpose(np.rollaxis(numbered, axis, start).shape)
+
+
 @implements(np.column_stack)
 @takes_boxes
 def column_stack(tup: Sequence[Any]) -> Any:
@@ -116,43 +134,72 @@ def dstack(tup: Sequence[Any]) -> Any:
 @takes_boxes
 def block(arrays: Any) -> Any:
     """`concatenate` nested lists, the innermost along the last axis. Collective."""
-    ndim = np.block(_nested(arrays, lambda array: np.empty((1,) * np.ndim(array)))).ndim
+    ndim = _block_ndim(arrays)
 
     def joined(item: Any) -> tuple[Any, int]:
         if type(item) is not list:
             return with_axes(item, ndim), 0
         parts, depths = zip(*map(joined, item), strict=True)
+        if len(set(depths)) > 1:
+            raise ValueError("List depths are mismatched")
         return np.concatenate(parts, -1 - depths[0]), depths[0] + 1
 
     result, depth = joined(arrays)
-    return result if depth else result.copy()
+    return result if depth else result.copy("K")
 
 
-def _nested(item: Any, function: Any) -> Any:
-    """Only a list's first entry is kept: stand-ins would not fit together as the arrays do."""
-    return (
-        [_nested(entry, function) for entry in item[:1]] if type(item) is list else function(item)
-    )
+def _block_ndim(item: Any, depth: int = 0) -> int:
+    """The most axes of any array, or the depth of the lists."""
+    if type(item) is tuple or (type(item) is list and not item):
+        np.block(item)  # for NumPy's own message
+    if type(item) is list:
+        return max(_block_ndim(entry, depth + 1) for entry in item)
+    return max(np.ndim(item), depth)
 
 
 class _Joiner:
     """``r_[...]`` joins arrays, numbers and ranges given as slices; ``c_[...]`` as columns.
 
-    Collective, as `concatenate`.
+    A first entry such as ``"1,2,0"`` gives the axis, the fewest axes of a part, and where a part
+    with fewer puts its own. Collective, as `concatenate`.
     """
 
-    def __init__(self, namesake: Any, join: Any) -> None:
-        self._namesake, self._join = namesake, join
+    def __init__(self, namesake: Any) -> None:
+        self._namesake = namesake
 
     def __getitem__(self, key: Any) -> Any:
         entries = key if isinstance(key, tuple) else (key,)
         if not (is_distributed(entries) or slice in map(type, entries)):
             return self._namesake[key]
+        settings = [self._namesake.axis, self._namesake.ndmin, self._namesake.trans1d]
         if isinstance(entries[0], str):
-            raise TypeError("with a DistArray or a range, r_ and c_ take no directive in a string")
-        parts = [mgrid[entry] if isinstance(entry, slice) else entry for entry in entries]
+            if entries[0] in ("r", "c"):
+                raise unsupported("numpy.matrix")
+            if not re.fullmatch(r" *-?\d+ *(, *-?\d+ *){0,2}", entries[0]):
+                raise ValueError(f"unknown special directive {entries[0]!r}")
+            given = [int(number) for number in entries[0].split(",")]
+            settings[: len(given)], entries = given, entries[1:]
+        if str in map(type, entries):
+            raise ValueError("special directives must be the first entry.")
+        axis, ndim, position = settings
+        parts = [_range(entry) if isinstance(entry, slice) else stacked(entry) for entry in entries]
         dtype = np.result_type(*(p if np.isscalar(p) else with_axes(p, 0).dtype for p in parts))
-        return self._join([with_axes(part, 1).astype(dtype, copy=False) for part in parts])
+        parts = [_upgraded(with_axes(part, 0), ndim, position) for part in parts]
+        return np.concatenate([part.astype(dtype, copy=False) for part in parts], axis)
 
 
-r_, c_ = _Joiner(np.r_, np.concatenate), _Joiner(np.c_, np.column_stack)
+def _range(key: slice) -> Any:
+    """An imaginary step is a number of points."""
+    if np.iscomplexobj(key.step):
+        return linspace(key.start or 0, key.stop, int(abs(key.step)))
+    return arange(key.start or 0, key.stop, key.step)
+
+
+def _upgraded(part: Any, ndim: int, position: int) -> Any:
+    """With axes of length 1 around its own, which begin at `position`, or end there if negative."""
+    added = max(ndim - part.ndim, 0)
+    before = min(position if position >= 0 else added + position + 1, added)
+    return part[(*[None] * before, ..., *[None] * (added - before))]
+
+
+r_, c_ = _Joiner(np.r_), _Joiner(np.c_)

@@ -30,7 +30,8 @@ def assignable(value: Any, target: DistArray, ndim: int | None, is_element: bool
 
 def _converted(value: Any, target: DistArray, ndim: int | None, is_element: bool) -> Any:
     """Python values and strings are converted whole, since any one of them may not fit."""
-    if is_element or isinstance(value, SCALARS):
+    is_spelt_out = target.dtype.char == "c" and isinstance(value, str | bytes)
+    if is_element or (isinstance(value, SCALARS) and not is_spelt_out):
         element = np.empty((), target.dtype)
         element[()] = value
         return element

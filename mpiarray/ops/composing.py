@@ -14,9 +14,9 @@ from ..layout.layout import Layout, layout_of
 from ..layout.placements import Replicate, Shard
 from ..layout.region import Shape
 from ..layout.tiling import replicated
-from ..rules.default import default_tiling
 from .dispatch import implements
 from .operands import Home
+from .placing import fresh_tiling
 from .ranges import arange
 from .results import relocated
 
@@ -70,7 +70,7 @@ def on_axis(vector: Any, axis: int, ndim: int) -> Any:
 
 def layout_for_counts(array: DistArray, shape: Shape) -> Layout:
     is_small = np.prod(shape) <= SMALL_RESULT
-    return layout_of((replicated if is_small else default_tiling)(array.mesh, shape))
+    return layout_of((replicated if is_small else fresh_tiling)(array.mesh, shape))
 
 
 def sample_of(array: Any, length: int = 1) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._refusals import refusal
 from ..comm.opening import open_device
 from ..core.array import Access, DistArray
 from ..core.crossing import cross
@@ -139,7 +140,10 @@ def asarray(
         a, copy = _stacked(a, copy), None
     model = a if isinstance(a, DistArray) else None
     source = _replicated_share(a, dtype, mesh_of(layout)) if model is None else model._share
-    dtype = source.dtype if dtype is None else _cast_dtype(source.dtype, dtype, "unsafe")
+    if dtype is None or (model is None and np.dtype(dtype).shape):  # whose axes are the array's
+        dtype = source.dtype
+    else:
+        dtype = _cast_dtype(source.dtype, dtype, "unsafe")
     if model is None or layout is not None:
         tiling: Any = tiling_of(source.tiling.shape, layout)
     else:
@@ -168,9 +172,12 @@ def _stacked(rows: Any, copy: bool | None) -> Any:
 def _replicated_share(a: Any, dtype: DTypeLike | None, mesh: Grid) -> Share:
     if is_gpu_array(a):
         return Home(mesh, open_device(mesh, "cuda")).share(a)
-    whole = host_array(a) if isinstance(a, np.ndarray) else np.asarray(a, dtype)
+    is_cast_later = isinstance(a, np.ndarray) and not np.dtype(dtype).shape
+    whole = host_array(a) if is_cast_later else np.asarray(a, dtype)
     # Whether and how objects and strings convert depends on all their values.
-    return Home(mesh, HOST).share(np.asarray(whole, dtype) if whole.dtype.kind in "OSU" else whole)
+    return Home(mesh, HOST).share(
+        np.asarray(whole, dtype) if is_cast_later and whole.dtype.kind in "OSU" else whole
+    )
 
 
 @creator
@@ -209,6 +216,34 @@ def asfortranarray(a: Any, dtype: DTypeLike | None = None) -> DistArray:
     return array(a, dtype, copy=None, order="F", ndmin=1)
 
 
+@creator
+@takes_boxes
+def asarray_chkfinite(
+    a: Any, dtype: DTypeLike | None = None, order: str | None = None
+) -> DistArray:
+    """`asarray` that refuses infinities and NaN. Collective: one reduction."""
+    result = asarray(a, dtype, order)
+    if result.dtype.kind in "fc" and result.has_values and not np.isfinite(result).all():
+        raise ValueError("array must not contain infs or NaNs")
+    return result
+
+
+@creator
+@takes_boxes
+def require(a: Any, dtype: DTypeLike | None = None, requirements: Any = None) -> DistArray:
+    """`asarray`, copied if it lacks one of the flags that are required. It moves what that does."""
+    np.require(np.empty(0), None, requirements)
+    flags = {
+        name[0].upper() if name.upper() != "CONTIGUOUS" else "C" for name in requirements or ()
+    }
+    result = asarray(a, dtype, next(iter(flags & {"C", "F"}), None))
+    return (
+        result
+        if "O" not in flags and all(result.flags[flag] for flag in flags & {"A", "W"})
+        else result.copy("K")
+    )
+
+
 def _copy(array: DistArray, tiling: Tiling | Mosaic, dtype: DType, order: str) -> DistArray:
     result = new_array(tiling, dtype, array._share.device, axis_order(order, array.ndim, array))
     assign(result._share, unstretched(array)._share)
@@ -233,9 +268,13 @@ def _cast_dtype(source: DType, dtype: DTypeLike, casting: Any) -> DType:
     """The full dtype that a cast gives, such as a string's length, or NumPy's error."""
     sample = np.empty(0, source).astype(dtype, casting=casting)
     if sample.ndim != 1:
-        raise TypeError(f"a DistArray cannot be cast to the subarray dtype {np.dtype(dtype)}")
+        raise refusal(
+            TypeError(f"a DistArray cannot be cast to the subarray dtype {np.dtype(dtype)}")
+        )
     if source.kind in "SU" and sample.dtype.kind == "M" and "[" not in sample.dtype.str:
-        raise ValueError("give the dates a unit, such as 'M8[s]': each rank would guess its own")
+        raise refusal(
+            ValueError("give the dates a unit, such as 'M8[s]': each rank would guess its own")
+        )
     return sample.dtype
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from .._refusals import refusal
 from ..core.array import Access, DistArray
 from ..core.halo import PaddedShare
 from ..core.redistribute import aligned
@@ -53,7 +54,7 @@ def sliding_window_view(
         range(x.ndim) if axis is None else axis, x.ndim, allow_duplicate=True
     )
     if 0 in lengths:
-        raise ValueError("a window of a DistArray needs at least one element")
+        raise refusal(ValueError("a window of a DistArray needs at least one element"))
     extra = [
         sum(n - 1 for a, n in zip(axes, lengths, strict=True) if a == i) for i in range(x.ndim)
     ]
@@ -92,10 +93,11 @@ def _correlated(signal: Any, kernel: Any, before: int, after: int) -> DistArray:
     return DistArray(result)
 
 
-def _margins(mode: str, length: int, leans_left: bool) -> tuple[int, int]:
-    if mode == "same":
+def _margins(mode: Any, length: int, leans_left: bool) -> tuple[int, int]:
+    size = np.correlate(np.ones(3), np.ones(2), mode).size  # NumPy knows a mode's other spellings
+    if size == 3:
         return (length // 2, (length - 1) // 2)[:: 1 if leans_left else -1]  # type: ignore[return-value]
-    return (length - 1, length - 1) if mode == "full" else (0, 0)
+    return (length - 1, length - 1) if size == 4 else (0, 0)
 
 
 @composed(np.convolve, arrays=2, boxes=False)

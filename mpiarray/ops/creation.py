@@ -22,9 +22,9 @@ from ..layout.grid import Grid
 from ..layout.layout import Layout, checked_layout, geometry_for, layout_of
 from ..layout.region import Region, Shape, ShapeLike, as_shape
 from ..layout.tiling import Tiling, settled
-from ..rules.default import default_tiling
 from .dispatch import creator, plain
-from .operands import SCALARS, model_tiling, plain_array
+from .operands import SCALARS, model_tiling, plain_array, stacked
+from .placing import fresh_tiling
 from .results import axis_order, check_out_shape, destination, new_array
 
 
@@ -33,7 +33,7 @@ def mesh_of(layout: Layout | None) -> Grid:
 
 
 def tiling_of(shape: Shape, layout: Layout | None) -> Tiling | Mosaic:
-    return default_tiling(default_mesh(), shape) if layout is None else geometry_for(layout, shape)
+    return fresh_tiling(default_mesh(), shape) if layout is None else geometry_for(layout, shape)
 
 
 def fill_blocks(array: DistArray, write: Callable[[Block, Region], None]) -> DistArray:
@@ -193,6 +193,7 @@ def _allocate_like(
     device: str | None,
     zeroed: bool = False,
 ) -> DistArray:
+    a = stacked(a)
     model = a if isinstance(a, DistArray) else None
     a = plain_array(a) if model is None else model
     shape = a.shape if shape is None else as_shape(shape)
@@ -207,11 +208,11 @@ def _allocate_like(
 def _tiling_like(model: Tiling | Mosaic, shape: Shape) -> Tiling | Mosaic:
     """Another shape keeps the layout only if that still divides it, along the same axes."""
     if isinstance(model, Mosaic):
-        return model if shape == model.shape else default_tiling(model.grid, shape)
+        return model if shape == model.shape else fresh_tiling(model.grid, shape)
     if shape == model.shape or (model.shard_axes and len(shape) == model.ndim):
         with contextlib.suppress(ValueError):
             return refit(settled(model), shape)
-    return default_tiling(model.grid, shape)
+    return fresh_tiling(model.grid, shape)
 
 
 @creator

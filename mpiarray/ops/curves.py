@@ -39,16 +39,25 @@ def interp(
 def _between_points(x: Any, xp: Any, fp: Any) -> Any:
     if xp.size == 1:
         return np.full_like(x, fp[0], fp.dtype)
-    slopes = np.append(np.diff(fp) / np.diff(xp), 0)
     below = np.maximum(searchsorted(xp, x, "right") - 1, 0)
-    distance, value = x - xp[below], fp[below]
-    result = slopes[below] * distance + value
-    if holds(~np.isfinite(slopes).all()):  # beside an infinite value, try from the other end
-        above = np.minimum(below + 1, xp.size - 1)
-        other = np.where(fp[above] == value, value, slopes[below] * (x - xp[above]) + fp[above])
-        result = np.where(
-            distance == 0, value, np.where(np.isnan(result) & (x == x), other, result)
+    if fp.dtype.kind != "c":
+        return _on_chords(x, xp, fp, below, np.diff(fp) / np.diff(xp))
+    result = np.empty_like(x, fp.dtype)  # an infinite part must not spoil the other
+    for part in (np.real, np.imag):
+        part(result)[...] = _on_chords(
+            x, xp, part(fp), below, np.diff(part(fp)) * (1 / np.diff(xp))
         )
+    return result
+
+
+def _on_chords(x: Any, xp: Any, fp: Any, below: Any, slopes: Any) -> Any:
+    slope, start, value = np.append(slopes, 0)[below], xp[below], fp[below]
+    result = slope * (x - start) + value
+    if holds(np.isnan(result).any()):  # beside an infinite value, try from the other end
+        above = np.minimum(below + 1, xp.size - 1)
+        other = slope * (x - xp[above]) + fp[above]
+        other = np.where(np.isnan(other) & (fp[above] == value), value, other)
+        result = np.where(x == start, value, np.where(np.isnan(result) & (x == x), other, result))
     return result[...].copy() if not result.ndim else result
 
 

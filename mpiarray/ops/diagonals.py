@@ -10,11 +10,11 @@ from numpy.typing import DTypeLike
 from ..core.array import Access, DistArray
 from ..core.table import takes_boxes
 from ..layout.layout import Layout, layout_of
-from ..rules.default import default_tiling
 from .composing import composed, positions_along
 from .creation import eye, fill_blocks, zeros
 from .dispatch import creator, implements
 from .operands import Home, model_tiling, outline
+from .placing import fresh_tiling
 from .products.diagonals import diagonal_of
 from .results import new_array
 
@@ -49,7 +49,7 @@ def diag(v: Any, k: int = 0) -> DistArray:
         return diagonal(v, k)
     if v.ndim != 1:
         raise ValueError("Input must be 1- or 2-d.")
-    tiling = default_tiling(v.mesh, (v.size + abs(k),) * 2)
+    tiling = fresh_tiling(v.mesh, (v.size + abs(k),) * 2)
     result: Any = zeros(tiling.shape, v.dtype, layout=layout_of(tiling), device=v.device)
     fill_diagonal(result[max(-k, 0) :, max(k, 0) :], v)
     return result

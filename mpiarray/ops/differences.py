@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..core.array import DistArray
 from ..core.table import takes_boxes
-from .composing import composed, on_axis, sample_of
+from .composing import composed, holds, on_axis, sample_of
 from .dispatch import implements, plain
 from .operands import Home
 from .slicing import along
@@ -59,37 +59,59 @@ def _steps(spacing: Any, length: int, home: Home) -> Any:
     if not np.ndim(spacing):
         return plain(spacing)
     if np.shape(spacing) != (length,):
-        raise ValueError("distances must be scalars, or match the length of their dimension")
+        raise ValueError("distances must be either scalars or 1d, as long as their dimension")
     coordinates = home.array(spacing)
-    return diff(coordinates.astype(float) if coordinates.dtype.kind in "iu" else coordinates)
+    steps = diff(coordinates.astype(float) if coordinates.dtype.kind in "iu" else coordinates)
+    return plain(steps[0]) if holds((steps == steps[:1]).all()) else steps
 
 
 def _derivative(f: Any, axis: int, steps: Any, edge_order: int) -> Any:
+    """With NumPy's weights for each point: differences of differences would part at infinities."""
     result = np.empty_like(f, np.subtract(sample_of(f), sample_of(f)).dtype)
     lines, into = np.moveaxis(f, axis, 0), np.moveaxis(result, axis, 0)
-    if np.ndim(steps):
-        steps = on_axis(steps, 0, f.ndim)
-        into[1:-1] = _parabola_slope(lines[:-2], lines[1:-1], lines[2:], steps[:-1], steps[1:], 1)
-    else:
+    is_even = not np.ndim(steps)
+    if is_even:
         np.subtract(lines[2:], lines[:-2], out=into[1:-1])
         np.divide(into[1:-1], 2.0 * steps, out=into[1:-1], casting="unsafe")
-        steps = np.broadcast_to(steps, 2)
-    for step in (1, -1):  # the far end is the near end of the reversed axis
-        ends, widths = lines[::step], steps[::step][:2] * step
+    else:
+        steps = on_axis(steps, 0, f.ndim)
+        into[1:-1] = _weighted(lines, _central_weights(steps[:-1], steps[1:]))
+    for step, end in ((1, slice(3)), (-1, slice(-3, None))):  # the far end is the near end reversed
+        ends = lines[::step]
+        near, far = (steps, steps) if is_even else (steps[::step][:1], steps[::step][1:2])
         if edge_order == 1:
-            into[::step][:1] = (ends[1:2] - ends[:1]) / widths[:1]
+            into[::step][:1] = (ends[1:2] - ends[:1]) / (near * step)
         else:
-            into[::step][:1] = _parabola_slope(
-                ends[:1], ends[1:2], ends[2:3], widths[:1], widths[1:2], 0
-            )
+            weights = [w / near for w in (-1.5, 2.0, -0.5)] if is_even else _end_weights(near, far)
+            into[::step][:1] = _weighted(lines[end], [w * step for w in weights][::step])
     return result
 
 
-def _parabola_slope(first: Any, second: Any, third: Any, near: Any, far: Any, at: int) -> Any:
-    """The slope at point 0 or 1 of the parabola through three points, `near` and `far` apart."""
-    slope = (second - first) / near
-    bend = ((third - second) / far - slope) * (near / (near + far))
-    return slope + bend if at else slope - bend
+def _central_weights(before: Any, after: Any) -> list[Any]:
+    span = before + after
+    return [-after / (before * span), (after - before) / (before * after), before / (after * span)]
+
+
+def _end_weights(near: Any, far: Any) -> list[Any]:
+    span = near + far
+    return [-(2.0 * near + far) / (near * span), span / (near * far), -near / (far * span)]
+
+
+def _weighted(lines: Any, weights: list[Any]) -> Any:
+    """Of each three neighbours."""
+    return weights[0] * lines[:-2] + weights[1] * lines[1:-1] + weights[2] * lines[2:]
+
+
+@composed(np.ediff1d)
+def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
+    """The differences of the flattened array. Collective: a `ravel`, a shift and a join."""
+    dtype = np.ediff1d(*map(sample_of, (ary, to_end, to_begin))).dtype
+    flat = ary.ravel()
+    steps = flat[1:] - flat[:-1]
+    if to_begin is None and to_end is None:
+        return steps
+    parts = [np.ravel(part) for part in (to_begin, steps, to_end) if part is not None]
+    return np.concatenate(parts, dtype=dtype)
 
 
 @composed(np.unwrap)
@@ -127,11 +149,20 @@ def cross(
         axisa = axisb = axisc = axis
     dtype = np.cross(*(_short_vectors(v, i) for v, i in ((a, axisa), (b, axisb)))).dtype
     first, second = _components(a, axisa, dtype), _components(b, axisb, dtype)
-    z = first[0] * second[1] - first[1] * second[0]
-    if len(first) == len(second) == 3:
+    z = _minor(first, second, 0, 1)
+    if len(first) == len(second) == 2:
         return z[...]
-    x, y = (first[i] * second[j] - first[j] * second[i] for i, j in ((1, 2), (2, 0)))
+    x, y = _minor(first, second, 1, 2), _minor(first, second, 2, 0)
     return np.stack(np.broadcast_arrays(x, y, z), axisc)  # type: ignore[return-value]
+
+
+def _minor(first: list[Any], second: list[Any], i: int, j: int) -> Any:
+    """A vector in the plane has no third component. A zero for it would turn infinities to NaN."""
+    plus, minus = (
+        first[m] * second[n] if m < len(first) and n < len(second) else None
+        for m, n in ((i, j), (j, i))
+    )
+    return plus if minus is None else -minus if plus is None else plus - minus
 
 
 def _short_vectors(v: Any, axis: int) -> Any:
@@ -140,5 +171,4 @@ def _short_vectors(v: Any, axis: int) -> Any:
 
 
 def _components(v: Any, axis: int, dtype: Any) -> list[Any]:
-    """With a zero after them, which is the third of a vector in the plane."""
-    return [*np.moveaxis(v.astype(dtype, copy=False), axis, 0), 0]
+    return list(np.moveaxis(v.astype(dtype, copy=False), axis, 0))

@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from .._refusals import refusal
 from ..core.array import Access, DistArray
 from ..core.table import Function, hook, operation
 from .operands import outline, stacked
@@ -15,7 +16,7 @@ _IMPLEMENTATIONS: dict[Any, Callable[..., Any]] = {}
 _CREATORS: dict[Any, Callable[..., Any]] = {}
 _SEQUENCES = {"arrays", "condlist", "keys", "multi_index", "sample", "tup"}
 """The first parameters for which a list of arrays is not one array."""
-_METADATA_ONLY = {
+METADATA_ONLY = {
     np.diag_indices_from,
     np.tril_indices_from,
     np.triu_indices_from,
@@ -26,6 +27,8 @@ _METADATA_ONLY = {
     np.can_cast,
     np.iscomplexobj,
     np.isrealobj,
+    np.common_type,
+    np.einsum_path,
 }
 
 
@@ -45,8 +48,12 @@ def implements(*numpy_functions: Any) -> Callable[[Function], Function]:
 
     def register(function: Function) -> Function:
         distributed = operation(function)
-        _IMPLEMENTATIONS.update(dict.fromkeys(numpy_functions, distributed))
         takes_list = next(iter(inspect.signature(function).parameters)) in _SEQUENCES
+
+        def stacking(*args: Any, **kwargs: Any) -> Any:
+            return distributed(*map(stacked, args[:1]), *args[1:], **kwargs)
+
+        dispatch_to(distributed if takes_list else stacking, *numpy_functions)
 
         @functools.wraps(function)
         def public(*args: Any, **kwargs: Any) -> Any:
@@ -60,6 +67,15 @@ def implements(*numpy_functions: Any) -> Callable[[Function], Function]:
         return cast(Function, public)
 
     return register
+
+
+def dispatch_to(function: Callable[..., Any], *numpy_functions: Any) -> None:
+    _IMPLEMENTATIONS.update(dict.fromkeys(numpy_functions, function))
+
+
+def operation_for(namesake: Any) -> Callable[..., Any] | None:
+    """The distributed form of a NumPy function, if it has one."""
+    return _IMPLEMENTATIONS.get(namesake) or _CREATORS.get(namesake)
 
 
 def extension(function: Function) -> Function:
@@ -117,6 +133,16 @@ def known(value: Any) -> Any:
     return type(value)(map(known, value)) if type(value) in (list, tuple) else value
 
 
+def at_hand(parameter: Any) -> Any:
+    """A parameter with a few numbers for each axis, such as widths, whole on every rank."""
+    if type(parameter) in (list, tuple):
+        return type(parameter)(map(at_hand, parameter))
+    if not isinstance(parameter, DistArray):
+        return parameter
+    whole = parameter.to_numpy()
+    return whole[()] if parameter._access is Access.SCALAR else whole
+
+
 @hook
 def array_function(
     array: DistArray,
@@ -132,8 +158,10 @@ def array_function(
     if function in _CREATORS and not is_distributed([*args, *kwargs.values()]):  # like=array
         with array.mesh:
             return _CREATORS[function](*args, **{"device": array.device, **kwargs})
+    if function in (np.linspace, np.logspace, np.geomspace) and is_distributed(plain(args[:2])):
+        return _CREATORS[function](*args, **kwargs)
     # NumPy can do the rest if it needs no values, or only those of scalars.
-    convert = _outlined if function in _METADATA_ONLY else known
+    convert = _outlined if function in METADATA_ONLY else known
     args, kwargs = [*map(convert, args)], {name: convert(v) for name, v in kwargs.items()}
     if is_distributed([convert(array), *args, *kwargs.values()]):
         if array._is_block_without_values():
@@ -143,9 +171,8 @@ def array_function(
 
 
 def unsupported(name: str) -> TypeError:
-    return TypeError(
-        f"{name} is not supported on a DistArray; apply it to .local, or gather with to_numpy()"
-    )
+    advice = "apply it to .local, or gather with to_numpy()"
+    return refusal(TypeError(f"{name} is not supported on a DistArray; {advice}"))
 
 
 def _outlined(value: Any) -> Any:

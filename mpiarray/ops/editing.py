@@ -1,15 +1,19 @@
 """Adding and removing slices. The results are evenly split."""
 
+import math
 import operator
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from ..core.table import takes_boxes
+from ..layout.region import as_shape
 from .assignment import assignable
 from .composing import composed, positions_along
-from .dispatch import plain
+from .dispatch import implements, plain
 from .operands import Home, stacked, with_axes
+from .results import in_order_of
 from .slicing import along
 
 _FEW_CUTS = 16
@@ -49,6 +53,10 @@ def _places(arr: Any, obj: Any, axis: int, limit: int) -> Any:
 def delete(arr: Any, obj: Any, axis: int | None = None) -> Any:
     """Without the slices at `obj`. Collective: a `concatenate` for a few, else a `take`."""
     arr, axis = _with_axis(arr, axis)
+    return in_order_of(arr, _without(arr, obj, axis))
+
+
+def _without(arr: Any, obj: Any, axis: int) -> Any:
     length = arr.shape[axis]
     if isinstance(obj, slice) and obj.step in (None, 1):
         start, stop, _ = obj.indices(length)
@@ -84,9 +92,45 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
         values = values if places.ndim else np.moveaxis(values, 0, axis)
         shape = (*arr.shape[:axis], values.shape[axis], *arr.shape[axis + 1 :])
         at = operator.index(places.sum())
-        return _around(arr, axis, at, at, np.broadcast_to(values, shape))
+        return in_order_of(arr, _around(arr, axis, at, at, np.broadcast_to(values, shape)))
     widths = [(0, places.size * (other == axis)) for other in range(arr.ndim)]
     result, old = np.pad(arr, widths, "empty"), positions_along(arr, axis, length)
     result[along(axis, places + np.argsort(np.argsort(places, kind="stable")))] = values
     result[along(axis, old + np.searchsorted(np.sort(places), old, "right"))] = arr
     return result
+
+
+@composed(np.resize)
+def resize(a: Any, new_shape: Any) -> Any:
+    """The flattened array, repeated or cut to fill `new_shape`. Collective, as `tile`."""
+    shape = as_shape(new_shape)
+    size = math.prod(shape)
+    if not (a.size and size):
+        return np.zeros_like(a, shape=shape)
+    return repeated_to(a.ravel(), size).reshape(shape, copy=True)
+
+
+def repeated_to(vector: Any, length: int) -> Any:
+    """A non-empty vector repeated or cut to this length, for reading."""
+    return (vector if length <= vector.size else np.tile(vector, -(-length // vector.size)))[
+        :length
+    ]
+
+
+@implements(np.trim_zeros)
+@takes_boxes
+def trim_zeros(filt: Any, trim: Any = "fb", axis: Any = None) -> Any:
+    """A view without the slices of zeros at the front, the back or both. Collective: reductions."""
+    np.trim_zeros([], trim)
+    axes = normalize_axis_tuple(range(filt.ndim) if axis is None else axis, filt.ndim)
+    filled, key = filt.astype(bool, copy=False), [slice(None)] * filt.ndim
+    for number in axes:
+        used = filled.any(tuple(other for other in range(filt.ndim) if other != number))
+        if not used.any():
+            key[number] = slice(0)
+            continue
+        start = int(used.argmax()) if "f" in trim.lower() else None
+        key[number] = slice(
+            start, used.size - int(used[::-1].argmax()) if "b" in trim.lower() else None
+        )
+    return filt[tuple(key)] if axes else filt

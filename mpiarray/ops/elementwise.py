@@ -9,22 +9,22 @@ import numpy as np
 from ..comm.recording import call_as, open_logs
 from ..core.array import DistArray
 from ..core.share import Share
-from ..core.table import OPERATIONS, hook
+from ..core.table import OPERATIONS, hook, takes_automatic
 from ..devices import Device
 from ..devices.base import DType
 from ..devices.monoids import UFUNCS
 from ..devices.selection import is_gpu_array
-from ..layout.boxes.mosaic import Mosaic
 from ..layout.layout import Layout
-from ..layout.strides import Order, memory_order
-from ..layout.tiling import Tiling
 from .aligning import Elementwise
 from .dispatch import unsupported
 from .operands import Home, stacked
-from .results import axis_order, destination
-from .shortcuts import usual_call
+from .results import common_order, destination
+from .shortcuts import of_scalar, usual_call
 
 _FAMILIAR = frozenset({DistArray, np.ndarray, float, int})
+_OF_NUMBERS = frozenset(
+    f for f in vars(np).values() if isinstance(f, np.ufunc) and f.nout == 1 and not f.signature
+)
 
 
 class Ufunc:
@@ -38,10 +38,16 @@ class Ufunc:
         self.__name__ = ufunc.__name__
 
     def __call__(self, *args: Any, layout: Layout | None = None, **options: Any) -> Any:
+        if layout is not None:
+            return self._distributed(*args, layout=layout, **options)
+        ufunc = self.__wrapped__
+        return ufunc(*map(stacked, args[: ufunc.nin]), *args[ufunc.nin :], **options)
+
+    @takes_automatic
+    def _distributed(self, *args: Any, layout: Layout | None = None, **options: Any) -> Any:
+        """The call with a `DistArray` for its result, even if all operands are plain."""
         ufunc = self.__wrapped__
         args = (*map(stacked, args[: ufunc.nin]), *args[ufunc.nin :])
-        if layout is None:
-            return ufunc(*args, **options)
         if not ufunc.nin <= len(args) <= ufunc.nargs or (args[ufunc.nin :] and "out" in options):
             return ufunc(*args, **options)  # for NumPy's own message
         out = options.pop("out", None) if len(args) == ufunc.nin else args[ufunc.nin :]
@@ -56,6 +62,10 @@ class Ufunc:
     def accumulate(self, array: Any, *args: Any, **options: Any) -> Any:
         """The running results along an axis. Collective, as `cumsum`."""
         return self.__wrapped__.accumulate(stacked(array), *args, **options)
+
+    def reduceat(self, array: Any, *args: Any, **options: Any) -> Any:
+        """Combine the slices between indices. Collective: a `take` and a `ufunc.at`."""
+        return self.__wrapped__.reduceat(stacked(array), *args, **options)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "__wrapped__"), name)
@@ -75,6 +85,9 @@ def has_own_ufuncs(value: Any) -> bool:
 def array_ufunc(
     ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]
 ) -> Any:
+    is_usual = method == "__call__" and not options and ufunc in _OF_NUMBERS
+    if is_usual and (result := of_scalar(ufunc, inputs)) is not None:
+        return result
     operands = (*inputs, *options.get("out", ()))
     if not _FAMILIAR.issuperset(map(type, operands)) and any(map(has_own_ufuncs, operands)):
         return NotImplemented
@@ -82,11 +95,9 @@ def array_ufunc(
         return OPERATIONS["ufunc_at"](ufunc, *inputs)
     if method == "outer":
         return OPERATIONS["ufunc_outer"](ufunc, *inputs, **options)
-    if method in ("reduce", "accumulate"):
+    if method in ("reduce", "accumulate", "reduceat"):
         (options["out"],) = options.pop("out", (None,))
         return OPERATIONS[f"ufunc_{method}"](ufunc, *inputs, **options)
-    if method != "__call__":
-        raise unsupported(f"numpy.{ufunc.__name__}.{method}")
     return apply_ufunc(ufunc, inputs, options)
 
 
@@ -173,12 +184,3 @@ def _works_termwise(ufunc: np.ufunc, operands: Sequence[Any], dtype: DType) -> b
     if type(first) is not Share or UFUNCS.get(first.tiling.partial_op or "") is not ufunc:
         return False
     return all(type(s) is Share and s.tiling is first.tiling and s.dtype == dtype for s in operands)
-
-
-def common_order(order: str | None, inputs: Sequence[Any], result: Tiling | Mosaic) -> Order | None:
-    """Like NumPy, keep the order that the operands have in common."""
-    full = [x for x in inputs if isinstance(x, DistArray) and x.shape == result.shape]
-    orders = {memory_order(result.shape, array._strides) for array in full}
-    if order == "K":
-        return orders.pop() if len(orders) == 1 else None
-    return axis_order(order, result.ndim, full[0] if len(orders) == 1 else None)

@@ -72,9 +72,10 @@ def _stand_ins(value: Any) -> Any:
         return value.copy()  # it may be written to
     if not isinstance(value, DistArray) or plain(value) is not value:
         return plain(value)
-    return DistArray(
-        Share.empty(value._share.tiling, value.dtype, _DEVICE), value._strides, value._access
-    )
+    share = Share.empty(value._share.tiling, value.dtype, _DEVICE)
+    array = DistArray(share, value._strides, value._access)
+    array._automatic = value._automatic
+    return array
 
 
 def _layouts_in(values: Any) -> Iterator[Layout]:

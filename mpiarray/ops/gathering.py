@@ -14,7 +14,7 @@ from ..layout.layout import Layout
 from ..layout.region import Shape, unravelled
 from .advanced import index_array
 from .dispatch import extension, implements
-from .operands import Home
+from .operands import Home, stacked
 from .results import relocated
 from .slicing import along
 
@@ -45,6 +45,7 @@ def _within(indices: Any, length: int, mode: str) -> Any:
     """`indices` as an array of integers, wrapped or clipped if `mode` says so."""
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"clipmode must be one of 'clip', 'raise', or 'wrap' (got {mode!r})")
+    indices = stacked(indices)
     indices = indices if hasattr(indices, "dtype") else np.array(indices, np.intp)
     if not np.can_cast(indices.dtype, np.intp, "same_kind"):
         raise TypeError(f"indices must be integers, not {indices.dtype}")

@@ -11,10 +11,10 @@ from ..core.array import DistArray
 from ..core.table import takes_boxes
 from ..layout.layout import Layout
 from ..layout.region import ShapeLike, as_shape
-from .composing import on_axis
+from .composing import holds, on_axis, sample_of
 from .creation import empty, fill_blocks, full, mesh_of
 from .dispatch import creator, known
-from .operands import Home
+from .operands import Home, with_axes
 from .ranges import arange, linspace
 from .results import relocated
 
@@ -89,7 +89,7 @@ class _Grid:
         if isinstance(key, slice):
             return _points(key)
         axes = [_Axis.of(entry) for entry in key]
-        dtype = np.result_type(int, *(value for axis in axes for value in axis.values))
+        dtype = np.result_type(0, *(value for axis in axes for value in axis.values))
         grid = indices([axis.count for axis in axes], dtype, self._sparse)
         for number, axis in enumerate(axes):
             coordinates = grid[number]
@@ -162,8 +162,10 @@ def geomspace(
 ) -> DistArray:
     """A geometric progression, with exact ends. No communication."""
     start, stop = known((start, stop))
-    work = np.geomspace(start, stop, 0).dtype
-    first, last = np.broadcast_arrays(*(np.asarray(end, work) for end in (start, stop)))
+    work = np.geomspace(sample_of(start), sample_of(stop), 0).dtype
+    first, last = np.broadcast_arrays(*(with_axes(end, 0).astype(work) for end in (start, stop)))
+    if holds(((first == 0) | (last == 0)).any()):
+        raise ValueError("Geometric sequence cannot include zero")
     sign = np.sign(first)
     exponents = np.log10(first / sign), np.log10(last / sign)
     result: Any = logspace(*exponents, num, endpoint, axis=axis, layout=layout, device=device)

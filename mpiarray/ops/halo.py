@@ -41,9 +41,11 @@ class Halo:
         wraps = _wraps(x) if periodic is None else as_flags(periodic, x.ndim, "array")
         geometry = settled(model_tiling(x))
         self._padded = PaddedShare(geometry, x.dtype, x._share.device, self._width, wraps)
+        is_automatic, x = x._automatic, DistArray(x._share, x._strides)
         call_as("Halo", assign, (self._padded.interior, unstretched(x)._share), {})
         strides = dense_strides(x.shape, x.itemsize, gap=1)
         self._array = DistArray(self._padded.interior, strides)
+        self._array._automatic = is_automatic
 
     @property
     def width(self) -> tuple[tuple[int, int], ...]:

@@ -18,10 +18,11 @@ from ..layout.tiling import replicated
 from ..rules.reduction import terms_tiling
 from .composing import composed, layout_for_counts, on_axis
 from .creation import zeros
-from .dispatch import implements, plain, unsupported
+from .dispatch import implements, plain
 from .operands import Home
 from .results import deliver
 from .tables import searchsorted
+from .warning import warn
 
 Limits = tuple[Any, Any]
 
@@ -30,7 +31,9 @@ Limits = tuple[Any, Any]
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> DistArray:
     """How often each integer occurs, or the sum of its weights. Collective: one `add.at`."""
     samples = [np.zeros((1,) * np.ndim(a), getattr(a, "dtype", float)) for a in (x, weights)]
-    np.bincount(samples[0], None if weights is None else samples[1], min(plain(minlength), 0))
+    np.bincount(
+        samples[0], None if weights is None else samples[1], min(operator.index(minlength), 0)
+    )
     if weights is not None and np.shape(weights) != x.shape:
         raise ValueError("The weights and list don't have the same length.")
     x = x.astype(np.intp, copy=False)
@@ -58,11 +61,20 @@ def _quartile_width(a: Any) -> float:
     return 2 * float(np.subtract(*np.percentile(a, [75, 25]))) / a.size ** (1 / 3)
 
 
+def _doane_width(a: Any, span: float) -> float:
+    if a.size < 3:
+        return 0
+    skewness = float((((a - a.mean()) / a.std()) ** 3).mean())
+    chance = math.sqrt(6 * (a.size - 2) / ((a.size + 1) * (a.size + 3)))
+    return span / (1 + math.log2(a.size) + math.log2(1 + abs(skewness) / chance))
+
+
 _WIDTHS: dict[str, Callable[[Any, float], float]] = {
     "sqrt": lambda a, span: span / math.sqrt(a.size),
     "sturges": lambda a, span: span / (math.log2(a.size) + 1),
     "rice": lambda a, span: span / (2 * a.size ** (1 / 3)),
     "scott": lambda a, span: (24 * math.sqrt(math.pi) / a.size) ** (1 / 3) * float(a.std()),
+    "doane": _doane_width,
     "fd": lambda a, span: _quartile_width(a),
     "auto": lambda a, span: min(
         max(_quartile_width(a), _WIDTHS["sqrt"](a, span) / 2), _WIDTHS["sturges"](a, span)
@@ -73,12 +85,29 @@ _WIDTHS: dict[str, Callable[[Any, float], float]] = {
 
 def _bin_count(a: Any, rule: str, limits: Limits) -> int:
     np.histogram_bin_edges([], rule)
-    if rule not in _WIDTHS:
-        raise unsupported(f"numpy.histogram with bins={rule!r}")
     low, high = np.histogram_bin_edges([], 1, limits)
     a = a[(a >= low) & (a <= high)]
-    width = _WIDTHS[rule](a, float(a.max()) - float(a.min())) if a.size else 0
+    span = float(a.max()) - float(a.min()) if a.size else 0
+    width = span and (
+        _stone_width(a, span, (low, high)) if rule == "stone" else _WIDTHS[rule](a, span)
+    )
     return math.ceil((high - low) / max(width, a.dtype.kind in "iu")) if width else 1
+
+
+def _stone_width(a: Any, span: float, limits: Limits) -> float:
+    """The least error by cross-validation. Every count of bins is tried on one sorted copy."""
+    ordered, most = np.sort(a), max(100, math.isqrt(a.size))
+
+    def error(count: int) -> float:
+        edges = np.histogram_bin_edges(np.empty(0, a.dtype), count, limits)
+        below = _on_host(searchsorted(ordered, edges[1:-1]))
+        shares = np.diff(below, prepend=0, append=a.size) / a.size
+        return (2 - (a.size + 1) * shares.dot(shares)) / (span / count)
+
+    best = min(range(1, most + 1), key=error)
+    if best == most:
+        warn("The number of bins estimated may be suboptimal.")
+    return span / best
 
 
 def _binning(a: Any, bins: Any, given: Any, weights: Any) -> tuple[Any, Limits | None]:
@@ -121,7 +150,9 @@ def histogram(
     """The counts and the edges, both replicated. Collective: only the ranks' counts move."""
     home = Home.of((a, bins, weights))
     a, weights = home.array(a), None if weights is None else home.array(weights)
-    a = a.astype(np.uint8) if a.dtype == bool else a
+    if a.dtype == bool:
+        warn(f"Converting input from bool to {np.uint8} for compatibility.")
+        a = a.astype(np.uint8)
     binning = _binning(a, bins, range, weights)
     sample = None if weights is None else np.zeros(1, weights.dtype)
     empty, edges = np.histogram(np.zeros(1, a.dtype), *binning, weights=sample)
@@ -172,7 +203,7 @@ def _grid_edges(columns: Sequence[Any], bins: Any, given: Any) -> Sequence[Any]:
     given = [None] * count if given is None else given
     if not len(bins) == len(given) == count:
         raise ValueError(f"bins and range need one entry for each of {count} dimensions")
-    specified = [_on_host(b) if np.ndim(b) else operator.index(b) for b in bins]
+    specified = [_on_host(b) if np.ndim(b) else plain(b) for b in bins]
     limits = [
         None if np.ndim(b) else _limits(*p) for b, *p in zip(bins, columns, given, strict=True)
     ]
@@ -195,6 +226,8 @@ def histogram2d(
     weights: Any = None,
 ) -> tuple[DistArray, DistArray, DistArray]:
     """`histogramdd` of two coordinates. Collective."""
+    if len(x) != len(y):
+        raise ValueError("x and y must have the same length.")
     if hasattr(bins, "__len__") and len(bins) > 2:
         bins = [bins, bins]
     home = Home.of((x, y, weights))

@@ -1,19 +1,20 @@
 """The attributes of NumPy's array that are more than a function of it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from ..core.array import Access, DistArray
 from ..core.table import hook, operation, takes_boxes
-from ..layout.region import ShapeLike
+from ..layout.region import ShapeLike, as_shape
 from ..layout.strides import is_dense
-from .composing import positions_along
 from .creation import empty
-from .dispatch import plain
 from .operands import writable_share
+from .results import axis_order
 
 
 class _EitherArray(type):
@@ -60,7 +61,47 @@ def set_shape(array: DistArray, shape: ShapeLike) -> None:
     array._share, array._strides = result._share, array._strides and result._strides
 
 
-@dataclass(frozen=True)
+@operation
+@takes_boxes
+def resize_in_place(array: DistArray, shape: ShapeLike) -> None:
+    shape, is_fortran = as_shape(shape), array.flags.fnc
+    if not array.flags.forc:
+        raise ValueError("resize only works on single-segment arrays")
+    flat, size = array.ravel("K"), math.prod(shape)
+    if size != array.size:
+        writable_share(array, "the array")
+        flat = np.pad(flat[:size], (0, max(size - array.size, 0)))
+    result = flat.reshape(shape, order="F" if is_fortran else "C")
+    array._share, array._strides = result._share, result._strides
+
+
+@hook
+def set_writeable(array: DistArray, is_writeable: bool) -> None:
+    """Only what this has made read-only can be made writable again."""
+    if (
+        is_writeable
+        and array._access is not Access.WRITABLE
+        and _locked.pop(id(array), None) is None
+    ):
+        raise ValueError("cannot set WRITEABLE flag to True of this array")
+    if not is_writeable and array._access is Access.WRITABLE:
+        _locked[id(array)] = array
+    if array._access is not Access.SCALAR:
+        array._access = Access.WRITABLE if is_writeable else Access.READ_ONLY
+    if array._whole is not None:
+        array._whole = array._guarded(array._share.block)
+
+
+_locked: WeakValueDictionary[int, DistArray] = WeakValueDictionary()
+_FLAG_LETTERS = {
+    "A": "aligned",
+    "C": "c_contiguous",
+    "F": "f_contiguous",
+    "W": "writeable",
+}
+
+
+@dataclass(unsafe_hash=True)
 class Flags:
     """`DistArray.flags`: those of the whole array, as NumPy's would be. A block has its own."""
 
@@ -69,47 +110,48 @@ class Flags:
     f_contiguous: bool
     """Whether they are dense in Fortran order."""
     writeable: bool
-    """False for a scalar and for a read-only view."""
+    """False for a scalar and for a read-only view. It can be set."""
+    aligned: bool = True
+    """Whether the nominal strides suit the dtype."""
+    _array: DistArray | None = field(default=None, compare=False, repr=False)
 
-    def __getitem__(self, name: Any) -> Any:
-        names = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
-        return getattr(self, names.get(name, name.lower()))
+    contiguous = property(attrgetter("c_contiguous"), doc="Another name of `c_contiguous`.")
+    fortran = property(attrgetter("f_contiguous"), doc="Another name of `f_contiguous`.")
+
+    @property
+    def forc(self) -> bool:
+        """Whether the strides are dense in either order."""
+        return self.c_contiguous or self.f_contiguous
+
+    @property
+    def fnc(self) -> bool:
+        """Whether they are dense in Fortran order alone."""
+        return self.f_contiguous and not self.c_contiguous
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._array is not None:
+            if name != "writeable":
+                raise AttributeError(f"the flag {name} cannot be set")
+            set_writeable(self._array, bool(value))
+            value = self._array._access is Access.WRITABLE
+        super().__setattr__(name, value)
+
+    def __getitem__(self, name: str) -> bool:
+        return getattr(self, _FLAG_LETTERS.get(name, name.lower()))
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        setattr(self, _FLAG_LETTERS.get(name, name.lower()), value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_array": None}
 
 
 @hook
 def flags(array: DistArray) -> Flags:
-    orders = None, tuple(reversed(range(array.ndim)))
-    dense = (is_dense(array.shape, array.strides, array.itemsize, order) for order in orders)
-    c_order, fortran = (found or not array.size for found in dense)
-    return Flags(c_order, fortran, array._access is Access.WRITABLE)
-
-
-class Flat:
-    """`x.flat`: the elements by their position in C order. Collective."""
-
-    def __init__(self, array: Any) -> None:
-        self._array = array
-
-    def __len__(self) -> int:
-        return self._array.size
-
-    def __iter__(self) -> Iterator[Any]:
-        return map(self._array.__getitem__, np.ndindex(self._array.shape))
-
-    def __getitem__(self, key: Any) -> Any:
-        return np.take(self._array, self._positions(key))
-
-    def __setitem__(self, key: Any, values: Any) -> None:
-        writable_share(self._array, "the assignment destination")
-        np.put(self._array, self._positions(key), values)
-
-    def _positions(self, key: Any) -> Any:
-        key = slice(None) if key is ... else plain(key)
-        if isinstance(key, slice):
-            return positions_along(np.atleast_1d(self._array), 0, *key.indices(len(self)))
-        return np.flatnonzero(key) if getattr(key, "dtype", None) == np.dtype(bool) else key
-
-
-@hook
-def flat(array: DistArray) -> Flat:
-    return Flat(array)
+    shape, strides = array.shape, array._strides or array.strides
+    orders = None, axis_order("F", array.ndim)
+    c_order, fortran = (
+        not array.size or is_dense(shape, strides, array.itemsize, o) for o in orders
+    )
+    is_aligned = not any(stride % array.dtype.alignment for stride in strides)
+    return Flags(c_order, fortran, array._access is Access.WRITABLE, is_aligned, array)

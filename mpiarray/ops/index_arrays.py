@@ -44,6 +44,8 @@ def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: s
     home, dims, step = Home.of(list(multi_index)), as_shape(dims), -1 if order == "F" else 1
     indices = list(map(home.array, multi_index))
     np.ravel_multi_index([np.zeros(0, i.dtype) for i in indices], dims, mode, order)  # type: ignore[call-overload]
+    if 0 in dims and all(index.size for index in indices):
+        raise ValueError("cannot unravel if shape has zero entries (is empty).")
     modes = [mode] * len(dims) if isinstance(mode, str) else mode
     indices = list(map(_within, indices, dims, modes))
     return ravelled(indices[::step], dims[::step])

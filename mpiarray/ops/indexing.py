@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 
 from ..core import box_views
-from ..core.array import Access, DistArray
+from ..core.array import INTEGERS, NUMBERS, Access, DistArray
 from ..core.redistribute import copy_into
 from ..core.share import BoxShare, Share
 from ..core.table import is_boxed, operation, regularised, takes_boxes
+from ..devices import HOST
 from ..devices.selection import is_gpu_array
 from ..layout.boxes.views import with_whole_axes
-from ..layout.index import parse_key, sliced_view, view_of
+from ..layout.index import element_tiling, parse_key, sliced_view, view_of
+from ..layout.region import Key
 from ..layout.split import Split
 from ..layout.strides import dense_strides
-from ..layout.tiling import replicated
-from .advanced import Selection, fill_boxes_where, is_advanced
+from ..layout.tiling import Tiling, replicated
+from .advanced import Selection, fill_boxes_where, is_advanced, names_fields
 from .assignment import assignable, broadcastable
 from .dispatch import plain
 from .operands import Home, unstretched, writable_share
@@ -32,6 +34,8 @@ def getitem(array: DistArray, key: Any) -> DistArray:
     """A view, without communication; or, collectively, a scalar or a copy."""
     if (view := _sliced(array, key)) is not None:
         return view
+    if (place := _place_of_element(array, key)) is not None:
+        return _element(array, *place)
     if is_advanced(key):
         return _read_selection(array, key)
     if array._access is Access.SCALAR:  # like NumPy's, it gives copies, and scalars for fields
@@ -55,6 +59,12 @@ def setitem(array: DistArray, key: Any, value: Any) -> None:
         if is_aligned and source.block.dtype is target.block.dtype:
             target.device.copy(target.block, source.block)
             return
+    if type(value) in NUMBERS and (place := _place_of_element(array, key)) is not None:
+        element = np.empty((), array.dtype)
+        element[()] = value  # on every rank, since it may not fit
+        if place[1] is not None:
+            array._share.block[place[1]] = element
+        return
     if is_advanced(key):
         if not fill_boxes_where(array, key, value):
             _write_selection(array, key, value)
@@ -135,10 +145,41 @@ def _sliced(array: DistArray, key: Any) -> DistArray | None:
     return DistArray(Share(share.block[local_key], tiling, device), strides, array._access)
 
 
+def _place_of_element(array: DistArray, key: Any) -> tuple[Tiling, Key | None] | None:
+    """For a key of integers, one for each axis: the element's tiling, and its index if it is here.
+
+    None for any other key, and where the general steps are needed.
+    """
+    share, indices = array._share, key if type(key) is tuple else (key,)
+    if (
+        type(share) is not Share
+        or share.device is not HOST
+        or not INTEGERS.issuperset(map(type, indices))
+    ):
+        return None
+    tiling = share.tiling
+    if len(indices) != tiling.ndim or not indices or tiling.partial_op:
+        return None
+    holders, local = [], []
+    for index, split in zip(map(int, indices), tiling.splits, strict=True):
+        if not -split.length <= index < split.length:
+            return None
+        holders.append(holder := split.holder(index := index % split.length))
+        local.append(index - split.spans[holder][0])
+    held = element_tiling(tiling, *holders)
+    return held, None if held.region is None else (*local, ...)
+
+
+def _element(array: DistArray, held: Tiling, local: Key | None) -> DistArray:
+    share = array._share
+    block = np.empty(0, share.dtype) if local is None else share.block[local]
+    return as_result(_replica(Share(block, held, HOST)))
+
+
 def _select(array: DistArray, key: Any) -> tuple[DistArray, bool]:
     """The view that `key` selects, and whether NumPy would make a scalar of it."""
     share = array._share
-    if isinstance(key, str) and share.dtype.names:
+    if names_fields(key) and share.dtype.names:
         return _field(array, key), False
     parts, is_scalar = parse_key(key, share.tiling.shape)
     if isinstance(share, BoxShare):
@@ -149,8 +190,8 @@ def _select(array: DistArray, key: Any) -> tuple[DistArray, bool]:
     return DistArray(view, strides, array._access), is_scalar
 
 
-def _field(array: DistArray, name: str) -> DistArray:
-    """A field of records. If it is an array itself, its axes come last and are not split."""
+def _field(array: DistArray, name: str | list[str]) -> DistArray:
+    """Fields of records. If one is an array itself, its axes come last and are not split."""
     sample, share = np.empty(0, array.dtype)[name], array._share
     inner = sample.shape[1:]
     if isinstance(share, BoxShare):

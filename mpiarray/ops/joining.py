@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
 from ..core.array import DistArray
@@ -14,15 +14,14 @@ from ..core.reshape import flattened
 from ..core.share import Share
 from ..core.transfer import join
 from ..devices.base import DType
-from ..layout.layout import Layout, layout_of
+from ..layout.layout import Layout
 from ..layout.region import Shape
-from ..layout.tiling import balanced, settled
+from ..layout.strides import Order
+from ..layout.tiling import settled
 from ..rules.joining import join_rule
-from ..rules.reshaping import merged_in_place
-from .dispatch import implements, plain
+from .dispatch import implements
 from .operands import Home, combined, signature_of, with_axes
-from .reshaping import reshape
-from .results import assign, check_out_shape, destination, new_array
+from .results import assign, axis_order, check_out_shape, destination
 from .slicing import expand_dims
 
 Part = tuple[Share, Shape]
@@ -38,6 +37,7 @@ def joined(
     out: Any = None,
     layout: Layout | None = None,
     leaders: int | None = None,
+    order: Order | None = None,
 ) -> Any:
     """The array that `parts` tile. Its placements are those of one of the first `leaders`."""
     shares, offsets = zip(*parts, strict=True)
@@ -45,15 +45,15 @@ def joined(
     natural = join_rule(*rule_input).result
     termwise = out is None and layout is None and _are_terms_alike(shares, dtype)
     target, result = destination(
-        natural if termwise else settled(natural), dtype, home.device, out, layout
+        natural if termwise else settled(natural), dtype, home.device, out, layout, order
     )
     check_out_shape(target, shape)
     if termwise:
-        _fill([(share.as_replicas(), offset) for share, offset in parts], target.as_replicas())
+        fill([(share.as_replicas(), offset) for share, offset in parts], target.as_replicas())
     elif target.tiling.partial_op:
-        write_partial(target, lambda first: _fill(parts, first))
+        write_partial(target, lambda first: fill(parts, first))
     else:
-        _fill(parts, target)
+        fill(parts, target)
     return result
 
 
@@ -62,7 +62,7 @@ def _are_terms_alike(shares: Sequence[Share], dtype: DType) -> bool:
     return len(kinds) == 1 and shares[0].tiling.partial_op is not None and shares[0].dtype == dtype
 
 
-def _fill(parts: Sequence[Part], target: Share) -> None:
+def fill(parts: Sequence[Part], target: Share) -> None:
     device, moving = target.device, []
     apart = [(share.apart_from(target), offset) for share, offset in parts if share.tiling.size]
     for share, offset in apart:
@@ -97,12 +97,27 @@ def concatenate(
     if () in shapes:
         raise ValueError("zero-dimensional arrays cannot be concatenated")
     axis = normalize_axis_index(axis, len(shapes[0]))
-    if len({(len(shape), shape[:axis], shape[axis + 1 :]) for shape in shapes}) > 1:
+    if len(set(map(len, shapes))) > 1:
+        raise ValueError(f"all the input arrays must have same number of dimensions: {shapes}")
+    if len({(shape[:axis], shape[axis + 1 :]) for shape in shapes}) > 1:
         raise ValueError(f"the arrays must agree in shape except on axis {axis}, but have {shapes}")
     *starts, length = itertools.accumulate((shape[axis] for shape in shapes), initial=0)
     offsets = [_with((0,) * len(shapes[0]), axis, start) for start in starts]
     parts = list(zip(shares, offsets, strict=True))
-    return joined(parts, _with(shapes[0], axis, length), [axis], dtype, home, out, layout)
+    shape = _with(shapes[0], axis, length)
+    return joined(
+        parts, shape, [axis], dtype, home, out, layout, order=_shared_order(arrays, shape)
+    )
+
+
+def _shared_order(arrays: Sequence[Any], shape: Shape) -> Order | None:
+    """Like NumPy, Fortran's order if some array has it, and none has any other."""
+    if len(shape) < 2 or not all(hasattr(a, "strides") for a in arrays):
+        return None
+    steps = [[abs(s) for s, n in zip(a.strides, a.shape, strict=True) if n > 1] for a in arrays]
+    telling = [strides for strides in steps if len(strides) > 1]
+    is_fortran = telling and all(a < b for s in telling for a, b in itertools.pairwise(s))
+    return axis_order("F", len(shape)) if is_fortran else None
 
 
 def _joined_dtype(
@@ -164,42 +179,3 @@ def hstack(
     return concatenate(
         parts, min(parts[0].ndim - 1, 1), dtype=dtype, casting=casting, layout=layout
     )
-
-
-@implements(np.roll)
-def roll(a: Any, shift: Any, axis: Any = None, *, layout: Layout | None = None) -> DistArray:
-    """Shift elements around the axes. Collective: one `Alltoallv` of those that change rank."""
-    home = Home.of((a,), layout)
-    a = home.view(a)
-    if axis is None and a.ndim != 1:
-        return _rolled_flat(a, shift, layout)
-    axes = normalize_axis_tuple(0 if axis is None else axis, a.ndim, allow_duplicate=True)
-    pairs = np.broadcast(plain(shift), axes)
-    if pairs.ndim > 1:
-        raise ValueError("'shift' and 'axis' should be scalars or 1D sequences")
-    shifts = [0] * a.ndim
-    for amount, number in pairs:
-        shifts[number] += int(amount)
-    along = [number for number, n in enumerate(a.shape) if n and shifts[number] % n]
-    return joined(_rolled_parts(a, shifts), a.shape, along, a.dtype, home, None, layout, leaders=1)
-
-
-def _rolled_parts(a: DistArray, shifts: Sequence[int]) -> list[Part]:
-    def runs(length: int, shift: int) -> list[tuple[slice, int]]:
-        shift %= length or 1
-        return [(slice(length - shift), shift), *[(slice(length - shift, None), 0)] * bool(shift)]
-
-    choices = itertools.product(*map(runs, a.shape, shifts))
-    return [(a[(*(s for s, _ in c), ...)]._share, tuple(at for _, at in c)) for c in choices]
-
-
-def _rolled_flat(a: DistArray, shift: Any, layout: Layout | None) -> DistArray:
-    if np.ndim(shift) > 1:
-        raise ValueError("'shift' and 'axis' should be scalars or 1D sequences")
-    source, amount = combined(a._share), int(np.sum(plain(shift)))
-    flat, natural = DistArray(flattened(source)), balanced(source.tiling)
-    if layout is None and merged_in_place(natural, (a.shape,)):  # a view, so one exchange will do
-        result = new_array(natural, a.dtype, source.device)
-        _fill(_rolled_parts(flat, [amount]), flattened(result._share))
-        return result
-    return reshape(roll(flat, amount), a.shape, layout=layout or layout_of(natural))

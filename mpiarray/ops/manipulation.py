@@ -8,9 +8,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
+from .._refusals import refusal
 from ..core import box_views
 from ..core.array import Access, DistArray
-from ..core.share import BoxShare
+from ..core.share import BoxShare, Share
 from ..core.table import operation, takes_boxes
 from ..devices import Block
 from ..layout.boxes.comb import UNCUT
@@ -81,11 +82,7 @@ def set_component(array: DistArray, name: str, value: Any) -> None:
 @takes_boxes
 def view(array: DistArray, dtype: DTypeLike) -> DistArray:
     share, dtype = array._share, np.dtype(dtype)
-    share.device.check_dtype(dtype)
-    if dtype != array.dtype and share.tiling.partial_op:
-        raise TypeError("the terms of a Partial array cannot be viewed as another dtype")
-    if dtype.shape or not dtype.itemsize:
-        raise TypeError(f"a DistArray cannot be viewed as {dtype}, which has no plain item size")
+    _check_viewable(share, dtype)
     tiling, strides = share.tiling, array.strides
     if dtype.itemsize != array.itemsize:
         tiling = _with_rescaled_last_axis(array, dtype.itemsize)
@@ -98,6 +95,14 @@ def view(array: DistArray, dtype: DTypeLike) -> DistArray:
         return share.device.empty((*block.shape[:-1], last), dtype)
 
     return DistArray(share.mapped(tiling, viewed, dtype), strides, array._access)
+
+
+def _check_viewable(share: Share, dtype: np.dtype[Any]) -> None:
+    share.device.check_dtype(dtype)
+    if dtype != share.dtype and share.tiling.partial_op:
+        raise TypeError("the terms of a Partial array cannot be viewed as another dtype")
+    if dtype.shape or not dtype.itemsize:
+        raise TypeError(f"a DistArray cannot be viewed as {dtype}, which has no plain item size")
 
 
 def _with_rescaled_last_axis(array: DistArray, itemsize: int) -> Any:
@@ -113,11 +118,34 @@ def _with_rescaled_last_axis(array: DistArray, itemsize: int) -> Any:
         tiling.periods[-1] != UNCUT if is_mosaic else tiling.splits[-1].mesh_axes
     ):
         # Whether the blocks happen to end on whole items would depend on the rank count.
-        raise ValueError(
-            "a larger item could straddle two ranks, because the last axis is sharded; "
-            "redistribute so that it is not"
-        )
+        reason = "a larger item could straddle two ranks, because the last axis is sharded"
+        raise refusal(ValueError(f"{reason}; redistribute so that it is not"))
     if is_mosaic:
         return with_last_axis(tiling, length * old // itemsize)
     sizes = (size * old // itemsize for size in tiling.splits[-1].sizes)
     return tiling.with_split(array.ndim - 1, tiling.splits[-1].resized(sizes))
+
+
+@operation
+@takes_boxes
+def getfield(array: DistArray, dtype: DTypeLike, offset: int) -> DistArray:
+    share, dtype = array._share, np.empty(0, array.dtype).getfield(dtype, offset).dtype
+    _check_viewable(share, dtype)
+
+    def field(block: Block) -> Block:
+        if not block.size:
+            return share.device.empty(block.shape, dtype)
+        raw = block[..., None].view(np.uint8)  # CuPy has no structured dtypes
+        return raw[..., offset : offset + dtype.itemsize].view(dtype)[..., 0]
+
+    return DistArray(share.mapped(share.tiling, field, dtype), array.strides, array._access)
+
+
+@operation
+@takes_boxes
+def byteswap(array: DistArray, inplace: bool) -> DistArray:
+    """Casting to the other byte order swaps the bytes."""
+    swapped = array.astype(array.dtype.newbyteorder()).view(array.dtype)
+    if inplace:
+        array[...] = swapped
+    return array if inplace else swapped

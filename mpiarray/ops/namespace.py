@@ -16,8 +16,8 @@ _SERIAL = (
 )  # fmt: skip
 """Settings, and small arrays that are as useful when they are plain."""
 _METADATA = (
-    "can_cast", "dtype", "errstate", "finfo", "iinfo", "iscomplexobj", "isdtype", "isrealobj",
-    "issubdtype", "ndim", "promote_types", "result_type", "shape", "size",
+    "can_cast", "dtype", "einsum_path", "errstate", "finfo", "iinfo", "iscomplexobj", "isdtype",
+    "isrealobj", "issubdtype", "ndim", "promote_types", "result_type", "shape", "size",
 )  # fmt: skip
 
 

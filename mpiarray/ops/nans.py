@@ -81,6 +81,12 @@ def _counted(a: Any, where: Any) -> Any:
     return ~np.isnan(a) & where if _can_be_nan(a) else where
 
 
+def _check_inexact(a: Any, dtype: Any, out: Any) -> None:
+    for name, given in (("dtype", dtype), ("out", getattr(out, "dtype", None))):
+        if _can_be_nan(a) and given is not None and np.dtype(given).kind not in "fc":
+            raise TypeError(f"If a is inexact, then {name} must be inexact")
+
+
 @composed(np.nanmean)
 def nanmean(
     a: Any,
@@ -92,6 +98,7 @@ def nanmean(
     where: Any = True,
 ) -> Any:
     """`mean` of the elements that are not NaN. Collective, as that."""
+    _check_inexact(a, dtype, out)
     with np.errstate(invalid="ignore", divide="ignore"):
         return a.mean(axis, dtype, out, keepdims, where=_counted(a, where))
 
@@ -109,6 +116,7 @@ def _spread(name: str) -> Any:
         mean: Any = None,
         correction: float | None = None,
     ) -> Any:
+        _check_inexact(a, dtype, out)
         options = {"where": _counted(a, where), "mean": mean, "correction": correction}
         with np.errstate(invalid="ignore", divide="ignore"):
             result = getattr(a, name)(axis, dtype, None, ddof, keepdims, **options)

@@ -1,5 +1,6 @@
 """From what users pass to what the primitives take."""
 
+import functools
 import operator
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -20,8 +21,8 @@ from ..devices.selection import is_gpu_array
 from ..layout.grid import Grid, includes, rank_map
 from ..layout.layout import Layout, checked_layout
 from ..layout.tiling import Tiling, replicated, settled
-from ..rules.default import default_tiling
 from ..rules.engine import Operand
+from .placing import fresh_tiling
 
 SCALARS = (int, float, complex, str, bytes, np.generic)
 _NUMBERS = frozenset({int, float, bool})
@@ -189,6 +190,16 @@ def as_mask(where: Any) -> Any:
     return where if hasattr(where, "dtype") else np.array(where, bool)
 
 
+def truth_of(array: Any) -> Any:
+    """Whether each element is not zero. A record is not if some field is not."""
+    if not array.dtype.names:
+        return array.astype(bool, copy=False)
+    fields = (truth_of(array[name]) for name in array.dtype.names)
+    return functools.reduce(
+        np.logical_or, (f.any(tuple(range(array.ndim, f.ndim))) for f in fields)
+    )
+
+
 def signature_of(shares: Iterable[Share]) -> tuple[Operand, ...]:
     """The operands as the sharding rules see them."""
     return tuple([(share.tiling, share.dtype.itemsize) for share in shares])
@@ -210,4 +221,4 @@ def unstretched(array: Any) -> Any:
 
 def model_tiling(array: DistArray) -> Tiling:
     """The tiling for a fresh array like this one."""
-    return default_tiling(array.mesh, array.shape) if is_stretched(array) else array._share.tiling
+    return fresh_tiling(array.mesh, array.shape) if is_stretched(array) else array._share.tiling

@@ -16,9 +16,10 @@ from .aligning import Elementwise
 from .elementwise import apply_ufunc, has_own_ufuncs
 from .operands import Home
 from .results import destination
-from .shortcuts import usual_call
+from .shortcuts import of_scalar, usual_call
 
-_NUMBERS = (float, int, complex)
+_NUMBERS = frozenset({float, int, complex, np.float64, np.float32, np.int64})
+_SCALAR = Access.SCALAR  # looking an Enum's member up is slow
 
 
 def _watched(function: Function) -> Function:
@@ -37,20 +38,29 @@ def binary_operator(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     """Small arrays in one layout skip the rules, which would cost more than the arithmetic."""
     array, other = (left, right) if type(left) is DistArray else (right, left)
     share = array._share
-    if array._strides is None and type(share) is Share and share.tiling.ndim:
+    if not array._strides and type(share) is Share:
         if type(other) is DistArray:
             twin = other._share
             simple = twin.tiling is share.tiling and twin.device is share.device
-            simple, other = simple and other._strides is None, simple and twin.block
+            simple, other = simple and not other._strides, simple and twin.block
         else:
             simple = type(other) in _NUMBERS
-        if simple and not share.tiling.partial_op:
+        tiling = share.tiling
+        if simple and (not tiling.partial_op if tiling.ndim else tiling.is_replicated):
             first, second = (share.block, other) if array is left else (other, share.block)
             block = share.device.apply_small(ufunc, first, second)
+            if block is not None and tiling.ndim:
+                return DistArray(Share(block, tiling, share.device))
             if block is not None:
-                return DistArray(Share(block, share.tiling, share.device))
+                return DistArray(Share(np.asarray(block), tiling, share.device), None, _SCALAR)
     result = None if open_logs else usual_call(ufunc, (left, right))
     return general_operator(ufunc, left, right) if result is None else result
+
+
+@hook
+def unary_operator(ufunc: np.ufunc, array: DistArray) -> Any:
+    result = of_scalar(ufunc, (array,))
+    return ufunc(array) if result is None else result
 
 
 @hook
@@ -69,7 +79,7 @@ def _repeats(count: Any, sequence: Any) -> bool:
 
 @hook
 def inplace_operator(ufunc: np.ufunc, left: DistArray, right: Any) -> Any:
-    if left._access is Access.SCALAR:
+    if left._access is _SCALAR:
         return NotImplemented  # Python then rebinds the name
     shortcut = _power_shortcut(left, right) if ufunc is np.power else None
     return shortcut(left, out=(left,)) if shortcut else ufunc(left, right, out=(left,))
@@ -82,7 +92,7 @@ def power_operator(ufunc: np.ufunc, left: Any, right: Any) -> Any:
 
 
 def _power_shortcut(base: Any, exponent: Any) -> Any:
-    is_array = type(base) is DistArray and base._access is not Access.SCALAR
+    is_array = type(base) is DistArray and base._access is not _SCALAR
     return power_shortcut(base.dtype, exponent) if is_array else None
 
 

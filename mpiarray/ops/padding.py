@@ -10,10 +10,10 @@ from ..core.array import DistArray
 from ..layout.index import as_slice
 from ..layout.layout import Layout
 from .composing import positions_along
-from .dispatch import implements, plain, unsupported
+from .dispatch import at_hand, implements
 from .joining import Part, joined
 from .operands import Home
-from .results import relocated
+from .results import axis_order, in_order_of, relocated
 from .slicing import along, broadcast_to, flip, moveaxis
 
 Widths = list[list[int]]
@@ -21,7 +21,7 @@ Widths = list[list[int]]
 _COPYING = ("edge", "reflect", "symmetric", "wrap")
 _FEW = 8
 """A border that is wider than this and than the array would be too many copies of it."""
-_STATISTICS = {"maximum": "max", "minimum": "min", "mean": "mean"}
+_STATISTICS = {"maximum": "max", "minimum": "min", "mean": "mean", "median": "median"}
 
 
 @implements(np.pad)
@@ -36,19 +36,21 @@ def pad(
     """The array with a border, evenly split. Collective.
 
     It is one `Alltoallv`, except that ramps, statistics and odd reflections are filled in
-    afterwards, and that copies wider than the array are looked up by index.
-    Mode "median" and functions are not supported.
+    afterwards, and that copies wider than the array are looked up by index. A function is given
+    whole lines, as by `apply_along_axis`.
     """
     home = Home.of((array,), layout)
-    array, options = home.view(array), {name: plain(value) for name, value in kwargs.items()}
-    if callable(mode) or mode == "median":
-        raise unsupported(f"numpy.pad with mode {mode!r}")
-    widths = _widths(plain(pad_width), array.ndim)
+    array, options = home.view(array), {name: at_hand(value) for name, value in kwargs.items()}
+    widths = _widths(at_hand(pad_width), array.ndim)
+    if callable(mode):
+        return relocated(
+            in_order_of(array, _by_function(array, widths, mode, options)), None, layout
+        )
     sample = np.ones([min(length, 2) for length in array.shape], array.dtype)
     np.pad(sample, np.minimum(widths, 1) if array.ndim else 0, mode, **options)
     is_copied = mode in _COPYING and options.get("reflect_type") != "odd" and array.size
     if is_copied and any(max(w) > max(n, _FEW) for w, n in zip(widths, array.shape, strict=True)):
-        return relocated(_looked_up(array, widths, mode), None, layout)
+        return relocated(in_order_of(array, _looked_up(array, widths, mode)), None, layout)
     if is_copied:
         parts = list(_copied_parts(array, widths, mode))
     else:
@@ -56,9 +58,22 @@ def pad(
         parts += _constant_parts(array, widths, options.get("constant_values", 0), home)
     shape = tuple(n + sum(width) for n, width in zip(array.shape, widths, strict=True))
     grown = [axis for axis, width in enumerate(widths) if any(width)]
-    result = joined(parts, shape, grown, array.dtype, home, None, layout, leaders=1)
+    order = axis_order("F" if array.flags.fnc else "C", array.ndim)
+    result = joined(parts, shape, grown, array.dtype, home, None, layout, leaders=1, order=order)
     if not is_copied and mode not in ("constant", "empty") and array.size:
         _fill_borders(result, widths, mode, options)
+    return result
+
+
+def _by_function(array: DistArray, widths: Widths, fill: Any, options: dict[str, Any]) -> DistArray:
+    def filled(line: Any, axis: int) -> Any:
+        line = line.copy()
+        fill(line, tuple(widths[axis]), axis, options)
+        return line
+
+    result: Any = pad(array, widths)
+    for axis in range(array.ndim if result.size else 0):
+        result[...] = np.apply_along_axis(filled, axis, result, axis)
     return result
 
 
@@ -174,7 +189,9 @@ def _border(core: Any, width: int, mode: str, setting: Any) -> Any:
         slope = (core[:1].astype(np.result_type(core.dtype, float)) - setting) / width
         ramp = steps * slope + setting
         return np.floor(ramp) if core.dtype.kind in "iu" else ramp
-    value = getattr(core[: setting and round(setting)], _STATISTICS[mode])(axis=0, keepdims=True)
+    value = getattr(np, _STATISTICS[mode])(
+        core[: setting and round(setting)], axis=0, keepdims=True
+    )
     return np.rint(value) if value.dtype.kind == "f" and core.dtype.kind in "iu" else value
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.array import DistArray
 from ..core.table import takes_boxes
+from .aligning import Elementwise
 from .composing import composed, holds
 from .dispatch import implements, plain
 from .operands import Home, stacked
@@ -47,7 +48,8 @@ def _bounds(a_min: Any, a_max: Any, low: Any, high: Any) -> tuple[Any, Any]:
     if a_min is _UNSET and a_max is _UNSET:
         return None if low is _UNSET else low, None if high is _UNSET else high
     if a_min is _UNSET or a_max is _UNSET:
-        raise TypeError("clip() needs both a_min and a_max, or the keywords min and max")
+        absent = "a_min" if a_min is _UNSET else "a_max"
+        raise TypeError(f"clip() missing 1 required positional argument: {absent!r}")
     if low is not _UNSET or high is not _UNSET:
         raise ValueError("clip() takes a_min and a_max, or min and max, but not both")
     return a_min, a_max
@@ -85,7 +87,7 @@ def nan_to_num(
     if x._share.tiling.partial_op and x.ndim and not copy:
         x[...] = nan_to_num(x, True, nan, posinf, neginf)
         return x
-    x = Home.of((x,)).array(x)[...].copy() if copy or not x.ndim else x
+    x = Home.of((x,)).array(x)[...].copy("K") if copy or not x.ndim else x
     for part in (x.real, x.imag) if x.dtype.kind == "c" else (x,) * (x.dtype.kind == "f"):
         largest = np.finfo(part.dtype).max
         masks = np.isnan(part), part == np.inf, part == -np.inf
@@ -167,4 +169,23 @@ def isreal(x: Any) -> Any:
 @composed(np.iscomplex)
 def iscomplex(x: Any) -> Any:
     """Whether each element's imaginary part is not zero. Collective, as a ufunc."""
-    return x.imag != 0
+    return x.imag != 0 if x.dtype.kind == "c" else np.zeros_like(x, bool)[()]
+
+
+@implements(np.real_if_close)
+@takes_boxes
+def real_if_close(a: Any, tol: float = 100) -> Any:
+    """A view of the real part if every imaginary one is below `tol` roundings. Collective."""
+    if a.dtype.kind != "c":
+        return a
+    limit = np.finfo(a.dtype).eps * tol if tol > 1 else tol
+    return a.real if (abs(a.imag) < limit).all() else a
+
+
+@composed(np.i0)
+def i0(x: Any) -> Any:
+    """The modified Bessel function of the first kind and order 0. Collective, as a ufunc."""
+    home, dtype = Home.of((x,)), np.i0(np.zeros(1, x.dtype)).dtype
+    return Elementwise(home, [x.astype(dtype, copy=False)]).mapped(home.device.xp.i0, dtype, None)[
+        ...
+    ]

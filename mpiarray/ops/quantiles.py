@@ -11,10 +11,12 @@ from ..core.array import DistArray
 from ..layout.split import Split
 from ..rules.reduction import reduced_tiling, terms_tiling
 from .composing import composed, holds, sample_of
-from .dispatch import unsupported
-from .operands import model_tiling
+from .dispatch import at_hand
+from .gathering import take_along_axis
+from .operands import Home, model_tiling
 from .results import destination, relocated
 from .sorting import sorted_lines
+from .summaries import spread_over
 from .warning import warn
 
 Reader = Callable[[Any], Any]
@@ -58,13 +60,46 @@ def _quantiles(read: Reader, count: Any, q: Any, method: str, dtype: Any) -> Any
     return np.where(weight < 0.5, low + (high - low) * near, high - (high - low) * far)
 
 
+def _checked_weights(a: Any, weights: Any, axis: Any) -> Any:
+    weights = spread_over(Home.of((a, weights)).array(weights), a.shape, axis)
+    if holds((weights < 0).any()):
+        raise ValueError("Weights must be non-negative.")
+    return np.broadcast_to(weights, a.shape)
+
+
+def _weighted_places(weights: Any, count: Any, q: Any) -> Any:
+    """For each of `q`, the first element of some weight at which the running share reaches it."""
+    running = weights.cumsum(-1, float)
+    total = running[..., -1:].copy()
+    if holds((~(np.isfinite(total) & (total > 0)) & (count > 0)).any()):
+        raise ValueError("Weights included NaN, inf or were all zero.")
+    shares = running / np.where(count > 0, total, 1)
+    shares = np.where(shares == 0, -1, shares).astype(q.dtype if q.dtype.kind == "f" else float)
+    if shares.ndim == 1 or not q.size:
+        return np.searchsorted(shares.ravel(), q)[(None,) * (shares.ndim - 1)]
+    return np.stack([(shares < fraction).sum(-1) for fraction in q], -1)
+
+
+def _into(out: Any, result: Any) -> Any:
+    """Unlike a reduction, NumPy broadcasts a lone quantile to its `out`."""
+    if np.ndim(out) > result.ndim == 0:
+        result = np.broadcast_to(result, out.shape)
+    return relocated(result, out, None)
+
+
 def _middle(read: Reader, count: Any, dtype: Any) -> Any:
     low, high = read((count - 1) // 2), read(count // 2)
     return np.where(count % 2 == 1, low.astype(dtype), np.stack([low, high]).mean(0))
 
 
 def _statistic(
-    a: Any, axis: Any, keepdims: bool, skips_nan: bool, sample: Any, evaluate: Callable[..., Any]
+    a: Any,
+    axis: Any,
+    keepdims: bool,
+    skips_nan: bool,
+    sample: Any,
+    evaluate: Callable[..., Any],
+    weights: Any = None,
 ) -> Any:
     """`sample` is NumPy's result for one line: it has the dtype, and the shape of `q`."""
     axes = normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)
@@ -76,26 +111,30 @@ def _statistic(
     if not a.size:
         DistArray(target)[...] = sample.flat[0] if sample.size else 0
         return result
-    lines = a.transpose([*kept, *axes]).reshape(*shape, length)
-    (ordered,) = sorted_lines(lines, len(kept), None, with_order=False)
-    values = _of_sorted(ordered, skips_nan, evaluate)
+    lines, *extra = (
+        x.transpose([*kept, *axes]).reshape(*shape, length) for x in (a, weights) if x is not None
+    )
+    ordered, *order = sorted_lines(lines, len(kept), None, with_order=bool(extra))
+    extra = [take_along_axis(x, order[0], -1) for x in extra]
+    values = _of_sorted(ordered, skips_nan, evaluate, *extra)
     DistArray(target)[...] = np.moveaxis(values, -1, 0).reshape(natural.shape)
     return result
 
 
-def _of_sorted(ordered: Any, skips_nan: bool, evaluate: Callable[..., Any]) -> Any:
+def _of_sorted(ordered: Any, skips_nan: bool, evaluate: Callable[..., Any], *weights: Any) -> Any:
     has_nans = ordered.dtype.kind in "fcmM"
     count: Any = np.full((1,) * ordered.ndim, ordered.shape[-1])
     if skips_nan and has_nans:
         count = (~np.isnan(ordered)).sum(-1, keepdims=True)
         if holds((count == 0).any()):
             warn("All-NaN slice encountered")
+        weights = tuple(np.where(np.isnan(ordered), 0, w) for w in weights)
 
     def read(index: Any) -> Any:
         within = np.maximum(np.minimum(index, count - 1), 0)
         return np.take_along_axis(ordered, within.astype(np.intp), -1)
 
-    values = evaluate(read, count)
+    values = evaluate(read, count, *weights)
     if skips_nan or not has_nans:
         return values
     last = read(count)
@@ -120,16 +159,18 @@ def _quantile_function(namesake: Any, scale: int, skips_nan: bool) -> Any:
         *,
         weights: Any = None,
     ) -> Any:
-        if weights is not None:
-            raise unsupported(f"numpy.{namesake.__name__} with weights")
-        q = q.to_numpy() if isinstance(q, DistArray) else q  # no larger than the result
-        sample = np.asarray(namesake(_line_sample(a, axis), q, method=method))
+        q, line = at_hand(q), _line_sample(a, axis)  # q is no larger than the result
+        options = {} if weights is None else {"weights": np.ones(line.shape)}
+        sample = np.asarray(namesake(line, q, method=method, **options))
+        weights = None if weights is None else _checked_weights(a, weights, axis)
         fractions = np.ravel(q if scale == 1 else np.true_divide(q, scale))
 
-        def evaluate(read: Reader, count: Any) -> Any:
-            return _quantiles(read, count, fractions, method, sample.dtype)
+        def evaluate(read: Reader, count: Any, weights: Any = None) -> Any:
+            if weights is None:
+                return _quantiles(read, count, fractions, method, sample.dtype)
+            return read(_weighted_places(weights, count, fractions))
 
-        return relocated(_statistic(a, axis, keepdims, skips_nan, sample, evaluate), out, None)
+        return _into(out, _statistic(a, axis, keepdims, skips_nan, sample, evaluate, weights))
 
     return _declared(function, namesake)
 

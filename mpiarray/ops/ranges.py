@@ -16,13 +16,15 @@ from ..core.table import takes_boxes
 from ..devices import HOST, Block, Device
 from ..devices.base import DType
 from ..layout.boxes.mosaic import Mosaic
-from ..layout.layout import Layout
+from ..layout.layout import Layout, layout_of
 from ..layout.region import Region, ShapeLike, as_shape, shape_of, size_of
 from ..layout.tiling import Tiling
 from .callbacks import call_alone
 from .creation import empty, fill_blocks, fill_in_chunks, tiling_of
 from .custom import common_dtype
 from .dispatch import creator, known, plain
+from .operands import Home, stacked
+from .placing import fresh_tiling
 from .results import new_array
 
 
@@ -59,6 +61,8 @@ def arange(
 
 def _as_ticks(start: Any, stop: Any, step: Any, dtype: Any) -> tuple[int, int, int, DType]:
     """A range of dates or durations as integers, and the dtype that counts in those."""
+    if start is not None and np.asarray(start).dtype.kind == "i" and np.dtype(dtype).kind == "M":
+        start = np.array(start, dtype)[()]  # so many ticks since 1970
     if start is None:
         start = np.arange(0, step=step, dtype=dtype or np.asarray(stop).dtype).dtype.type(0)
     probe = np.arange(start, start, step, dtype=dtype)
@@ -113,9 +117,16 @@ def linspace(
     layout: Layout | None = None,
     device: str | None = None,
 ) -> Any:
-    """`num` evenly spaced values, bit for bit those of NumPy. No communication."""
-    start, stop = (np.asarray(end) if isinstance(end, DistArray) else end for end in (start, stop))
-    num = operator.index(num)
+    """`num` evenly spaced values, bit for bit those of NumPy.
+
+    No communication, unless an end is a sharded array.
+    """
+    num, (start, stop) = operator.index(num), map(_plain_if_replicated, (start, stop))
+    if isinstance(start, DistArray) or isinstance(stop, DistArray):
+        values, step = _between_arrays(start, stop, num, endpoint, dtype, axis)
+        values = values if device is None else values.to_device(device)
+        values = values if layout is None else values.redistribute(layout)
+        return (values, step) if retstep else values
     work = np.linspace(start, stop, min(num, 0)).dtype
     start, stop = np.broadcast_arrays(np.asarray(start, work), np.asarray(stop, work))
     axis = normalize_axis_index(axis, start.ndim + 1)
@@ -144,6 +155,36 @@ def linspace(
 
     fill_in_chunks(array, write)
     return (array, step) if retstep else array
+
+
+def _plain_if_replicated(end: Any) -> Any:
+    end = stacked(end)
+    return (
+        np.asarray(end) if isinstance(end, DistArray) and end._share.tiling.is_replicated else end
+    )
+
+
+def _between_arrays(
+    start: Any, stop: Any, num: int, endpoint: bool, dtype: Any, axis: int
+) -> tuple[Any, Any]:
+    """`linspace` as elementwise work, and its step."""
+    home = Home.of((start, stop))
+    work = np.linspace(home.sample(start), home.sample(stop), min(num, 0)).dtype
+    start, stop = (home.array(end).astype(work) for end in (start, stop))
+    intervals, delta = num - 1 if endpoint else num, stop - start
+    step: Any = delta / intervals if intervals > 0 else np.nan
+    index = arange(
+        num, dtype=work, device=home.device.name, layout=layout_of(fresh_tiling(home.mesh, (num,)))
+    )
+    index = index[(slice(None), *[None] * delta.ndim)]
+    if intervals > 0 and not (step.has_values and (step == 0).any()):
+        values = index * step + start
+    else:  # a step that underflows must be applied in two parts
+        values = index / max(intervals, 1) * delta + start
+    if endpoint and num > 1:
+        values[-1, ...] = stop
+    values = np.floor(values) if dtype is not None and np.dtype(dtype).kind in "iu" else values
+    return np.moveaxis(values, 0, axis).astype(work if dtype is None else dtype, copy=False), step
 
 
 @creator

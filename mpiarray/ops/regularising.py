@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core import box_views
-from ..core.array import DistArray
+from ..core.array import Access, DistArray
 from ..core.table import Function, hook, is_boxed
 from ..core.transfer import moved
 from ..layout.layout import has_boxes
@@ -57,6 +57,8 @@ def through_default_layout(
     given.update(_unordered(getattr(function, "ignores_order", ()), given))
     copies: dict[int, DistArray] = {}
     given.update({name: _regular(value, copies) for name, value in given.items()})
+    for copy in copies.values():  # a write to a view of it would not reach the original
+        copy._access = Access.WRITABLE if copy is given.get(written) else Access.READ_ONLY
     with late_layout.mesh if late_layout else nullcontext():
         result = function(*call.args, **call.kwargs)
     if is_boxed(target):

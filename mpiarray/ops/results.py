@@ -1,9 +1,11 @@
 """Where results go: fresh arrays, `out=` and `layout=`."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._refusals import refusal
 from ..comm.mesh import is_connected
 from ..comm.opening import open_device
 from ..core.array import Access, DistArray
@@ -22,6 +24,7 @@ from ..layout.strides import Order, dense_strides, memory_order
 from ..layout.tiling import Tiling, replicated
 from ..rules.reduction import reduced_tiling
 from .operands import Home, writable_share
+from .placing import spread_if_grown
 
 
 class Destination(NamedTuple):
@@ -74,7 +77,11 @@ def destination(
 ) -> Destination:
     """`out`, or a fresh array in `layout`, or else in the result's `natural` tiling."""
     if out is None:
-        tiling = natural if layout is None else geometry_for(layout, natural.shape)
+        tiling = (
+            spread_if_grown(natural, dtype)
+            if layout is None
+            else geometry_for(layout, natural.shape)
+        )
         array = new_array(tiling, dtype, device, order)
         return Destination(array._share, array if tiling.ndim else as_result(array._share))
     share = _out_share(out, natural, device)
@@ -89,10 +96,8 @@ def _out_share(out: Any, natural: Tiling | Mosaic, device: Device) -> Share:
     if not (isinstance(out, np.ndarray) or is_gpu_array(out)):
         raise TypeError(f"out must be an array, not {type(out).__name__}")
     if not natural.is_replicated:
-        raise TypeError(
-            "a plain array can take only a replicated result; "
-            "make the output a DistArray, or gather the result with to_numpy()"
-        )
+        advice = "make the output a DistArray, or gather the result with to_numpy()"
+        raise refusal(TypeError(f"a plain array can take only a replicated result; {advice}"))
     if is_gpu_array(out):
         return Home(natural.grid, device).share(out)
     if not out.flags.writeable:
@@ -152,3 +157,17 @@ def _load(target: Share, source: Share) -> None:
     source.device.require_values()
     for into, block in zip(target.blocks, source.blocks, strict=True):
         target.device.load(into, source.readable(block, target.device))
+
+
+def in_order_of(model: DistArray, result: DistArray) -> DistArray:
+    """`result` in Fortran's order if `model` has only that, and else in C order."""
+    return result.astype(result.dtype, "F" if model.flags.fnc else "C", copy=False)
+
+
+def common_order(order: str | None, inputs: Sequence[Any], result: Tiling | Mosaic) -> Order | None:
+    """Like NumPy, keep the order that the operands have in common."""
+    full = [x for x in inputs if isinstance(x, DistArray) and x.shape == result.shape]
+    orders = {memory_order(result.shape, array._strides) for array in full}
+    if order == "K":
+        return orders.pop() if len(orders) == 1 else None
+    return axis_order(order, result.ndim, full[0] if len(orders) == 1 else None)

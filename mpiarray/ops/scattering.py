@@ -12,10 +12,11 @@ from ..core.table import hook, regularised, takes_boxes
 from .advanced import Selection, is_advanced
 from .assignment import assignable, broadcastable
 from .dispatch import extension, implements, plain
+from .editing import repeated_to
 from .gathering import AlongAxis, checked_flat, cropped_to, flat_key
 from .operands import Home, plain_array, unstretched, writable_share
 from .regularising import changes
-from .reshaping import ravel, tile
+from .reshaping import ravel
 from .results import assign
 
 
@@ -78,10 +79,9 @@ def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
         values = ravel(assignable(v, target, None))
         if not values.size:
             return
-        if 1 < values.size < ind.size:
-            values = tile(values, -(-ind.size // values.size))
+        values = values if values.size == 1 else repeated_to(values, ind.size)
         target = target if target.ndim else target[None]
-        target[flat_key(ravel(ind), target.shape, mode, home)] = values[: ind.size]
+        target[flat_key(ravel(ind), target.shape, mode, home)] = values
 
 
 @implements(np.put_along_axis)

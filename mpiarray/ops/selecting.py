@@ -18,7 +18,17 @@ from .advanced import copy_where, nonzero_of
 from .aligning import Elementwise
 from .assignment import assignable, broadcastable
 from .dispatch import implements, plain
-from .operands import SCALARS, Home, as_mask, plain_array, unstretched, writable_share
+from .editing import repeated_to
+from .operands import (
+    SCALARS,
+    Home,
+    as_mask,
+    plain_array,
+    stacked,
+    truth_of,
+    unstretched,
+    writable_share,
+)
 from .reshaping import ravel
 from .results import assign, destination, relocated
 from .slicing import along
@@ -42,7 +52,7 @@ def nonzero(a: DistArray) -> tuple[DistArray, ...]:
 
 
 def _truth(a: DistArray) -> Share:
-    return Home.of((a,)).values(a.astype(bool, copy=False))
+    return Home.of((a,)).values(truth_of(a))
 
 
 @implements(np.where)
@@ -92,6 +102,7 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
 
     It also crosses between meshes whose ranks differ, collectively over their common parent.
     """
+    src = stacked(src)
     if _crosses(src, dst) or _crosses(where, dst):
         _copy_across(dst, src, casting, where)
         return
@@ -121,9 +132,25 @@ def putmask(a: Any, /, mask: Any, values: Any) -> None:
     if mask.size != a.size:
         raise ValueError("putmask: mask and data must be the same size")
     if values.size > 1:
-        values = np.tile(values, -(-a.size // values.size))[: a.size].reshape(a.shape)
+        values = repeated_to(values, a.size).reshape(a.shape)
     if values.size:
         copyto(a, values, "unsafe", mask.reshape(a.shape))
+
+
+@implements(np.place)
+@takes_boxes
+def place(arr: Any, mask: Any, vals: Any) -> None:
+    """Assign the first of `vals`, repeated as needed, where `mask` holds. Collective."""
+    if not hasattr(arr, "flags"):
+        raise TypeError(f"argument 1 must be an array, not {type(arr).__name__}")
+    mask = Home.of((arr, mask, vals)).array(mask).astype(bool, copy=False)
+    values = ravel(assignable(vals, arr, None))
+    if mask.size != arr.size:
+        raise ValueError("place: mask and data must be the same size")
+    if count := int(mask.sum()):
+        if not values.size:
+            raise ValueError("Cannot insert from an empty array!")
+        arr[mask.reshape(arr.shape)] = repeated_to(values, count)
 
 
 def _crosses(value: Any, dst: Any) -> bool:

@@ -15,7 +15,10 @@ from .operands import Home
 
 def _made_whole(namesake: Any) -> Any:
     def make(*args: Any, layout: Layout | None = None, device: str | None = None, **kw: Any) -> Any:
-        return asarray(namesake(*known(args), **kw), layout=layout, device=device)
+        whole = namesake(*known(args), **kw)
+        if type(whole) is list:  # columns, each with its own dtype
+            return [asarray(column, layout=layout, device=device) for column in whole]
+        return asarray(whole, layout=layout, device=device)
 
     make.__name__ = make.__qualname__ = namesake.__name__
     make.__doc__ = f"`asarray` of `numpy.{namesake.__name__}`, which every rank first makes whole."

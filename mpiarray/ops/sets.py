@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..core.array import DistArray
-from .composing import composed
+from .composing import composed, sample_of
 from .dispatch import implements
 from .operands import Home
 from .sorting import lexsort, sort, sorted_lines
@@ -123,6 +123,7 @@ def isin(
     kind: str | None = None,
 ) -> Any:
     """Whether each element is among `test_elements`. Collective: a `sort` and a `searchsorted`."""
+    np.isin(sample_of(element), sample_of(test_elements), kind=kind)  # type: ignore[arg-type]
     table: Any = sort(test_elements, axis=None)
     if not table.size:
         return np.full_like(element, invert, bool)
@@ -144,6 +145,14 @@ def setdiff1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
     """The distinct elements of `ar1` that are not in `ar2`. Collective."""
     values = ar1.ravel() if assume_unique else unique(ar1)
     return values[isin(values, ar2, invert=True)]
+
+
+@composed(np.setxor1d, arrays=2)
+def setxor1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
+    """The distinct elements that are in just one of the arrays, in order. Collective."""
+    both = np.concatenate([a if assume_unique else unique(a) for a in (ar1, ar2)], axis=None)
+    values, counts = unique(both, return_counts=True, equal_nan=False)
+    return values[counts == 1]
 
 
 @implements(np.intersect1d)

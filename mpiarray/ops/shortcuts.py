@@ -9,18 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..comm.recording import dry_runs
-from ..core.array import Access, DistArray
+from ..comm.settings import WATCHES_CALLS
+from ..core.array import NUMBERS, Access, DistArray
 from ..core.blockwise import Kernel, blockwise, cell_by_cell, cutting_for, is_near
 from ..core.share import Share
-from ..devices import Device
+from ..devices import HOST, Device
 from ..devices.base import DType
 from ..layout.caching import cached
 from ..layout.cells import Cutting
 from ..layout.strides import Strides, memory_order
 from ..layout.tiling import Tiling
 from ..rules.elementwise import elementwise_rule, output_rule
+from .placing import is_automatic_call
 
 _WEAK = frozenset({bool, float, complex})
+_WRITABLE, _SCALAR = Access.WRITABLE, Access.SCALAR  # looking an Enum's member up is slow
 
 Form = tuple[Tiling, DType, Strides | None, Device]
 """Of an array. A scalar's form is its type; but an integer's is itself, since it may not fit."""
@@ -32,6 +35,22 @@ class _Recipe(NamedTuple):
     device: Device
     cutting: Cutting | None
     kernel: Kernel
+    is_grown: bool
+    """Whether the result is larger than each operand."""
+
+
+def of_scalar(ufunc: np.ufunc, inputs: Sequence[Any]) -> DistArray | None:
+    """The result for one of our scalars on the host, alone or after a number; else None."""
+    scalar = inputs[-1]
+    if type(scalar) is not DistArray or scalar._access is not _SCALAR or WATCHES_CALLS:
+        return None
+    share = scalar._share
+    if share.device is not HOST or not (
+        len(inputs) == 1 or (len(inputs) == 2 and type(inputs[0]) in NUMBERS)
+    ):
+        return None
+    block = np.asarray(ufunc(*inputs[:-1], share.block))
+    return DistArray(Share(block, share.tiling, HOST), None, _SCALAR)
 
 
 def usual_call(ufunc: np.ufunc, inputs: Sequence[Any], out: Any = None) -> DistArray | None:
@@ -53,13 +72,15 @@ def usual_call(ufunc: np.ufunc, inputs: Sequence[Any], out: Any = None) -> DistA
     recipe = _recipe(ufunc, None, *forms)
     if recipe is None:
         return None
-    tiling, dtype, device, cutting, kernel = recipe
+    tiling, dtype, device, cutting, kernel, is_grown = recipe
+    if is_grown and is_automatic_call():
+        return None
     block = device.empty(tiling.local_shape, dtype)
     if cutting is not None:
         cell_by_cell(kernel, cutting, values, (block,), device)
     elif block.size:
         kernel(values, (block,))
-    return DistArray(Share(block, tiling, device))
+    return DistArray(Share(block, tiling, device), None, _WRITABLE if tiling.ndim else _SCALAR)
 
 
 def _into(out: Any, ufunc: np.ufunc, inputs: Sequence[Any], forms: list[Any]) -> DistArray | None:
@@ -87,14 +108,17 @@ def _recipe(ufunc: np.ufunc, out: Form | None, *forms: Any) -> _Recipe | None:
     device.check_ufunc(ufunc, samples, {})
     signature = tuple((tiling, dtype.itemsize) for tiling, dtype, _, _ in arrays)
     result = elementwise_rule(signature, ()).result if out is None else out[0]
-    if not result.ndim or output_rule(signature, (), result, dtype.itemsize).result is not result:
+    if not (result.ndim or result.is_replicated):
+        return None
+    if output_rule(signature, (), result, dtype.itemsize).result is not result:
         return None
     device.check_dtype(dtype)
     if not all(is_near(tiling, result) for tiling, _ in signature):
         return None
     operands = ((form[0], form[1].itemsize) if type(form) is tuple else None for form in forms)
     kernel = device.kernel_for(ufunc, result.local_shape)
-    return _Recipe(result, dtype, device, cutting_for(result, *operands), kernel)
+    is_grown = all(tiling.size < result.size for tiling, _ in signature)
+    return _Recipe(result, dtype, device, cutting_for(result, *operands), kernel, is_grown)
 
 
 def _is_usual(form: Form, first: Form) -> bool:

@@ -6,8 +6,10 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from ..comm.mesh import channel_along
 from ..comm.recording import call_as
 from ..core.array import DistArray
+from ..core.table import takes_automatic
 from ..devices import HOST
 from ..layout.grid import Grid
 from ..layout.tiling import owned_by
@@ -15,6 +17,7 @@ from .operands import Home
 from .results import new_array
 
 
+@takes_automatic
 def show(
     *values: Any,
     sep: str | None = " ",
@@ -33,6 +36,16 @@ def show(
     texts = [next(summaries) if isinstance(value, DistArray) else value for value in values]
     # The others print too, so that a bad argument raises on all.
     print(*texts, sep=sep, end=end, file=file if mesh.rank == 0 else io.StringIO(), flush=flush)
+
+
+def summary_for_all(array: DistArray) -> str:
+    """What `show` would print, on every rank. Collective."""
+
+    def agreed(array: DistArray) -> str:
+        text = _summary(array)
+        return channel_along(array.mesh).poll(lambda: text if array.mesh.rank == 0 else "")[0]
+
+    return call_as("str", agreed, (array,), {})
 
 
 def _home_of(arrays: list[DistArray]) -> Grid:

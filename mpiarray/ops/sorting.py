@@ -13,9 +13,10 @@ from ..core.table import takes_boxes
 from ..core.transfer import moved, transfer, transferred
 from ..rules.lines import evened_along, with_whole_lines
 from .composing import composed
-from .dispatch import implements, plain
+from .dispatch import at_hand, implements
 from .gathering import take_along_axis
 from .operands import Home, miniature, model_tiling
+from .results import in_order_of
 
 
 def sorted_lines(a: DistArray, axis: int, kind: str | None, with_order: bool) -> list[DistArray]:
@@ -88,7 +89,7 @@ def sort(
     step = -1 if descending else 1
     method = "stable" if stable or descending or kind in ("stable", "mergesort") else None
     (result,) = sorted_lines(_directed(keys, axis, step), axis, method, with_order=False)
-    result = _as_input(_directed(result, axis, step), keys, axis)
+    result = in_order_of(keys, _as_input(_directed(result, axis, step), keys, axis))
     return result if order is None else result.view(a.dtype)
 
 
@@ -114,6 +115,12 @@ def _directed(a: Any, axis: int, step: int) -> Any:
     return a if step == 1 else np.flip(a, axis)
 
 
+@composed(np.sort_complex)
+def sort_complex(a: Any) -> DistArray:
+    """`sort`, as complex numbers. Collective."""
+    return sort(a).astype(np.sort_complex(np.zeros(1, a.dtype)).dtype, copy=False)
+
+
 @composed(np.partition)
 def partition(
     a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
@@ -134,7 +141,7 @@ def argpartition(
 
 def _check_kth(a: DistArray, kth: Any, axis: int | None) -> None:
     length = a.size if axis is None else a.shape[normalize_axis_index(axis, a.ndim)]
-    places = np.asarray(plain(kth))
+    places = np.asarray(at_hand(kth))
     if places.dtype.kind not in "iu":
         raise TypeError("Partition index must be integer")
     if a.size and ((places < -length) | (places >= length)).any():

@@ -1,6 +1,6 @@
 """What the Array API standard asks for besides functions of arrays: inspection and DLPack."""
 
-import sys
+import importlib
 from types import ModuleType
 from typing import Any
 
@@ -43,10 +43,10 @@ class __array_namespace_info__:
 
 
 @hook
-def array_namespace(api_version: str | None) -> ModuleType:
+def array_namespace(api_version: str | None, is_automatic: bool) -> ModuleType:
     if api_version not in (None, *API_VERSIONS):
         raise ValueError(f"version {api_version!r} of the Array API standard is not supported")
-    return sys.modules[__name__.partition(".")[0]]
+    return importlib.import_module("mpiarray.numpy" if is_automatic else "mpiarray")
 
 
 @creator

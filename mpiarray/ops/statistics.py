@@ -69,7 +69,7 @@ def var(
         raise ValueError("ddof and correction can't be provided simultaneously.")
     a = Home.of((a, out, where, mean), layout).array(a)
     freedom = _count(a, axis, keepdims, where) - plain(ddof if correction is None else correction)
-    _warn_unless_positive(freedom, "Degrees of freedom <= 0 for slice")
+    _warn_unless_positive(freedom, "Degrees of freedom <= 0 for slice.")
     dtype = _float_for_integers(a, dtype)
     if mean is None:
         total = sum(a, axis, dtype, keepdims=True, where=where)

@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ..core.table import takes_boxes
 from .composing import composed, holds
 from .dispatch import implements, plain
-from .operands import Home
+from .operands import Home, truth_of
 from .warning import warn
 
 
@@ -24,7 +24,7 @@ def average(
         result = a.mean(axis, keepdims=keepdims)
         scale = result.dtype.type(a.size / max(result.size, 1))
     else:
-        weights = _spread_over(home.array(weights), a.shape, axis)
+        weights = spread_over(home.array(weights), a.shape, axis)
         dtype = np.result_type(a, weights, *["f8"] * (a.dtype.kind in "biu"))
         scale = weights.sum(axis, dtype, keepdims=keepdims)
         if holds((scale == 0).any()):
@@ -33,14 +33,16 @@ def average(
     return (result, np.full_like(result, scale)[()]) if returned else result
 
 
-def _spread_over(weights: Any, shape: tuple[int, ...], axis: Any) -> Any:
+def spread_over(weights: Any, shape: tuple[int, ...], axis: Any) -> Any:
     if weights.shape == shape:
         return weights
     if axis is None:
         raise TypeError("Axis must be specified when shapes of a and weights differ.")
     axes = normalize_axis_tuple(axis, len(shape))
     if weights.shape != tuple(shape[i] for i in axes):
-        raise ValueError("Shape of weights must be consistent with shape of a along the axis.")
+        raise ValueError(
+            "Shape of weights must be consistent with shape of a along specified axis."
+        )
     key = tuple(slice(None) if i in axes else None for i in range(len(shape)))
     return weights.transpose(np.argsort(axes))[key]
 
@@ -54,7 +56,7 @@ def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> An
 @composed(np.count_nonzero)
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     """How many elements are not zero. Collective: one `sum`."""
-    return a.astype(bool, copy=False).sum(axis, np.intp, keepdims=keepdims)
+    return truth_of(a).sum(axis, np.intp, keepdims=keepdims)
 
 
 @composed(np.cov)

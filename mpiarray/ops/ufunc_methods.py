@@ -1,4 +1,4 @@
-"""`ufunc.reduce`, `ufunc.accumulate` and `ufunc.outer`."""
+"""`ufunc.reduce`, `accumulate`, `reduceat` and `outer`."""
 
 from typing import Any
 
@@ -8,12 +8,13 @@ from numpy.lib.array_utils import normalize_axis_index
 from ..core.array import DistArray
 from ..core.share import Share
 from ..core.table import operation, takes_boxes
-from ..devices.monoids import OPS
+from ..devices.monoids import OPS, is_associative
 from ..rules.reduction import reduced_tiling, terms_tiling
+from .composing import holds, positions_along
 from .dispatch import plain, unsupported
 from .operands import Home, miniature
 from .reductions import Axes, reduce, reduced_axes
-from .results import deliver
+from .results import deliver, relocated
 from .scans import scan
 from .slicing import along
 
@@ -69,6 +70,45 @@ def ufunc_accumulate(
     found = ufunc.accumulate(miniature(share), axis, dtype or getattr(out, "dtype", None)).dtype
     axis = normalize_axis_index(axis or 0, share.tiling.ndim)
     return deliver(scan(ufunc, share, axis, found), found, out)
+
+
+@operation
+def ufunc_reduceat(
+    ufunc: np.ufunc, array: Any, indices: Any, axis: int = 0, dtype: Any = None, out: Any = None
+) -> Any:
+    """Start each result with its slice's first element, and send it the others."""
+    home = Home.of((array, indices, out))
+    array, starts = (
+        home.array(array),
+        home.array(indices if hasattr(indices, "dtype") else np.array(indices, np.intp)),
+    )
+    sample = np.ones((1,) * array.ndim, array.dtype)
+    first = np.zeros((1,) * starts.ndim, starts.dtype)
+    found = ufunc.reduceat(sample, first, axis, dtype or getattr(out, "dtype", None)).dtype
+    axis, starts = normalize_axis_index(axis, array.ndim), starts.astype(np.intp)
+    if holds(((starts < 0) | (starts >= array.shape[axis])).any()):
+        raise IndexError(
+            f"an index is out-of-bounds in {ufunc.__name__}.reduceat [0, {array.shape[axis]})"
+        )
+    if ufunc not in OPS and not is_associative(ufunc, found):
+        raise unsupported(f"numpy.{ufunc.__name__}.reduceat, which depends on the order,")
+    # One at a time, single precision would lose more than NumPy's pairwise sums do.
+    work = np.promote_types(found, float) if ufunc is np.add and found.kind in "fc" else found
+    result = array.take(starts, axis).astype(found, copy=False).astype(work, copy=False)
+    if starts.size:
+        segments, sources = _later_elements(starts, array, axis)
+        values = array.take(sources, axis).astype(found, copy=False)
+        ufunc.at(result, along(axis, segments), values.astype(work, copy=False))
+    return relocated(result.astype(found, copy=False), out, None)
+
+
+def _later_elements(starts: Any, array: DistArray, axis: int) -> tuple[Any, Any]:
+    """Of each element that follows a slice's first, the slice's number and its own index."""
+    counts = np.maximum(np.append(starts[1:], array.shape[axis]) - starts - 1, 0)
+    ends = counts.cumsum()
+    places = positions_along(array, axis, int(ends[-1]))
+    segments = np.searchsorted(ends, places, "right")
+    return segments, places + (starts + 1 + counts - ends)[segments]
 
 
 @operation

@@ -1,11 +1,16 @@
 """How to split an array when nothing else decides."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from ..layout.caching import cached
 from ..layout.grid import Grid
 from ..layout.region import Shape
 from ..layout.tiling import Tiling, replicated
+
+_SHORT = 28
+_FIRST_STEP = 1.35
+"""Its doublings, such as 346, 692 and 1,383, keep several cells away from every round length."""
 
 
 @cached
@@ -26,4 +31,30 @@ def spread(tiling: Tiling, mesh_axes: Iterable[int], axes: Sequence[int]) -> Til
         axis = next(axis for axis in free if 4 * tiling.shape[axis] >= longest)
         split = tiling.splits[axis].nested(mesh_axis, tiling.grid.shape[mesh_axis])
         tiling = tiling.with_split(axis, split)
+    return tiling
+
+
+def rounded_down(length: int) -> int:
+    """One value for all the lengths within a factor of two that are taken to be alike."""
+    if length < _SHORT:
+        return length
+    return max(math.ceil(_FIRST_STEP * 2 ** math.floor(math.log2(length / _FIRST_STEP))), _SHORT)
+
+
+@cached
+def automatic_tiling(grid: Grid, shape: Shape) -> Tiling:
+    """The default for automatic arrays: each mesh axis splits the first long axis that has a part
+    for each of its ranks, or else the one with most room.
+
+    Lengths count only roughly, so that the arrays of a staggered grid are split alike.
+    """
+    tiling, room = replicated(grid, shape), list(map(rounded_down, shape))
+    for mesh_axis, parts in enumerate(grid.shape if shape else ()):
+        unsplit = [axis for axis, split in enumerate(tiling.splits) if not split.mesh_axes]
+        fitting = [axis for axis in unsplit if room[axis] >= parts]
+        longest = max((room[axis] for axis in fitting), default=0)
+        least = max(longest / 4.1, min(longest, _SHORT))
+        axis = next((a for a in fitting if room[a] >= least), room.index(max(room)))
+        tiling = tiling.with_split(axis, tiling.splits[axis].nested(mesh_axis, parts))
+        room[axis] //= parts
     return tiling

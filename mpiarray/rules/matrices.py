@@ -6,6 +6,7 @@ has a rank repeat another's work: each result is computed once, and then copied.
 
 import math
 
+from .._refusals import refusal
 from ..layout.caching import cached
 from ..layout.grid import Grid
 from ..layout.placements import Owner
@@ -48,11 +49,12 @@ def _has_one_for_each_rank(tiling: Tiling) -> bool:
 
 def check_gatherable(name: str, tiling: Tiling) -> None:
     if is_split(tiling) and max(tiling.shape[-2:]) > MAX_SIDE:
-        raise ValueError(
+        error = ValueError(
             f"{name} needs the whole {tiling.shape[-2]} x {tiling.shape[-1]} matrix on one rank, "
             f"and a sharded one is gathered only if no side exceeds {MAX_SIDE}. If it fits, "
             "redistribute it to Replicate or Owner, or split a stack on its batch axes"
         )
+        raise refusal(error)
 
 
 def takes_tree(name: str, tiling: Tiling) -> bool:

@@ -189,8 +189,8 @@ def test_bad_arguments(folder):
     x = spread(sample((4, 3)), "rows")
     with pytest.raises(TypeError, match="open file"):
         np.save(io.BytesIO(), x)
-    with pytest.raises(ValueError, match="npz archive"):
-        mpa.load(folder / "a.npz")
+    with pytest.raises(ValueError, match="npz archive, which savez writes"):
+        mpa.save(folder / "a.npz", x)
     with pytest.raises(ValueError, match="dataset= is for"):
         mpa.save(folder / "a.npy", x, dataset="u")
     with pytest.raises(TypeError, match="Python objects"):

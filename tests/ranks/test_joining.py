@@ -139,5 +139,4 @@ def test_pad_errors():
         assert agree(lambda x, a=args, o=options: np.pad(x, *a, **o), arrays) is None
     agree(lambda x: np.pad(x, {-1: (1, 2)}), arrays)
     assert np.pad(arrays[1], 1, "empty").shape == (6, 5)
-    with pytest.raises(TypeError, match="pad with mode 'median' is not supported"):
-        np.pad(arrays[1], 1, "median")
+    agree(lambda x: np.pad(x, 1, "median"), arrays, fails=False)

@@ -97,9 +97,7 @@ def test_conversions_of_arrays_follow_numpy(kind):
     [
         (np.packbits, "numpy.packbits"),
         (mpa.packbits, "numpy.packbits"),
-        (lambda x: np.linspace(x, x), "numpy.linspace"),
-        (mpa.linalg.tensorinv, "numpy.linalg.tensorinv"),
-        (lambda x: np.add.reduceat(x, [0]), "numpy.add.reduceat"),
+        (lambda x: np.polyadd(x[0], x[1]), "numpy.polyadd"),
     ],
 )
 def test_unsupported_functions_are_named(call, name):

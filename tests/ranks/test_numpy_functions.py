@@ -2,6 +2,7 @@
 
 # ruff: noqa: E501
 
+import pickle
 import warnings
 
 import numpy as np
@@ -67,10 +68,23 @@ np.interp(b, np.arange(7) - 3, np.where(v > 0, np.inf, v)), np.hypot.reduce(b[:1
 np.clip(n.astype("u1"), 300, n + 400), np.choose(n % 3, [a, 5, v]), np.choose(n, [1, 2], mode="wrap")
 np.putmask(a, n > 1, v[:4]), np.putmask(n, b > 0, 9), np.nan_to_num(a, False, 5), np.delete(b, range(0, 42, 2))
 a[n[:0] > 0], a[:, v[:0] > 0], a[n[:, :0] > 0]
+np.ediff1d(a), np.ediff1d(n, n[0], [1, 2]), np.ediff1d(v[:1], to_begin=v), np.resize(a, (5, 11)), np.resize(n, 3), np.resize(v[:0], (2, 2))
+np.dsplit(np.dstack([a, b]), 2)[1], np.rollaxis(np.stack([a, b]), 2), np.rollaxis(a, 0, 2), np.sort_complex(n), np.sort_complex(v * 1j)
+np.i0(b), np.i0(n), np.apply_over_axes(np.sum, np.stack([b, b]), [0, -1]), np.apply_over_axes(np.max, b, 1), (n % 2).choose([a, v])
+np.pad(b, (1, 2), "median"), np.pad(n, 2, "median", stat_length=(2, 3)), np.pad(v, 3, "median")
+np.linalg.tensorinv((b[:4, :4] + 30 * np.eye(4)).reshape(2, 2, 4)), np.linalg.tensorsolve((b[:, :6] + 30 * np.eye(6)).reshape(2, 3, 6), b[:2, :3])
+np.quantile(b, [0, 0.3, 1], 1, weights=n + 1, method="inverted_cdf"), np.percentile(b, [[25, 50]], weights=n, method="inverted_cdf")
+np.nanquantile(a, 0.5, 1, weights=n + 1, method="inverted_cdf", keepdims=True), np.quantile(a, 0.5, 0, weights=n[:, 0] + 1, method="inverted_cdf")
+b.getfield("i4", 4), (b + 1j * v).getfield(float, 8)
 a.flat[::8], n.flat[5], a.flat.__setitem__(np.s_[::8], [1, 2])
 """.strip().splitlines()
 
 DYNAMIC = """
+np.add.reduceat(b, [0, 4, 1, 5]), np.maximum.reduceat(a, n[0], 1), np.add.reduceat(n.astype("i1"), [5, 2, 2], 1), np.logical_or.reduceat(v > 0, [0, 3])
+np.multiply.reduceat(v, []), np.add.reduceat(v.astype("f4"), np.arange(7)), np.add.reduceat(b, [1, 3], out=a[:2]), np.bitwise_xor.reduceat(n, [0, 2])
+np.trim_zeros(np.pad(v, (3, 2))), np.trim_zeros(np.pad(n, 2), "b"), np.trim_zeros(np.pad(n, 1), axis=1), np.trim_zeros(0 * v)
+np.setxor1d(n, v), np.setxor1d(a, b), np.place(a, n > 1, v[:3]), np.place(n, b > 99, []), np.real_if_close(b + 1e-20j), np.real_if_close(b + 1j)
+np.histogram(b, "doane"), np.histogram(b**2, "stone"), np.histogram_bin_edges(n, "doane"), np.histogram(0 * v, "stone")
 np.bincount(n.ravel()), np.bincount(n[0], v, 9), np.bincount(n[0, :0], minlength=2)
 np.histogram(b, "auto"), np.histogram(n, "fd"), np.histogram_bin_edges(b, "scott", (0, 3))
 np.argwhere(b > 1), np.argwhere(v[0, ...]), np.extract(n, a), np.delete(v, n[0]), np.insert(v, n[0], v)
@@ -87,6 +101,9 @@ np.nanargmax(a * np.nan); np.average(a, weights=v); np.average(v, weights=0 * v)
 np.cov(b, fweights=v); np.histogram(a); np.histogram(b, [2, 1]); np.histogram(b, 0); np.bincount(v)
 np.bincount(n[0] - 9); np.clip(a, 1); np.select([a], [b]); np.delete(v, 7); np.delete(v, [0.5])
 np.insert(n.astype("u1"), 1, -1); np.insert(v, 8, 0); np.unravel_index(n, (1, 2)); np.sqrt.reduce(a); np.maximum.reduce(a[:0])
+np.ediff1d(n, 0.5); np.resize(a, -1); np.dsplit(a, 1); np.rollaxis(a, 2); np.i0(v * 1j); np.trim_zeros(v, "x"); np.place(a, v > 0, 1); np.place(a, n > 0, [])
+np.add.reduceat(v, [7]); np.add.reduceat(v, [-1]); np.add.reduceat(v, [[0]]); np.linalg.tensorinv(a, 1); np.linalg.tensorsolve(a, v); np.quantile(b, 0.5, weights=n)
+np.quantile(b, 0.5, weights=-n, method="inverted_cdf"); np.quantile(b, 0.5, weights=0 * n, method="inverted_cdf"); np.quantile(b, 0.5, weights=v, method="inverted_cdf")
 np.cumulative_sum(a); np.hypot.accumulate(a, 2); np.fliplr(v); np.quantile(a, 0.5, method="best")
 """.replace("\n", ";")
     .strip(";")
@@ -150,6 +167,8 @@ def test_errors(line):
         "c_[:3, 3:6]",
         "hanning(9)",
         "loadtxt(['1 2', '3 4'])",
+        "require([[1, 2], [3, 4]], 'f4', ['F', 'W'])",
+        "asarray_chkfinite([1.5, 2])",
     ],
 )
 def test_creators(call):
@@ -268,8 +287,108 @@ def test_testing():
     mpa.testing.assert_allclose(x + 1e-9, x, atol=1e-8)
     mpa.testing.assert_array_less(x, x + 1)
     x[5, 6] = 100
-    for assertion in mpa.testing.__all__:
+    for name in (
+        "allclose",
+        "almost_equal",
+        "array_almost_equal",
+        "array_equal",
+        "array_less",
+        "equal",
+    ):
+        assertion = f"assert_{name}"
         with pytest.raises(AssertionError, match=r"1 / 42; the first at \(5, 6\): 100.0"):
             getattr(mpa.testing, assertion)(x, a + ("less" in assertion))
         with pytest.raises(AssertionError, match="differ in form"):
             getattr(mpa.testing, assertion)(x, a[0])
+
+
+def test_testing_of_containers_and_of_the_last_bits():
+    b = operands()[1]
+    x, near = spread(b, "grid"), np.nextafter(np.nextafter(b, 99), 99)
+    mpa.testing.assert_equal({"x": [x, 1], "sum": x.sum()}, {"x": [b, 1], "sum": b.sum()})
+    with pytest.raises(AssertionError, match="item=0\nkey='x'"):
+        mpa.testing.assert_equal({"x": [x]}, {"x": [b + 1]})
+    mpa.testing.assert_array_almost_equal_nulp(x, near, 2)
+    check(mpa.testing.assert_array_max_ulp(x, near, 2), np.full(b.shape, 2.0))
+    for assertion in mpa.testing.assert_array_almost_equal_nulp, mpa.testing.assert_array_max_ulp:
+        with pytest.raises(AssertionError, match="1 ULP"):
+            assertion(x, near)
+    with mpa.testing.assert_raises(AssertionError):
+        mpa.testing.assert_approx_equal(x.sum(), b.sum() + 1)
+
+
+def test_questions_about_whole_arrays():
+    _, b, v, _ = operands()
+    x, row = spread(b, "grid"), spread(v, "rows")
+    assert np.array_equiv(np.tile(row, (3, 1)), row)
+    assert not (np.array_equiv(x, row) or np.array_equiv(x, row[1:]))
+    assert np.shares_memory(x, x[5:, 6:]) and np.may_share_memory(x[:, ::2], x[:, 1::2])
+    assert not (np.shares_memory(x[:, ::2], x[:, 1::2]) or np.may_share_memory(x, x.copy()))
+    with calls():
+        assert np.einsum_path("ij,kj,j", x, x, row) == np.einsum_path("ij,kj,j", b, b, v)
+    with pytest.raises(ValueError, match="infs or NaNs"):
+        mpa.asarray_chkfinite(spread(operands()[0], "rows"))
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("kind", ["rows", "grid", "fortran", "cyclic"])
+def test_methods_that_change_the_memory(kind):
+    def swapped(x):
+        assert x.byteswap(inplace=True) is x
+        return x.byteswap(), x.astype("c8").byteswap()
+
+    def fields(x):
+        x.setfield(7, "i2", 2)
+        return x.getfield("u1", 2)
+
+    def padded(x):
+        def fill(line, widths, axis, options):
+            line[: widths[0]], line[-widths[1] :] = options["mark"] + axis, line.sum()
+
+        return np.pad(x, (1, 2), fill, mark=5), np.pad(x[0], 1, fill, mark=3)
+
+    for function in (swapped, fields, padded):
+        agree(function, pair(sample((6, 7), "i8"), kind), fails=False)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(3, 4), (7, 6), (9, 9), (0,)])
+def test_resize_in_place(shape, order):
+    expected = np.array(sample((6, 7)), order=order)
+    x = mpa.asarray(expected, order=order)
+    x.resize(*shape)
+    expected.resize(*shape, refcheck=False)
+    check(x, expected)
+
+
+def test_an_array_can_be_locked_and_unlocked():
+    x = mpa.zeros(6)
+    x.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        x[1:][0] = 1
+    with pytest.raises(ValueError, match="cannot set WRITEABLE"):
+        x[1:].setflags(write=True)
+    x.setflags(write=True)
+    x[0] = 1
+    check(x, np.eye(6)[0])
+
+
+@pytest.mark.host_only
+def test_flags_pickle_without_their_array():
+    stored = (  # by the first release
+        b"ccopy_reg\n_reconstructor\n(cmpiarray.ops.idioms\nFlags\nc__builtin__\nobject\nNtR"
+        b"(dVc_contiguous\nI01\nsVf_contiguous\nI00\nsVwriteable\nI01\nsb."
+    )
+    flags = mpa.zeros((6, 7)).flags
+    assert pickle.loads(stored) == flags == pickle.loads(pickle.dumps(flags))
+    assert pickle.loads(stored)["C"] and not pickle.loads(stored).fnc
+
+
+def test_a_replicated_array_pickles_as_numpys():
+    b = operands()[1]
+    x = spread(b, "replicated")
+    with calls():
+        copies = pickle.loads(pickle.dumps(x)), pickle.loads(x.dumps())
+    assert all(type(copy) is np.ndarray and np.array_equal(copy, b) for copy in copies)
+    with pytest.raises(TypeError, match="no rank has all"):
+        pickle.dumps(spread(b, "rows"))

@@ -206,8 +206,8 @@ def test_signatures_are_numpys_and_the_rest_is_refused_by_name():
             ]
             assert ours == [*inspect.signature(getattr(np.random.Generator, name)).parameters]
     for owner in (default_rng(1), mpa.random):
-        with pytest.raises(AttributeError, match="gamma has no distributed version"):
-            owner.gamma(2)
+        with pytest.raises(AttributeError, match="zipf has no distributed version"):
+            owner.zipf(2)
     with pytest.raises(TypeError, match="PCG64"):
         default_rng(np.random.MT19937(1))
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from ...core.array import DistArray
 from ...core.share import Share
 from ...devices.base import DType
 from ...layout.caching import cached
@@ -15,6 +16,8 @@ from ...layout.region import Shape
 from ...rules.fourier import Step
 from ..dispatch import known
 from ..operands import Home, combined
+from ..padding import pad
+from ..placing import is_automatic_call, spread_if_grown
 from ..results import as_result, check_out_shape, destination, relocated
 from ..warning import warn
 from .lines import conjugated
@@ -54,7 +57,7 @@ def _axes_and_lengths(shape: Shape, s: Any, axes: Any, kind: str) -> list[tuple[
     if len(lengths) != len(axes):
         raise ValueError("Shape and axes have different lengths.")
     if None in lengths:
-        _deprecated("`s` should not contain `None`")
+        _deprecated("Passing an array containing `None` values to `s`")
     if s is None and kind == "irfft":
         lengths[-1] = 2 * (shape[axes[-1]] - 1)
     return [(axis, shape[axis] if n == -1 else n) for axis, n in zip(axes, lengths, strict=True)]
@@ -101,7 +104,7 @@ def _run(
     home.device.check_dtype(dtype)
     if out is not None or layout is not None:
         _check_destination(home, share, steps, dtype, out, layout)
-    share = combined(share).on(home.device)
+    share = _padded_if_grown(combined(share).on(home.device), steps, dtype)
     if name == "hfft":
         share = conjugated(share, overwrite=False)
     share = transformed_by(share, steps, _OPPOSITE[norm] if name in _HERMITIAN else norm, dtype)
@@ -109,6 +112,18 @@ def _run(
         share = conjugated(share, overwrite=True)
     is_placed = layout is not None and geometry_for(layout, share.tiling.shape) is share.tiling
     return relocated(as_result(share), out, None if is_placed else layout)
+
+
+def _padded_if_grown(share: Share, steps: tuple[Step, ...], dtype: DType) -> Share:
+    """Zeros are otherwise added where the operand is, which may be on few ranks."""
+    if not is_automatic_call():
+        return share
+    reads = {step.axis: step.reads for step in reversed(steps)}
+    widths = [(0, max(reads.get(a, 0) - n, 0)) for a, n in enumerate(share.tiling.shape)]
+    natural = result_tiling(share, steps)
+    if spread_if_grown(natural, dtype) is natural or not any(after for _, after in widths):
+        return share
+    return pad(DistArray(share), widths)._share
 
 
 def _check_destination(

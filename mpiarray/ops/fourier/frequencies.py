@@ -12,7 +12,7 @@ from ...layout.layout import Layout
 from ...layout.region import Region, as_integers
 from ..creation import empty, fill_in_chunks
 from ..dispatch import implements, known
-from ..joining import roll
+from ..rolling import roll
 
 
 @operation

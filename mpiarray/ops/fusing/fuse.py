@@ -12,9 +12,8 @@ from ...devices.base import DType
 from ...layout.layout import Layout
 from ..aligning import Elementwise
 from ..dispatch import is_distributed, plain
-from ..elementwise import common_order
 from ..operands import Home
-from ..results import destination
+from ..results import common_order, destination
 from . import functions  # noqa: F401
 from .graph import Value, cast, operand, program_for, serials
 from .tracer import Tracer, value_of

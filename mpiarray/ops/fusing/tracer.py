@@ -222,6 +222,8 @@ def value_of(argument: Any) -> Any:
     if isinstance(argument, Tracer):
         return argument.value
     argument = plain(argument)
+    if isinstance(argument, DistArray) and argument._whole is not None:
+        argument = argument._whole
     if isinstance(argument, SCALARS):
         return argument
     if isinstance(argument, DistArray):

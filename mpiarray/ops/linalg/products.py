@@ -60,7 +60,10 @@ def linalg_matrix_transpose(x: Any, /) -> Any:
 def linalg_cross(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
     """`mpiarray.cross` of vectors with three components."""
     if np.shape(x1)[axis] != 3 or np.shape(x2)[axis] != 3:
-        raise ValueError(f"cross needs vectors of 3, not shapes {np.shape(x1)} and {np.shape(x2)}")
+        raise ValueError(
+            "input arrays must be (arrays of) 3-dimensional vectors, "
+            f"not {np.shape(x1)} and {np.shape(x2)}"
+        )
     return np.cross(x1, x2, axis=axis)
 
 

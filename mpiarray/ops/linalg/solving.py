@@ -19,6 +19,7 @@ from ...rules.matrices import (
     result_tiling,
     solution_tiling,
 )
+from ..composing import composed
 from ..dispatch import implements
 from ..operands import Home, model_tiling, with_axes
 from ..results import as_result, new_array, relocated
@@ -128,3 +129,24 @@ def _log_determinants(a: DistArray) -> list[DistArray]:
         for result, value in zip(results, lu.log_determinant(a[index]), strict=True):
             transfer(value, result[(*index, ...)]._share)
     return results
+
+
+@composed(np.linalg.tensorinv)
+def tensorinv(a: Any, ind: int = 2) -> Any:
+    """The inverse under ``tensordot(..., ind)``. Collective: `inv` between two reshapes."""
+    if ind <= 0:
+        raise ValueError("Invalid ind argument.")
+    return inv(a.reshape(math.prod(a.shape[ind:]), -1)).reshape(a.shape[ind:] + a.shape[:ind])
+
+
+@composed(np.linalg.tensorsolve, arrays=2)
+def tensorsolve(a: Any, b: Any, axes: Any = None) -> Any:
+    """The `x` with ``tensordot(a, x, x.ndim) == b``. Collective: `solve` between two reshapes."""
+    if axes is not None:
+        a = np.moveaxis(a, list(axes), range(-len(axes), 0))
+    shape = a.shape[b.ndim - a.ndim :]
+    if a.size != math.prod(shape) ** 2:
+        raise np.linalg.LinAlgError(
+            "Input arrays must satisfy prod(a.shape[b.ndim:]) == prod(a.shape[:b.ndim])"
+        )
+    return solve(a.reshape(math.prod(shape), math.prod(shape)), b.ravel()).reshape(shape)

@@ -14,6 +14,7 @@ from ...layout.layout import Layout, geometry_for
 from ...layout.tiling import Tiling, settled
 from ...rules.product import Labels, Product, product_tiling
 from ..operands import Home, combined, miniature, signature_of
+from ..placing import spread_if_grown
 from ..results import as_result, check_out_shape, destination, relocated
 
 
@@ -77,7 +78,9 @@ def _asked_tiling(
         check_out_shape(share, natural.shape)
         # Terms that are cast one by one need not add up to the cast of their sum.
         return share.tiling if share.dtype == dtype else settled(share.tiling)
-    tiling = natural if layout is None else geometry_for(layout, natural.shape)
+    tiling = (
+        spread_if_grown(natural, dtype) if layout is None else geometry_for(layout, natural.shape)
+    )
     assert isinstance(tiling, Tiling)
     check_partial(tiling.partial_op, dtype)
     return tiling

@@ -55,7 +55,9 @@ def einsum(
         pair = factors.pop(first), factors.pop(second - 1)
         factors.append(Factor(multiplied(home, pair, labels, dtype)._share, labels))
     result = multiplied(home, factors, output, dtype, out, layout)
-    return in_order(result, kwargs.get("order"), out)
+    arrays = [value for value in operands[places] if hasattr(value, "flags")]
+    is_fortran = all(a.flags.f_contiguous for a in arrays) and kwargs.get("order") in ("A", "a")
+    return in_order(result, "F" if is_fortran else kwargs.get("order"), out)
 
 
 def _result_dtype(call: Sequence[Any], out: Any, kwargs: dict[str, Any]) -> DType:

@@ -8,11 +8,11 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...core.array import DistArray
 from ...layout.layout import Layout, layout_of
 from ...layout.region import ShapeLike
-from ...rules.default import default_tiling
 from ..creation import mesh_of
 from ..dispatch import plain
 from ..gathering import take
 from ..operands import Home
+from ..placing import fresh_tiling
 from ..reductions import sum
 from ..results import relocated
 from .continuous import FLOAT, drawn, real_parameter, to_exponential
@@ -48,7 +48,7 @@ def choice(
     arrays = [value for value in (a, p) if isinstance(value, DistArray)]
     if request.layout is None and (layout is not None or (arrays and size is not None)):
         mesh = Home.of(arrays).mesh if layout is None else mesh_of(layout)
-        request = Request(size, layout_of(default_tiling(mesh, request.shape)), device)
+        request = Request(size, layout_of(fresh_tiling(mesh, request.shape)), device)
     request.device = device or next((array.device for array in arrays), None)
     indices = _indices(stream, length, replace, p, request)
     if a.ndim:

@@ -93,11 +93,11 @@ def real_parameter(value: Any) -> Any:
     return value.astype(FLOAT, copy=False)
 
 
-def scale_parameter(value: Any) -> Any:
-    scale = real_parameter(value)
-    if anywhere(scale < 0):
-        raise ValueError("scale < 0")
-    return scale
+def not_negative(value: Any, name: str) -> Any:
+    value = real_parameter(value)
+    if anywhere(value < 0):
+        raise ValueError(f"{name} < 0")
+    return value
 
 
 def width_between(low: Any, high: Any) -> Any:

@@ -19,11 +19,11 @@ from ...layout.layout import Layout, layout_of
 from ...layout.placements import Owner
 from ...layout.region import ShapeLike, as_shape
 from ...layout.tiling import settled, with_partials_as
-from ...rules.default import default_tiling
 from ..conversion import asarray
 from ..creation import tiling_of
 from ..dispatch import plain
 from ..operands import Home, mixed_devices, model_tiling
+from ..placing import fresh_tiling
 from ..results import as_result, new_array
 from .stream import Places
 
@@ -78,7 +78,7 @@ class Request:
         if self.layout is None and (self._wants_scalar or any(array.ndim for array in arrays)):
             full = (settled(model_tiling(array)) for array in arrays if array.shape == self.shape)
             split = (tiling for tiling in full if not tiling.is_replicated)
-            self.layout = layout_of(next(split, default_tiling(home.mesh, self.shape)))
+            self.layout = layout_of(next(split, fresh_tiling(home.mesh, self.shape)))
 
     def empty(self, dtype: DType) -> Any:
         """A `DistArray`, or a 0-d NumPy array for a plain scalar, which needs no mesh."""

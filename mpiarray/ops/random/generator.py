@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...comm.recording import call_as, open_logs
-from ...core.table import Function
+from ...core.table import Function, takes_automatic
 from ...layout.layout import Layout
 from ...layout.region import ShapeLike
-from . import choosing, continuous, integers, permutations
-from .continuous import real_parameter, scale_parameter, to_exponential, to_normal, to_uniform
+from . import choosing, continuous, integers, inversion, permutations
+from .continuous import FLOAT, not_negative, real_parameter, to_exponential, to_normal, to_uniform
 from .drawing import Request
+from .inversion import COUNT, inverted
 from .seeding import PCG64
 from .stream import Stream
 
@@ -28,7 +29,7 @@ def _recorded(method: Function) -> Function:
             return call_as(f"random.{method.__name__}", method, args, kwargs)
         return method(*args, **kwargs)
 
-    return cast(Function, run)
+    return cast(Function, takes_automatic(run))
 
 
 class Generator:
@@ -93,7 +94,7 @@ class Generator:
         *, layout: Layout | None = None, device: str | None = None,
     ) -> Any:  # fmt: skip
         """Normal, with mean `loc` and deviation `scale`."""
-        loc, scale = real_parameter(loc), scale_parameter(scale)
+        loc, scale = real_parameter(loc), not_negative(scale, "scale")
         request = Request(size, layout, device, (loc, scale))
         return continuous.scaled(self._stream, to_normal, request, loc, scale)
 
@@ -103,9 +104,58 @@ class Generator:
         *, layout: Layout | None = None, device: str | None = None,
     ) -> Any:  # fmt: skip
         """Exponential, with mean `scale`."""
-        scale = scale_parameter(scale)
+        scale = not_negative(scale, "scale")
         request = Request(size, layout, device, (scale,))
         return continuous.scaled(self._stream, to_exponential, request, np.zeros(()), scale)
+
+    @_recorded
+    def lognormal(
+        self, mean: Any = 0.0, sigma: Any = 1.0, size: Size = None,
+        *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """The exponential of a normal with this mean and deviation."""
+        given = real_parameter(mean), not_negative(sigma, "sigma")
+        request = Request(size, layout, device, given)
+        return inverted(self._stream, inversion.lognormal_quantile, request, FLOAT, *given)
+
+    @_recorded
+    def gamma(
+        self, shape: Any, scale: Any = 1.0, size: Size = None,
+        *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Gamma, with mean ``shape * scale``."""
+        given = not_negative(shape, "shape"), not_negative(scale, "scale")
+        request = Request(size, layout, device, given)
+        return inverted(self._stream, inversion.gamma_quantile, request, FLOAT, *given)
+
+    @_recorded
+    def poisson(
+        self, lam: Any = 1.0, size: Size = None,
+        *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Counts of rare events, with mean `lam`, which is at most ``2**52``."""
+        lam = inversion.bounded(real_parameter(lam), "lam", inversion.LARGEST_COUNT // 2)
+        request = Request(size, layout, device, (lam,))
+        return _builtin(inverted(self._stream, inversion.poisson_quantile, request, COUNT, lam))
+
+    @_recorded
+    def binomial(
+        self, n: Any, p: Any, size: Size = None,
+        *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """The successes in `n` trials, each of probability `p`. `n` is at most ``2**53``."""
+        given = inversion.trials(n), inversion.bounded(real_parameter(p), "p", 1)
+        request = Request(size, layout, device, given)
+        return _builtin(inverted(self._stream, inversion.binomial_quantile, request, COUNT, *given))
+
+    @_recorded
+    def multivariate_normal(
+        self, mean: Any, cov: Any, size: Size = None, check_valid: str = "warn", tol: float = 1e-8,
+        *, method: str = "svd", layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Normal vectors along the last axis. `mean` and `cov` are made whole on every rank."""
+        options = {"check_valid": check_valid, "tol": tol, "method": method}
+        return inversion.multivariate_normal(self._stream, mean, cov, size, options, layout, device)
 
     @_recorded
     def integers(
@@ -145,6 +195,10 @@ class Generator:
 
         def __getattr__(self, name: str) -> Any:
             raise missing("Generator", np.random.Generator, name)
+
+
+def _builtin(count: Any) -> Any:
+    return int(count) if isinstance(count, np.integer) else count
 
 
 def missing(owner: str, namesake: Any, name: str) -> AttributeError:

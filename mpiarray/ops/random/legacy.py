@@ -75,4 +75,6 @@ def _forwarded(name: str) -> Callable[..., Any]:
 random = random_sample = ranf = sample = _forwarded("random")
 normal, exponential = map(_forwarded, ("normal", "exponential"))
 standard_normal, standard_exponential = map(_forwarded, ("standard_normal", "standard_exponential"))
+binomial, gamma, poisson = map(_forwarded, ("binomial", "gamma", "poisson"))
+lognormal, multivariate_normal = map(_forwarded, ("lognormal", "multivariate_normal"))
 choice, permutation, shuffle = map(_forwarded, ("choice", "permutation", "shuffle"))

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from ...core.array import DistArray
 from ...layout.layout import Layout, layout_of
 from ...layout.tiling import settled
-from ...rules.default import default_tiling
 from ..gathering import take
 from ..operands import model_tiling, writable_share
+from ..placing import fresh_tiling
 from .drawing import Request, filled, parameter
 from .jumps import Words
 from .stream import Places, Stream
@@ -74,7 +74,7 @@ def permutation(
         layout = layout_of(settled(model_tiling(x)))
     request = Request(x.shape, layout, device, [x])
     result = request.empty(x.dtype)
-    index_layout = layout_of(default_tiling(result.mesh, (x.shape[axis],)))
+    index_layout = layout_of(fresh_tiling(result.mesh, (x.shape[axis],)))
     order = Request(x.shape[axis], index_layout, request.device).empty(INDEX)
     result[...] = take(x, ordered(stream, order.size, order), axis)
     return result

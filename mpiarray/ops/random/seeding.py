@@ -1,5 +1,6 @@
 """Seeds that are the same on every rank."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,19 @@ from ..dispatch import known
 
 @operation
 def random_seed() -> int:
-    """Fresh entropy. Collective over the communicator that the default mesh was made from.
+    """Fresh entropy. Collective, as `from_first_rank`."""
+    return from_first_rank(lambda: np.random.SeedSequence().entropy)
+
+
+def from_first_rank(ask: Callable[[], Any]) -> Any:
+    """One rank's answer. Collective over the communicator that the default mesh was made from.
 
     That includes the ranks outside it, which may draw on a larger mesh later.
     """
     mesh = default_mesh()
     everyone = Mesh() if is_virtual(mesh) else parent_of(mesh)
-    entropy: Any = np.random.SeedSequence().entropy
-    return poll(open_device(everyone, "cpu"), everyone, lambda: entropy)[0]
+    device = open_device(everyone, "cpu")
+    return poll(device, everyone, lambda: None if everyone.rank and device.has_values else ask())[0]
 
 
 def SeedSequence(entropy: Any = None, **options: Any) -> np.random.SeedSequence:

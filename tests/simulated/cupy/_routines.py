@@ -27,6 +27,7 @@ __all__ = [
     "flatnonzero",
     "from_dlpack",
     "fuse",
+    "i0",
     "imag",
     "lib",
     "max",
@@ -35,6 +36,7 @@ __all__ = [
     "prod",
     "real",
     "searchsorted",
+    "shares_memory",
     "sort",
     "sum",
     "take_along_axis",
@@ -215,6 +217,14 @@ def fuse(function):
 
 def vdot(a, b):
     return result_of(np.vdot, a, b)
+
+
+def i0(x):
+    return result_of(np.i0, x)
+
+
+def shares_memory(a, b):
+    return np.shares_memory(memory_of(a), memory_of(b))
 
 
 def triu(m, k=0):

@@ -1,0 +1,39 @@
+"""NumPy, with automatic arrays: small ones are replicated, and large ones sharded.
+
+It has all of NumPy's names. A function without a distributed form gathers its operands, up to
+`MPIARRAY_GATHER_MIB`. Creators, and most functions that make an array, also take ``layout=``.
+"""
+
+import importlib as _importlib
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import Any as _Any
+
+import numpy as _numpy
+
+from ..automatic import aliases as _aliases
+from ..automatic import creators as _creators
+from ..automatic import namespace as _namespace
+from ..io import automatic as _files
+
+if _TYPE_CHECKING:
+    from numpy import *
+else:
+    __all__ = list(_numpy.__all__)
+    _aliases.install(__name__)
+    globals().update(
+        _namespace.functions_of(_numpy, __name__) | _creators.special_names(__name__),
+        **{
+            n: _importlib.import_module(f".{n}", __name__)
+            for n in ("fft", "lib", "linalg", "random")
+        },
+        load=_namespace.Wrapper(_numpy.load, __name__, _files.automatic_load),
+        fromfile=_namespace.Wrapper(_numpy.fromfile, __name__, _files.automatic_fromfile),
+    )
+
+    def __getattr__(name: str) -> _Any:
+        if name == "testing":  # slow to import
+            return _importlib.import_module(f"{__name__}.testing")
+        return getattr(_numpy, name)
+
+    def __dir__() -> list[str]:
+        return dir(_numpy)

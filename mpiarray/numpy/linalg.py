@@ -1,0 +1,13 @@
+"""`numpy.linalg`, with automatic arrays."""
+
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+import numpy as _numpy
+
+from ..automatic import namespace as _namespace
+
+if _TYPE_CHECKING:
+    from numpy.linalg import *
+else:
+    globals().update(_namespace.functions_of(_numpy.linalg, __name__))
+    __all__ = list(_numpy.linalg.__all__)

@@ -1,0 +1,18 @@
+"""`numpy.testing`, with automatic arrays. An assertion fails on every rank or on none."""
+
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+import numpy.testing as _testing
+
+from .. import testing as _distributed
+from ..automatic.calls import Routes as _Routes
+from ..automatic.namespace import Function as _Function
+
+if _TYPE_CHECKING:
+    from numpy.testing import *
+else:
+    __all__ = list(_testing.__all__)
+    globals().update({name: getattr(_testing, name) for name in __all__})
+    for _name in (name for name in _distributed.__all__ if "raises" not in name):
+        _routes = _Routes.of(globals()[_name], getattr(_distributed, _name))
+        globals()[_name] = _Function(_routes.serial, __name__, _routes)
