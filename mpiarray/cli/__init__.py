@@ -3,13 +3,13 @@
 import argparse
 from collections.abc import Sequence
 
-from . import doctor, plan
+from . import doctor, plan, run
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="mpiarray", description="NumPy across MPI ranks.")
     commands = parser.add_subparsers(required=True, metavar="command")
-    for name, command in {"doctor": doctor, "plan": plan}.items():
+    for name, command in {"run": run, "plan": plan, "doctor": doctor}.items():
         summary = command.__doc__
         command.register(commands.add_parser(name, help=summary, description=summary))
     options = parser.parse_args(arguments)

@@ -4,7 +4,6 @@ import argparse
 import contextlib
 import json
 import os
-import runpy
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
@@ -14,6 +13,8 @@ from ..comm.forecasting import Forecast, forecasting
 from ..comm.source import Line, is_users
 from ..devices.base import NO_VALUES, NoValuesError
 from .plan_report import as_text
+from .running import script
+from .running.imports import Program
 
 Report = dict[str, Any]
 
@@ -22,8 +23,10 @@ def register(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ranks", type=int, required=True, help="the size of the job")
     parser.add_argument("--rank", type=int, default=0, help="whose branches to follow (default 0)")
     parser.add_argument("--json", action="store_true", help="give each rank's figures as JSON")
-    parser.add_argument("script")
-    parser.add_argument("args", nargs=argparse.REMAINDER, help="the script's own")
+    parser.add_argument(
+        "--numpy", action="store_true", help="take numpy for mpiarray.numpy, as `run` does"
+    )
+    script.add_arguments(parser)
     parser.set_defaults(run=lambda options: _run(parser, options))
 
 
@@ -33,11 +36,18 @@ def _run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
     if not os.path.isfile(options.script):
         parser.error(f"there is no file {options.script!r}")
     with forecasting(options.ranks, options.rank) as forecast, _output_to_stderr():
+        if options.numpy or options.also:
+            _redirect(options)
         stop = _run_script(options.script, options.args)
     report = {"script": options.script, "ranks": options.ranks, "rank": options.rank}
     report |= {**_figures(forecast), "left_out": forecast.is_left_out, "stopped": stop}
     print(json.dumps(report) if options.json else as_text(report))
     return int(stop is not None and not stop["needs_value"])
+
+
+def _redirect(options: argparse.Namespace) -> None:
+    os.environ["MPLBACKEND"] = "agg"  # a plan opens no window
+    Program(options.script, options.also).redirect_numpy()
 
 
 @contextlib.contextmanager
@@ -56,10 +66,8 @@ def _output_to_stderr() -> Iterator[None]:
 
 def _run_script(path: str, args: Sequence[str]) -> Report | None:
     """Where and why it stopped, if it did not reach its end."""
-    sys.argv[:] = [path, *args]
-    sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
     try:
-        runpy.run_path(path, run_name="__main__")
+        script.execute(script.compiled(path), [path, *args])
     except SystemExit as error:
         return _stop(error, path, f"exit({error.code!r})") if error.code else None
     except Exception as error:

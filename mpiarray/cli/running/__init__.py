@@ -1,0 +1,1 @@
+"""What lets a script that was written for one process and for NumPy run on every rank."""
