@@ -32,8 +32,8 @@ export OMPI_MCA_mpi_yield_when_idle := 1
 endif
 
 .PHONY: demo test test-more test-all test-tcp test-soak test-notebook test-large test-cupy
-.PHONY: test-array-api test-gpu test-slurm lint clean
-.PHONY: bench bench-memory bench-planning bench-cliffs bench-predictions
+.PHONY: test-numpy test-array-api test-gpu test-slurm lint clean
+.PHONY: bench bench-automatic bench-memory bench-planning bench-cliffs bench-predictions
 .NOTPARALLEL:
 
 demo: $(VENV)/.has-examples
@@ -84,6 +84,10 @@ test-notebook: $(VENV)/.has-notebook $(VENV)/.has-test
 test-cupy: $(VENV)/.has-test $(VENV)/.has-$(CUDA)
 	$(LIMIT) $(PYTEST) tests/cupy_api
 
+# NumPy's own installed tests, on sharded operands. Their parameters need one order on all ranks.
+test-numpy: $(VENV)/.has-test
+	PYTHONHASHSEED=0 $(MPIEXEC) -n 2 $(BIN)/python -m tests.numpy_suite
+
 # SUITE is a checkout of data-apis/array-api-tests, with data-apis/array-api in its array-api/.
 test-array-api: $(VENV)/.has-test
 	$(BIN)/python -m pip install --quiet -r "$(SUITE)/requirements.txt"
@@ -121,6 +125,9 @@ docs: $(VENV)/.has-docs
 # BENCH takes options of run.py, such as --no-tenfold or --json FILE.
 bench: $(VENV)/.has-$(if $(filter cuda,$(DEVICE)),$(CUDA),$(MPI))
 	$(MPIEXEC) -n 2 $(BIN)/python benchmarks/run.py --device $(DEVICE) $(BENCH)
+
+bench-automatic: $(VENV)/.has-$(MPI)
+	$(LIMIT) $(BIN)/python benchmarks/automatic.py
 
 bench-cliffs: $(VENV)/.has-$(MPI)
 	set -e; for n in 2 3 4; do $(MPIEXEC) -n $$n $(BIN)/python benchmarks/cliffs.py; done

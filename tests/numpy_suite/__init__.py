@@ -1,0 +1,1 @@
+"""NumPy's own installed tests, run on sharded operands: `make test-numpy`."""
