@@ -42,6 +42,10 @@ _WRITERS = frozenset({
     )),
 })  # fmt: skip
 """They change their first argument."""
+FREE_KEYWORDS = frozenset(
+    {"apply_along_axis", "piecewise", "savez", "savez_compressed", "vectorize"}
+)
+"""The user names their keywords, so ``layout``, ``device``, ``like`` and ``out`` mean nothing."""
 
 
 class Routes(NamedTuple):
@@ -60,6 +64,8 @@ class Routes(NamedTuple):
 
 
 def call(routes: Routes, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if kwargs and routes.name in FREE_KEYWORDS:
+        return _by_position(routes, args, kwargs)
     operands = Operands(args, kwargs)
     if operands.has_ducks:
         return routes.serial(*args, **kwargs)
@@ -79,6 +85,15 @@ def call(routes: Routes, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if not is_refusal(error):
             raise
     return by_numpy(routes, operands)
+
+
+def _by_position(routes: Routes, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    def named(function: Any) -> Callable[..., Any]:
+        count = len(args)
+        return lambda *all: function(*all[:count], **dict(zip(kwargs, all[count:], strict=True)))
+
+    routes = routes._replace(serial=named(routes.serial), distributed=named(routes.distributed))
+    return call(routes, (*args, *kwargs.values()), {})
 
 
 def _whole(array: DistArray) -> Any:
@@ -175,9 +190,7 @@ def by_operation(routes: Routes, operands: Operands) -> Any:
                 array, routes, operands, written
             )
             view = views[id(array)] = array._whole if is_parameter else _view(array, mesh)
-            originals[id(view)], distinct = array, unstretched(view)
-            if not is_small(distinct.shape, distinct.nbytes):
-                largest = max(largest, distinct.size)
+            originals[id(view)], largest = array, max(largest, _large_size(view))
     args, kwargs = operands.replaced(lambda array: views[id(array)])
     token = largest_operand.set(largest)
     try:
@@ -193,6 +206,14 @@ def by_operation(routes: Routes, operands: Operands) -> Any:
         if array._whole is not None and not views[id(array)].has_values:
             array._share, array._whole = views[id(array)]._share, None
     return result
+
+
+def _large_size(array: Any) -> int:
+    """The elements of a large array, or 0. What a broadcast or a window repeats counts once."""
+    array = unstretched(array)
+    reach = sum((n - 1) * abs(step) for n, step in zip(array.shape, array.strides, strict=True))
+    nbytes = min(array.nbytes, reach + array.itemsize)
+    return 0 if is_small(array.shape, nbytes) else nbytes // array.itemsize
 
 
 def _is_data(

@@ -1,14 +1,15 @@
 """Numba's view of automatic arrays and of `mpiarray.numpy`. Imported when Numba asks."""
 
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core.boxing import unbox_array
+from numba.core.boxing import box_array, unbox_array
 from numba.core.datamodel.models import ArrayModel
 from numba.core.registry import cpu_target
-from numba.extending import NativeValue, register_model, unbox
+from numba.extending import NativeValue, box, register_model, unbox
 from numpy.typing import NDArray
 
 from ..core.array import DistArray
@@ -25,13 +26,17 @@ register_model(Automatic)(ArrayModel)
 
 _lent: dict[int, tuple[DistArray, NDArray[Any]]] = {}
 """The sharded arguments of the running call, by `id`, and their gathered copies."""
+_origins: dict[int, DistArray] = {}
+"""By the `id` of such a copy, its array: the caller gets that if the function returns the copy."""
 
 
 def _lend(array: DistArray) -> NDArray[Any]:
     if array._share.tiling.is_replicated:
         return np.asarray(array)
     if id(array) not in _lent:
-        _lent[id(array)] = array, gathered(array)
+        whole = gathered(array)
+        _lent[id(array)], _origins[id(whole)] = (array, whole), array
+        weakref.finalize(whole, _origins.pop, id(whole))
     return _lent[id(array)][1]
 
 
@@ -53,21 +58,34 @@ def _has_changed(array: DistArray, whole: NDArray[Any]) -> bool:
     return any(to_host(old).tobytes() != whole[key_of(box)].tobytes() for box, old in boxes)
 
 
+def _origin(whole: NDArray[Any]) -> Any:
+    return _origins.get(id(whole), whole)
+
+
+def _call(python: Any, function: Callable[..., Any], *args: Any) -> Any:
+    callee = python.unserialize(python.serialize_object(function))
+    result = python.call_function_objargs(callee, args)
+    python.decref(callee)
+    return result
+
+
+@box(Automatic)  # type: ignore[untyped-decorator]
+def _boxed(kind: Any, value: Any, context: Any) -> Any:
+    whole = box_array(kind, value, context)
+    result = _call(context.pyapi, _origin, whole)
+    context.pyapi.decref(whole)
+    return result
+
+
 @unbox(Automatic)  # type: ignore[untyped-decorator]
 def _unboxed(kind: Any, array: Any, context: Any) -> Any:
     python, builder = context.pyapi, context.builder
 
-    def call(function: Callable[..., Any], *args: Any) -> Any:
-        callee = python.unserialize(python.serialize_object(function))
-        result = python.call_function_objargs(callee, args)
-        python.decref(callee)
-        return result
-
     def take_back() -> None:
         with python.err_push():
-            python.decref(call(_take_back))
+            python.decref(_call(python, _take_back))
 
-    whole = call(_lend, array)
+    whole = _call(python, _lend, array)
     with builder.if_then(numba.core.cgutils.is_null(builder, whole)):
         take_back()
         builder.ret(python.get_null_object())

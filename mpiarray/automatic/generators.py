@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..comm.lockstep import in_lockstep
+from ..comm.mesh import is_alone
 from ..comm.recording import call_as, dry_runs
 from ..core.array import INTEGERS, NUMBERS, DistArray
 from ..ops.random.seeding import from_first_rank, random_seed
+from .callbacks import watch, watching
 from .calls import CHEAP
 from .results import placed
 from .streams import Draw, signature_of
@@ -22,8 +24,9 @@ _BY_LENGTHS = {"rand": "random_sample", "randn": "standard_normal"}
 def agreed(seed: Any) -> Any:
     """A seed that NumPy takes. Without one, the call is collective."""
     if isinstance(seed, DistArray):
-        return np.asarray(seed)[()]
-    if type(seed) in NUMBERS and in_lockstep():  # it may come from the clock
+        seed = np.asarray(seed)[()]
+    is_plain = type(seed) in NUMBERS or isinstance(seed, list | tuple | np.ndarray)
+    if is_plain and in_lockstep():  # it may come from the clock
         return from_first_rank(lambda: seed)
     return random_seed() if seed is None else seed
 
@@ -36,6 +39,8 @@ class _Drawing:
     """Whether the program has neither set the state nor seen it."""
 
     def _source(self) -> Any:
+        if watching:
+            watch(self._plain)
         is_explained = dry_runs and dry_runs[-1].device is not None  # which changes nothing
         return copy.deepcopy(self._plain) if is_explained else self._plain
 
@@ -180,7 +185,7 @@ class GlobalState(RandomState):
         self._is_agreed = True
 
     def _source(self) -> Any:
-        if not self._is_agreed and not dry_runs:
+        if not (self._is_agreed or dry_runs or is_alone()):
             self.agree()
         return super()._source()
 

@@ -9,21 +9,25 @@ from typing import Any
 import numpy as np
 
 from ..comm import settings
+from ..comm.source import is_called_by
 from ..core.array import NUMBERS, DistArray, replica
 from ..core.table import OPERATIONS, has_automatic, hook
 from ..ops.advanced import is_advanced
+from ..ops.applying import apply_along_axis
 from ..ops.conversion import asarray
 from ..ops.creation import empty, empty_like
 from ..ops.dispatch import METADATA_ONLY, array_function, operation_for
 from ..ops.elementwise import Ufunc, has_own_ufuncs
 from ..ops.fourier.frequencies import fftfreq, rfftfreq
+from .callbacks import without_draws
 from .calls import Routes, by_operation, call
 from .gathering import note
-from .operands import Operands
+from .operands import Operands, mapped
 from .results import automatic, explicit
 from .shortcuts import elementwise
 
 _MATMUL = np.matmul
+_WIDENERS = (np.atleast_1d, np.atleast_2d, np.atleast_3d)
 _USUAL_METHODS = frozenset(
     {"all", "any", "copy", "flatten", "item", "max", "mean", "min", "ravel", "sum"}
 )
@@ -39,6 +43,7 @@ OVERRIDES: dict[Any, Routes] = {
     np.empty_like: Routes("empty_like", _zeros_like, empty_like),
     np.fft.fftfreq: Routes.of(np.fft.fftfreq, fftfreq),
     np.fft.rfftfreq: Routes.of(np.fft.rfftfreq, rfftfreq),
+    np.apply_along_axis: Routes.of(np.apply_along_axis, without_draws(apply_along_axis)),
     np.asanyarray: Routes.of(np.asanyarray, asarray),
     # Each rank makes their result whole anyway, and they may give objects or several arrays.
     **{f: Routes.of(f, None) for f in (np.fromiter, np.genfromtxt, np.loadtxt)},
@@ -101,6 +106,8 @@ def automatic_function(
 ) -> Any:
     if function in METADATA_ONLY or not all(issubclass(t, DistArray | np.ndarray) for t in types):
         return array_function(array, function, types, args, kwargs)
+    if function in _WIDENERS and is_called_by("scipy", depth=2):  # on the way to compiled code
+        return function(*mapped(np.array, args))
     # Without dispatch, which would come back here for an array in some other container.
     routes = function_routes(function)
     if routes.serial is function:

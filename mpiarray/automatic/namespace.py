@@ -11,7 +11,8 @@ from ..core.array import NUMBERS, DistArray
 from ..ops import applying
 from ..ops.dispatch import METADATA_ONLY, StandIn
 from ..ops.elementwise import has_own_ufuncs
-from .calls import Routes, call
+from .callbacks import without_draws
+from .calls import FREE_KEYWORDS, Routes, call
 from .hooks import function_routes, ufunc_routes
 from .shortcuts import elementwise
 
@@ -50,7 +51,8 @@ class Function(Namesake):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if args and isinstance(args[0], StandIn):  # NumPy's creators would not ask it
             return args[0].__array_function__(self.__wrapped__, (), args, kwargs)
-        if "like" in kwargs and isinstance(kwargs["like"], DistArray | np.ndarray | None):
+        is_like = "like" in kwargs and self.__name__ not in FREE_KEYWORDS
+        if is_like and isinstance(kwargs["like"], DistArray | np.ndarray | None):
             del kwargs["like"]
         return call(self._routes, args, kwargs)
 
@@ -111,7 +113,9 @@ class vectorize(applying.vectorize):
     """NumPy's `vectorize`. On a sharded array, each rank does its own elements."""
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return call(Routes("vectorize", self._serial, super().__call__), args, kwargs)
+        return call(
+            Routes("vectorize", self._serial, without_draws(super().__call__)), args, kwargs
+        )
 
 
 def functions_of(module: ModuleType, name: str) -> dict[str, Any]:

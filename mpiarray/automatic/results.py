@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..comm.mesh import default_mesh, is_connected, is_virtual
+from .._refusals import refusal
+from ..comm.mesh import default_mesh, is_alone, is_connected, is_virtual, out_of_reach
 from ..comm.opening import open_device
 from ..comm.recording import dry_runs
 from ..core.array import Access, DistArray, replica
@@ -27,7 +28,7 @@ def automatic(array: DistArray) -> Any:
     """The automatic form of an operation's result, where it lies. `array` itself is changed."""
     share = array._share
     if array._access is _SCALAR and share.device.has_values:
-        return share.device.to_host(share.block)[()]
+        return HOST.read_only(share.device.to_host(share.block))[()]  # a record is only a copy
     array._automatic, tiling = True, share.tiling
     if tiling.is_replicated and share.device is HOST and is_small(tiling.shape, array.nbytes):
         array._whole = array._guarded(share.block)
@@ -37,6 +38,8 @@ def automatic(array: DistArray) -> Any:
 def explicit(array: DistArray) -> DistArray:
     """A view that the operations can take. In a planned job, only small arrays have values."""
     share = array._share
+    if is_alone() and share.tiling.grid.size > 1 and not share.tiling.is_replicated:
+        raise refusal(out_of_reach())
     if array._whole is not None and not is_connected(share.tiling.grid):
         share = share.on(open_device(share.tiling.grid, "cpu"))
     return DistArray(share, array._strides, array._access)

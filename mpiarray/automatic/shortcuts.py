@@ -7,6 +7,7 @@ import numpy as np
 
 from .._refusals import is_refusal
 from ..comm import settings
+from ..comm.mesh import is_alone
 from ..comm.recording import dry_runs
 from ..core.array import NUMBERS, DistArray, replica, small_replica
 from ..layout.tiling import Tiling
@@ -62,6 +63,8 @@ def _broadcast_is_small(first: Tiling, second: Tiling) -> bool:
 
 def _on_shards(function: Callable[..., Any], *operands: Any) -> Any:
     """Among numbers and sharded arrays of one shape, nothing grows."""
+    if is_alone():
+        return None
     views, shape = [], None
     for value in operands:
         if type(value) is DistArray:

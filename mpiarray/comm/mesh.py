@@ -268,11 +268,15 @@ def channel_along(grid: Grid, mesh_axes: Sequence[int] | None = None) -> Channel
         grid._check_alive()
         raise NoValuesError(f"this needs data from other ranks, and none is reached by {grid}")
     if _alone and channel.size > 1:
-        raise TypeError(
-            "a function that runs on one rank's elements cannot use an array that is spread over "
-            "others; pass that as an operand, or use its to_numpy()"
-        )
+        raise out_of_reach()
     return channel
+
+
+def out_of_reach() -> TypeError:
+    return TypeError(
+        "a function that runs on one rank's elements cannot use an array that is spread over "
+        "others; pass that as an operand, or use its to_numpy()"
+    )
 
 
 def forum_of(grid: Grid) -> Forum | None:

@@ -66,6 +66,6 @@ def users_line(frame: FrameType) -> Line:
     return found or Line(caller.f_code.co_filename, number)
 
 
-def is_called_by(package: str) -> bool:
-    """Whether the function that asks was called by code of this package."""
-    return _package(sys._getframe(2)) == package
+def is_called_by(package: str, depth: int = 1) -> bool:
+    """Whether the function that asks was called by code of this package, so many calls up."""
+    return _package(sys._getframe(1 + depth)) == package

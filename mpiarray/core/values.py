@@ -15,10 +15,11 @@ from ..layout.layout import describe
 from .share import Share
 from .table import OPERATIONS, Kinded, as_in_numpy
 
-_TYPE_TESTERS = frozenset(
-    {"matplotlib.streamplot", "pandas.core.common", "scipy.sparse.linalg._interface"}
-)
-"""They take anything but an `ndarray` for something else: a colour, say, or a mask for labels."""
+_TYPE_TESTERS = frozenset({
+    "matplotlib.streamplot", "numpy.testing._private.utils", "pandas.core.common",
+    "scipy.ndimage._measurements", "scipy.ndimage._morphology", "scipy.sparse.linalg._interface",
+})  # fmt: skip
+"""They take anything but an `ndarray` for something else: a colour, a dtype, a list of labels."""
 
 
 class Access(Enum):
@@ -52,6 +53,8 @@ class Values(Kinded):
         return is_virtual(self._share.tiling.grid) and self._share.tiling.grid.size == 1
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if self._automatic and copy is None and is_called_by("pandas"):
+            copy = True  # it copies only what it knows for an ndarray
         if not self._share.tiling.is_replicated:
             if self._automatic:
                 return OPERATIONS["gathered_for_numpy"](self, dtype, copy)
@@ -94,6 +97,9 @@ class Values(Kinded):
     def tobytes(self, order: Any = "C") -> bytes:
         """The values as bytes. The array must be replicated, or automatic."""
         return self.__array__().tobytes(order)
+
+    def __bytes__(self) -> bytes:
+        return bytes(self.__array__())
 
     def tolist(self) -> Any:
         """The values as nested lists. The array must be replicated, or automatic."""

@@ -25,6 +25,10 @@ from .stored import Header, decoding, no_such_dataset, on_first_member, on_first
 from .streaming import Piece, no_access, stream_in, stream_out
 
 
+class Encoded(bytes):
+    """A whole .npy file, which every rank has."""
+
+
 def _archiver(namesake: Any, compression: int, summary: str) -> Any:
     def function(file: Any, *args: Any, allow_pickle: bool = True, **kwds: Any) -> None:
         for number, value in enumerate(args):
@@ -50,7 +54,7 @@ savez_compressed = _archiver(
 def _write(file: Any, values: Mapping[str, Any], compression: int) -> None:
     mesh: Any = Home.of(values.values()).mesh
     with mesh:
-        arrays = {name: as_array(value) for name, value in values.items()}
+        arrays = {name: as_array(v) for name, v in values.items() if not isinstance(v, Encoded)}
     if any(tuple(a.mesh._processes) != tuple(mesh._processes) for a in arrays.values()):
         raise ValueError("the arrays of one archive need meshes of the same ranks, in one order")
     device = next(iter(arrays.values()))._share.device if arrays else Home.of(()).device
@@ -63,8 +67,13 @@ def _write(file: Any, values: Mapping[str, Any], compression: int) -> None:
         draft_of(mesh, path) as draft,
         held_by_first(mesh, partial(zipfile.ZipFile, draft, "w", compression)) as archive,
     ):
-        for name, array in arrays.items():
-            _write_member(archive, name, array)
+        for name, value in values.items():
+            if name in arrays:
+                _write_member(archive, name, arrays[name])
+            else:
+                on_first_rank(
+                    mesh, partial(zipfile.ZipFile.writestr, archive, f"{name}.npy", value)
+                )
 
 
 def _write_member(archive: zipfile.ZipFile, name: str, array: DistArray) -> None:

@@ -413,3 +413,16 @@ def test_changing_the_shape_in_place(size):
         expected.resize(shape, refcheck=False)
         assert_same(x, expected)
         assert is_sharded(x) == (shape[0] > 2)
+
+
+@pytest.mark.host_only
+def test_a_record_of_a_sharded_array_is_read_only():
+    particles = anp.zeros(10**4, "f8,f8")
+    with pytest.raises(ValueError, match="read-only"):
+        particles[5]["f0"] = 3
+    particles["f0"][5] = 3
+    assert particles[5]["f0"] == 3
+
+
+def test_windows_of_a_small_array_give_a_sharded_result():
+    assert is_sharded(anp.lib.stride_tricks.sliding_window_view(anp.arange(800.0), 400) * 2)

@@ -40,6 +40,7 @@ interpolate.griddata((t, v), t, (t, v), "nearest"); interpolate.splev(t, interpo
 integrate.simpson(v, x=t); integrate.cumulative_trapezoid(v, t); integrate.odeint(lambda y, s: -np.sin(y), v, t); integrate.solve_ivp(lambda s, y: np.array([y[1], -y[0]]), (0, 1), v[:2]).y
 integrate.quad(np.cos, 0, t[-1]); optimize.curve_fit(lambda x, p, q: p * np.exp(-q * x), t, np.exp(-t))[0]; optimize.minimize(lambda x: np.sum((x - v) ** 2), t).x.round(4)
 optimize.fsolve(lambda x: x**3 - t - 1, t + 1); optimize.brentq(lambda x: np.sum(v * 0 + x) - 1, 0, 1); optimize.least_squares(lambda x: a @ x - v, t).x.round(6); optimize.linear_sum_assignment(a)
+optimize.minimize(lambda x: (np.sum((x - v) ** 2), 2 * (x - v)), t, jac=True, method="L-BFGS-B").x; optimize.minimize(lambda x: x @ x, t, jac=lambda x: 2 * np.array(x), method="SLSQP").x
 sparse.csr_array(a) @ v; v @ sparse.csr_array(a); sparse.csr_matrix(a) * v; sparse.diags([t[1:], v], [-1, 0]).toarray(); sparse.coo_matrix((v, (t.astype(int), t.astype(int)))).toarray(); sparse.spdiags(a[:2], [0, 1], 8, 8).dot(v)
 sparse.linalg.spsolve(sparse.csc_array(a), v); sparse.linalg.eigsh(a + a.T, 2)[0]; sparse.linalg.gmres(a, v)[0]; sparse.linalg.cg(sparse.linalg.LinearOperator((8, 8), lambda x: t * x + x), v)[0]; sparse.linalg.cg(a @ a.T, v)[0]
 spatial.KDTree(a).query(a + 1)[1]; spatial.distance.cdist(a, a); spatial.distance.squareform(spatial.distance.pdist(a)); spatial.Delaunay(a[:, :2]).simplices
@@ -49,6 +50,7 @@ PANDAS = """
 pandas.DataFrame(a).describe(); pandas.DataFrame({"t": t, "v": v}).v.cumsum(); pandas.Series(v, t).rolling(2).mean(); pandas.Series(v) + t; t * pandas.Series(v)
 np.sqrt(pandas.Series(t)); np.mean(pandas.Series(v)); np.where(pandas.Series(v) > 0, t, 0); pandas.DataFrame(a)[v > 0]; pandas.Series(v).apply(np.abs); np.array(pandas.DataFrame(a)) @ v
 pandas.Series(t)[v > 0]; pandas.Series(t).iloc[v > 0]; pandas.DataFrame(a).iloc[v > 0, t > 1]; pandas.DataFrame(a).loc[v > 0, 1]; pandas.Series(t).where(v > 0)
+(s := pandas.Series(v), s.__setitem__(0, 9), v.fill(1), s, v)[3:]
 """
 IDIOMS = """
 np.ma.masked_where(a > 0, a).sum(0).filled(0); np.ma.masked_invalid(np.log(a)).mean(); np.ma.array(v, mask=v < 0).compressed(); np.matrix(a) * np.matrix(v).T
@@ -57,6 +59,7 @@ np.ndarray.flatten(a); isinstance(a, np.ndarray); type(a) == np.ndarray; np.ndar
 sum(a); max(v); sorted(v); list(zip(t, v)); dict(enumerate(v))[3]; 3.5 in t; [*reversed(t)]; divmod(a, 2); round(v[0]); "%.2f %s" % (v[0], v[1]); copy.deepcopy([a])[0]
 np.array([v, t]).T; np.array([[v[0], 1], [t[1], 2]]); np.array(list(map(np.sum, a))); np.fromiter((x * x for x in v), float); np.array(range(3)); np.zeros(np.array([2, 3])); np.float32(v); np.int_(t)
 np.rec.fromarrays([t, v], names="t,v").v; np.array([(1, 2.5)], "i4,f8")["f1"]; np.char.mod("%d", t); np.array(["a", "b"])[(v > 0) * 1]; np.array([None, 1]) == None; v == None; [x.item() for x in np.nditer(v)]
+len(bytes(t.astype(int))); np.testing.assert_equal({"v": [v]}, {"v": [v + 0]})
 """
 
 
@@ -132,6 +135,16 @@ def test_the_strides_are_those_of_the_array_that_numpy_gets(view):
         x, plain = (eval(view, {"np": m, "a": m.array(sample((8, 8)))}) for m in (anp, np))
         assert x.strides == np.asarray(x).strides and x.flags.forc == plain.flags.forc
         assert np.array_equal(np.lib.stride_tricks.as_strided(x, x.shape, x.strides), plain)
+
+
+def test_an_output_array_is_written_or_refused():
+    small, large, labels = anp.zeros((8, 8), bool), anp.zeros((300, 300), bool), anp.zeros(8, "i4")
+    scipy.ndimage.binary_dilation(np.eye(8), output=small)
+    assert small.sum() == 22
+    with pytest.raises(ValueError, match="read-only"):
+        scipy.ndimage.binary_dilation(np.eye(300), output=large)
+    with pytest.raises(TypeError, match="output"):
+        scipy.ndimage.label(np.ones(8), output=labels)
 
 
 def test_a_class_may_derive_from_ndarray():

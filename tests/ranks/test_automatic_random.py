@@ -4,6 +4,7 @@
 
 import copy
 import pickle
+import random
 import tracemalloc
 
 import numpy as np
@@ -14,7 +15,7 @@ import mpiarray as mpa
 import mpiarray.numpy as anp
 from mpiarray.automatic import streams
 
-from ..automatic import is_replicated, is_sharded, limits, no_gather
+from ..automatic import assert_same, is_replicated, is_sharded, limits, no_gather
 from ..oracle import RANK, SIZE, WORLD, calls, check
 
 # Each is called with the shape `s`, a vector `v` that is as long as its last axis, and `m`.
@@ -214,3 +215,26 @@ def test_a_checkpoint_brings_back_automatic_arrays_and_generators(folder):
         )
     assert restored["rng"].normal(size=2).tolist() == rng.normal(size=2).tolist()
     assert type(restored["rng"]) is anp.random.Generator
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "np.vectorize(lambda t: t + np.random.rand())(a)",
+        "np.vectorize(lambda t: rng.random() if t > 40 else t)(a)",
+        "np.vectorize(lambda t, layout: random.random() + layout)(a, layout=2)",
+        "np.apply_along_axis(lambda row: row + stats.norm.rvs(), 1, a)",
+        "np.apply_along_axis(lambda row: row - a[0], 1, a)",
+        "np.vectorize(lambda t: a[5, 6] if t > 40 else t)(a)",
+    ],
+)
+def test_a_callback_may_draw_and_read_other_arrays(line):
+    def evaluated(m):
+        m.random.seed(1)
+        random.seed(2)
+        rng, a = m.random.default_rng(3), m.arange(42.0).reshape(6, 7)
+        names = {"np": m, "a": a, "rng": rng, "random": random, "stats": scipy.stats}
+        return eval(line, names), m.random.rand(), rng.random(), random.random()
+
+    with limits(small=0):
+        assert_same(evaluated(anp), evaluated(np))

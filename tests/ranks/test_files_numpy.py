@@ -5,6 +5,7 @@ import io
 import pickle
 import tracemalloc
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -232,3 +233,32 @@ def test_the_drop_in_pickles_objects_once(folder):
 def test_in_the_drop_in_each_rank_may_name_its_own_file(folder):
     anp.save(folder / f"part-{RANK}", np.full(3, RANK))
     assert_same(anp.load(folder / f"part-{RANK}.npy").tolist(), [RANK] * 3)
+
+
+@pytest.mark.parametrize("size", [3, 10**4])
+def test_any_keyword_names_an_array_of_an_archive(folder, size):
+    arrays = {name: np.arange(size) for name in ("device", "layout", "like", "out")}
+    anp.savez(folder / "a", **{name: anp.array(array) for name, array in arrays.items()})
+    with np.load(folder / "a.npz") as archive:
+        np.testing.assert_equal(dict(archive), arrays)
+
+
+def test_objects_may_hold_sharded_arrays_and_make_no_other_gather(folder):
+    u, large = anp.arange(10**4), anp.arange(10**5)
+    with limits(gather=u.nbytes):
+        anp.save(folder / "a", {"u": u})
+        anp.savez(folder / "b", None, fields={"u": u}, large=large)
+    np.testing.assert_equal(np.load(folder / "a.npy", allow_pickle=True).item(), {"u": u})
+    with np.load(folder / "b.npz", allow_pickle=True) as archive:
+        assert archive["arr_0"].item() is None and archive["large"].sum() == large.sum()
+        assert archive["fields"].item()["u"].tolist() == list(range(10**4))
+
+
+@pytest.mark.host_only
+def test_threads_may_save_and_load_small_arrays(folder):
+    def there_and_back(number):
+        anp.save(path := folder / f"{RANK}-{number}.npy", anp.full(3, number))
+        return anp.load(path).sum()
+
+    with calls(), ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(there_and_back, range(9))) == [3 * n for n in range(9)]
