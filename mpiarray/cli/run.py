@@ -5,7 +5,6 @@ import functools
 import math
 import os
 import random
-import secrets
 import sys
 import traceback
 from collections.abc import Callable
@@ -15,10 +14,10 @@ from typing import Any
 from ..automatic.generators import GLOBAL
 from ..comm import settings
 from ..comm.ending import Ending
-from ..comm.lockstep import in_lockstep, lockstep
+from ..comm.lockstep import lockstep
 from ..comm.mesh import Mesh, alone
 from ..ops.random.seeding import from_first_rank
-from .running import figures, once, script
+from .running import figures, once, script, seeds
 from .running.imports import AfterImport, Program
 from .running.windows import Screen
 
@@ -42,6 +41,7 @@ def _run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
     random.setstate(from_first_rank(random.getstate))
     GLOBAL.agree()
     lockstep.append(True)
+    program.watch_meshes()
     _leave_children_alone()
     if mesh.size > 1:
         _act_as_one(program)
@@ -88,7 +88,8 @@ def _act_as_one(program: Program) -> None:
     screen = Screen()
     screen.share_input()
     once.share_files(program)
-    _share_seeding(program)
+    seeds.share_entropy()
+    seeds.share_pythons_seeds(program)
 
     def change_animation(module: Any) -> None:
         figures.save_films_once(module)
@@ -100,29 +101,9 @@ def _act_as_one(program: Program) -> None:
         "matplotlib.backends.backend_pdf": figures.save_pages_once,
         "matplotlib.image": figures.save_images_once,
         "matplotlib.pyplot": screen.change_pyplot,
-        "numba": functools.partial(_seed_numba, from_first_rank(lambda: secrets.randbits(32))),
+        "numba": functools.partial(seeds.seed_numba, seeds.common_seed(32)),
     }
     sys.meta_path.insert(0, AfterImport(changes))
-
-
-def _share_seeding(program: Program) -> None:
-    """Scripts seed from the clock, or with nothing."""
-    usual = random.seed
-
-    @functools.wraps(usual)
-    def seed(*args: Any, **kwargs: Any) -> None:
-        usual(*args, **kwargs)
-        if in_lockstep() and program.has(sys._getframe(1).f_globals):
-            random.setstate(from_first_rank(random.getstate))
-
-    random.seed = seed
-
-
-def _seed_numba(seed: int, numba: Any) -> None:
-    """Compiled code has two generators of its own. Numba's public way would compile a function."""
-    helpers = numba._helperlib
-    helpers.rnd_seed(helpers.rnd_get_np_state_ptr(), seed)
-    helpers.rnd_seed(helpers.rnd_get_py_state_ptr(), seed ^ 1)
 
 
 def _outcome(run: Callable[[], None]) -> tuple[int, str]:

@@ -13,13 +13,13 @@ from .launch import ROOT, run
 def script(tmp_path):
     """Run source text at 3 ranks in a folder of its own; with `ranks=0`, with plain Python."""
 
-    def start(source, *arguments, options=(), ranks=3, env=None, status=0):
+    def start(source, *arguments, options=(), ranks=3, env=None, status=0, typed=None):
         folder = tmp_path / ("ours" if ranks else "numpys")
         folder.mkdir(exist_ok=True)
         (folder / "script.py").write_text(textwrap.dedent(source))
         command = ["-m", "mpiarray", "run", *options] if ranks else []
         env = {"MPLBACKEND": "agg", **(env or {})}
-        job = run(*command, "script.py", *arguments, ranks=ranks, cwd=folder, env=env)
+        job = run(*command, "script.py", *arguments, ranks=ranks, cwd=folder, env=env, typed=typed)
         assert job.returncode == status, job.stdout + job.stderr
         job.folder = folder
         return job
@@ -33,7 +33,7 @@ def files_of(job):
 
 
 def assert_as_numpy(script, source, **options):
-    ours, numpys = script(source, **options), script(source, ranks=0)
+    ours, numpys = script(source, **options), script(source, ranks=0, typed=options.get("typed"))
     assert ours.stdout == numpys.stdout
     assert files_of(ours) == files_of(numpys)
     return ours
@@ -161,12 +161,15 @@ def test_a_script_that_knows_its_rank_may_print_and_plot_alone(script):
             print(x)
             plt.plot(whole[:9])
             plt.savefig("alone.png")
+            np.save("few", whole[:3])
+            np.savetxt("few.txt", np.load("few.npy"))
+        x.mesh.comm.Barrier()
         with open(f"rank{x.mesh.rank}", "w") as file:
             file.write("mine")
     """
     job = script(source, ranks=2)
     assert job.stdout.startswith("DistArray(shape=(100000,)")
-    assert {"alone.png", "rank0", "rank1"} <= files_of(job).keys()
+    assert {"alone.png", "few.txt", "rank0", "rank1"} <= files_of(job).keys()
 
 
 def test_a_window_leads_the_other_ranks(script):
@@ -268,11 +271,12 @@ def test_compiled_functions_and_forked_workers(script):
             for i in range(1, len(u) - 1):
                 u[i] = sqrt(np.sum(weights * old[i - 1 : i + 2]))
             weights[0] += 1
+            return u
 
         def work(size):
             u, weights = np.arange(float(size)), np.ones(3)
-            smooth(u[::2], weights)
-            return u.max(), u[4], weights[0]
+            smooth(u[::2], weights)[1] = -1
+            return u.max(), u.min(), u[4], weights[0]
 
         print(work(10), work(20000))
         with multiprocessing.get_context("fork").Pool(1) as pool:
@@ -325,5 +329,54 @@ def test_sparse_factors_solve_for_automatic_arrays(script):
             b, factors = np.linspace(0, 1, n), splu(matrix)
             print(factors.solve(b, trans="T"), factors.nnz, spilu(matrix).solve(b))
             print(factorized(matrix)(2 * b))
+    """
+    assert_as_numpy(script, source)
+
+
+def test_a_file_is_written_once_however_it_is_opened_and_left(script):
+    source = """
+        import io, os, pickle, sys, types
+        import numpy as np
+
+        solver = types.SimpleNamespace(mesh=np.arange(9.0), rank=3)
+        x = np.arange(4e4) * solver.rank + solver.mesh[1]
+        os.makedirs(name="out")
+        for step in range(20):
+            pickle.dump(x + step, open("out/state", "wb"))
+            open("last", "w").write(f"{step}")
+            x += pickle.load(open("out/state", "rb"))[0] + np.loadtxt("last")
+        log = open(file="log", mode="a")
+        for step in range(20):
+            print(step, file=log, flush=True)
+            x += len(open("log").read())
+        with io.open("log", "r+") as file:
+            x += int(next(file))
+        with open("z.npz", "wb") as file:
+            np.savez(file, x=x, y=x[:3])
+            x += file.tell()
+        np.save("counts", np.zeros(9))
+        counts = np.load("counts.npy", mmap_mode="r+")
+        counts += 1
+        fresh = np.memmap("fresh", int, "w+", shape=3)
+        fresh += 2
+        x += int(input("steps? ")) + int(sys.stdin.readline()) + np.loadtxt(sys.stdin).sum()
+        print(x, np.ptp(x), np.load("z.npz")["y"], np.load("counts.npy").sum(), fresh)
+        os.remove("z.npz")  # it has a date in it
+    """
+    assert_as_numpy(script, source, typed="2\n3\n4 5\n")
+
+
+def test_every_source_of_random_numbers_agrees(script):
+    source = """
+        import os, random, numpy as np
+        from scipy import sparse, stats
+
+        matrix = sparse.diags([-1.0, 2.0, -1.0], [-1, 0, 1], (3000, 3000), "csc")
+        vectors = np.asarray(sparse.linalg.eigsh(matrix, 6, sigma=0)[1])
+        print(np.allclose(vectors.T @ vectors, np.eye(6)))
+        np.random.seed([os.getpid(), 1])
+        sources = random.Random(), random.Random(os.getpid()), np.random, stats.qmc.Halton(1)
+        for source in (*sources, np.random.default_rng((os.getpid(), 2))):
+            print(np.ptp(np.full(40000, np.ravel(source.random())[0])))
     """
     assert_as_numpy(script, source)

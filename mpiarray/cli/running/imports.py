@@ -13,7 +13,8 @@ from importlib.machinery import ModuleSpec
 from types import CodeType, ModuleType
 from typing import Any
 
-from ...comm.lockstep import lockstep
+from ...comm.lockstep import leave_lockstep, lockstep
+from ...comm.mesh import Mesh
 from ...comm.source import is_installed
 from .script import folder_of
 from .solvers import accept_automatic_arrays
@@ -49,8 +50,23 @@ class Program:
         """A program that can tell its rank may run a line on one rank alone."""
         if code not in self._read:
             self._read.add(code)
-            if _tells_rank(set(_words(code))):
-                lockstep.clear()
+            if any(w.startswith("mpi4py") or _RANK_VARIABLE.fullmatch(w) for w in _words(code)):
+                leave_lockstep()
+
+    def watch_meshes(self) -> None:
+        """So may one that has asked a mesh for it. Until then, all ranks run the same lines."""
+
+        def watched(name: str) -> property:
+            def get(mesh: Mesh) -> Any:
+                if lockstep and self.has(sys._getframe(1).f_globals):
+                    leave_lockstep()
+                return usual.__get__(mesh) if usual else vars(mesh)[name]
+
+            usual = vars(Mesh).get(name)
+            return property(get, lambda mesh, value: vars(mesh).update({name: value}))
+
+        for name in ("comm", "coords", "rank"):
+            setattr(Mesh, name, watched(name))
 
     def redirect_numpy(self) -> None:
         importlib.import_module("mpiarray.numpy")
@@ -81,11 +97,6 @@ def _words(item: Any) -> Iterator[str]:
         yield from itertools.chain.from_iterable(map(_words, item))
     elif isinstance(item, str) and item.isupper():
         yield item
-
-
-def _tells_rank(words: set[str]) -> bool:
-    asks_mesh = "rank" in words and not words.isdisjoint(("mesh", "Mesh"))
-    return asks_mesh or any(w.startswith("mpi4py") or _RANK_VARIABLE.fullmatch(w) for w in words)
 
 
 class AfterImport(MetaPathFinder):

@@ -7,10 +7,11 @@ import os
 import pathlib
 import shutil
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import FunctionType
-from typing import Any, Self
+from typing import Any
+
+import numpy as np
 
 from ...comm.local_errors import on_each_rank
 from ...comm.lockstep import in_lockstep
@@ -19,6 +20,7 @@ from ...comm.predicting import poll
 from ...devices import HOST
 from ...io.paths import is_path
 from .imports import Program
+from .streams import SharedFile, stand_in
 
 _CHANGES = {
     os: ("makedirs", "mkdir", "remove", "removedirs", "rename", "replace", "rmdir", "unlink"),
@@ -27,6 +29,7 @@ _CHANGES = {
         "mkdir", "rename", "replace", "rmdir", "touch", "unlink", "write_bytes", "write_text",
     ),
 }  # fmt: skip
+_PATH_KEYWORDS = frozenset({"file", "name", "path", "src"})
 _inside: list[bool] = []
 
 
@@ -70,13 +73,16 @@ def share_files(program: Program) -> None:
     for owner, names in _CHANGES.items():
         for name in names:
             setattr(owner, name, _for_program(program, getattr(owner, name), _changed))
-    builtins.open = _for_program(program, builtins.open, _opened)
-    pathlib.Path.open = _for_program(program, pathlib.Path.open, _opened)  # type: ignore[method-assign]
+    opener: Any
+    for opener in (builtins, io, pathlib.Path):
+        opener.open = _for_program(program, opener.open, functools.partial(_opened, program))
+    np.memmap.__new__ = _mapping_once(np.memmap.__new__)  # type: ignore[method-assign]
 
 
 def _for_program(program: Program, usual: Any, shared: Callable[..., Any]) -> Any:
     @functools.wraps(usual)
     def function(*args: Any, **kwargs: Any) -> Any:
+        args = args or tuple(kwargs.pop(name) for name in _PATH_KEYWORDS & kwargs.keys())
         if args and is_path(args[0]) and program.has(sys._getframe(1).f_globals) and is_together():
             return shared(usual, *args, **kwargs)
         return usual(*args, **kwargs)
@@ -92,45 +98,34 @@ def _changed(usual: Any, /, *args: Any, **kwargs: Any) -> Any:
     return result if writes else first
 
 
-def _opened(usual: Any, path: Any, /, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+def _opened(
+    program: Program, usual: Any, path: Any, /, mode: str = "r", *args: Any, **kwargs: Any
+) -> Any:
     if not {*mode} & {*"wax+"}:
         return usual(path, mode, *args, **kwargs)
     writes = is_writer(path)
     file = concluded(lambda: usual(path, mode, *args, **kwargs) if writes else None)
-    return _SharedFile(concluded(lambda: file or _stand_in(path, mode, *args, **kwargs)), path)
+    file = concluded(lambda: file or stand_in(path, mode, *args, **kwargs))
+    return SharedFile(file, path, concluded, program.has)
 
 
-def _stand_in(path: Any, mode: str, *args: Any, **kwargs: Any) -> Any:
-    """What the other ranks write to. If it can be read too, it is a private copy."""
-    if "+" not in mode:
-        return io.open(os.devnull, mode.replace("x", "w"), *args, **kwargs)  # noqa: UP020
-    with tempfile.TemporaryDirectory() as folder:
-        copy = shutil.copyfile(path, os.path.join(folder, "copy"))
-        return io.open(copy, mode.replace("x", "w"), *args, **kwargs)  # noqa: UP020
+def _mapping_once(usual: Any) -> Any:
+    """The other ranks map a private copy, or ``m += 1`` would add once for each of them."""
 
+    @functools.wraps(usual)
+    def new(
+        cls: type, filename: Any, dtype: Any = np.uint8, mode: str = "r+", *args: Any, **kwargs: Any
+    ) -> Any:
+        def mapped(file: Any) -> Any:
+            return usual(cls, file, dtype, mode, *args, **kwargs)
 
-class _SharedFile:
-    """Once it is closed, every rank can read what rank 0 has written."""
+        def private() -> Any:
+            with stand_in(filename, "w+b" if mode in ("w+", "write") else "r+b") as file:
+                return mapped(file)
 
-    def __init__(self, file: Any, path: Any) -> None:
-        self._file, self.name = file, os.fspath(path)
+        if not (is_path(filename) and is_together()):
+            return mapped(filename)
+        is_real = is_writer(filename) or mode not in ("r+", "readwrite", "w+", "write")
+        return concluded(lambda: mapped(filename) if is_real else private())
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._file, name)
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return type(self._file)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._file)
-
-    def close(self) -> None:
-        if not self._file.closed:
-            concluded(self._file.close)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        (self.close if kind is None else self._file.close)()  # the error may be this rank's alone
+    return staticmethod(new)

@@ -1,8 +1,9 @@
 """A person sits at rank 0. While that waits for them, it tells the others what to draw."""
 
-import builtins
 import functools
+import io
 import itertools
+import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -13,6 +14,7 @@ from ...comm.ending import Announcements
 from ...comm.failure import Failure
 from ...comm.mesh import Mesh, alone
 from .once import concluded, is_nested, is_together
+from .streams import SharedInput
 
 _WITHOUT_WINDOWS = frozenset({"agg", "cairo", "pdf", "pgf", "ps", "svg", "template"})
 
@@ -31,7 +33,11 @@ class Screen:
         self._changed: set[type] = set()
 
     def share_input(self) -> None:
-        builtins.input = self._led(builtins.input, always=True)
+        raw = SharedInput(self._led(os.read, always=True))
+        if sys.stdin is not None:
+            sys.stdin = io.TextIOWrapper(
+                io.BufferedReader(raw), sys.stdin.encoding, sys.stdin.errors
+            )
 
     def change_pyplot(self, pyplot: Any) -> None:
         usual = pyplot.switch_backend
