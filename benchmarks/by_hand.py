@@ -6,7 +6,7 @@ import numpy as np
 from mpi4py import MPI
 
 import mpiarray as mpa
-from mpiarray.comm.opening import cuda_awareness
+from mpiarray._src.comm.opening import cuda_awareness
 
 COMM = MPI.COMM_WORLD
 

@@ -11,7 +11,7 @@ from typing import Any
 from by_hand import COMM, Device
 from mpi4py import MPI
 
-from mpiarray.devices import HOST
+from mpiarray._src.devices import HOST
 
 Call = Callable[[], Any]
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import mpiarray as mpa
 from mpiarray import Box, Layout, Mesh
-from mpiarray.layout.plan import plan_transfer
+from mpiarray._src.layout.plans.transfer import plan_transfer
 
 Task = Callable[[], object]
 

@@ -24,8 +24,8 @@ from peers.launching import measure_peer
 from tables import Row
 from workloads import WORKLOADS, Workload
 
-from mpiarray.comm.runtime import library_name
-from mpiarray.devices import HOST
+from mpiarray._src.comm.runtime import library_name
+from mpiarray._src.devices import HOST
 
 TENFOLD_PATIENCE = 5.0
 """At ten times the size, no round of a workload starts after so many seconds."""

@@ -9,14 +9,14 @@ from functools import cache
 import numpy as np
 
 import mpiarray as mpa
-from mpiarray.comm.recording import Event, Log
-from mpiarray.core.table import OPERATIONS
-from mpiarray.io.npz import Archive
-from mpiarray.ops.elementwise import Ufunc
-from mpiarray.ops.explaining import Explanation
-from mpiarray.ops.idioms import Flags
-from mpiarray.ops.namespace import FROM_NUMPY
-from mpiarray.ops.window import Window
+from mpiarray._src.array.table import OPERATIONS
+from mpiarray._src.diagnostics.recording import Event, Log
+from mpiarray._src.extensions.window import Window
+from mpiarray._src.io.npz import Archive
+from mpiarray._src.numpy.attributes import Flags
+from mpiarray._src.numpy.elementwise.ufuncs import Ufunc
+from mpiarray._src.numpy.namespace import FROM_NUMPY
+from mpiarray._src.transforms.explain import Explanation
 
 FOLDER = "build/api"
 
@@ -24,28 +24,26 @@ FOLDER = "build/api"
 # goes to TOOLS, or to OTHERS if NumPy has it too.
 TOOLS, OTHERS = "Tools beyond NumPy", "Other functions"
 CHAPTERS = {
-    "The array": "core.array",
-    "Meshes and layouts": "comm.mesh layout.layout layout.placements layout.region",
-    TOOLS: "comm.recording",
-    "Creating arrays": "ops.assembly ops.conversion ops.creation ops.grids ops.ranges",
-    "Views and joins": "ops.arranging ops.editing ops.joining ops.manipulation ops.padding "
-    "ops.reshaping ops.rolling ops.slicing",
-    "Indexing": "ops.gathering ops.index_arrays ops.scattering ops.selecting",
-    "Elementwise functions": "ops.applying ops.comparing ops.pointwise",
-    "Reductions and statistics": "ops.histograms ops.nans ops.quantiles ops.reductions ops.scans "
-    "ops.searching ops.statistics ops.summaries",
-    "Sorting and sets": "ops.sets ops.sorting ops.tables",
-    "Products and diagonals": "ops.diagonals ops.products",
-    "Differences and curves": "ops.convolving ops.curves ops.differences",
+    "The array": "array.distarray",
+    "Meshes and layouts": "comm.mesh layout",
+    TOOLS: "diagnostics",
+    "Creating arrays": "numpy.creation",
+    "Views and joins": "numpy.manipulation",
+    "Indexing and searching": "numpy.indexing numpy.searching",
+    "Elementwise functions": "numpy.elementwise",
+    "Reductions and statistics": "numpy.reductions",
+    "Sorting and sets": "numpy.sorting",
+    "Products": "numpy.linalg",
+    "Differences and curves": "numpy.numerical",
     "Files and checkpoints": "io",
-    OTHERS: "ops.idioms ops.serial ops.standard",
+    OTHERS: "numpy.array_api numpy.attributes numpy.serial",
 }
 RETURNED = (Log, Event, Explanation, Window, Flags, Archive)
 WITHOUT_CONSTRUCTOR = (mpa.DistArray, Ufunc, *RETURNED)
 
 
 def chapter_of(name):
-    home = getattr(mpa, name).__module__.removeprefix("mpiarray.") + "."
+    home = getattr(mpa, name).__module__.removeprefix("mpiarray._src.") + "."
     for title, modules in CHAPTERS.items():
         if any(home.startswith(f"{module}.") for module in modules.split()):
             return title

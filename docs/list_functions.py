@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from types import ModuleType
 
 import mpiarray as mpa
-from mpiarray.ops.namespace import FROM_NUMPY
+from mpiarray._src.numpy.namespace import FROM_NUMPY
 
 INTRODUCTION = """\
 # Supported functions

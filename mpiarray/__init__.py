@@ -9,20 +9,115 @@ from typing import Any as _Any
 import numpy as _numpy
 
 from . import fft, lib, linalg, random, testing
-from .comm.mesh import Mesh
-from .comm.recording import record
-from .core.array import DistArray
-from .io.arrays import load, save
-from .io.checkpoint import Checkpointer
-from .io.npz import savez, savez_compressed
-from .io.raw import fromfile
-from .io.signals import stop_requested
-from .io.text import savetxt
-from .layout.layout import Layout
-from .layout.placements import Owner, Partial, Replicate, Shard
-from .layout.region import Box
-from .ops.applying import apply_along_axis, apply_over_axes, piecewise, vectorize
-from .ops.arranging import (
+from ._src.array.distarray import DistArray
+from ._src.comm.mesh import Mesh
+from ._src.diagnostics.recording import record
+from ._src.extensions import window as _window  # noqa: F401
+from ._src.extensions.halo import Halo
+from ._src.io.arrays import load, save
+from ._src.io.checkpoints.checkpointer import Checkpointer
+from ._src.io.checkpoints.signals import stop_requested
+from ._src.io.npz import savez, savez_compressed
+from ._src.io.raw import fromfile
+from ._src.io.text import savetxt
+from ._src.layout.layout import Layout
+from ._src.layout.placements import Owner, Partial, Replicate, Shard
+from ._src.layout.region import Box
+from ._src.numpy.array_api import API_VERSIONS as _API_VERSIONS
+from ._src.numpy.array_api import __array_namespace_info__, from_dlpack
+from ._src.numpy.attributes import isscalar, ndarray
+from ._src.numpy.creation.conversion import (
+    array,
+    asarray,
+    asarray_chkfinite,
+    ascontiguousarray,
+    asfortranarray,
+    astype,
+    copy,
+    require,
+)
+from ._src.numpy.creation.diagonals import (
+    diag,
+    diagflat,
+    diagonal,
+    fill_diagonal,
+    identity,
+    trace,
+    tri,
+    tril,
+    triu,
+)
+from ._src.numpy.creation.filled import (
+    empty,
+    empty_like,
+    eye,
+    full,
+    full_like,
+    ones,
+    ones_like,
+    zeros,
+    zeros_like,
+)
+from ._src.numpy.creation.from_blocks import distribute, from_blocks, from_local
+from ._src.numpy.creation.grids import geomspace, indices, logspace, meshgrid, mgrid, ogrid
+from ._src.numpy.creation.ranges import arange, fromfunction, linspace
+from ._src.numpy.elementwise import operators as _operators  # noqa: F401
+from ._src.numpy.elementwise import ufunc_methods as _ufunc_methods  # noqa: F401
+from ._src.numpy.elementwise.applying import apply_along_axis, apply_over_axes, piecewise, vectorize
+from ._src.numpy.elementwise.comparing import (
+    allclose,
+    array_equal,
+    array_equiv,
+    isclose,
+    may_share_memory,
+    shares_memory,
+)
+from ._src.numpy.elementwise.functions import (
+    angle,
+    choose,
+    clip,
+    fix,
+    i0,
+    iscomplex,
+    isneginf,
+    isposinf,
+    isreal,
+    nan_to_num,
+    real_if_close,
+    round,
+    select,
+    sinc,
+)
+from ._src.numpy.indexing import flat as _flat  # noqa: F401
+from ._src.numpy.indexing import subscripts as _subscripts  # noqa: F401
+from ._src.numpy.indexing.index_arrays import (
+    argwhere,
+    extract,
+    ix_,
+    ravel_multi_index,
+    unravel_index,
+)
+from ._src.numpy.indexing.put import index_put, put, put_along_axis, scatter, scatter_add
+from ._src.numpy.indexing.take import gather, take, take_along_axis
+from ._src.numpy.linalg.products import dot, einsum, inner, kron, outer, tensordot, vdot
+from ._src.numpy.manipulation.axes import (
+    array_split,
+    broadcast_to,
+    expand_dims,
+    flip,
+    moveaxis,
+    slice_scatter,
+    split,
+    squeeze,
+    swapaxes,
+    unstack,
+)
+from ._src.numpy.manipulation.editing import append, delete, insert, resize, trim_zeros
+from ._src.numpy.manipulation.joining import concatenate, hstack, stack, vstack
+from ._src.numpy.manipulation.padding import pad
+from ._src.numpy.manipulation.reshaping import ravel, repeat, reshape, tile
+from ._src.numpy.manipulation.rolling import roll
+from ._src.numpy.manipulation.shorthands import (
     atleast_1d,
     atleast_2d,
     atleast_3d,
@@ -41,55 +136,25 @@ from .ops.arranging import (
     rot90,
     vsplit,
 )
-from .ops.assembly import distribute, from_blocks, from_local
-from .ops.comparing import (
-    allclose,
-    array_equal,
-    array_equiv,
-    isclose,
-    may_share_memory,
-    shares_memory,
+from ._src.numpy.manipulation.views import imag, real, transpose
+from ._src.numpy.namespace import FROM_NUMPY as _FROM_NUMPY
+from ._src.numpy.namespace import missing_name as _missing_name
+from ._src.numpy.numerical.convolving import convolve, correlate, sliding_window_view
+from ._src.numpy.numerical.curves import interp, polyfit, polyval, vander
+from ._src.numpy.numerical.differences import cross, diff, ediff1d, gradient, trapezoid, unwrap
+from ._src.numpy.printing import show
+from ._src.numpy.reductions.by_ufunc import all, any, prod, sum
+from ._src.numpy.reductions.by_ufunc import maximum_of as max
+from ._src.numpy.reductions.by_ufunc import minimum_of as min
+from ._src.numpy.reductions.histograms import (
+    bincount,
+    histogram,
+    histogram2d,
+    histogram_bin_edges,
+    histogramdd,
 )
-from .ops.conversion import (
-    array,
-    asarray,
-    asarray_chkfinite,
-    ascontiguousarray,
-    asfortranarray,
-    astype,
-    copy,
-    require,
-)
-from .ops.convolving import convolve, correlate, sliding_window_view
-from .ops.creation import (
-    empty,
-    empty_like,
-    eye,
-    full,
-    full_like,
-    ones,
-    ones_like,
-    zeros,
-    zeros_like,
-)
-from .ops.curves import interp, polyfit, polyval, vander
-from .ops.custom import blockwise
-from .ops.diagonals import diag, diagflat, diagonal, fill_diagonal, identity, trace, tri, tril, triu
-from .ops.differences import cross, diff, ediff1d, gradient, trapezoid, unwrap
-from .ops.editing import append, delete, insert, resize, trim_zeros
-from .ops.explaining import explain
-from .ops.fusing.fuse import fuse
-from .ops.gathering import gather, take, take_along_axis
-from .ops.grids import geomspace, indices, logspace, meshgrid, mgrid, ogrid
-from .ops.halo import Halo
-from .ops.histograms import bincount, histogram, histogram2d, histogram_bin_edges, histogramdd
-from .ops.idioms import isscalar, ndarray
-from .ops.index_arrays import argwhere, extract, ix_, ravel_multi_index, unravel_index
-from .ops.joining import concatenate, hstack, stack, vstack
-from .ops.manipulation import imag, real, transpose
-from .ops.namespace import FROM_NUMPY as _FROM_NUMPY
-from .ops.namespace import missing_name as _missing_name
-from .ops.nans import (
+from ._src.numpy.reductions.moments import mean, std, var
+from ._src.numpy.reductions.nans import (
     nanargmax,
     nanargmin,
     nancumprod,
@@ -102,36 +167,28 @@ from .ops.nans import (
     nansum,
     nanvar,
 )
-from .ops.padding import pad
-from .ops.pointwise import (
-    angle,
-    choose,
-    clip,
-    fix,
-    i0,
-    iscomplex,
-    isneginf,
-    isposinf,
-    isreal,
-    nan_to_num,
-    real_if_close,
-    round,
-    select,
-    sinc,
+from ._src.numpy.reductions.quantiles import (
+    median,
+    nanmedian,
+    nanpercentile,
+    nanquantile,
+    percentile,
+    quantile,
 )
-from .ops.products import dot, einsum, inner, kron, outer, tensordot, vdot
-from .ops.quantiles import median, nanmedian, nanpercentile, nanquantile, percentile, quantile
-from .ops.ranges import arange, fromfunction, linspace
-from .ops.reductions import all, any, prod, sum
-from .ops.reductions import maximum_of as max
-from .ops.reductions import minimum_of as min
-from .ops.reshaping import ravel, repeat, reshape, tile
-from .ops.rolling import roll
-from .ops.scans import cumprod, cumsum, cumulative_prod, cumulative_sum
-from .ops.scattering import index_put, put, put_along_axis, scatter, scatter_add
-from .ops.searching import argmax, argmin
-from .ops.selecting import compress, copyto, flatnonzero, nonzero, place, putmask, where
-from .ops.serial import (
+from ._src.numpy.reductions.scans import cumprod, cumsum, cumulative_prod, cumulative_sum
+from ._src.numpy.reductions.summaries import average, corrcoef, count_nonzero, cov, ptp
+from ._src.numpy.searching.conditions import (
+    compress,
+    copyto,
+    flatnonzero,
+    nonzero,
+    place,
+    putmask,
+    where,
+)
+from ._src.numpy.searching.extrema import argmax, argmin
+from ._src.numpy.searching.sorted_arrays import digitize, searchsorted
+from ._src.numpy.serial import (
     bartlett,
     blackman,
     fromiter,
@@ -145,7 +202,7 @@ from .ops.serial import (
     polyint,
     roots,
 )
-from .ops.sets import (
+from ._src.numpy.sorting.sets import (
     intersect1d,
     isin,
     setdiff1d,
@@ -157,25 +214,10 @@ from .ops.sets import (
     unique_inverse,
     unique_values,
 )
-from .ops.showing import show
-from .ops.slicing import (
-    array_split,
-    broadcast_to,
-    expand_dims,
-    flip,
-    moveaxis,
-    slice_scatter,
-    split,
-    squeeze,
-    swapaxes,
-    unstack,
-)
-from .ops.sorting import argpartition, argsort, lexsort, partition, sort, sort_complex
-from .ops.standard import API_VERSIONS as _API_VERSIONS
-from .ops.standard import __array_namespace_info__, from_dlpack
-from .ops.statistics import mean, std, var
-from .ops.summaries import average, corrcoef, count_nonzero, cov, ptp
-from .ops.tables import digitize, searchsorted
+from ._src.numpy.sorting.sort import argpartition, argsort, lexsort, partition, sort, sort_complex
+from ._src.ops.custom import blockwise
+from ._src.transforms.explain import explain
+from ._src.transforms.fusing.fuse import fuse
 
 __version__ = "0.1.0"
 __array_api_version__ = _API_VERSIONS[-1]

@@ -4,8 +4,8 @@ from typing import Any as _Any
 
 import numpy as _numpy
 
-from .ops.fourier.frequencies import fftfreq, fftshift, ifftshift, rfftfreq
-from .ops.fourier.transforms import (
+from ._src.numpy.fft.frequencies import fftfreq, fftshift, ifftshift, rfftfreq
+from ._src.numpy.fft.transforms import (
     fft,
     fft2,
     fftn,
@@ -21,7 +21,7 @@ from .ops.fourier.transforms import (
     rfft2,
     rfftn,
 )
-from .ops.namespace import missing_name as _missing_name
+from ._src.numpy.namespace import missing_name as _missing_name
 
 __all__ = [
     "fft", "fft2", "fftfreq", "fftn", "fftshift", "hfft", "ifft", "ifft2", "ifftn", "ifftshift",

@@ -5,15 +5,15 @@ from typing import Any as _Any
 import numpy as _numpy
 from numpy.linalg import LinAlgError
 
-from .ops.linalg import products as _products
-from .ops.linalg.cholesky import cholesky
-from .ops.linalg.eigen import eig, eigh, eigvals, eigvalsh
-from .ops.linalg.norms import matrix_norm, norm, vector_norm
-from .ops.linalg.orthogonal import qr, svd, svdvals
-from .ops.linalg.products import matrix_power, multi_dot
-from .ops.linalg.singular import cond, lstsq, matrix_rank, pinv
-from .ops.linalg.solving import det, inv, slogdet, solve, tensorinv, tensorsolve
-from .ops.namespace import missing_name as _missing_name
+from ._src.numpy.linalg import chains as _products
+from ._src.numpy.linalg.chains import matrix_power, multi_dot
+from ._src.numpy.linalg.cholesky import cholesky
+from ._src.numpy.linalg.eigen import eig, eigh, eigvals, eigvalsh
+from ._src.numpy.linalg.norms import matrix_norm, norm, vector_norm
+from ._src.numpy.linalg.orthogonal import qr, svd, svdvals
+from ._src.numpy.linalg.singular import cond, lstsq, matrix_rank, pinv
+from ._src.numpy.linalg.solving import det, inv, slogdet, solve, tensorinv, tensorsolve
+from ._src.numpy.namespace import missing_name as _missing_name
 
 cross = _products.linalg_cross
 diagonal = _products.linalg_diagonal

@@ -4,9 +4,9 @@ from typing import Any as _Any
 
 import numpy as _numpy
 
-from .ops.random.generator import Generator, default_rng
-from .ops.random.generator import missing as _missing
-from .ops.random.legacy import (
+from ._src.numpy.random.generator import Generator, default_rng
+from ._src.numpy.random.generator import missing as _missing
+from ._src.numpy.random.legacy import (
     binomial,
     choice,
     exponential,
@@ -31,7 +31,7 @@ from .ops.random.legacy import (
     standard_normal,
     uniform,
 )
-from .ops.random.seeding import PCG64, SeedSequence
+from ._src.numpy.random.seeding import PCG64, SeedSequence
 
 __all__ = [
     "PCG64", "Generator", "SeedSequence", "binomial", "choice", "default_rng", "exponential",

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .core.array import DistArray
-from .core.table import takes_automatic
-from .ops.composing import holds
-from .ops.dispatch import is_distributed, plain
-from .ops.operands import Home
+from ._src.array.distarray import DistArray
+from ._src.array.table import takes_automatic
+from ._src.dispatch.operands import Home
+from ._src.dispatch.protocols import is_distributed, plain
+from ._src.numpy.composing import holds
 
 __all__ = [
     "assert_", "assert_allclose", "assert_almost_equal", "assert_approx_equal",

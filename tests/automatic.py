@@ -6,7 +6,7 @@ from unittest import mock
 import numpy as np
 
 import mpiarray as mpa
-from mpiarray.comm import settings
+from mpiarray._src import settings
 
 from .oracle import check
 

@@ -10,10 +10,10 @@ from typing import Any as _Any
 
 import numpy as _numpy
 
-from ..automatic import aliases as _aliases
-from ..automatic import creators as _creators
-from ..automatic import namespace as _namespace
-from ..io import automatic as _files
+from .._src.automatic import aliases as _aliases
+from .._src.automatic import creators as _creators
+from .._src.automatic import namespace as _namespace
+from .._src.io import automatic as _files
 
 if _TYPE_CHECKING:
     from numpy import *

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 import numpy.testing as _testing
 
 from .. import testing as _distributed
-from ..automatic.calls import Routes as _Routes
-from ..automatic.namespace import Function as _Function
+from .._src.automatic.calls import Routes as _Routes
+from .._src.automatic.namespace import Function as _Function
 
 if _TYPE_CHECKING:
     from numpy.testing import *

@@ -7,10 +7,10 @@ import cupy
 import numpy as np
 import pytest
 
-from mpiarray.devices import cuda_ufuncs
-from mpiarray.devices.cuda_fusion import fused_kernel
-from mpiarray.ops.fusing.graph import operand, program_for
-from mpiarray.ops.fusing.tracer import Tracer
+from mpiarray._src.devices import cuda_ufuncs
+from mpiarray._src.devices.cuda_fusion import fused_kernel
+from mpiarray._src.transforms.fusing.graph import operand, program_for
+from mpiarray._src.transforms.fusing.tracer import Tracer
 
 from .loops import each_ufunc, gpu_loops
 

@@ -14,7 +14,7 @@ import cupyx
 import numpy as np
 import pytest
 
-from mpiarray.devices import cuda_ufuncs
+from mpiarray._src.devices import cuda_ufuncs
 
 from ..jobs.launch import ROOT, SIMULATED, output_of, run
 from .loops import each_ufunc, gpu_loops

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from mpiarray.comm.wording import by_rank
+from mpiarray._src.diagnostics.formatting import by_rank
 
 from .launch import ROOT, SIMULATED, output_of, run
 
@@ -83,5 +83,5 @@ def test_thousands_of_ranks_make_a_short_message():
     ],
 )
 def test_a_bad_setting_is_named(name, value, wanted):
-    job = run("mpiarray/comm/settings.py", env={name: value, "PYTHONSAFEPATH": "1"})
+    job = run("mpiarray/_src/settings.py", env={name: value, "PYTHONSAFEPATH": "1"})
     assert re.search(f"ValueError: {name} must be {wanted}.*not '{value}'", job.stderr)

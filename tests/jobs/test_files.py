@@ -10,7 +10,7 @@ from .launch import output_of, run
 KILLED = """
 import os, signal, sys
 import mpiarray as mpa
-from mpiarray.io import streaming
+from mpiarray._src.io import streaming
 
 path, dataset = sys.argv[1], sys.argv[2] or None
 mpa.save(path, mpa.arange(5), dataset=dataset)

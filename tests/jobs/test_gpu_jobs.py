@@ -120,7 +120,7 @@ def test_the_doctor_with_gpus(env, direct):
 
 
 def test_the_doctor_finds_a_gpu_that_computes_wrongly():
-    script = "import sys, cupy, mpiarray.cli; cupy.sqrt = cupy.exp; sys.exit(mpiarray.cli.main())"
+    script = "import cupy; cupy.sqrt = cupy.exp; import mpiarray.__main__"
     job = run("-c", script, "doctor", "--mib", "1", ranks=2, env=SIMULATED)
     assert job.returncode == 1
     assert re.search(r"self-test, cuda: +PROBLEM: differs from NumPy in arithmetic\n", job.stdout)

@@ -1,7 +1,7 @@
 import re
 
-from mpiarray.comm import profile
-from mpiarray.comm.source import Line
+from mpiarray._src.diagnostics import profile
+from mpiarray._src.diagnostics.source import Line
 
 from .launch import run
 

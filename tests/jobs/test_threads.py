@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mpiarray.comm import threads
+from mpiarray._src.comm import threads
 
 from .launch import output_of
 

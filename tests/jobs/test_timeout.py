@@ -73,7 +73,7 @@ time.sleep(1.7 * (x.mesh.rank == 1))
 def test_waiting_in_mpi_io_counts(tmp_path):
     script = f"""\
 import time, mpiarray as mpa
-from mpiarray.comm import files
+from mpiarray._src.comm import files
 x = mpa.ones(9)
 if x.mesh.rank == 1:
     files._calling = lambda *_: time.sleep(60)

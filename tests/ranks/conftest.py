@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from mpiarray.core import route
-from mpiarray.devices.cuda import Cuda
-from mpiarray.devices.host import Host
-from mpiarray.rules import engine, routing
+from mpiarray._src.devices.cuda import Cuda
+from mpiarray._src.devices.host import Host
+from mpiarray._src.primitives import route
+from mpiarray._src.rules import engine, routing
 
 from ..oracle import RANK, WORLD
 

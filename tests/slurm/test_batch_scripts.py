@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from mpiarray.comm.runtime import library_name
+from mpiarray._src.comm.runtime import library_name
 
 from ..jobs.launch import ROOT, output_of
 

@@ -9,7 +9,7 @@ import pytest
 
 import mpiarray as mpa
 from mpiarray import Box, Layout, Mesh, Owner, Replicate, Shard
-from mpiarray.layout.boxes.comb import ONCE, UNCUT, Comb, Picks, common, overlaps
+from mpiarray._src.layout.boxes.comb import ONCE, UNCUT, Comb, Picks, common, overlaps
 
 from ..matrix import random_boxes
 from ..oracle import slices_of

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from mpiarray.comm.cuda_awareness import Verdict, agreed, decide, local_verdict
+from mpiarray._src.comm.cuda_awareness import Verdict, agreed, decide, local_verdict
 
 MPICH, OPEN_MPI_4, OPEN_MPI_5 = ("MPICH", (3, 4)), ("Open MPI", (4, 1, 4)), ("Open MPI", (5, 0, 1))
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from mpiarray.core.directory import Directory
-from mpiarray.devices import HOST
-from mpiarray.layout.split import Split
+from mpiarray._src.devices import HOST
+from mpiarray._src.layout.split import Split
+from mpiarray._src.primitives.directory import Directory
 
 SIZES = [[9], [5, 5], [4] * 300, [5] * 7 + [4] * 293, [1, 0, 6, 6, 5, 5, 0, 2], [*range(20)]]
 

@@ -4,7 +4,7 @@ import inspect
 import re
 
 import mpiarray as mpa
-from mpiarray.ops.namespace import FROM_NUMPY
+from mpiarray._src.numpy.namespace import FROM_NUMPY
 
 
 def public(path, value):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from mpiarray import Layout, Owner, Partial, Replicate, Shard
-from mpiarray.layout.grid import Grid
-from mpiarray.layout.layout import layout_of, tiling_for
-from mpiarray.layout.split import Split, indices_within
-from mpiarray.rules.default import default_tiling
+from mpiarray._src.layout.grid import Grid
+from mpiarray._src.layout.layout import layout_of, tiling_for
+from mpiarray._src.layout.split import Split, indices_within
+from mpiarray._src.rules.default import default_tiling
 
 LINE, SQUARE = Grid((3,)), Grid((2, 2))
 

@@ -32,7 +32,7 @@ def test_no_name_has_another_meaning_than_in_numpy():
 
 
 def assert_same_parameters(ours, numpys):
-    if ours.__module__ == "mpiarray.ops.serial":  # these pass their arguments on to NumPy's
+    if ours.__module__ == "mpiarray._src.numpy.serial":  # these pass their arguments on to NumPy's
         return
     mine, theirs = (inspect.signature(function).parameters for function in (ours, numpys))
     assert set(mine) - set(theirs) <= {*ADDED, *RENAMED.values()}, ours

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from mpiarray import Owner, Partial, Replicate, Shard
-from mpiarray.layout.binding import bind
-from mpiarray.layout.flat import Unravelled
-from mpiarray.layout.grid import Grid, coords_of, rank_map
-from mpiarray.layout.index import parse_key, view_of
-from mpiarray.layout.packing import MAX_COUNT
-from mpiarray.layout.plan import plan_transfer
-from mpiarray.layout.traffic import Routine, elements_moved
-from mpiarray.rules.reduction import meeting_tiling
-from mpiarray.rules.reshaping import merged_evenly
+from mpiarray._src.layout.binding import bind
+from mpiarray._src.layout.flat import Unravelled
+from mpiarray._src.layout.grid import Grid, coords_of, rank_map
+from mpiarray._src.layout.index import parse_key, view_of
+from mpiarray._src.layout.plans.packing import MAX_COUNT
+from mpiarray._src.layout.plans.traffic import Routine, elements_moved
+from mpiarray._src.layout.plans.transfer import plan_transfer
+from mpiarray._src.rules.reduction import meeting_tiling
+from mpiarray._src.rules.reshaping import merged_evenly
 
 from ..matrix import random_placements, random_shape
 

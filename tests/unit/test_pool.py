@@ -1,6 +1,6 @@
 import numpy as np
 
-from mpiarray.devices.pool import MAX_IDLE_BUFFERS, Pool
+from mpiarray._src.devices.pool import MAX_IDLE_BUFFERS, Pool
 
 
 def address(array):

@@ -4,10 +4,10 @@ from typing import Any as _Any
 
 import numpy as _numpy
 
-from ...automatic.calls import Routes as _Routes
-from ...automatic.calls import call as _call
-from ...automatic.namespace import Function as _Function
-from ...core.array import DistArray as _DistArray
+from ..._src.array.distarray import DistArray as _DistArray
+from ..._src.automatic.calls import Routes as _Routes
+from ..._src.automatic.calls import call as _call
+from ..._src.automatic.namespace import Function as _Function
 
 __all__ = ["as_strided", "sliding_window_view"]
 

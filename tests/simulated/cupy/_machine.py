@@ -72,12 +72,12 @@ def _check_asked_for():
     frame, callers = sys._getframe(), set()
     while frame:
         module = frame.f_globals.get("__name__", "")
-        if module.startswith("mpiarray.") and not module.startswith("mpiarray.cli"):
+        if module.startswith("mpiarray.") and not module.startswith("mpiarray._src.cli"):
             callers |= {module, frame.f_code.co_name}
-        if module == "mpiarray.cli.selftest" and frame.f_code.co_name == "bandwidth":
+        if module == "mpiarray._src.cli.selftest" and frame.f_code.co_name == "bandwidth":
             return  # it stages on purpose
         frame = frame.f_back
-    if "mpiarray.comm.staging" in callers or (callers and not callers & _ASKED_FOR):
+    if "mpiarray._src.comm.staging" in callers or (callers and not callers & _ASKED_FOR):
         raise Misuse("a bulk copy to the host in direct mode")
 
 

@@ -1,0 +1,1 @@
+"""The private part of the package. `docs/architecture.md` describes its layers."""

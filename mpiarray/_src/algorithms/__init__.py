@@ -1,0 +1,1 @@
+"""Distributed algorithms on shares, built from the primitives."""

@@ -1,0 +1,137 @@
+"""The product of two arrays, panel by panel: fetch the operands, multiply, deliver the terms."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from ..array.share import Share
+from ..devices import Block, Device
+from ..devices.base import DType
+from ..layout.grid import group_size
+from ..layout.region import Region, Span, shape_of
+from ..layout.tiling import Tiling, window
+from ..primitives.combine import resolve
+from ..primitives.redistribute import copy_into
+from ..primitives.transfer import transferred
+from ..rules.contraction import contraction_rule
+from ..rules.panels import Loop, panels_for, with_owners
+from ..rules.product import Labels, Product
+from .local_product import multiply_blocks
+
+Panel = Mapping[int, Span]
+"""The part of each label that is cut."""
+
+
+def accumulator(dtype: DType) -> DType:
+    """In which products are added up, as NumPy does it."""
+    if dtype.kind in "mM":
+        return np.dtype(np.int64)
+    return np.dtype(np.float32) if dtype == np.float16 else dtype
+
+
+def contract(
+    product: Product, operands: Sequence[Share], target: Tiling, dtype: DType, device: Device
+) -> Share:
+    """The product in fresh C-contiguous memory, with the operands cast to `dtype`. Collective.
+
+    If `target` is `Partial`, it is a sum.
+    """
+    choice = contraction_rule(product, target)
+    loops = panels_for(product, choice.operands, choice.result, target).loops
+    outer = [loop for loop in loops if loop.label in product.output]
+    factors = [
+        _Factor(*given, dtype, device)
+        for given in zip(operands, product.inputs, choice.operands, strict=True)
+    ]
+
+    def terms_of(panel: Panel, into: Share | None = None) -> Share:
+        tiling = _window(choice.result, _region(choice.result, product.output, panel))
+        terms = into or Share.empty(tiling, accumulator(dtype), device)
+        _add_up(product, factors, ({**panel, **p} for p in _panels(loops[len(outer) :])), terms)
+        return terms
+
+    is_direct = choice.result is target
+    if not (outer or is_direct or target.partial_op):
+        return _cast(resolve(terms_of({}), target, scratch=True), dtype)
+    result = Share.empty(target, accumulator(dtype), device)
+    for panel in _panels(outer):
+        part = _part(result, _region(target, product.output, panel))
+        if is_direct:
+            terms_of(panel, part)
+        else:
+            copy_into(terms_of(panel), part)
+    return _cast(result, dtype)
+
+
+class _Factor:
+    """An operand, with the one panel of it that is at hand."""
+
+    def __init__(
+        self, share: Share, labels: Labels, wanted: Tiling, dtype: DType, device: Device
+    ) -> None:
+        self.share, self.labels, self.wanted = share, labels, wanted
+        self.dtype, self.device = dtype, device
+        self._held: tuple[Region, Share] | None = None
+
+    def fetch(self, panel: Panel) -> Block:
+        """Collective."""
+        region = _region(self.wanted, self.labels, panel)
+        if self._held is None or self._held[0] != region:
+            self._held = None  # so that the next panel can take its memory
+            part = _part(self.share, region)
+            if region:
+                part = part.mapped(with_owners(part.tiling), lambda block: block)
+            part = transferred(part, _window(self.wanted, region))
+            if self.dtype.kind not in "mM":  # NumPy multiplies times as numbers without units
+                part = _cast(part, self.dtype)
+            self._held = region, _cast(part.on(self.device), accumulator(self.dtype))
+        return self._held[1].block
+
+
+def _add_up(
+    product: Product, factors: Sequence[_Factor], panels: Iterator[Panel], terms: Share
+) -> None:
+    has_replicas = group_size(product.grid, terms.tiling.replica_axes) > 1
+
+    def multiply(panel: Panel, adds: bool) -> None:
+        first, second = (factor.fetch(panel) for factor in factors)
+        if terms.block.size and first.size:
+            multiply_blocks(product, first, second, terms, has_replicas, adds)
+        elif terms.block.size and not adds:
+            terms.block.fill(0)
+
+    for number, panel in enumerate(panels):
+        multiply(panel, adds=number > 0)
+
+
+def _panels(loops: Sequence[Loop]) -> Iterator[Panel]:
+    spans = [
+        [(label, (start, min(start + width, length))) for start in range(0, length, width)]
+        for label, length, width in loops
+    ]
+    return map(dict, itertools.product(*spans))
+
+
+def _region(tiling: Tiling, labels: Labels, panel: Panel) -> Region:
+    """The part of the array that is in `panel`, or () if that is all of it."""
+    if panel.keys().isdisjoint(labels):
+        return ()
+    return tuple([panel.get(label, (0, n)) for label, n in zip(labels, tiling.shape, strict=True)])
+
+
+def _window(tiling: Tiling, region: Region) -> Tiling:
+    return window(tiling, tuple(s for s, _ in region), shape_of(region)) if region else tiling
+
+
+def _part(share: Share, region: Region) -> Share:
+    """A view of `region`."""
+    if not region:
+        return share
+    spans = zip(region, share.tiling.region or region, strict=True)
+    key = tuple(slice(max(start - at, 0), max(stop - at, 0)) for (start, stop), (at, _) in spans)
+    return share.mapped(_window(share.tiling, region), lambda block: block[key])
+
+
+def _cast(share: Share, dtype: DType) -> Share:
+    return share if share.dtype == dtype else share.copied(dtype)

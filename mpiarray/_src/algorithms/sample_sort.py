@@ -1,0 +1,119 @@
+"""Sort a sharded vector: sort the blocks, cut them at sampled keys, exchange, and sort again.
+
+Equal keys count in the order of their ranks and places, so the sort is stable, and the cuts
+divide a run of equal keys like any other.
+"""
+
+import numpy as np
+
+from ..array.share import Share
+from ..comm.mesh import channel_along
+from ..comm.predicting import poll, predict
+from ..devices import Block, Device
+from ..diagnostics.recording import Load
+from ..layout.grid import position_of
+from ..layout.plans.forecast import sizes_by_rank
+from ..layout.split import Split
+from ..layout.tiling import Tiling
+from ..primitives.masks import with_counts
+from ..primitives.swap import runs, swap_rows
+from ..primitives.transfer import transferred
+from ..rules.lines import in_rank_order
+
+SAMPLES_PER_RANK = 256
+FEW_RUNS = 8
+"""NumPy's stable sort merges sorted runs. Up to so many, that beats sorting afresh."""
+INDEX = np.dtype(np.intp)
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+def sample_sort(vector: Share, kind: str | None, with_order: bool) -> list[Share]:
+    """The sorted keys and, if `with_order`, where each was; in blocks of nearly equal size."""
+    vector = transferred(vector, in_rank_order(vector.tiling))
+    tiling, device = vector.tiling, vector.device
+    if not device.has_values:
+        return _rehearsed(vector, with_order)
+    start = 0 if tiling.region is None else tiling.region[0][0]
+    columns = _sorted_block(device, [vector.block], kind, start if with_order else None)
+    cuts = _cuts(Share(columns[0], tiling, device))
+    if cuts is not None:
+        channel, sent = (
+            channel_along(tiling.grid, tiling.splits[0].mesh_axes),
+            np.diff(cuts).tolist(),
+        )
+        messages = runs(sent), runs(channel.swap_counts(sent))
+        for number in range(len(columns)):  # one at a time, which frees its memory for the next
+            columns[number] = swap_rows(channel, device, columns[number], *messages)
+        merging = "stable" if channel.size <= FEW_RUNS else kind
+        columns = _sorted_block(device, columns, merging, None, is_scratch=True)
+    result = with_counts(tiling, columns[0].size)
+    return [Share(column, result, device) for column in columns]
+
+
+def _sorted_block(
+    device: Device,
+    columns: list[Block],
+    kind: str | None,
+    start: int | None,
+    is_scratch: bool = False,
+) -> list[Block]:
+    """All columns in the order of the first. With a `start`, the keys' old indices are added."""
+    if start is None and len(columns) == 1:
+        keys = columns[0] if is_scratch else device.clone(columns[0])
+        device.sort(keys, 0, kind)
+        return [keys]
+    order = device.xp.argsort(columns[0], kind="stable")
+    return [column[order] for column in columns] + ([] if start is None else [order + start])
+
+
+def _sampled_places(split: Split) -> list[range]:
+    """Every so many of each sorted block. Blocks that are alike must not give the same samples."""
+    step = max(split.length // (SAMPLES_PER_RANK * len(split.sizes)), 1)
+    return [range(int(p * _GOLDEN % 1 * step), n, step) for p, n in enumerate(split.sizes)]
+
+
+def _gathered_samples(keys: Share, places: list[range]) -> Share:
+    (split,), grid = keys.tiling.splits, keys.tiling.grid
+    own = places[position_of(grid, grid._coords, split.mesh_axes)]
+    tiling = keys.tiling.with_split(0, split.resized(map(len, places)))
+    samples = keys.mapped(tiling, lambda block: block[own.start :: own.step])
+    return transferred(samples, tiling.with_split(0, Split.whole(tiling.size)))
+
+
+def _cuts(keys: Share) -> list[int] | None:
+    """Where this rank's sorted block is divided among the ranks. None if it has no block."""
+    (split,), device, xp = keys.tiling.splits, keys.device, keys.device.xp
+    places, count = _sampled_places(split), len(split.sizes)
+    samples = _gathered_samples(keys, places).block
+    if keys.tiling.region is None:
+        return None
+    chosen = xp.argsort(samples, kind="stable")[xp.arange(1, count) * samples.size // count]
+    low, high = (xp.searchsorted(keys.block, samples[chosen], side=s) for s in ("left", "right"))
+    # Among equal keys, a cut lies at the very sample: before, in or after this rank's block.
+    rank = position_of(keys.tiling.grid, keys.tiling.grid._coords, split.mesh_axes)
+    earlier, own = sum(map(len, places[:rank])), places[rank]
+    at_sample = own.start + (chosen - earlier) * own.step
+    inner = xp.where(chosen < earlier, low, xp.minimum(at_sample, high))
+    return [0, *device.to_host(inner).tolist(), keys.block.size]
+
+
+def _rehearsed(vector: Share, with_order: bool) -> list[Share]:
+    """The calls for keys in random order."""
+    tiling, device = vector.tiling, vector.device
+    dtypes, count = [vector.dtype, *[INDEX] * with_order], len(tiling.splits[0].sizes)
+    columns = [Share.empty(tiling, dtype, device) for dtype in dtypes]
+    _gathered_samples(columns[0], _sampled_places(tiling.splits[0]))
+    predict(device, tiling.grid, "Alltoall", 8 * (count - 1))
+    for dtype in dtypes:
+        _predict_exchange(device, tiling, dtype.itemsize, count)
+    poll(device, tiling.grid, lambda: (0, tiling.local_size), tiling.splits[0].mesh_axes)
+    return columns
+
+
+def _predict_exchange(device: Device, tiling: Tiling, itemsize: int, count: int) -> None:
+    def load() -> Load:
+        nbytes = sizes_by_rank(tiling) * itemsize
+        return Load(nbytes * (count - 1) // count, nbytes, True)
+
+    own = tiling.local_size * itemsize * (count - 1) // count
+    predict(device, tiling.grid, "Alltoallv", own, load)

@@ -1,0 +1,40 @@
+"""Find values in a sorted vector that stays sharded."""
+
+from ..array.share import Share
+from ..layout.split import Split
+from ..layout.tiling import Tiling
+from ..primitives.blockwise import broadcast_block
+from ..primitives.lookup import Entries, lookup_of
+from ..primitives.redistribute import aligned
+from ..primitives.transfer import transferred
+from ..rules.routing import entries_tiling, routed_table
+from .sample_sort import INDEX
+
+
+def search_sharded(table: Share, values: Share, side: str) -> Share:
+    """`searchsorted`. Each of `values`, which has at least one axis, is routed to its block."""
+    device, xp = table.device, table.device.xp
+    lookup = lookup_of(table, [values], values.tiling.shape, ())
+    table, tiling = aligned(table, routed_table(lookup)), entries_tiling(lookup)
+    sought = broadcast_block(values, tiling, device).reshape(-1)
+    result = Share.empty(tiling, INDEX, device)
+    entries = Entries(lookup, table, tiling, [_places_in_blocks(table, sought, tiling, side)])
+    found, start = result.block.reshape(-1), (table.tiling.region or [(0, 0)])[0][0]
+    for router, delivery in entries.deliveries(values.dtype.itemsize + INDEX.itemsize):
+        arrived = router.to_owners(delivery, sought[delivery.entries])
+        places = xp.searchsorted(table.block, arrived, side=side) + start
+        found[delivery.entries] = router.from_owners(delivery, places)
+    return result
+
+
+def _places_in_blocks(table: Share, sought: object, tiling: Tiling, side: str) -> Share:
+    """For each value, the first index of the block in which it belongs."""
+    (split,), device = table.tiling.splits, table.device
+    ends = table.tiling.with_split(0, split.resized(min(size, 1) for size in split.sizes))
+    lasts = table.mapped(ends, lambda block: block[-1:])
+    lasts = transferred(lasts, ends.with_split(0, Split.whole(ends.size)))
+    if not device.has_values:
+        return Share.empty(tiling, INDEX, device)
+    blocks = device.xp.searchsorted(lasts.block[:-1], sought, side=side)
+    starts = device.from_host(split.table[0, split.occupied])
+    return Share(starts[blocks].reshape(tiling.local_shape), tiling, device)

@@ -1,0 +1,1 @@
+"""`DistArray`, its storage, and a rank's share of it."""

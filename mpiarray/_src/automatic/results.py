@@ -1,0 +1,108 @@
+"""Making automatic arrays of what NumPy or an operation has given."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..array.distarray import Access, DistArray, replica
+from ..array.share import Share
+from ..array.table import operation, takes_boxes
+from ..comm.mesh import default_mesh, is_alone, is_connected, is_virtual, out_of_reach
+from ..comm.opening import open_device
+from ..devices import HOST
+from ..devices.selection import device_name
+from ..diagnostics.recording import dry_runs
+from ..dispatch.placing import is_small, spread_if_grown, spread_tiling
+from ..dispatch.results import assign, new_array
+from ..layout.boxes.mosaic import Mosaic
+from ..layout.grid import Grid
+from ..layout.strides import memory_order
+from ..layout.tiling import Tiling, replicated
+from ..refusals import refusal
+
+_SCALAR = Access.SCALAR  # looking an Enum's member up is slow
+
+
+def automatic(array: DistArray) -> Any:
+    """The automatic form of an operation's result, where it lies. `array` itself is changed."""
+    share = array._share
+    if array._access is _SCALAR and share.device.has_values:
+        return HOST.read_only(share.device.to_host(share.block))[()]  # a record is only a copy
+    array._automatic, tiling = True, share.tiling
+    if tiling.is_replicated and share.device is HOST and is_small(tiling.shape, array.nbytes):
+        array._whole = array._guarded(share.block)
+    return array
+
+
+def explicit(array: DistArray) -> DistArray:
+    """A view that the operations can take. In a planned job, only small arrays have values."""
+    share = array._share
+    if is_alone() and share.tiling.grid.size > 1 and not share.tiling.is_replicated:
+        raise refusal(out_of_reach())
+    if array._whole is not None and not is_connected(share.tiling.grid):
+        share = share.on(open_device(share.tiling.grid, "cpu"))
+    return DistArray(share, array._strides, array._access)
+
+
+def settled(array: DistArray) -> DistArray:
+    """A fresh result on every rank if it is small, and on all of them together if it has grown."""
+    tiling, dtype = array._share.tiling, array._share.dtype
+    if tiling.partial_op:
+        return array
+    if is_small(tiling.shape, tiling.size * dtype.itemsize):
+        return array if tiling.is_replicated else replicate(array)
+    wanted = spread_if_grown(tiling, dtype)
+    return array if wanted is tiling else spread(array, wanted)
+
+
+@operation
+@takes_boxes
+def replicate(array: DistArray) -> DistArray:
+    return _moved(array, replicated(array.mesh, array.shape))
+
+
+@operation
+@takes_boxes
+def spread(array: DistArray, tiling: Tiling | Mosaic) -> DistArray:
+    return _moved(array, tiling)
+
+
+def _moved(array: DistArray, tiling: Tiling | Mosaic) -> DistArray:
+    order = memory_order(array.shape, array._strides)
+    result = new_array(tiling, array.dtype, array._share.device, order)
+    assign(result._share, array._share)
+    result._access = array._access
+    return result
+
+
+def placed(whole: NDArray[Any], mesh: Grid | None = None, device: str | None = None) -> Any:
+    """A NumPy array that every rank has, as an automatic one. No communication.
+
+    A small one keeps its memory. One that the device cannot hold, such as of objects, stays plain.
+    """
+    mesh, small = mesh or default_mesh(), is_small(whole.shape, whole.nbytes)
+    if small and (device or device_name(None)) == "cpu" and _is_on_host(mesh, whole.dtype):
+        return replica(whole, mesh)
+    where = open_device(mesh, device)
+    try:
+        where.check_dtype(whole.dtype)
+    except TypeError:
+        return whole
+    everywhere = replicated(mesh, whole.shape)
+    tiling = everywhere if small else spread_tiling(mesh, whole.shape)
+    order = None if 0 in whole.strides else memory_order(whole.shape, whole.strides)
+    result = new_array(tiling, whole.dtype, where, order)
+    assign(result._share, Share(whole, everywhere, HOST))
+    result._access = Access.WRITABLE if whole.flags.writeable else Access.READ_ONLY
+    return automatic(result)
+
+
+def _is_on_host(mesh: Grid, dtype: np.dtype[Any]) -> bool:
+    """Also in a planned job, where only the large arrays lack values."""
+    is_explained = dry_runs and dry_runs[-1].device is not None
+    return mesh.is_member and not (dtype.hasobject or is_virtual(mesh) or is_explained)
+
+
+def is_view_of(result: NDArray[Any], operands: list[Any]) -> bool:
+    return result.base is not None and any(np.may_share_memory(result, x) for x in operands)

@@ -1,0 +1,123 @@
+"""Run a NumPy script as it is, with its large arrays sharded over the ranks."""
+
+import argparse
+import functools
+import math
+import os
+import random
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+from .. import settings
+from ..automatic.generators import GLOBAL
+from ..comm.ending import Ending
+from ..comm.lockstep import lockstep
+from ..comm.mesh import Mesh, alone
+from ..numpy.random.seeding import from_first_rank
+from .running import figures, once, script, seeds
+from .running.imports import AfterImport, Program
+from .running.windows import Screen
+
+_OUR_FRAMES = ("mpiarray._src.cli", "importlib")
+"""A traceback begins after these, at the script."""
+
+
+def register(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--all-ranks", action="store_true", help="show every rank's standard output"
+    )
+    script.add_arguments(parser)
+    parser.set_defaults(run=lambda options: _run(parser, options))
+
+
+def _run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
+    if not os.path.isfile(options.script):
+        parser.error(f"there is no file {options.script!r}")
+    mesh, program, ending = Mesh(), Program(options.script, options.also), Ending()
+    _keep_output(is_shown=options.all_ranks or mesh.rank == 0)
+    random.setstate(from_first_rank(random.getstate))
+    GLOBAL.agree()
+    lockstep.append(True)
+    program.watch_meshes()
+    _leave_children_alone()
+    if mesh.size > 1:
+        _act_as_one(program)
+    program.redirect_numpy()
+
+    def run() -> None:
+        code = script.compiled(os.path.abspath(options.script))
+        program.read(code)
+        script.execute(code, [options.script, *options.args])
+
+    process = os.getpid()
+    status, report = _outcome(run)
+    lockstep.clear()
+    sys.stdout.closed or sys.stdout.flush()
+    if os.getpid() != process:  # the script has forked, and this is no rank
+        sys.stderr.write(report)
+        os._exit(status)
+    return ending.finish(status, report)
+
+
+def _keep_output(is_shown: bool) -> None:
+    """By the descriptor, for compiled code and child processes too."""
+    sys.stdout.flush()
+    if is_shown:  # at once, so that a job that is aborted loses none of it
+        sys.stdout.reconfigure(line_buffering=True, write_through=False)  # type: ignore[union-attr]
+    else:
+        with open(os.devnull, "wb") as nothing:
+            os.dup2(nothing.fileno(), 1)
+
+
+def _leave_children_alone() -> None:
+    """A forked worker is no rank: the arrays that it makes are its own, and whole."""
+
+    def part_ways() -> None:
+        for_ever.enter_context(alone())
+        settings.SMALL_BYTES = math.inf
+
+    with alone():  # which makes its mesh now, while MPI may still be called
+        for_ever = ExitStack()
+    os.register_at_fork(after_in_child=part_ways)
+
+
+def _act_as_one(program: Program) -> None:
+    screen = Screen()
+    screen.share_input()
+    once.share_files(program)
+    seeds.share_entropy()
+    seeds.share_pythons_seeds(program)
+
+    def change_animation(module: Any) -> None:
+        figures.save_films_once(module)
+        screen.change_animations(module)
+
+    changes: dict[str, Callable[[Any], None]] = {
+        "matplotlib.animation": change_animation,
+        "matplotlib.backend_bases": figures.save_figures_once,
+        "matplotlib.backends.backend_pdf": figures.save_pages_once,
+        "matplotlib.image": figures.save_images_once,
+        "matplotlib.pyplot": screen.change_pyplot,
+        "numba": functools.partial(seeds.seed_numba, seeds.common_seed(32)),
+    }
+    sys.meta_path.insert(0, AfterImport(changes))
+
+
+def _outcome(run: Callable[[], None]) -> tuple[int, str]:
+    """The exit status that Python would give, and what it would print."""
+    try:
+        run()
+    except SystemExit as exit:
+        if exit.code is None or isinstance(exit.code, int):
+            return (exit.code or 0) % 256, ""
+        return 1, f"{exit.code}\n"
+    except BaseException as error:
+        trace = error.__traceback__
+        while trace and trace.tb_frame.f_globals.get("__name__", "").startswith(_OUR_FRAMES):
+            trace = trace.tb_next
+        status = 130 if isinstance(error, KeyboardInterrupt) else 1
+        return status, "".join(traceback.format_exception(type(error), error, trace))
+    return 0, ""

@@ -1,0 +1,95 @@
+"""The MPI objects behind meshes: how they are made, and what frees them."""
+
+import os
+from collections.abc import Iterable
+from contextlib import nullcontext
+from typing import Any, Protocol
+
+from ..settings import WATCHES_WAITS
+from .channel import Channel
+from .definition import Definition
+from .guards.supervision import supervisor
+from .guards.watched import WatchedChannel, making_mesh
+from .runtime import MPI, check_launcher, is_running
+from .threads import limit_exactly
+
+Axes = tuple[int, ...]
+Links = dict[Axes, tuple[MPI.Cartcomm, Channel]]
+
+_is_introduced = False
+_keyvals: list[int] = []
+
+
+class Freeable(Protocol):
+    def free(self) -> None: ...
+
+
+def checked_parent(comm: object) -> MPI.Intracomm:
+    if not is_running():
+        raise RuntimeError("MPI is not initialised, or has been finalised")
+    if comm is None:
+        return MPI.COMM_WORLD
+    if comm == MPI.COMM_NULL:
+        raise ValueError("comm is COMM_NULL: it has been freed, or this rank is not part of it")
+    if not isinstance(comm, MPI.Intracomm):
+        raise TypeError(f"comm must be an mpi4py intracommunicator, not {comm!r}")
+    return comm
+
+
+def connect(
+    parent: MPI.Intracomm, definition: Definition, rank: int | None, spans: Iterable[Axes]
+) -> Links:
+    """Communicators along each of `spans`; none on a rank outside. Collective over `parent`."""
+    check_launcher(MPI.COMM_WORLD.size, os.environ)
+    if supervisor is not None:
+        supervisor.start()
+    with making_mesh(parent, definition) if WATCHES_WAITS else nullcontext():
+        _introduce(parent)
+        full = _cartesian(parent, definition, rank)
+        return {} if full is None else {axes: _link(full, axes) for axes in spans}
+
+
+def _introduce(parent: MPI.Intracomm) -> None:
+    """What needs the whole job waits for its first mesh, as importing must not be collective."""
+    global _is_introduced
+    if not _is_introduced and parent.size == MPI.COMM_WORLD.size:
+        _is_introduced = True
+        limit_exactly(parent)
+        if supervisor is not None:
+            supervisor.connect(parent)
+
+
+def _cartesian(
+    parent: MPI.Intracomm, definition: Definition, rank: int | None
+) -> MPI.Cartcomm | None:
+    if definition.ranks is None:
+        return parent.Create_cart(definition.shape, definition.periodic, reorder=False)
+    members: Any = parent.Split(MPI.UNDEFINED if rank is None else 0, rank or 0)
+    if rank is None:
+        return None
+    full = members.Create_cart(definition.shape, definition.periodic, reorder=False)
+    members.Free()
+    return full
+
+
+def _link(full: MPI.Cartcomm, axes: Axes) -> tuple[MPI.Cartcomm, Channel]:
+    kept = [axis in axes for axis in range(full.ndim)]
+    comm = full if all(kept) else full.Sub(kept)
+    return comm, (WatchedChannel if WATCHES_WAITS else Channel)(comm)
+
+
+def meshes_of(parent: MPI.Intracomm) -> dict[Definition, Any]:
+    """The cache is an attribute of the communicator, so that MPI tells us when that is freed."""
+    if not _keyvals:
+        _keyvals.append(MPI.Comm.Create_keyval(delete_fn=_free_meshes))
+    meshes: Any = parent.Get_attr(_keyvals[0])
+    if meshes is None:
+        meshes = {}
+        parent.Set_attr(_keyvals[0], meshes)
+    return meshes
+
+
+def _free_meshes(parent: MPI.Comm, keyval: int, meshes: dict[Definition, Freeable]) -> None:
+    if parent not in (MPI.COMM_WORLD, MPI.COMM_SELF):  # those go only in MPI_Finalize
+        for mesh in meshes.values():
+            mesh.free()

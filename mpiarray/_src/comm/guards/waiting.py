@@ -1,0 +1,48 @@
+"""What this rank is waiting for, kept where the watchdog's thread can see it."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from ..runtime import MPI
+
+
+class Team:
+    """The processes of a communicator, by their ranks in `COMM_WORLD`."""
+
+    def __init__(self, members: Iterable[int]) -> None:
+        self.members = tuple(sorted(members))
+        self.key = hash(self.members)
+        """Of integers, and so the same on every rank."""
+
+
+class Wait(NamedTuple):
+    team: Team
+    turn: int
+    """How many calls of the team this rank has entered; a rank with fewer has not arrived."""
+    thread: int
+
+
+turns: Counter[int] = Counter()
+waits: list[Wait] = []
+
+
+@contextmanager
+def waiting(team: Team) -> Iterator[None]:
+    """Around an MPI call that all of `team` make."""
+    turns[team.key] += 1
+    waits.append(Wait(team, turns[team.key], threading.get_ident()))
+    try:
+        yield
+    finally:
+        waits.pop()
+
+
+def world_ranks(comm: MPI.Intracomm) -> tuple[int, ...]:
+    group, world = comm.Get_group(), MPI.COMM_WORLD.Get_group()
+    ranks = tuple(group.Translate_ranks(None, world))
+    group.Free()
+    world.Free()
+    return ranks

@@ -1,0 +1,91 @@
+"""The transport under `MPIARRAY_CHECK` or `MPIARRAY_TIMEOUT`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+from ...devices import Block, Device
+from ...diagnostics.recording import dry_runs
+from ...diagnostics.source import entry_point
+from ...layout.plans.traffic import Routine
+from ...settings import CHECK
+from ..channel import Channel
+from ..definition import Definition
+from ..runtime import MPI
+from ..staging import Parcel
+from ..window import Window
+from .agreement import Forum, sessions
+from .waiting import Team, waiting, world_ranks
+
+
+class WatchedChannel(Channel):
+    def __init__(self, comm: MPI.Intracomm) -> None:
+        super().__init__(comm)
+        self._team = Team(world_ranks(comm))
+        self.forum = Forum.join(self._team, comm) if CHECK and comm.size > 1 else None
+
+    @contextmanager
+    def _together(self, routine: str) -> Iterator[None]:
+        if dry_runs or self.size == 1:  # one refuses the call, and the other waits for nobody
+            yield
+            return
+        if sessions:
+            sessions[-1].admit(self._team)
+        elif self.forum is not None:  # not an operation, such as a checkpoint's bookkeeping
+            self.forum.compare(f"{routine} in {entry_point(sys._getframe())}")
+        with self.waiting():
+            yield
+
+    def waiting(self) -> AbstractContextManager[None]:
+        return waiting(self._team)
+
+    def free(self) -> None:
+        with self.waiting():
+            super().free()
+        if self.forum is not None:
+            self.forum.leave()
+
+    def open_window(self, nbytes: int) -> Window:
+        with self._together("Win_allocate"):
+            return Window(self._comm, nbytes, self.waiting)
+
+    def rank_on_node(self) -> int:
+        with self._together("Split_type"):
+            return super().rank_on_node()
+
+    def _call(self, routine: Routine, send: Parcel, receive: Parcel) -> None:
+        with self._together(routine.value):
+            super()._call(routine, send, receive)
+
+    def sum_in_place(self, block: Block, device: Device) -> None:
+        with self._together("Allreduce"):
+            super().sum_in_place(block, device)
+
+    def swap_counts(self, counts: list[int]) -> list[int]:
+        with self._together("Alltoall"):
+            return super().swap_counts(counts)
+
+    def largest(self, count: int) -> int:
+        with self._together("Allreduce"):
+            return super().largest(count)
+
+    def _from_all(self, answer: Any) -> list[Any]:
+        with self._together("allgather"):
+            return super()._from_all(answer)
+
+
+@contextmanager
+def making_mesh(parent: MPI.Intracomm, definition: Definition) -> Iterator[None]:
+    """Making a mesh is as collective as any operation."""
+    team = Team(world_ranks(parent))
+    forum = Forum.join(team, parent) if CHECK and parent.size > 1 else None
+    try:
+        if forum is not None and not sessions:
+            given = (f"{name}={value}" for name, value in definition._asdict().items() if value)
+            forum.compare(f"Mesh({', '.join(given)})")
+        with waiting(team):
+            yield
+    finally:
+        if forum is not None:
+            forum.leave()

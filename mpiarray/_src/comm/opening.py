@@ -1,0 +1,79 @@
+"""Open a device on a whole mesh, so that its ranks agree on whether and how it works."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..devices import HOST, Device
+from ..devices.meta import META, stand_in
+from ..devices.selection import device_name, load_device
+from ..diagnostics.recording import dry_runs
+from ..layout.grid import Grid
+from .cuda_awareness import OVERRIDE, Verdict, agreed, local_verdict
+from .mesh import channel_along, channels_within, is_connected, is_virtual
+
+_notified = False
+
+
+def open_device(mesh: Grid, name: str | None) -> Device:
+    """The device with this name, or the default one.
+
+    Its first use on a mesh is collective: if any rank lacks it, all raise. A rank outside the
+    mesh gets a stand-in.
+    """
+    if dry_runs and dry_runs[-1].device is not None:
+        return dry_runs[-1].device
+    if is_virtual(mesh) and name not in (None, "meta"):
+        raise ValueError(f"{mesh} has no memory: its arrays need device='meta', not {name!r}")
+    name = device_name(name)
+    if name == "meta" or is_virtual(mesh):
+        return META
+    if not is_connected(mesh):
+        return stand_in(name)
+    if name == "cpu":
+        return HOST
+    if name not in channel_along(mesh).devices:
+        _agree_on(mesh, name)
+    return load_device(name)
+
+
+def cuda_awareness(mesh: Grid) -> Verdict:
+    """Collective."""
+    return agreed(channel_along(mesh).poll(local_verdict, recorded=False))
+
+
+@contextmanager
+def staging_forced(mesh: Grid) -> Iterator[None]:
+    """Stage GPU buffers even if MPI could take them, to compare the two."""
+    before = {channel: channel.takes_gpu_buffers for channel in channels_within(mesh)}
+    for channel in before:
+        channel.takes_gpu_buffers = False
+    try:
+        yield
+    finally:
+        for channel, setting in before.items():
+            channel.takes_gpu_buffers = setting
+
+
+def _agree_on(mesh: Grid, name: str) -> None:
+    channel = channel_along(mesh)
+    rank_on_node = channel.rank_on_node()
+    channel.poll(lambda: load_device(name, rank_on_node).name, recorded=False)
+    verdict = cuda_awareness(mesh)
+    for part in channels_within(mesh):
+        part.devices.add(name)
+        part.takes_gpu_buffers = verdict.aware
+    if name != "pinned" and not verdict.aware and mesh.size > 1 and mesh.rank == 0:
+        _notify_once(verdict.reason)
+
+
+def _notify_once(reason: str) -> None:
+    global _notified
+    if not _notified and reason != f"{OVERRIDE}=0":
+        _notified = True
+        print(
+            f"mpiarray: GPU buffers go through host memory, because MPI is not known to be "
+            f"CUDA-aware ({reason}). {OVERRIDE}=1 overrides this; 0 silences it.",
+            file=sys.stderr,
+            flush=True,
+        )

@@ -1,0 +1,1 @@
+"""What NumPy lacks: ghost cells and one-sided reads."""

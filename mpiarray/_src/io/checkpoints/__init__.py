@@ -1,0 +1,1 @@
+"""A program's state, saved so that no crash loses it."""

@@ -1,0 +1,180 @@
+"""HDF5 and NetCDF-4 through a serial h5py.
+
+One rank makes room for a contiguous dataset, and all then write into it by MPI-IO.
+"""
+
+import errno
+import os
+import shutil
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+from numpy.lib.format import drop_metadata
+
+from ..array.share import Share
+from ..comm.predicting import poll
+from ..devices import HOST
+from ..devices.base import DType
+from ..layout.region import key_of
+from . import replacing
+from .stored import (
+    DEFAULT_DATASET,
+    Header,
+    checked,
+    decoding,
+    extra,
+    no_such_dataset,
+    on_first_rank,
+    only_dataset,
+    write_run,
+)
+from .streaming import Piece, stream_in
+
+_KIND = "an HDF5 or NetCDF-4 file"
+_METADATA_BYTES = 2**16
+"""Ample for what HDF5 adds to a file for one dataset."""
+
+
+def read_header(path: str, name: str | None) -> Header:
+    with _opened(path) as file:
+        name = name or only_dataset(_datasets(file, path), path)
+        dataset = file.get(name)
+        if not isinstance(dataset, _h5py().Dataset):
+            raise no_such_dataset(name, _datasets(file, path), path)
+        if dataset.shape is None:
+            raise ValueError(f"the dataset {name!r} of {path!r} has no shape, and so no array")
+        with decoding(path, _KIND):
+            dtype, offset = drop_metadata(dataset.dtype), _offset_of(dataset, file)
+        return checked(Header(dataset.shape, dtype, offset, False, dataset.chunks, name), path)
+
+
+def read(path: str, header: Header, target: Share) -> None:
+    """For a dataset that is no plain run of bytes. Each chunk is decoded once. Collective."""
+    datasets: list[Any] = []
+
+    def get(piece: Piece | None) -> None:
+        if piece is None:
+            return
+        (region, block), dataset = piece, datasets[0]
+        key = key_of(region)
+        with decoding(path, _KIND):
+            if dataset.dtype.kind in "iuf" and dataset.ndim:
+                dataset.read_direct(block, key)
+            else:
+                block[...] = dataset[key[: dataset.ndim]][(..., *key[dataset.ndim :])]
+
+    with ExitStack() as files:
+
+        def open_dataset() -> None:
+            datasets.append(files.enter_context(_opened(path))[header.dataset])
+
+        poll(HOST, target.tiling.grid, open_dataset)
+        stream_in(target, header.chunks, header.dtype, get)
+
+
+def write(path: str, name: str | None, source: Share) -> None:
+    """Collective."""
+    mesh = source.tiling.grid
+    with replacing.scratch_beside(mesh, path, in_turn=True) as scratch:
+        offset = on_first_rank(mesh, lambda: _prepare(scratch, path, name, source))
+        if offset is not None:
+            write_run(scratch, offset, source)
+        on_first_rank(mesh, lambda: replacing.commit(scratch, path))
+
+
+def _h5py() -> Any:
+    return extra("h5py")
+
+
+def _opened(path: str) -> Any:
+    h5py = _h5py()
+    replacing.require_file(path)
+    with decoding(path, _KIND):
+        return h5py.File(path, "r")
+
+
+def _datasets(file: Any, path: str) -> list[str]:
+    """Without NetCDF's dimensions and coordinates, unless there is nothing else."""
+    found = {}
+
+    def note(name: str, item: Any) -> None:
+        if isinstance(item, _h5py().Dataset):
+            found[name] = item.is_scale
+
+    with decoding(path, _KIND):
+        file.visititems(note)
+    return [name for name, is_scale in found.items() if not is_scale] or list(found)
+
+
+def _offset_of(dataset: Any, file: Any) -> int | None:
+    """Where the dataset lies in this file, if it does so byte for byte as NumPy would hold it."""
+    if dataset.file != file or dataset.dtype.kind not in "biufc":
+        return None
+    is_plain = dataset.id.get_type() == _h5py().h5t.py_create(dataset.dtype, logical=True)
+    return dataset.id.get_offset() if is_plain and dataset.id.get_storage_size() else None
+
+
+def _prepare(scratch: str, path: str, name: str | None, source: Share) -> int | None:
+    """Make the new file but for the elements, and say where those go, if there are any."""
+    kind, keeps_others = _type_for(source.dtype), False
+    replacing.create(scratch, path)
+    if os.path.exists(path) and os.path.getsize(path):
+        with _opened(path) as old:
+            _check_closed(old, path)
+            names = [] if name else _datasets(old, path)
+            name = name or (only_dataset(names, path) if names else DEFAULT_DATASET)
+            _check_replaceable(old, name, path)
+            keeps_others = list(old) != [name] or bool(old.attrs or old.userblock_size)
+    if keeps_others:
+        shutil.copyfile(path, scratch)
+    # HDF5 cannot close a file on a full disk, so find out first.
+    size = os.path.getsize(scratch)
+    replacing.reserve(scratch, size + source.tiling.size * source.dtype.itemsize + _METADATA_BYTES)
+    os.truncate(scratch, size)
+    with _h5py().File(scratch, "r+" if keeps_others else "w") as file:
+        offset = _allocate(file, name or DEFAULT_DATASET, kind, source.tiling.shape)
+    replacing.reserve(scratch, os.path.getsize(scratch))
+    return offset
+
+
+def _check_closed(file: Any, path: str) -> None:
+    """HDF5's lock stops other processes only. A writer in this one would go on in the old file."""
+    if file.id.get_intent() & _h5py().h5f.ACC_RDWR:
+        raise OSError(errno.EBUSY, "The file is open for writing; close it before saving", path)
+
+
+def _check_replaceable(file: Any, name: str, path: str) -> None:
+    h5py, parts = _h5py(), name.split("/")
+    for depth in range(1, len(parts)):
+        parent = "/".join(parts[:depth])
+        if isinstance(file.get(parent, getlink=True), h5py.ExternalLink):
+            raise ValueError(f"{parent!r} in {path!r} is a link to another file; save to that")
+        if isinstance(file.get(parent), h5py.Dataset):
+            raise ValueError(f"{parent!r} in {path!r} is a dataset, and cannot hold {name!r}")
+    if isinstance(file.get(name), h5py.Group):
+        raise ValueError(f"{name!r} in {path!r} is a group, which a dataset may not replace")
+
+
+def _type_for(dtype: DType) -> Any:
+    h5py = _h5py()
+    try:
+        tagged = h5py.opaque_dtype(dtype) if dtype.kind in "mM" else dtype
+        kind = h5py.h5t.py_create(tagged, logical=True)
+    except (TypeError, ValueError):
+        kind = None
+    if kind is None or kind.get_size() != np.dtype(dtype).itemsize:
+        raise TypeError(f"HDF5 has no type for {dtype}; save it as .npy")
+    return kind
+
+
+def _allocate(file: Any, name: str, kind: Any, shape: tuple[int, ...]) -> int | None:
+    h5py = _h5py()
+    if file.get(name, getlink=True) is not None:
+        del file[name]
+    options = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    options.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+    options.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
+    created = h5py.h5d.create(file.id, None, kind, h5py.h5s.create_simple(shape), options)
+    file[name] = h5py.Dataset(created)
+    return None if 0 in shape else created.get_offset()

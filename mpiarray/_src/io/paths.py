@@ -1,0 +1,105 @@
+"""What a path and a dataset's name stand for."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import Enum
+from typing import Any, NamedTuple
+
+from ..comm.predicting import poll
+from ..devices import Device
+from ..layout.grid import Grid
+from ..refusals import refusal
+
+PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+
+class Format(Enum):
+    NPY = (".npy",)
+    NPZ = (".npz",)
+    HDF5 = (".h5", ".hdf5", ".hdf", ".he5")
+    NETCDF = (".nc", ".nc4")
+    ZARR = (".zarr",)
+
+
+class Place(NamedTuple):
+    path: str
+    format: Format
+    dataset: str | None
+
+
+def is_path(file: Any) -> bool:
+    return isinstance(file, str | bytes | os.PathLike)
+
+
+def with_suffix(path: str, suffix: str) -> str:
+    return path if path.endswith(suffix) else path + suffix
+
+
+def agreed_place(device: Device, mesh: Grid, file: Any, dataset: Any, saving: bool) -> Place:
+    """The place that all ranks name. Collective, so that every earlier save has ended."""
+    return _agreed(device, mesh, lambda: _place(file, dataset, saving))
+
+
+def agreed_path(device: Device, mesh: Grid, file: Any, suffix: str = "") -> str:
+    """`agreed_place` for a function that knows its format."""
+    return _agreed(
+        device, mesh, lambda: Place(with_suffix(_decoded(file), suffix), Format.NPY, None)
+    ).path
+
+
+def _agreed(device: Device, mesh: Grid, find: Callable[[], Place]) -> Place:
+    first, *others = poll(device, mesh, find)
+    for rank, other in enumerate(others, 1):
+        if other != first:
+            error = ValueError(
+                f"all ranks must name the same file and dataset, but rank 0 gave {_shown(first)} "
+                f"and rank {rank} {_shown(other)}; for a file of one rank's own, use NumPy"
+            )
+            raise refusal(error)
+    return first
+
+
+def _shown(place: Place) -> str:
+    return repr(place.path) + (f" with dataset={place.dataset!r}" if place.dataset else "")
+
+
+def _decoded(file: Any) -> str:
+    if not is_path(file):
+        reason = "the ranks cannot share an open file"
+        raise refusal(TypeError(f"give a path, not a {type(file).__name__}: {reason}"))
+    return os.fsdecode(file)
+
+
+def _place(file: Any, dataset: Any, saving: bool) -> Place:
+    path = _decoded(file)
+    ending = path.rstrip(os.sep).lower()
+    kind = next((kind for kind in Format if ending.endswith(kind.value)), Format.NPY)
+    if saving and kind is Format.NETCDF:
+        raise ValueError(f"NetCDF files such as {path!r} can only be read; save to .h5 or .zarr")
+    if saving and kind is Format.NPZ:
+        raise ValueError(f"{path!r} is a .npz archive, which savez writes")
+    if saving and kind is Format.NPY:
+        path = with_suffix(path, ".npy")
+    if dataset is not None and kind is Format.NPY:
+        raise ValueError(f"{path!r} holds one array; dataset= is for .npz, HDF5, NetCDF-4 and Zarr")
+    return Place(path, kind, None if dataset is None else _dataset_name(dataset))
+
+
+def _dataset_name(name: Any) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"dataset must be a string, not {name!r}")
+    if {"", ".", ".."} & {*name.strip("/").split("/")} or {"\0", "\\"} & {*name}:
+        raise ValueError(f"dataset must be a name such as 'u' or 'fields/u', not {name!r}")
+    return name.strip("/")
+
+
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    """Let a system error name the user's path, rather than a temporary one or none."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno:
+            error.filename = path
+        raise

@@ -1,0 +1,134 @@
+"""Files without a header: `tofile` and `fromfile`. And `dump`, which pickles."""
+
+import operator
+import os
+import sys
+from contextlib import nullcontext
+from functools import partial
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..array.distarray import DistArray
+from ..array.share import Share
+from ..array.table import operation, takes_boxes
+from ..comm.mesh import parent_of
+from ..comm.opening import open_device
+from ..devices import HOST
+from ..devices.base import DType
+from ..dispatch.protocols import creator
+from ..layout.layout import Layout
+from ..numpy.creation.filled import mesh_of
+from . import replacing
+from .drafts import draft_of, held_by_first
+from .paths import agreed_path, is_path, naming
+from .preparing import allocate, can_ask, fill_with_parent
+from .stored import Header, checked, on_first_rank, read_run, write_run
+from .streaming import Piece, no_access, stream_in, stream_out
+
+_READ_AT_ONCE = 2**20
+
+
+@operation
+@takes_boxes
+def tofile(array: DistArray, file: Any, sep: str = "", format: str = "") -> None:
+    source, mesh = array._share, array.mesh
+    path = agreed_path(source.device, mesh, file) if is_path(file) else None
+    if not array.has_values:
+        stream_out(source, None, no_access, sequential=bool(sep) or path is None)
+        return
+    with nullcontext() if path is None else draft_of(mesh, path) as draft:
+        if draft is not None and draft != path and array.nbytes and not sep:
+            on_first_rank(mesh, lambda: replacing.reserve(draft, array.nbytes))
+            write_run(draft, 0, source)
+            return
+        opening: Any = partial(nullcontext, file) if draft is None else partial(open, draft, "wb")
+        with held_by_first(mesh, opening) as opened:
+            stream_out(source, None, partial(_append, opened, sep, format), sequential=True)
+
+
+def _append(file: Any, sep: str, format: str, piece: Piece | None) -> None:
+    if piece is not None:
+        region, values = piece
+        if sep and any(start for start, _ in region):
+            np.array(["", ""]).tofile(file, sep, "%s")  # the separator alone, to any kind of file
+        values.tofile(file, sep, format)
+
+
+@operation
+@takes_boxes
+def dump(array: DistArray, file: Any) -> None:
+    whole = np.asarray(array)
+    if not is_path(file):
+        whole.dump(file)
+        return
+    with draft_of(array.mesh, agreed_path(HOST, array.mesh, file)) as draft:
+        on_first_rank(array.mesh, lambda: whole.dump(draft))
+
+
+@creator
+@takes_boxes
+def fromfile(
+    file: Any,
+    dtype: DTypeLike = float,
+    count: int = -1,
+    sep: str = "",
+    offset: int = 0,
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> DistArray:
+    """Read what `tofile` has written to a path, as a vector. Collective.
+
+    Each rank reads its own part of a binary file. Text, with `sep`, is read by rank 0 in bounded
+    pieces, after a first pass that counts the numbers.
+    """
+    mesh, stored = mesh_of(layout), np.dtype(dtype)
+    where, count, offset = open_device(mesh, device), operator.index(count), operator.index(offset)
+    HOST.check_dtype(stored)
+    if sep and offset:
+        raise TypeError("'offset' argument only permitted for binary files")
+    is_shared = can_ask(mesh, where)
+    given = agreed_path(HOST if is_shared else where, parent_of(mesh), file)
+
+    def describe() -> tuple[str, Header]:
+        replacing.require_file(path := os.path.realpath(given))
+        found = _count_text(path, stored, sep, count) if sep else _count_bytes(path, stored, offset)
+        length = found if count < 0 else min(count, found)
+        return path, checked(Header((length,), stored, offset), path)
+
+    with naming(given):
+        path, header = on_first_rank(parent_of(mesh), describe) if is_shared else describe()
+        array = allocate(header, layout, where)
+        fill_with_parent(mesh, where, partial(_fill, array._share, path, header, sep))
+    return array
+
+
+def _count_bytes(path: str, dtype: DType, offset: int) -> int:
+    if offset < 0 or not dtype.itemsize:
+        raise ValueError("fromfile needs a dtype with a size, and an offset that is not negative")
+    return max(os.path.getsize(path) - offset, 0) // dtype.itemsize
+
+
+def _count_text(path: str, dtype: DType, sep: str, limit: int) -> int:
+    total, most = 0, sys.maxsize if limit < 0 else limit
+    with open(path, "rb") as file:
+        while total < most:
+            found = np.fromfile(file, dtype, min(_READ_AT_ONCE, most - total), sep).size
+            total, most = total + found, most if found else total
+    return total
+
+
+def _fill(target: Share, path: str, header: Header, sep: str) -> None:
+    def parse(file: BinaryIO, piece: Piece | None) -> None:
+        if piece is not None:
+            piece[1][...] = np.fromfile(file, header.dtype, piece[1].size, sep)
+
+    if not target.device.has_values:
+        stream_in(target, None, header.dtype, no_access, sequential=bool(sep))
+    elif not sep:
+        read_run(path, header.offset or 0, header.dtype, target)
+    else:
+        with held_by_first(target.tiling.grid, partial(open, path, "rb")) as file:
+            stream_in(target, None, header.dtype, partial(parse, file), sequential=True)

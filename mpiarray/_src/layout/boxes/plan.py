@@ -1,0 +1,87 @@
+"""One rank's part in a transfer between two mosaics on one grid."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..caching import cached
+from ..plans.packing import Packing, Piece, choose_unit, pack
+from ..plans.traffic import Routine
+from ..plans.transfer import Plan
+from .comb import common, key_of
+from .mosaic import Column, Mosaic, Part, shared_sizes
+
+
+@cached
+def plan_parts(source: Mosaic, target: Mosaic, itemsize: int, rank: int, routine: Routine) -> Plan:
+    """`routine` is how the messages travel, unless no rank can lack anything."""
+    grid, teams = source.grid, teams_of(source)
+    team = teams == teams[rank]
+    held, wanted = source.parts(rank), target.parts(rank)
+    kept, sends = [], []
+    for peer, block, row in _meetings(held, target, team):
+        piece = _piece(peer, block, held[block], target.part(row))
+        if peer == rank:
+            into = row - target.rows_of(rank).start
+            kept.append((piece, _piece(rank, into, wanted[into], held[block])))
+        else:
+            sends.append(piece)
+    team[rank] = False
+    receives = [
+        _piece(peer, block, wanted[block], source.part(row))
+        for peer, block, row in _meetings(wanted, source, team)
+    ]
+    unit = choose_unit(_largest_buffer(source, target) * itemsize, grid.size)
+
+    def packed(pieces: list[Piece], parts: Sequence[Part], mosaic: Mosaic) -> Packing:
+        blocks = [] if mosaic.repeats else [tuple(c.span for c in part) for part in parts]
+        # Several ranks' ghost cells may stand for the same cells.
+        return pack(
+            sorted(pieces, key=lambda p: p[:2]), blocks, itemsize, unit, grid.size, source.is_loose
+        )
+
+    return Plan(
+        Routine.LOCAL if _needs_no_message(source, target, teams) else routine,
+        grid,
+        tuple(range(grid.ndim)),
+        tuple(kept),
+        packed(sends, held, source),
+        packed(receives, wanted, target),
+        ((source, target, itemsize),),
+    )
+
+
+def teams_of(source: Mosaic) -> Column:
+    return np.array(source.teams or (0,) * source.grid.size)
+
+
+def _needs_no_message(source: Mosaic, target: Mosaic, teams: Column) -> bool:
+    """Whether each rank that wants anything is the one holder in its team."""
+    holders, takers = np.unique(source.table.ranks), target.table.ranks
+    if source.teams is None and source.grid.size > 1:
+        return not source.size
+    return len(np.unique(teams[holders])) == len(holders) and bool(np.isin(takers, holders).all())
+
+
+def _largest_buffer(source: Mosaic, target: Mosaic) -> int:
+    """Loose parts overlap, and then no block bounds what its rank sends to them or gets back."""
+    loose = (sum(end.sizes_by_rank.tolist()) for end in (source, target) if end.is_loose)
+    return max(source.largest, target.largest, *loose)
+
+
+def _meetings(parts: Sequence[Part], other: Mosaic, peers: Any) -> Iterator[tuple[int, int, int]]:
+    """The rank and the row of each part of `other` that shares elements with one of `parts`."""
+    for index, part in enumerate(parts):
+        rows = other.rows_near(part)
+        rows = rows[peers[other.table.ranks[rows]]]
+        found = rows[shared_sizes(part, other.table.taken(rows)) > 0]
+        for peer, row in zip(other.table.ranks[found].tolist(), found.tolist(), strict=True):
+            yield peer, index, row
+
+
+def _piece(peer: int, block: int, own: Part, other: Part) -> Piece:
+    """Both ends give a piece the same region, by which they order a message."""
+    axes = list(map(common, own, other))
+    key: Any = key_of(own, other)
+    return Piece(peer, tuple(a.hull for a in axes), block, key, tuple(a.size for a in axes))

@@ -1,0 +1,1 @@
+"""What moves between two layouts, and where it lies in the buffers."""

@@ -1,0 +1,41 @@
+"""What every rank holds, sends and receives, for a dry run of the whole job in one process."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..boxes.conversion import as_mosaic
+from ..boxes.mosaic import Column, Mosaic, shared_sizes
+from ..boxes.plan import teams_of
+from ..caching import cached
+from ..grid import Grid
+from ..tiling import Geometry
+
+
+class Flow(NamedTuple):
+    """Elements, by rank."""
+
+    sent: Column
+    received: Column
+
+
+def sizes_by_rank(geometry: Geometry | Mosaic, grid: Grid | None = None) -> Column:
+    return as_mosaic(geometry, grid).sizes_by_rank
+
+
+@cached
+def flow_between(source: Geometry | Mosaic, target: Geometry | Mosaic, grid: Grid) -> Flow:
+    held, wanted = as_mosaic(source, grid), as_mosaic(target, grid)
+    teams, ranks = teams_of(held), wanted.table.ranks
+    # Then each element goes to a known number of ranks, and only what stays has to be found.
+    is_even = held.teams is None and not wanted.is_loose
+    given, kept = np.zeros((2, grid.size), np.int64)
+    for row, rank in enumerate(held.table.ranks.tolist()):
+        own = wanted.rows_of(rank)
+        part = held.part(row)
+        kept[rank] += shared_sizes(part, wanted.table.taken(slice(own.start, own.stop))).sum()
+        if not is_even:
+            given[rank] += shared_sizes(part, wanted.table)[teams[ranks] == teams[rank]].sum()
+    if is_even and wanted.size:
+        given = held.sizes_by_rank * (sum(wanted.sizes_by_rank.tolist()) // wanted.size)
+    return Flow(given - kept, np.maximum(wanted.sizes_by_rank - kept, 0))

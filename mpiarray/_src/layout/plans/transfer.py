@@ -1,0 +1,186 @@
+"""One rank's part in a transfer: what it keeps, sends and receives."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..caching import cached
+from ..grid import Grid, coords_of, group_size, position_of, rank_map
+from ..region import Region, Shape, intersection, key_within, shape_of
+from ..tiling import Geometry, Tiling, window
+from .packing import ALIGNMENT, Packing, Piece, choose_unit, pack, pack_mixed
+from .traffic import Routine, choose_pattern
+
+End = tuple[Any, Any, int]
+"""Where an array is, where it is wanted, and its item size."""
+
+
+class Plan(NamedTuple):
+    routine: Routine
+    grid: Grid
+    mesh_axes: tuple[int, ...]
+    """Peers are numbered along these axes of `grid`."""
+    kept: tuple[tuple[Piece, Piece], ...]
+    """What the rank has already, as a piece of the source and of the target."""
+    sends: Packing
+    receives: Packing
+    """`Bcast` and `Allgatherv` work in one buffer, so there the kept piece is listed too."""
+    ends: tuple[End, ...]
+    """From which a dry run forecasts all ranks."""
+
+
+@cached
+def plan_transfer(source: Geometry, target: Geometry, itemsize: int, rank: int) -> Plan:
+    """The plan of `rank` (of the source's mesh) for copying `source` to `target`."""
+    routine, mesh_axes = choose_pattern(source, target)
+    ends = _Ends(source, target, source.grid, rank, mesh_axes)
+    kept = tuple(ends.kept())
+    sends: list[Piece] = []
+    receives: list[Piece] = []
+    if routine in (Routine.BCAST, Routine.ALLGATHERV):
+        receives = sorted([*ends.receives(), *(piece for _, piece in kept)])
+    elif routine is not Routine.LOCAL:
+        sends, receives = sorted(ends.sends()), sorted(ends.receives())
+    peers = group_size(source.grid, mesh_axes)
+    unit = choose_unit(max(source.largest, target.largest) * itemsize, peers)
+    return Plan(
+        routine,
+        source.grid,
+        mesh_axes,
+        kept,
+        pack(sends, ends.held, itemsize, unit, peers),
+        pack(receives, ends.wanted, itemsize, unit, peers),
+        ((source, target, itemsize),),
+    )
+
+
+@cached
+def plan_join(
+    parts: tuple[tuple[Tiling, Shape], ...], target: Tiling, itemsize: int, rank: int
+) -> Plan:
+    """The plan of `rank` (of the target's mesh) for copying each part to its offset in `target`."""
+    grid, block = target.grid, target.regions(rank)
+    windows = [window(target, offset, source.shape) for source, offset in parts]
+    mesh_axes = _crossed_by_any([source for source, _ in parts], windows)
+    kept, sends, receives = [], [], []
+    for index, ((source, offset), into) in enumerate(zip(parts, windows, strict=True)):
+        ends = _Ends(source, into, grid, rank, mesh_axes)
+        for held, wanted in ends.kept():
+            kept.append((held._replace(block=index), _shifted(wanted, offset, block[0])))
+        if mesh_axes:
+            sends += [_shifted(piece, offset)._replace(block=index) for piece in ends.sends()]
+            receives += [_shifted(piece, offset, block[0]) for piece in ends.receives()]
+    blocks = [_moved_by(_own_region(source, grid, rank), offset) for source, offset in parts]
+    peers = group_size(grid, mesh_axes)
+    largest = max(sum(source.largest for source, _ in parts), target.largest)
+    unit = choose_unit(largest * itemsize, peers)
+    return Plan(
+        Routine.ALLTOALLV if mesh_axes else Routine.LOCAL,
+        grid,
+        mesh_axes,
+        tuple(kept),
+        pack(sorted(sends), blocks, itemsize, unit, peers),
+        pack(sorted(receives), block, itemsize, unit, peers),
+        tuple((source, into, itemsize) for (source, _), into in zip(parts, windows, strict=True)),
+    )
+
+
+def plan_shifts(shifts: Mapping[int, End], rank: int) -> Plan:
+    """One exchange for arrays that each move by a shift. What the rank keeps is left out.
+
+    A piece's `block` is the number of its array, among the receives too.
+    """
+    sources, targets, sizes = zip(*shifts.values(), strict=True)
+    itemsizes = dict(zip(shifts, sizes, strict=True))
+    grid, mesh_axes = sources[0].grid, _crossed_by_any(sources, targets)
+    sends: list[Piece] = []
+    receives: list[Piece] = []
+    routines = set()
+    for index, (source, target, _) in shifts.items():
+        routines.add(choose_pattern(source, target).routine)
+        ends = _Ends(source, target, grid, rank, mesh_axes)
+        sends += [piece._replace(block=index) for piece in ends.sends()]
+        receives += [piece._replace(block=index) for piece in ends.receives()]
+    peers = group_size(grid, mesh_axes)
+    largest = sum(max(a.largest, b.largest) * size for a, b, size in shifts.values())
+    unit = choose_unit(largest + peers * ALIGNMENT, peers)
+    return Plan(
+        next(r for r in (Routine.ALLTOALLV, Routine.NEIGHBOURS, Routine.LOCAL) if r in routines),
+        grid,
+        mesh_axes,
+        (),
+        pack_mixed(sends, itemsizes, unit, peers),
+        pack_mixed(receives, itemsizes, unit, peers),
+        tuple(end for end in shifts.values() if end[0] is not end[1]),
+    )
+
+
+def _crossed_by_any(sources: Sequence[Tiling], targets: Sequence[Tiling]) -> tuple[int, ...]:
+    crossed: set[int] = set()
+    for source, target in zip(sources, targets, strict=True):
+        axes = choose_pattern(source, target).mesh_axes
+        crossed.update(range(target.grid.ndim) if axes and source.grid is not target.grid else axes)
+    return tuple(sorted(crossed))
+
+
+def _shifted(piece: Piece, offset: Shape, block: Region | None = None) -> Piece:
+    """A piece of a window as one of the whole array and, if given, of its `block`."""
+    region = _moved_by(piece.region, offset)
+    return piece._replace(
+        region=region, key=piece.key if block is None else key_within(region, block)
+    )
+
+
+def _moved_by(region: Region, offset: Shape) -> Region:
+    return tuple((a + shift, b + shift) for (a, b), shift in zip(region, offset, strict=False))
+
+
+def _own_region(tiling: Tiling, grid: Grid, rank: int) -> Region:
+    return next(iter(tiling.regions(rank_map(grid, tiling.grid)[rank])), ())
+
+
+class _Ends:
+    """Intersects the boxes of one rank of `grid` with those at the other end."""
+
+    def __init__(
+        self, source: Geometry, target: Geometry, grid: Grid, rank: int, mesh_axes: Sequence[int]
+    ) -> None:
+        self.source, self.target, self.grid = source, target, grid
+        self.rank, self.mesh_axes = rank, mesh_axes
+        self.held = source.regions(rank_map(grid, source.grid)[rank])
+        self.wanted = target.regions(rank_map(grid, target.grid)[rank])
+        self.replica = self._replica_of(rank)
+
+    def kept(self) -> Iterator[tuple[Piece, Piece]]:
+        for i, held in enumerate(self.held):
+            for j, wanted in enumerate(self.wanted):
+                both = intersection(held, wanted)
+                if both is not None:
+                    yield (
+                        self._piece(self.rank, both, i, held),
+                        self._piece(self.rank, both, j, wanted),
+                    )
+
+    def sends(self) -> Iterator[Piece]:
+        return self._pieces(self.held, self.target)
+
+    def receives(self) -> Iterator[Piece]:
+        return self._pieces(self.wanted, self.source)
+
+    def _pieces(self, blocks: Sequence[Region], other: Geometry) -> Iterator[Piece]:
+        ranks = rank_map(other.grid, self.grid)
+        for index, block in enumerate(blocks):
+            for holder, part in other.holders(block):
+                rank = ranks[holder]
+                if rank != self.rank and self._replica_of(rank) == self.replica:
+                    yield self._piece(rank, part, index, block)
+
+    def _replica_of(self, rank: int) -> list[int]:
+        """Of the source's replicas, each serves the ranks at its own coordinates."""
+        if not self.source.replica_axes:
+            return []
+        coords = coords_of(self.source.grid, rank_map(self.grid, self.source.grid)[rank])
+        return [coords[axis] for axis in self.source.replica_axes]
+
+    def _piece(self, rank: int, part: Region, index: int, block: Region) -> Piece:
+        peer = position_of(self.grid, coords_of(self.grid, rank), self.mesh_axes)
+        return Piece(peer, part, index, key_within(part, block), shape_of(part))

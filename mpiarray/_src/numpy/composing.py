@@ -1,0 +1,85 @@
+"""For operations that are written in terms of others."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, cast
+
+import numpy as np
+
+from ..array.distarray import DistArray
+from ..array.share import Share
+from ..array.table import Function, takes_boxes
+from ..dispatch.operands import Home
+from ..dispatch.placing import fresh_tiling
+from ..dispatch.protocols import implements
+from ..dispatch.results import relocated
+from ..layout.layout import Layout, layout_of
+from ..layout.placements import Replicate, Shard
+from ..layout.region import Shape
+from ..layout.tiling import replicated
+from .creation.ranges import arange
+
+SMALL_RESULT = 2**16
+"""Up to so many counts or bins are replicated, so that any rank can print or plot them."""
+
+_LAYOUT = inspect.Parameter(
+    "layout", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Layout | None
+)
+
+
+def composed(
+    *namesakes: Any, arrays: int = 1, boxes: bool = True
+) -> Callable[[Function], Function]:
+    """`implements`, with a keyword `layout` to which the result is moved.
+
+    The first `arrays` arguments arrive as `DistArray`s on one device, and not `Partial`. An
+    operation that looks at their tilings says ``boxes=False``.
+    """
+
+    def declare(function: Function) -> Function:
+        signature = inspect.signature(function)
+        names = list(signature.parameters)[:arrays]
+
+        @functools.wraps(function)
+        def run(*args: Any, layout: Layout | None = None, **kwargs: Any) -> Any:
+            home = Home.of([*args, *kwargs.values()], layout)
+            args = (*map(home.array, args[:arrays]), *args[arrays:])
+            kwargs |= {name: home.array(kwargs[name]) for name in names if name in kwargs}
+            return relocated(function(*args, **kwargs), None, layout)
+
+        parameters = sorted([*signature.parameters.values(), _LAYOUT], key=lambda p: p.kind)
+        run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        return cast(Function, implements(*namesakes)(takes_boxes(run) if boxes else run))
+
+    return declare
+
+
+def positions_along(array: Any, axis: int, *bounds: Any) -> Any:
+    """``arange(*bounds)``, split over the mesh axes that split this axis of `array`."""
+    share, mesh = array._share, array.mesh
+    splitting = share.tiling.splits[axis].mesh_axes if type(share) is Share else range(mesh.ndim)
+    roles = [Shard(0) if mesh_axis in splitting else Replicate() for mesh_axis in range(mesh.ndim)]
+    return arange(*bounds, layout=Layout(mesh, roles), device=array.device)
+
+
+def on_axis(vector: Any, axis: int, ndim: int) -> Any:
+    """A view of `vector` that broadcasts along `axis` of an array of `ndim` axes."""
+    return vector[tuple(slice(None) if other == axis % ndim else None for other in range(ndim))]
+
+
+def layout_for_counts(array: DistArray, shape: Shape) -> Layout:
+    is_small = np.prod(shape) <= SMALL_RESULT
+    return layout_of((replicated if is_small else fresh_tiling)(array.mesh, shape))
+
+
+def sample_of(array: Any, length: int = 1) -> Any:
+    """Ones in place of a `DistArray`, for asking NumPy about a call; anything else as it is."""
+    if not isinstance(array, DistArray):
+        return array
+    return np.ones([min(n, length) for n in array.shape], array.dtype)
+
+
+def holds(flag: Any) -> bool:
+    """Whether a check has found something. Without values it finds nothing."""
+    return not (isinstance(flag, DistArray) and not flag._share.device.has_values) and bool(flag)

@@ -1,0 +1,247 @@
+"""Fresh arrays. Each rank builds only its own block."""
+
+import contextlib
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ...array.distarray import DistArray
+from ...array.share import Share
+from ...array.table import takes_boxes
+from ...comm.mesh import default_mesh
+from ...comm.opening import open_device
+from ...devices import Block
+from ...devices.selection import is_gpu_array
+from ...dispatch.operands import SCALARS, model_tiling, plain_array, stacked
+from ...dispatch.placing import fresh_tiling
+from ...dispatch.protocols import creator, plain
+from ...dispatch.results import axis_order, check_out_shape, destination, new_array
+from ...layout.binding import refit
+from ...layout.boxes.mosaic import Mosaic
+from ...layout.grid import Grid
+from ...layout.layout import Layout, checked_layout, geometry_for, layout_of
+from ...layout.region import Region, Shape, ShapeLike, as_shape
+from ...layout.tiling import Tiling, settled
+from ...primitives.redistribute import write_partial
+
+
+def mesh_of(layout: Layout | None) -> Grid:
+    return default_mesh() if layout is None else checked_layout(layout).mesh
+
+
+def tiling_of(shape: Shape, layout: Layout | None) -> Tiling | Mosaic:
+    return fresh_tiling(default_mesh(), shape) if layout is None else geometry_for(layout, shape)
+
+
+def fill_blocks(array: DistArray, write: Callable[[Block, Region], None]) -> DistArray:
+    """Let `write` fill each of this rank's non-empty boxes, given its region."""
+
+    def fill(share: Share) -> None:
+        for region, block in share.boxes():
+            write(block, region)
+
+    if array._share.tiling.partial_op:
+        write_partial(array._share, fill)
+    else:
+        fill(array._share)
+    return array
+
+
+def fill_in_chunks(array: DistArray, write: Callable[[Block, Region], None]) -> DistArray:
+    """`fill_blocks` in parts, which keeps the temporaries of `write` small."""
+
+    def write_block(block: Block, region: Region) -> None:
+        for key in array._share.device.chunks(block.shape):
+            rows = range(*region[0])[key]
+            write(block[key], ((rows.start, rows.stop), *region[1:]))
+
+    return fill_blocks(array, write_block)
+
+
+def _allocate(
+    shape: ShapeLike,
+    dtype: DTypeLike | None,
+    order: str | None,
+    layout: Layout | None,
+    device: str | None,
+    zeroed: bool = False,
+    model: DistArray | None = None,
+) -> DistArray:
+    sample = np.empty(0, dtype)  # gives a string its length, and a subarray dtype its axes
+    tiling = tiling_of(as_shape(shape) + sample.shape[1:], layout)
+    memory = axis_order(order, tiling.ndim, model)
+    zeroed = zeroed or (isinstance(tiling, Tiling) and bool(tiling.replica_axes))  # equal replicas
+    array = new_array(tiling, sample.dtype, open_device(tiling.grid, device), memory, zeroed)
+    return fill_blocks(array, lambda block, region: None) if zeroed and tiling.partial_op else array
+
+
+def _filled(array: DistArray, value: Any) -> DistArray:
+    if isinstance(value, (*SCALARS, np.ndarray)) and np.ndim(value) == 0:
+        value = np.full((), value, array.dtype)  # casts more freely than assignment
+    array[...] = value
+    return array
+
+
+@creator
+@takes_boxes
+def empty(
+    shape: ShapeLike,
+    dtype: DTypeLike | None = None,
+    order: str = "C",
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> DistArray:
+    """An array of unset values. No communication."""
+    return _allocate(shape, dtype, order, layout, device)
+
+
+@creator
+@takes_boxes
+def zeros(
+    shape: ShapeLike,
+    dtype: DTypeLike | None = None,
+    order: str = "C",
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> DistArray:
+    """An array of zeros. No communication."""
+    return _allocate(shape, dtype, order, layout, device, zeroed=True)
+
+
+@creator
+@takes_boxes
+def ones(
+    shape: ShapeLike,
+    dtype: DTypeLike | None = None,
+    order: str = "C",
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> DistArray:
+    """An array of ones. No communication."""
+    return _filled(_allocate(shape, dtype, order, layout, device), 1)
+
+
+@creator
+@takes_boxes
+def full(
+    shape: ShapeLike,
+    fill_value: Any,
+    dtype: DTypeLike | None = None,
+    order: str = "C",
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> DistArray:
+    """An array filled with `fill_value`, which is broadcast. No communication for a plain one."""
+    value = plain(fill_value)
+    if dtype is None:
+        dtype = (value if isinstance(value, DistArray) else plain_array(value)).dtype
+    return _filled(_allocate(shape, dtype, order, layout, device), value)
+
+
+def _like(name: str, value: int | None) -> Callable[..., DistArray]:
+    def like(
+        a: Any,
+        dtype: DTypeLike | None = None,
+        order: str = "K",
+        subok: bool = True,
+        shape: ShapeLike | None = None,
+        *,
+        layout: Layout | None = None,
+        device: str | None = None,
+    ) -> DistArray:
+        array = _allocate_like(a, dtype, order, shape, layout, device, zeroed=value == 0)
+        return _filled(array, value) if value else array
+
+    like.__name__ = like.__qualname__ = f"{name}_like"
+    like.__doc__ = f"`{name}` with the shape, dtype, layout and device of `a`. No communication."
+    return creator(takes_boxes(like))
+
+
+empty_like, zeros_like, ones_like = _like("empty", None), _like("zeros", 0), _like("ones", 1)
+
+
+@creator
+@takes_boxes
+def full_like(
+    a: Any,
+    fill_value: Any,
+    dtype: DTypeLike | None = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: ShapeLike | None = None,
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> DistArray:
+    """`full` with the shape, dtype, layout and device of `a`. It moves what `full` does."""
+    return _filled(_allocate_like(a, dtype, order, shape, layout, device), plain(fill_value))
+
+
+def _allocate_like(
+    a: Any,
+    dtype: DTypeLike | None,
+    order: str,
+    shape: ShapeLike | None,
+    layout: Layout | None,
+    device: str | None,
+    zeroed: bool = False,
+) -> DistArray:
+    a = stacked(a)
+    model = a if isinstance(a, DistArray) else None
+    a = plain_array(a) if model is None else model
+    shape = a.shape if shape is None else as_shape(shape)
+    dtype = a.dtype if dtype is None else dtype
+    if model is not None:
+        layout = layout or layout_of(_tiling_like(model_tiling(model), shape))
+    if device is None and (model is not None or is_gpu_array(a)):
+        device = "cuda" if model is None else model.device
+    return _allocate(shape, dtype, order, layout, device, zeroed, model)
+
+
+def _tiling_like(model: Tiling | Mosaic, shape: Shape) -> Tiling | Mosaic:
+    """Another shape keeps the layout only if that still divides it, along the same axes."""
+    if isinstance(model, Mosaic):
+        return model if shape == model.shape else fresh_tiling(model.grid, shape)
+    if shape == model.shape or (model.shard_axes and len(shape) == model.ndim):
+        with contextlib.suppress(ValueError):
+            return refit(settled(model), shape)
+    return fresh_tiling(model.grid, shape)
+
+
+@creator
+@takes_boxes
+def eye(
+    N: int,
+    M: int | None = None,
+    k: int = 0,
+    dtype: DTypeLike = float,
+    order: str = "C",
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+    out: DistArray | None = None,
+) -> DistArray:
+    """A matrix with ones on diagonal `k`, in `out` and its dtype if given. No communication."""
+    k, shape = operator.index(k), as_shape((N, N if M is None else M))
+    if out is None:
+        array = _allocate(shape, dtype, order, layout, device, zeroed=True)
+    elif not isinstance(out, DistArray) or device not in (None, out.device):
+        raise TypeError(f"out must be a DistArray on the device asked for, not {out!r}")
+    else:
+        check_out_shape(out._share, shape)
+        array = destination(out._share.tiling, out.dtype, out._share.device, out, layout).result
+        array[...] = np.zeros((), out.dtype)
+
+    def write(block: Block, region: Region) -> None:
+        (top, _), (left, _) = region
+        offset = top + k - left
+        array._share.device.xp.fill_diagonal(block[max(-offset, 0) :, max(offset, 0) :], 1)
+
+    return fill_blocks(array, write)

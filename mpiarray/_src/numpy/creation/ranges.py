@@ -1,0 +1,243 @@
+"""Fresh arrays whose values are a function of the index."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import DTypeLike, NDArray
+
+from ...array.distarray import DistArray
+from ...array.table import takes_boxes
+from ...comm.opening import open_device
+from ...comm.predicting import poll
+from ...devices import HOST, Block, Device
+from ...devices.base import DType
+from ...dispatch.callbacks import call_alone
+from ...dispatch.operands import Home, stacked
+from ...dispatch.placing import fresh_tiling
+from ...dispatch.protocols import creator, known, plain
+from ...dispatch.results import new_array
+from ...layout.boxes.mosaic import Mosaic
+from ...layout.layout import Layout, layout_of
+from ...layout.region import Region, ShapeLike, as_shape, shape_of, size_of
+from ...layout.tiling import Tiling
+from ...ops.custom import common_dtype
+from .filled import empty, fill_blocks, fill_in_chunks, tiling_of
+
+
+@creator
+@takes_boxes
+def arange(
+    start: Any = None,
+    stop: Any = None,
+    step: Any = None,
+    dtype: DTypeLike | None = None,
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> DistArray:
+    """Evenly spaced values, bit for bit those of NumPy. No communication."""
+    start, stop, step = known((start, stop, 1 if step is None else step))
+    if stop is None:
+        start, stop = None, start
+    if stop is None:
+        raise TypeError("arange() requires stop to be specified.")
+    if any(np.asarray(v).dtype.kind in "mM" for v in (start, stop, step, np.empty(0, dtype))):
+        start, stop, step, dtype = _as_ticks(start, stop, step, dtype)
+        head, length = _first_two(start, stop, step, np.dtype(np.int64))
+    else:
+        start = 0 if start is None else start
+        samples = (np.arange(bound, bound, step, dtype=dtype) for bound in (start, stop))
+        dtype = np.result_type(*samples) if dtype is None else next(samples).dtype
+        head, length = _first_two(start, stop, step, dtype)
+    array = empty(length, dtype, layout=layout, device=device)
+    return fill_in_chunks(
+        array, lambda b, region: _write_range(array._share.device, b, region, head)
+    )
+
+
+def _as_ticks(start: Any, stop: Any, step: Any, dtype: Any) -> tuple[int, int, int, DType]:
+    """A range of dates or durations as integers, and the dtype that counts in those."""
+    if start is not None and np.asarray(start).dtype.kind == "i" and np.dtype(dtype).kind == "M":
+        start = np.array(start, dtype)[()]  # so many ticks since 1970
+    if start is None:
+        start = np.arange(0, step=step, dtype=dtype or np.asarray(stop).dtype).dtype.type(0)
+    probe = np.arange(start, start, step, dtype=dtype)
+    if probe.dtype.kind == "M" and np.asarray(stop).dtype.kind in "mi":
+        stop = np.datetime64(start) + stop
+    dtype = np.result_type(
+        probe, np.arange(stop, stop, step, dtype=dtype or probe.dtype.kind + "8")
+    )
+    first, last = (int(np.array(bound, dtype).astype(np.int64)) for bound in (start, stop))
+    tick = dtype.str.replace("M8", "m8")
+    return first, last, int(np.array(step, tick).astype(np.int64)), dtype
+
+
+def _first_two(start: Any, stop: Any, step: Any, dtype: DType) -> tuple[NDArray[Any], int]:
+    """NumPy casts the first two values to `dtype`, and continues with their difference."""
+    ratio = (stop - start) / step
+    steps = min(ratio.real, ratio.imag) if isinstance(ratio, complex) else float(ratio)
+    if not math.isfinite(steps):
+        raise ValueError(f"arange: cannot compute the length from {start} to {stop} by {step}")
+    underflowed = ratio == 0 and stop != start and math.copysign(1, steps) > 0
+    length = 1 if underflowed else max(math.ceil(steps), 0)
+    if dtype.kind == "b" and length > 2:
+        raise TypeError("arange() is only supported for booleans when the result has length <= 2")
+    head = np.zeros(2, dtype)
+    for index in range(min(length, 2)):
+        head[index] = start + step if index else start
+    return head, length
+
+
+def _write_range(device: Device, block: Block, region: Region, head: NDArray[Any]) -> None:
+    ((start, stop),) = region
+    if stop > 2:
+        work = head.astype(np.float32 if head.dtype == np.float16 else head.dtype.type)
+        values = device.xp.arange(start, stop).astype(work.dtype, copy=False)
+        values *= (work[1:] - work[:1])[0]
+        values += work[0]
+        device.copy(block, values)
+    device.copy(block[: max(2 - start, 0)], device.from_host(head[start:stop]))
+
+
+@creator
+@takes_boxes
+def linspace(
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: DTypeLike | None = None,
+    axis: int = 0,
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> Any:
+    """`num` evenly spaced values, bit for bit those of NumPy.
+
+    No communication, unless an end is a sharded array.
+    """
+    num, (start, stop) = operator.index(num), map(_plain_if_replicated, (start, stop))
+    if isinstance(start, DistArray) or isinstance(stop, DistArray):
+        values, step = _between_arrays(start, stop, num, endpoint, dtype, axis)
+        values = values if device is None else values.to_device(device)
+        values = values if layout is None else values.redistribute(layout)
+        return (values, step) if retstep else values
+    work = np.linspace(start, stop, min(num, 0)).dtype
+    start, stop = np.broadcast_arrays(np.asarray(start, work), np.asarray(stop, work))
+    axis = normalize_axis_index(axis, start.ndim + 1)
+    intervals, delta = num - 1 if endpoint else num, stop - start
+    step = delta / intervals if intervals > 0 else np.nan
+    shape = (*start.shape[:axis], num, *start.shape[axis:])
+    array = empty(shape, work if dtype is None else dtype, layout=layout, device=device)
+    where = array._share.device
+    where.check_dtype(work)
+
+    def write(block: Block, region: Region) -> None:
+        key: Any = (None, *(slice(*span) for span in region[:axis] + region[axis + 1 :]))
+
+        def own(values: Any) -> Block:
+            return where.from_host(np.asarray(values)[key])
+
+        index = where.xp.arange(*region[axis]).astype(work).reshape((-1,) + (1,) * start.ndim)
+        if intervals > 0 and np.all(step != 0):
+            values = index * own(step) + own(start)
+        else:  # a step that underflows must be applied in two parts
+            values = index / max(intervals, 1) * own(delta) + own(start)
+        if endpoint and region[axis][1] == num > 1:
+            where.copy(values[-1:], own(stop))
+        values = where.xp.floor(values) if array.dtype.kind in "iu" else values
+        where.copy(where.xp.moveaxis(block, axis, 0), values)
+
+    fill_in_chunks(array, write)
+    return (array, step) if retstep else array
+
+
+def _plain_if_replicated(end: Any) -> Any:
+    end = stacked(end)
+    return (
+        np.asarray(end) if isinstance(end, DistArray) and end._share.tiling.is_replicated else end
+    )
+
+
+def _between_arrays(
+    start: Any, stop: Any, num: int, endpoint: bool, dtype: Any, axis: int
+) -> tuple[Any, Any]:
+    """`linspace` as elementwise work, and its step."""
+    home = Home.of((start, stop))
+    work = np.linspace(home.sample(start), home.sample(stop), min(num, 0)).dtype
+    start, stop = (home.array(end).astype(work) for end in (start, stop))
+    intervals, delta = num - 1 if endpoint else num, stop - start
+    step: Any = delta / intervals if intervals > 0 else np.nan
+    index = arange(
+        num, dtype=work, device=home.device.name, layout=layout_of(fresh_tiling(home.mesh, (num,)))
+    )
+    index = index[(slice(None), *[None] * delta.ndim)]
+    if intervals > 0 and not (step.has_values and (step == 0).any()):
+        values = index * step + start
+    else:  # a step that underflows must be applied in two parts
+        values = index / max(intervals, 1) * delta + start
+    if endpoint and num > 1:
+        values[-1, ...] = stop
+    values = np.floor(values) if dtype is not None and np.dtype(dtype).kind in "iu" else values
+    return np.moveaxis(values, 0, axis).astype(work if dtype is None else dtype, copy=False), step
+
+
+@creator
+@takes_boxes
+def fromfunction(
+    function: Callable[..., Any],
+    shape: ShapeLike,
+    *,
+    dtype: DTypeLike = float,
+    layout: Layout | None = None,
+    device: str | None = None,
+    **kwargs: Any,
+) -> DistArray:
+    """Evaluate an elementwise `function` of the global indices; each rank does its own boxes.
+
+    Collective, but only the result's dtype is exchanged.
+    """
+    tiling = tiling_of(as_shape(shape), layout)
+    where = open_device(tiling.grid, device)
+    where.check_dtype(np.dtype(dtype))
+    values: dict[Region, Block] = {}
+
+    def evaluate() -> DType | None:
+        device = where if where.has_values else HOST
+        for region in _regions_to_evaluate(tiling, where):
+            result = call_alone(function, *_indices(device, region, np.dtype(dtype)), **kwargs)
+            values[region] = _broadcast_result(device, result, region)
+        return common_dtype([block.dtype for block in values.values()]) if values else None
+
+    result = new_array(tiling, common_dtype(poll(where, tiling.grid, evaluate)), where)
+    return fill_blocks(result, lambda block, region: where.copy(block, values[region]))
+
+
+def _regions_to_evaluate(tiling: Tiling | Mosaic, device: Device) -> list[Region]:
+    """Many functions refuse empty input. Without values, one element shows the dtype."""
+    if not (device.has_values and tiling.size):
+        return [tuple((0, min(length, 1)) for length in tiling.shape)]
+    return [region for region in tiling.regions(tiling.grid._rank) if size_of(region)]
+
+
+def _indices(device: Device, region: Region, dtype: DType) -> list[Block]:
+    grids = [device.empty(shape_of(region), dtype) for _ in region]
+    for axis, grid in enumerate(grids):
+        along_axis = (-1,) + (1,) * (len(region) - axis - 1)
+        device.copy(grid, device.xp.arange(*region[axis]).reshape(along_axis))
+    return grids
+
+
+def _broadcast_result(device: Device, result: Any, region: Region) -> Block:
+    block = device.from_host(plain(result))
+    if block.shape not in ((), shape_of(region)):
+        raise ValueError(
+            f"the function must work element by element, but for indices of shape "
+            f"{shape_of(region)} it returned shape {block.shape}"
+        )
+    return block

@@ -1,0 +1,87 @@
+"""The frequencies of a transform's terms, and the shifts that put them in order."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ...array.distarray import DistArray
+from ...array.table import operation, takes_boxes
+from ...devices import Block
+from ...dispatch.protocols import implements, known
+from ...layout.layout import Layout
+from ...layout.region import Region, as_integers
+from ..creation.filled import empty, fill_in_chunks
+from ..manipulation.rolling import roll
+
+
+@operation
+@takes_boxes
+def fftfreq(
+    n: int,
+    d: Any = 1.0,
+    device: str | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    layout: Layout | None = None,
+) -> DistArray:
+    """The frequencies of `fft`'s terms, bit for bit those of NumPy. No communication."""
+    n = _checked_count(n)
+    return _frequencies(n, d, n, (n + 1) // 2, dtype, layout, device)
+
+
+@operation
+@takes_boxes
+def rfftfreq(
+    n: int,
+    d: Any = 1.0,
+    device: str | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    layout: Layout | None = None,
+) -> DistArray:
+    """The frequencies of `rfft`'s terms, bit for bit those of NumPy. No communication."""
+    n = _checked_count(n)
+    length = max(n // 2 + 1, 0)
+    return _frequencies(n, d, length, length, dtype, layout, device)
+
+
+def _checked_count(n: Any) -> int:
+    if not isinstance(n := known(n), int | np.integer):
+        raise ValueError("n should be an integer")
+    return n  # type: ignore[return-value]  # NumPy's integers promote differently
+
+
+def _frequencies(
+    n: int, d: Any, length: int, first_negative: int, dtype: Any, layout: Any, device: str | None
+) -> DistArray:
+    spacing = np.asarray(1.0 / (n * known(d))).reshape(())[()]
+    if dtype is not None and np.dtype(dtype).kind != "f":
+        raise ValueError(f"dtype must be a real floating-point type, not {np.dtype(dtype)}")
+    dtype = np.result_type(int, spacing) if dtype is None else dtype
+    array = empty(length, dtype, layout=layout, device=device)
+    where = array._share.device
+
+    def write(block: Block, region: Region) -> None:
+        index = where.xp.arange(*region[0])
+        where.copy(block, where.xp.where(index < first_negative, index, index - int(n)) * spacing)
+
+    return fill_in_chunks(array, write)
+
+
+@implements(np.fft.fftshift)
+def fftshift(x: Any, axes: Any = None, *, layout: Layout | None = None) -> DistArray:
+    """The zero frequency moved to the centre. Collective: one `Alltoallv`, as in `roll`."""
+    return _shifted(x, axes, 1, layout)
+
+
+@implements(np.fft.ifftshift)
+def ifftshift(x: Any, axes: Any = None, *, layout: Layout | None = None) -> DistArray:
+    """The inverse of `fftshift`. Collective: one `Alltoallv`, as in `roll`."""
+    return _shifted(x, axes, -1, layout)
+
+
+def _shifted(x: Any, axes: Any, sign: int, layout: Layout | None) -> DistArray:
+    shape = np.shape(x)
+    axes = as_integers(range(len(shape)) if axes is None else axes)
+    return roll(x, [sign * (shape[axis] // 2) for axis in axes], axes, layout=layout)

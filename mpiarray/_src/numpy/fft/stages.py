@@ -1,0 +1,72 @@
+"""Take an array through the stages of a transform."""
+
+from ...array.share import Share
+from ...devices.base import DType
+from ...layout.tiling import Tiling
+from ...primitives.transfer import transferred
+from ...rules.fourier import Step, after_steps, fourier_stages
+from .four_step import transformed_in_shards
+from .lines import cropped, dense, in_slabs, one_sided, real_part, transformed
+
+
+def result_tiling(source: Share, steps: tuple[Step, ...]) -> Tiling:
+    return after_steps(*fourier_stages(_trimmed(source, steps).tiling, steps)[-1])
+
+
+def _trimmed(share: Share, steps: tuple[Step, ...]) -> Share:
+    """A view without the elements that the steps ignore, so that those are not sent."""
+    for axis, length in {step.axis: step.reads for step in reversed(steps)}.items():
+        share = cropped(share, axis, length)
+    return share
+
+
+def transformed_by(source: Share, steps: tuple[Step, ...], norm: str, dtype: DType) -> Share:
+    """A fresh C-contiguous result, in the layout of the last stage. Collective."""
+    share = _trimmed(source, steps)
+    stages = fourier_stages(share.tiling, steps)
+    if not share.tiling.size:
+        return Share.empty(after_steps(*stages[-1]), dtype, share.device, zeroed=True)
+    remaining = len(steps)
+    for stage in stages:
+        share = transferred(share, stage.tiling)
+        if _suits_slabs(share, stage.steps):
+            share, remaining = in_slabs(share, stage.steps, norm), remaining - len(stage.steps)
+            continue
+        for step in stage.steps:
+            remaining -= 1
+            overwrite = not share.device.may_overlap(share.block, source.block)
+            share = _after(share, step, norm, overwrite, real=not remaining and dtype.kind == "f")
+    return dense(share, dtype)
+
+
+def _suits_slabs(share: Share, steps: tuple[Step, ...]) -> bool:
+    """Whether several plain steps with complex results leave the slowest axis alone."""
+    block, tiling = share.block, share.tiling
+    is_large = block.size > share.device.piece_sizes[1] and block.flags.c_contiguous
+    if not is_large or len({step.axis for step in steps} - {0}) < max(len(steps), 2):
+        return False
+    is_real = share.dtype.kind != "c"
+    return all(
+        not tiling.splits[step.axis].mesh_axes
+        and step.n == tiling.shape[step.axis]
+        and (step.kind in ("fft", "ifft") or (step.kind == "rfft" and is_real and step is steps[0]))
+        for step in steps
+    )
+
+
+def _after(share: Share, step: Step, norm: str, overwrite: bool, real: bool) -> Share:
+    """One step. `real` says that it is the last of a transform with a real result.
+
+    An "rfft" that is not the first step, or an "irfft" that is not the last, runs as a complex
+    transform. So it commutes with the other axes' steps, and needs no transpose of its own.
+    """
+    share, keep = cropped(share, step.axis, step.reads), step.writes
+    is_sharded = bool(share.tiling.splits[step.axis].mesh_axes)
+    if step.kind == "rfft" and (is_sharded or share.dtype.kind == "c"):
+        step = step._replace(kind="fft")
+    elif step.kind == "irfft" and (is_sharded or not real):
+        share, step, overwrite = one_sided(share, step), step._replace(kind="ifft"), True
+    if is_sharded:
+        return transformed_in_shards(share, step, norm, keep, real)
+    share = cropped(transformed(share, step, norm, overwrite), step.axis, keep)
+    return real_part(share) if real else share

@@ -1,0 +1,158 @@
+"""What follows from the singular value decomposition."""
+
+from typing import Any
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from ...array.distarray import DistArray
+from ...dispatch.operands import Home, model_tiling
+from ...dispatch.protocols import implements, known
+from ...dispatch.results import as_result, new_array, relocated
+from ...layout.layout import Layout
+from ...rules import matrices
+from .norms import matrix_norm
+from .orthogonal import qr, svd
+from .solving import inv, slogdet
+from .stacks import adjoint, identity, operand, placed, sample, working_dtype
+
+_UNSET: Any = vars(np)["_NoValue"]
+
+
+@implements(np.linalg.lstsq)
+def lstsq(a: Any, b: Any, rcond: float | None = None) -> Any:
+    """The least-squares solution, the squared residuals, the rank and the singular values.
+
+    Collective. A tall sharded `a` goes up the tree of `qr`, with `b` as further columns.
+    """
+    home = Home.of((a, b))
+    a, b, rcond = home.array(a), home.array(b), known(rcond)
+    ones: Any = (np.ones((1,) * x.ndim, x.dtype) for x in (a, b))
+    solution, _, rank, values = np.linalg.lstsq(*ones, rcond=rcond)  # type: ignore[call-overload]
+    if len(a) != len(b):
+        raise LinAlgError("Incompatible dimensions")
+    dtype, (rows, columns) = working_dtype(solution.dtype), a.shape
+    sides = b[:, None] if b.ndim == 1 else b
+    # A reflector made from a column with a NaN would spoil the columns after it.
+    is_finite = np.isfinite(sides).all(0)
+    a, sides = _shortened(a.astype(dtype, copy=False), np.where(is_finite, sides, dtype.type(0)))
+    sides = np.where(is_finite, sides, np.nan)
+    u, s, vh = svd(a, full_matrices=False)
+    divisors, is_kept = _divisors(s, _cutoff(rcond, max(rows, columns)))
+    projected = adjoint(u) @ sides
+    x = adjoint(vh) @ (projected * is_kept[:, None] / divisors[:, None])
+    found = is_kept.sum(dtype=rank.dtype)
+    if rows > columns and found == columns:
+        residuals = (abs(sides - u @ projected) ** 2).sum(0)
+    else:
+        residuals = s[:0]
+    x = (x[:, 0] if b.ndim == 1 else x).astype(solution.dtype)
+    return x, residuals.astype(values.dtype), found, s.astype(values.dtype)
+
+
+def _cutoff(rcond: float | None, side: int) -> float:
+    """LAPACK takes the unit round-off for a value outside (0, 1)."""
+    epsilon = float(np.finfo(float).eps)
+    return epsilon * side if rcond is None else rcond if 0 < rcond < 1 else epsilon / 2
+
+
+def _shortened(a: DistArray, b: Any) -> tuple[DistArray, Any]:
+    """A problem with the same solution and residuals, and as few rows as R of the two has."""
+    rows, columns = a.shape
+    width, tiling = columns + b.shape[1], a._share.tiling
+    if not matrices.is_split(tiling) or width > min(rows // 2, matrices.MAX_SIDE):
+        return a, b
+    tiling = matrices.widened(matrices.tall_tiling(tiling), width)
+    both = new_array(tiling, a.dtype, a._share.device)
+    both[:, :columns], both[:, columns:] = a, b
+    r = placed(qr(both, "r")._share, a)
+    return r[:, :columns], r[:, columns:]
+
+
+def _divisors(s: Any, rtol: Any) -> tuple[Any, Any]:
+    """The singular values that count, else ones; and which these are."""
+    is_kept = s > rtol * s.max(-1, keepdims=True, initial=0)
+    return np.where(is_kept, s, 1), is_kept
+
+
+def _for_each_matrix(tolerance: Any) -> Any:
+    return (tolerance if hasattr(tolerance, "shape") else np.asarray(tolerance))[..., None]
+
+
+@implements(np.linalg.pinv)
+def pinv(
+    a: Any,
+    rcond: Any = None,
+    hermitian: bool = False,
+    *,
+    rtol: Any = _UNSET,
+    layout: Layout | None = None,
+) -> Any:
+    """The pseudo-inverse, which lies as the transpose of `a` does. Collective; see `svd`."""
+    a = Home.of((a, rcond, rtol), layout).array(a)
+    if rcond is not None and rtol is not _UNSET:
+        raise ValueError("`rtol` and `rcond` can't be both set.")
+    dtype = np.linalg.pinv(sample(a), hermitian=hermitian).dtype
+    if rcond is None and rtol is None:
+        rcond = max(a.shape[-2:]) * np.finfo(a.dtype).eps
+    elif rcond is None:
+        rcond = 1e-15 if rtol is _UNSET else rtol
+    if not a.size:
+        return relocated(a.mT.astype(dtype, "C"), None, layout)
+    u, s, vh = svd(a, full_matrices=False, hermitian=hermitian)
+    divisors, is_kept = _divisors(s, _for_each_matrix(rcond))
+    scales = is_kept / divisors
+    result = (adjoint(vh) * scales[..., None, :]) @ adjoint(u)
+    return relocated(placed(result._share, a.mT), None, layout)
+
+
+@implements(np.linalg.matrix_rank)
+def matrix_rank(
+    A: Any,
+    tol: Any = None,
+    hermitian: bool = False,
+    *,
+    rtol: Any = None,
+    layout: Layout | None = None,
+) -> Any:
+    """How many singular values exceed the tolerance. Collective; see `svd`."""
+    if tol is not None and rtol is not None:
+        raise ValueError("`tol` and `rtol` can't be both set.")
+    a = Home.of((A, tol, rtol), layout).array(A)
+    if a.ndim < 2:
+        return relocated((a != 0).any().sum(), None, layout)
+    s = svd(a, compute_uv=False, hermitian=hermitian)
+    if tol is None:
+        rtol = max(a.shape[-2:]) * np.finfo(s.dtype).eps if rtol is None else rtol
+        tol = s.max(-1, keepdims=True, initial=0) * _for_each_matrix(rtol)
+    else:
+        tol = _for_each_matrix(tol)
+    return relocated((s > tol).sum(-1), None, layout)
+
+
+@implements(np.linalg.cond)
+def cond(x: Any, p: Any = None, *, layout: Layout | None = None) -> Any:
+    """The condition number. Collective; by `svd` if `p` is None, 2 or -2, else by `inv`."""
+    x = operand(x, layout)
+    dtype = np.linalg.cond(sample(x), p).dtype
+    with np.errstate(all="ignore"):
+        if p in (None, 2, -2):
+            s = svd(x, compute_uv=False)
+            ratio = s[..., -1] / s[..., 0] if p == -2 else s[..., 0] / s[..., -1]
+        else:
+            ratio = matrix_norm(x, ord=p) * _norm_of_inverse(x, p)
+    is_singular = np.isnan(ratio) & ~np.isnan(x).any((-2, -1))
+    result: Any = np.where(is_singular, np.inf, ratio)
+    return relocated(as_result(result.astype(dtype)._share), None, layout)
+
+
+def _norm_of_inverse(x: DistArray, order: Any) -> Any:
+    """NaN for each singular matrix."""
+    x = x.astype(working_dtype(x.dtype), copy=False)
+    try:
+        return matrix_norm(inv(x), ord=order)
+    except LinAlgError:
+        is_singular = slogdet(x).sign == 0
+    unit = DistArray(identity(model_tiling(x), x.dtype, x._share.device))
+    inverses = inv(np.where(is_singular[..., None, None], unit, x))
+    return np.where(is_singular, np.nan, matrix_norm(inverses, ord=order))

@@ -1,0 +1,81 @@
+"""Tall-skinny QR: each rank factorises its rows, and the triangles meet in a tree."""
+
+import numpy as np
+
+from ...array.distarray import DistArray
+from ...array.share import Share
+from ...devices.lapack import Lapack
+from ...primitives.transfer import join, transfer, transferred
+from ...rules import matrices
+from .stacks import working_dtype
+
+
+class Tree:
+    """The factorisation of matrices with more rows than columns, in double precision.
+
+    The first rows, as many as there are columns, bypass the tree and join at its root. The signs
+    that Householder's method picks depend on those rows and on the inner products of the others'
+    columns, which the tree preserves. So Q and R are LAPACK's, at any rank count.
+    """
+
+    def __init__(self, a: DistArray, keeps_q: bool) -> None:
+        self._leaves, self._side = matrices.tall_tiling(a._share.tiling), a.shape[-1]
+        self._keeps_q = keeps_q
+        self._factors: list[Share] = []
+        """Each level's Q, from the leaves up. A short block uses only its first columns."""
+        self.root = matrices.root_tiling(self._leaves)
+
+        head, rest = self._cut(transferred(a._share, self._leaves))
+        triangles = self._factorised(rest)
+        while len(triangles.tiling.splits[-2].occupied) > matrices.FAN_IN:
+            merged = matrices.merged_tiling(triangles.tiling, matrices.FAN_IN)
+            triangles = self._factorised(transferred(triangles, merged))
+        self.r = self._factorised(self._joined(head, triangles))
+        """Held by `root`."""
+
+    def _cut(self, share: Share) -> tuple[Share, Share]:
+        rows = DistArray(share)
+        return rows[..., : self._side, :]._share, rows[..., self._side :, :]._share
+
+    def _joined(self, head: Share, triangles: Share) -> Share:
+        shape = (*self.root.shape, self._side + triangles.tiling.shape[-2], self._side)
+        top = Share.empty(matrices.over_batch(self.root, shape), triangles.dtype, head.device)
+        head, corner = DistArray(head).astype(top.dtype)._share, (0,) * self.root.ndim
+        join([(head, (*corner, 0, 0)), (triangles, (*corner, self._side, 0))], top)
+        return top
+
+    def _factorised(self, tall: Share) -> Share:
+        """The triangle of each block."""
+        device, dtype = tall.device, working_dtype(tall.dtype)
+        triangles = Share.empty(matrices.triangles_tiling(tall.tiling), dtype, device)
+        q = None
+        if tall.block.size:
+            q, r = Lapack(device).tall_qr(tall.block.astype(dtype, copy=False), self._keeps_q)
+            device.copy(triangles.block, r)
+        if self._keeps_q:
+            self._factors.append(Share.empty(tall.tiling, dtype, device))
+        if q is not None:
+            device.copy(self._factors[-1].block[..., : q.shape[-1]], q)
+        return triangles
+
+    def q(self, times: Share | None = None) -> Share:
+        """Q, or its product with square matrices that `root` holds. It can be had only once."""
+        top = self._factors.pop()
+        head, rest = self._cut(top if times is None else _multiplied(top, times))
+        while len(self._factors) > 1:
+            rest = _multiplied(self._factors.pop(), rest)
+        result = Share.empty(self._leaves, top.dtype, top.device)
+        first, others = self._cut(result)
+        transfer(head, first)
+        _multiplied(self._factors.pop(), rest, others)
+        return result
+
+
+@np.errstate(all="ignore")
+def _multiplied(q: Share, factors: Share, out: Share | None = None) -> Share:
+    """Each block of `q` times the rows of `factors` that stand where its triangle stood."""
+    block = transferred(factors, matrices.triangles_tiling(q.tiling)).block
+    out = q if out is None else out
+    if q.block.size:
+        Lapack(q.device).multiply(out.block, q.block[..., : block.shape[-2]], block)
+    return out

@@ -1,0 +1,1 @@
+"""Differences, convolutions, interpolation and polynomials."""

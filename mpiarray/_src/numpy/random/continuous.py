@@ -1,0 +1,110 @@
+"""Real-valued distributions. Each element is a function of one word: none is ever rejected."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ...array.distarray import DistArray
+from ...devices.base import DType
+from ...dispatch.results import check_out_shape, destination
+from ...layout.layout import Layout
+from ...layout.region import ShapeLike, as_shape
+from .drawing import Request, anywhere, filled, first_term, parameter
+from .jumps import Words
+from .stream import Stream
+
+Transform = Callable[[Words, DType], NDArray[Any]]
+
+FLOAT = np.dtype(np.float64)
+
+
+def to_uniform(words: Words, dtype: DType = FLOAT) -> NDArray[Any]:
+    """The leading bits as a fraction: in float64, just what NumPy makes of a word."""
+    bits = 53 if dtype == FLOAT else 24
+    words >>= np.uint64(64 - bits)
+    return words.view(np.int64) * 2.0**-bits
+
+
+def to_normal(words: Words, dtype: DType = FLOAT) -> NDArray[Any]:
+    """The inverse of the distribution function, from the nearer tail so that all 64 bits count."""
+    from scipy.special import ndtri  # slow to import
+
+    signed = words.view(np.int64) + 0.5
+    return np.copysign(ndtri(abs(signed) * 2.0**-64), signed)
+
+
+def to_exponential(words: Words, dtype: DType = FLOAT) -> NDArray[Any]:
+    from scipy.special import log1p  # NumPy's rounds by the processor's vector instructions
+
+    return -log1p(-to_uniform(words))
+
+
+def standard(
+    stream: Stream,
+    transform: Transform,
+    size: ShapeLike | None,
+    dtype: DTypeLike,
+    out: Any,
+    layout: Layout | None,
+    device: str | None,
+) -> Any:
+    """A distribution without parameters."""
+    dtype = np.dtype(dtype)
+    if dtype not in (np.float32, np.float64):
+        raise TypeError(f"Unsupported dtype {dtype!r}; use float32 or float64")
+    if out is None:
+        request = Request(size, layout, device)
+        return request.result(drawn(stream, transform, request.empty(dtype)))
+    if not isinstance(out, DistArray | np.ndarray) or out.dtype != dtype:
+        raise TypeError(f"out must be an array of dtype {dtype}, not {out!r}")
+    if isinstance(out, np.ndarray):
+        np.random.default_rng(0).random(size, dtype, out)  # type: ignore[arg-type]  # its checks
+        out[...] = drawn(stream, transform, np.empty(out.shape, dtype))
+        return out
+    if device is not None and device != out.device:
+        raise ValueError(f"out is on {out.device!r}, but device= asks for {device!r}")
+    check_out_shape(out._share, out.shape if size is None else as_shape(size))
+    destination(out._share.tiling, dtype, out._share.device, out, layout)  # raises if unfit
+    return drawn(stream, transform, out)
+
+
+def drawn(stream: Stream, transform: Transform, array: Any) -> Any:
+    stretch = stream.reserve(array.size)
+    return filled(array, lambda places: transform(stretch.read(places), array.dtype))
+
+
+def scaled(stream: Stream, transform: Transform, request: Request, offset: Any, scale: Any) -> Any:
+    """``offset + scale * sample``, in two roundings on every device."""
+    array = drawn(stream, transform, request.empty(FLOAT))
+    term = first_term(array)
+    for ufunc, value, neutral in ((np.multiply, scale, 1), (np.add, offset, 0)):
+        if isinstance(value, DistArray) or value.ndim or value != neutral:
+            with np.errstate(all="ignore"):
+                ufunc(term, value, out=term)
+    return request.result(array)
+
+
+def real_parameter(value: Any) -> Any:
+    value = parameter(value)
+    if isinstance(value, DistArray) or value.dtype.kind == "c":
+        return value.astype(FLOAT, casting="safe", copy=False)
+    return value.astype(FLOAT, copy=False)
+
+
+def not_negative(value: Any, name: str) -> Any:
+    value = real_parameter(value)
+    if anywhere(value < 0):
+        raise ValueError(f"{name} < 0")
+    return value
+
+
+def width_between(low: Any, high: Any) -> Any:
+    with np.errstate(all="ignore"):
+        width = parameter(high - low)
+    if anywhere(~np.isfinite(width)):
+        raise OverflowError("high - low range exceeds valid bounds")
+    if anywhere(width < 0):
+        raise ValueError("high - low < 0")
+    return width

@@ -1,0 +1,216 @@
+"""`Generator`: NumPy's methods, each with ``layout=`` and ``device=``."""
+
+import functools
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ...array.table import Function, takes_automatic
+from ...diagnostics.recording import call_as, open_logs
+from ...layout.layout import Layout
+from ...layout.region import ShapeLike
+from . import choosing, continuous, integers, inversion, permutations
+from .continuous import FLOAT, not_negative, real_parameter, to_exponential, to_normal, to_uniform
+from .drawing import Request
+from .inversion import COUNT, inverted
+from .seeding import PCG64
+from .stream import Stream
+
+Size = ShapeLike | None
+
+
+def _recorded(method: Function) -> Function:
+    """Put the method's name on the MPI calls that it makes."""
+
+    @functools.wraps(method)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        if open_logs:
+            return call_as(f"random.{method.__name__}", method, args, kwargs)
+        return method(*args, **kwargs)
+
+    return cast(Function, takes_automatic(run))
+
+
+class Generator:
+    """Random arrays that are the same in every layout, at every rank count and on every device.
+
+    Every rank makes the same calls in the same order. Drawing sends nothing. A distributed
+    parameter is checked by reductions and moved to the result; an array is sampled by `take`.
+    """
+
+    def __init__(self, bit_generator: np.random.PCG64) -> None:
+        if not isinstance(bit_generator, np.random.PCG64):
+            raise TypeError(f"the bit generator must be a PCG64, not {bit_generator!r}")
+        self._stream = Stream(bit_generator)
+
+    @property
+    def bit_generator(self) -> np.random.PCG64:
+        """Its `state`, equal on every rank, is all there is to save and restore."""
+        return self._stream.bit_generator
+
+    def spawn(self, n_children: int) -> "list[Generator]":
+        """`n_children` independent generators, the same on every rank. No communication."""
+        return [Generator(child) for child in self.bit_generator.spawn(n_children)]
+
+    @_recorded
+    def random(
+        self, size: Size = None, dtype: DTypeLike = np.float64, out: Any = None,
+        *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Uniform in [0, 1). In float64, bit for bit NumPy's."""
+        return continuous.standard(self._stream, to_uniform, size, dtype, out, layout, device)
+
+    @_recorded
+    def standard_normal(
+        self, size: Size = None, dtype: DTypeLike = np.float64, out: Any = None,
+        *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Normal, with mean 0 and deviation 1."""
+        return continuous.standard(self._stream, to_normal, size, dtype, out, layout, device)
+
+    @_recorded
+    def standard_exponential(
+        self, size: Size = None, dtype: DTypeLike = np.float64, method: str = "zig",
+        out: Any = None, *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Exponential, with mean 1. Every `method` inverts the distribution function."""
+        return continuous.standard(self._stream, to_exponential, size, dtype, out, layout, device)
+
+    @_recorded
+    def uniform(
+        self, low: Any = 0.0, high: Any = 1.0, size: Size = None,
+        *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Uniform in [low, high), bit for bit NumPy's."""
+        low, high = real_parameter(low), real_parameter(high)
+        request = Request(size, layout, device, (low, high))
+        width = continuous.width_between(low, high)
+        return continuous.scaled(self._stream, to_uniform, request, low, width)
+
+    @_recorded
+    def normal(
+        self, loc: Any = 0.0, scale: Any = 1.0, size: Size = None,
+        *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Normal, with mean `loc` and deviation `scale`."""
+        loc, scale = real_parameter(loc), not_negative(scale, "scale")
+        request = Request(size, layout, device, (loc, scale))
+        return continuous.scaled(self._stream, to_normal, request, loc, scale)
+
+    @_recorded
+    def exponential(
+        self, scale: Any = 1.0, size: Size = None,
+        *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Exponential, with mean `scale`."""
+        scale = not_negative(scale, "scale")
+        request = Request(size, layout, device, (scale,))
+        return continuous.scaled(self._stream, to_exponential, request, np.zeros(()), scale)
+
+    @_recorded
+    def lognormal(
+        self, mean: Any = 0.0, sigma: Any = 1.0, size: Size = None,
+        *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """The exponential of a normal with this mean and deviation."""
+        given = real_parameter(mean), not_negative(sigma, "sigma")
+        request = Request(size, layout, device, given)
+        return inverted(self._stream, inversion.lognormal_quantile, request, FLOAT, *given)
+
+    @_recorded
+    def gamma(
+        self, shape: Any, scale: Any = 1.0, size: Size = None,
+        *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Gamma, with mean ``shape * scale``."""
+        given = not_negative(shape, "shape"), not_negative(scale, "scale")
+        request = Request(size, layout, device, given)
+        return inverted(self._stream, inversion.gamma_quantile, request, FLOAT, *given)
+
+    @_recorded
+    def poisson(
+        self, lam: Any = 1.0, size: Size = None,
+        *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Counts of rare events, with mean `lam`, which is at most ``2**52``."""
+        lam = inversion.bounded(real_parameter(lam), "lam", inversion.LARGEST_COUNT // 2)
+        request = Request(size, layout, device, (lam,))
+        return _builtin(inverted(self._stream, inversion.poisson_quantile, request, COUNT, lam))
+
+    @_recorded
+    def binomial(
+        self, n: Any, p: Any, size: Size = None,
+        *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """The successes in `n` trials, each of probability `p`. `n` is at most ``2**53``."""
+        given = inversion.trials(n), inversion.bounded(real_parameter(p), "p", 1)
+        request = Request(size, layout, device, given)
+        return _builtin(inverted(self._stream, inversion.binomial_quantile, request, COUNT, *given))
+
+    @_recorded
+    def multivariate_normal(
+        self, mean: Any, cov: Any, size: Size = None, check_valid: str = "warn", tol: float = 1e-8,
+        *, method: str = "svd", layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Normal vectors along the last axis. `mean` and `cov` are made whole on every rank."""
+        options = {"check_valid": check_valid, "tol": tol, "method": method}
+        return inversion.multivariate_normal(self._stream, mean, cov, size, options, layout, device)
+
+    @_recorded
+    def integers(
+        self, low: Any, high: Any = None, size: Size = None, dtype: DTypeLike = np.int64,
+        endpoint: bool = False, *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """Uniform from `low` to below `high`, or with `endpoint` up to it."""
+        return integers.integers(self._stream, low, high, size, dtype, endpoint, layout, device)
+
+    @_recorded
+    def choice(
+        self, a: Any, size: Size = None, replace: bool = True, p: Any = None, axis: int = 0,
+        shuffle: bool = True, *, layout: Layout | None = None, device: str | None = None,
+    ) -> Any:  # fmt: skip
+        """A sample of `a` along `axis`, or of ``range(a)``, always in random order."""
+        return choosing.choice(self._stream, a, size, replace, p, axis, layout, device)
+
+    @_recorded
+    def permutation(
+        self, x: Any, axis: int = 0, *, layout: Layout | None = None, device: str | None = None
+    ) -> Any:
+        """``range(x)`` in random order, or a copy of an array with `axis` in random order."""
+        return permutations.permutation(self._stream, x, axis, layout, device)
+
+    @_recorded
+    def shuffle(self, x: Any, axis: int = 0) -> None:
+        """`permutation` in place. A plain array or list gets the same order on every rank."""
+        permutations.shuffle(self._stream, x, axis)
+
+    def __reduce__(self) -> Any:
+        return Generator, (self.bit_generator,)
+
+    def __repr__(self) -> str:
+        return "mpiarray.random.Generator(PCG64)"
+
+    if not TYPE_CHECKING:  # which would take any name for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            raise missing("Generator", np.random.Generator, name)
+
+
+def _builtin(count: Any) -> Any:
+    return int(count) if isinstance(count, np.integer) else count
+
+
+def missing(owner: str, namesake: Any, name: str) -> AttributeError:
+    """NumPy's own would give each rank the whole array, and from another stream."""
+    is_numpys = not name.startswith("_") and hasattr(namesake, name)
+    reason = f": NumPy's {name} has no distributed version" if is_numpys else ""
+    return AttributeError(f"{owner} has no attribute {name!r}{reason}")
+
+
+def default_rng(seed: Any = None) -> Generator:
+    """A generator. The seed must be equal on every rank; without one the call is collective."""
+    if isinstance(seed, Generator):
+        return seed
+    source: Any = seed.bit_generator if isinstance(seed, np.random.Generator) else seed
+    return Generator(source if isinstance(source, np.random.BitGenerator) else PCG64(source))  # type: ignore[arg-type]

@@ -1,0 +1,107 @@
+"""Uniform integers. Each is a 128-bit fraction of its range, so the bias is below ``2**-64``."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ...array.distarray import DistArray
+from ...devices.base import DType
+from ...dispatch.operands import Home
+from ...dispatch.protocols import plain
+from ...layout.layout import Layout
+from ...layout.region import ShapeLike
+from ...ops.elementwise.aligning import Elementwise
+from .drawing import Request, anywhere, filled, first_term, parameter
+from .jumps import Words, high_product
+from .stream import Places, Stream
+
+_WORD = np.dtype(np.uint64)
+_ONE = np.uint64(1)
+
+
+def integers(
+    stream: Stream,
+    low: Any,
+    high: Any,
+    size: ShapeLike | None,
+    dtype: DTypeLike,
+    endpoint: bool,
+    layout: Layout | None,
+    device: str | None,
+) -> Any:
+    is_builtin, dtype = dtype is int or dtype is bool, np.dtype(dtype)
+    if dtype.kind not in "biu":
+        raise TypeError(f"Unsupported dtype {dtype!r} for integers")
+    if not dtype.isnative:
+        raise ValueError(f"dtype {dtype} is not in native byte order")
+    low, high = map(_bound, (0, low) if high is None else (low, high))
+    request = Request(size, layout, device, (low, high))
+    if not request.size:
+        return request.empty(dtype)
+    low, last = map(plain, _as_words(low, high, dtype, bool(endpoint)))
+    if not any(isinstance(bound, DistArray) or bound.ndim for bound in (low, last)):
+        array = _between_scalars(stream, request.empty(dtype), low.reshape(1), last.reshape(1))
+    else:
+        array = _between_arrays(stream, request, dtype, low, last)
+    result = request.result(array)
+    return result.item() if is_builtin and request.is_plain else result
+
+
+def _bound(value: Any) -> Any:
+    """Plain bounds are Python's integers where no dtype holds them, as for ``2**64``."""
+    bound = parameter(value)
+    if isinstance(bound, DistArray):
+        return bound if bound.dtype.kind in "iu" else bound.astype(np.int64)
+    if bound.dtype.kind in "iu":
+        return bound
+    exact = np.array(value if type(value) in (list, tuple) else bound, object)
+    return np.array([int(item) for item in exact.flat], object).reshape(bound.shape)
+
+
+def _as_words(low: Any, high: Any, dtype: DType, endpoint: bool) -> tuple[Any, Any]:
+    """The least and the greatest value, checked, modulo ``2**64``."""
+    least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    beyond, empty = (0, "low > high") if endpoint else (1, "low >= high")
+    if anywhere(np.less(low, least)):
+        raise ValueError(f"low is out of bounds for {dtype}")
+    if anywhere(np.greater(high, most + beyond)):
+        raise ValueError(f"high is out of bounds for {dtype}")
+    if anywhere(np.greater(low, most) | np.less(high, least + beyond)):
+        raise ValueError(empty)
+    low, last = _wrapped(low), parameter(np.subtract(_wrapped(high), np.uint64(beyond)))
+    if anywhere(low.astype(dtype) > last.astype(dtype)):
+        raise ValueError(empty)
+    return low, last
+
+
+def _wrapped(bound: Any) -> Any:
+    return np.array(bound % 2**64, _WORD) if bound.dtype.hasobject else bound.astype(_WORD)
+
+
+def _between_scalars(stream: Stream, array: Any, low: Words, last: Words) -> Any:
+    stretch, count = stream.reserve(2 * array.size), last - low + _ONE
+
+    def sample(places: Places) -> Words:
+        leading = stretch.read(places)
+        if count and (leading * count).max() < -count:  # no second word could carry
+            return high_product(leading, count) + low
+        return _within(leading, stretch.read(places, array.size), low, last)
+
+    return filled(array, sample)
+
+
+def _between_arrays(stream: Stream, request: Request, dtype: DType, low: Any, last: Any) -> Any:
+    leading, trailing = request.empty(_WORD), request.empty(_WORD)
+    for words in (leading, trailing):
+        filled(words, stream.reserve(request.size).read)
+    operands = [first_term(leading), first_term(trailing), low, last]
+    return Elementwise(Home.of(operands), operands).mapped(_within, dtype, leading.layout)
+
+
+def _within(leading: Any, trailing: Any, low: Any, last: Any) -> Any:
+    """From `low` to `last`, on any device. A count of ``2**64`` wraps to 0."""
+    count = last - low + _ONE
+    fraction = leading * count
+    carry = fraction + high_product(trailing, count) < fraction
+    return low + high_product(leading, count) + carry + leading * (count == 0)

@@ -1,0 +1,103 @@
+"""Random orders, of which any rank can work out any entry alone."""
+
+from collections.abc import MutableSequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import NDArray
+
+from ...array.distarray import DistArray
+from ...dispatch.operands import model_tiling, writable_share
+from ...dispatch.placing import fresh_tiling
+from ...layout.layout import Layout, layout_of
+from ...layout.tiling import settled
+from ..indexing.take import take
+from .drawing import Request, filled, parameter
+from .jumps import Words
+from .stream import Places, Stream
+
+INDEX = np.dtype(np.int64)
+
+_MAX_TABLE = 2**12
+"""Up to this length every rank sorts a word for each entry; a cipher on so few bits is poor."""
+_ROUNDS = 8
+_MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+
+
+def ordered(stream: Stream, length: int, array: Any) -> Any:
+    """Fill `array` with the first entries of a random order of ``range(length)``."""
+    count = length if length <= _MAX_TABLE else _ROUNDS
+    words = filled(np.empty(count, np.uint64), stream.reserve(count).read)
+    if length <= _MAX_TABLE:
+        table = np.argsort(words, kind="stable")
+        return filled(array, lambda places: table[places.first + places.offsets])
+    return filled(array, lambda places: _entries(places, length, words))
+
+
+def _entries(places: Places, length: int, keys: Words) -> NDArray[np.int64]:
+    """Repeating a bijection until it lands in a range again is a bijection of that range."""
+    bits = (length - 1).bit_length()
+    entries = _enciphered((places.first + places.offsets).view(np.uint64), bits, keys)
+    outside = np.flatnonzero(entries >= length)
+    while outside.size:
+        entries[outside] = again = _enciphered(entries[outside], bits, keys)
+        outside = outside[again >= length]
+    return entries.view(np.int64)
+
+
+def _enciphered(values: Words, bits: int, keys: Words) -> Words:
+    """A Feistel network. It adds, because with exclusive or every permutation would be even."""
+    left_bits, right_bits = bits // 2, bits - bits // 2
+    left, right = values >> right_bits, values & (2**right_bits - 1)
+    for key in keys:
+        noise = right + key
+        noise *= _MIXERS[0]
+        noise ^= noise >> 32
+        noise *= _MIXERS[1]
+        noise >>= 64 - left_bits
+        left += noise
+        left &= 2**left_bits - 1
+        left, right, left_bits, right_bits = right, left, right_bits, left_bits
+    return (left << right_bits) | right
+
+
+def permutation(
+    stream: Stream, x: Any, axis: int, layout: Layout | None, device: str | None
+) -> DistArray:
+    x = parameter(x)
+    if not x.ndim and x.dtype.kind in "iu":
+        length = max(int(x), 0)
+        return ordered(stream, length, Request(length, layout, device).empty(INDEX))
+    axis = normalize_axis_index(axis, x.ndim)
+    if isinstance(x, DistArray) and layout is None:
+        layout = layout_of(settled(model_tiling(x)))
+    request = Request(x.shape, layout, device, [x])
+    result = request.empty(x.dtype)
+    index_layout = layout_of(fresh_tiling(result.mesh, (x.shape[axis],)))
+    order = Request(x.shape[axis], index_layout, request.device).empty(INDEX)
+    result[...] = take(x, ordered(stream, order.size, order), axis)
+    return result
+
+
+def shuffle(stream: Stream, x: Any, axis: int) -> None:
+    if isinstance(x, DistArray | np.ndarray):
+        len(x)  # refuses a 0-d array
+    if isinstance(x, DistArray):
+        writable_share(x, "the array")
+        x[...] = permutation(stream, x, axis, None, None)
+    elif isinstance(x, np.ndarray):
+        if not x.flags.writeable:
+            raise ValueError("the array is read-only")
+        x[...] = x.take(_whole_order(stream, x.shape[normalize_axis_index(axis, x.ndim)]), axis)
+    elif not isinstance(x, MutableSequence):
+        raise TypeError(f"shuffle takes an array or a mutable sequence, not {type(x).__name__}")
+    elif axis != 0:
+        raise NotImplementedError("Axis argument is only supported on arrays")
+    else:
+        for place, item in enumerate([x[index] for index in _whole_order(stream, len(x))]):
+            x[place] = item
+
+
+def _whole_order(stream: Stream, length: int) -> NDArray[np.int64]:
+    return ordered(stream, length, np.empty(length, INDEX))

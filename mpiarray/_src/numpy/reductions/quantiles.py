@@ -1,0 +1,206 @@
+"""Exact medians and quantiles: each line is sorted, and read at two places."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from ...array.distarray import DistArray
+from ...dispatch.operands import Home, model_tiling
+from ...dispatch.protocols import at_hand
+from ...dispatch.results import destination, relocated
+from ...dispatch.warning import warn
+from ...layout.split import Split
+from ...rules.reduction import reduced_tiling, terms_tiling
+from ..composing import composed, holds, sample_of
+from ..indexing.take import take_along_axis
+from ..sorting.sort import sorted_lines
+from .summaries import spread_over
+
+Reader = Callable[[Any], Any]
+
+_PLOTTING_POSITIONS = {
+    "interpolated_inverted_cdf": (0, 1),
+    "hazen": (1 / 2, 1 / 2),
+    "weibull": (0, 0),
+    "median_unbiased": (1 / 3, 1 / 3),
+    "normal_unbiased": (3 / 8, 3 / 8),
+}
+"""Hyndman and Fan's alpha and beta."""
+_ROUNDINGS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
+
+
+def _place(method: str, q: Any, count: Any) -> tuple[Any, Any]:
+    """The index of a sorted element, and the weight of the next one or None."""
+    if method in _ROUNDINGS or (method == "linear" and q.dtype.kind != "f"):
+        return _ROUNDINGS.get(method, np.floor)((count - 1) * q), None
+    if method == "inverted_cdf":
+        return np.ceil(count * q - 1), None
+    if method == "closest_observation":  # a tie goes to the even order statistic
+        return np.rint(count * q) - 1, None
+    if method in _PLOTTING_POSITIONS:
+        alpha, beta = _PLOTTING_POSITIONS[method]
+        place = count * q + (alpha + q * (1 - alpha - beta)) - 1
+    else:
+        place = count * q - 1 if method == "averaged_inverted_cdf" else (count - 1) * q
+    weight = place - np.floor(place)
+    if method in ("midpoint", "averaged_inverted_cdf"):
+        weight = (weight > 0) / 2 + (method != "midpoint") / 2
+    return np.floor(place), weight
+
+
+def _quantiles(read: Reader, count: Any, q: Any, method: str, dtype: Any) -> Any:
+    index, weight = _place(method, q, count)
+    if weight is None:
+        return read(index)
+    low, high = read(index), read(index + 1)
+    near, far = (w.astype(dtype if dtype.kind == "f" else float) for w in (weight, 1 - weight))
+    return np.where(weight < 0.5, low + (high - low) * near, high - (high - low) * far)
+
+
+def _checked_weights(a: Any, weights: Any, axis: Any) -> Any:
+    weights = spread_over(Home.of((a, weights)).array(weights), a.shape, axis)
+    if holds((weights < 0).any()):
+        raise ValueError("Weights must be non-negative.")
+    return np.broadcast_to(weights, a.shape)
+
+
+def _weighted_places(weights: Any, count: Any, q: Any) -> Any:
+    """For each of `q`, the first element of some weight at which the running share reaches it."""
+    running = weights.cumsum(-1, float)
+    total = running[..., -1:].copy()
+    if holds((~(np.isfinite(total) & (total > 0)) & (count > 0)).any()):
+        raise ValueError("Weights included NaN, inf or were all zero.")
+    shares = running / np.where(count > 0, total, 1)
+    shares = np.where(shares == 0, -1, shares).astype(q.dtype if q.dtype.kind == "f" else float)
+    if shares.ndim == 1 or not q.size:
+        return np.searchsorted(shares.ravel(), q)[(None,) * (shares.ndim - 1)]
+    return np.stack([(shares < fraction).sum(-1) for fraction in q], -1)
+
+
+def _into(out: Any, result: Any) -> Any:
+    """Unlike a reduction, NumPy broadcasts a lone quantile to its `out`."""
+    if np.ndim(out) > result.ndim == 0:
+        result = np.broadcast_to(result, out.shape)
+    return relocated(result, out, None)
+
+
+def _middle(read: Reader, count: Any, dtype: Any) -> Any:
+    low, high = read((count - 1) // 2), read(count // 2)
+    return np.where(count % 2 == 1, low.astype(dtype), np.stack([low, high]).mean(0))
+
+
+def _statistic(
+    a: Any,
+    axis: Any,
+    keepdims: bool,
+    skips_nan: bool,
+    sample: Any,
+    evaluate: Callable[..., Any],
+    weights: Any = None,
+) -> Any:
+    """`sample` is NumPy's result for one line: it has the dtype, and the shape of `q`."""
+    axes = normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)
+    kept = [other for other in range(a.ndim) if other not in axes]
+    shape, length = [a.shape[other] for other in kept], math.prod(a.shape[i] for i in axes)
+    reduced = reduced_tiling(terms_tiling(model_tiling(a), axes, keepdims, "sum"))
+    natural = reduced.with_splits((*map(Split.whole, sample.shape), *reduced.splits))
+    target, result = destination(natural, sample.dtype, a._share.device, None, None)
+    if not a.size:
+        DistArray(target)[...] = sample.flat[0] if sample.size else 0
+        return result
+    lines, *extra = (
+        x.transpose([*kept, *axes]).reshape(*shape, length) for x in (a, weights) if x is not None
+    )
+    ordered, *order = sorted_lines(lines, len(kept), None, with_order=bool(extra))
+    extra = [take_along_axis(x, order[0], -1) for x in extra]
+    values = _of_sorted(ordered, skips_nan, evaluate, *extra)
+    DistArray(target)[...] = np.moveaxis(values, -1, 0).reshape(natural.shape)
+    return result
+
+
+def _of_sorted(ordered: Any, skips_nan: bool, evaluate: Callable[..., Any], *weights: Any) -> Any:
+    has_nans = ordered.dtype.kind in "fcmM"
+    count: Any = np.full((1,) * ordered.ndim, ordered.shape[-1])
+    if skips_nan and has_nans:
+        count = (~np.isnan(ordered)).sum(-1, keepdims=True)
+        if holds((count == 0).any()):
+            warn("All-NaN slice encountered")
+        weights = tuple(np.where(np.isnan(ordered), 0, w) for w in weights)
+
+    def read(index: Any) -> Any:
+        within = np.maximum(np.minimum(index, count - 1), 0)
+        return np.take_along_axis(ordered, within.astype(np.intp), -1)
+
+    values = evaluate(read, count, *weights)
+    if skips_nan or not has_nans:
+        return values
+    last = read(count)
+    return np.where(np.isnan(last), last, values)
+
+
+def _line_sample(a: DistArray, axis: Any) -> Any:
+    """One line of `a`, with one element or none."""
+    axes = normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)
+    return np.ones(math.prod(sample_of(a).shape[i] for i in axes), a.dtype)
+
+
+def _quantile_function(namesake: Any, scale: int, skips_nan: bool) -> Any:
+    def function(
+        a: Any,
+        q: Any,
+        axis: Any = None,
+        out: Any = None,
+        overwrite_input: bool = False,
+        method: str = "linear",
+        keepdims: bool = False,
+        *,
+        weights: Any = None,
+    ) -> Any:
+        q, line = at_hand(q), _line_sample(a, axis)  # q is no larger than the result
+        options = {} if weights is None else {"weights": np.ones(line.shape)}
+        sample = np.asarray(namesake(line, q, method=method, **options))
+        weights = None if weights is None else _checked_weights(a, weights, axis)
+        fractions = np.ravel(q if scale == 1 else np.true_divide(q, scale))
+
+        def evaluate(read: Reader, count: Any, weights: Any = None) -> Any:
+            if weights is None:
+                return _quantiles(read, count, fractions, method, sample.dtype)
+            return read(_weighted_places(weights, count, fractions))
+
+        return _into(out, _statistic(a, axis, keepdims, skips_nan, sample, evaluate, weights))
+
+    return _declared(function, namesake)
+
+
+def _median_function(namesake: Any, skips_nan: bool) -> Any:
+    def function(
+        a: Any,
+        axis: Any = None,
+        out: Any = None,
+        overwrite_input: bool = False,
+        keepdims: bool = False,
+    ) -> Any:
+        sample = np.asarray(namesake(_line_sample(a, axis)))
+
+        def evaluate(read: Reader, count: Any) -> Any:
+            return _middle(read, count, sample.dtype)
+
+        return relocated(_statistic(a, axis, keepdims, skips_nan, sample, evaluate), out, None)
+
+    return _declared(function, namesake)
+
+
+def _declared(function: Any, namesake: Any) -> Any:
+    function.__name__ = function.__qualname__ = namesake.__name__
+    function.__doc__ = f"The exact `numpy.{namesake.__name__}`. Collective: a `sort` along `axis`."
+    return composed(namesake, boxes=False)(function)
+
+
+median, nanmedian = _median_function(np.median, False), _median_function(np.nanmedian, True)
+quantile = _quantile_function(np.quantile, 1, False)
+nanquantile = _quantile_function(np.nanquantile, 1, True)
+percentile = _quantile_function(np.percentile, 100, False)
+nanpercentile = _quantile_function(np.nanpercentile, 100, True)

@@ -1,0 +1,131 @@
+"""Averages, ranges, counts and covariances."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from ...array.table import takes_boxes
+from ...dispatch.operands import Home, truth_of
+from ...dispatch.protocols import implements, plain
+from ...dispatch.warning import warn
+from ..composing import composed, holds
+
+
+@implements(np.average)
+@takes_boxes
+def average(
+    a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False
+) -> Any:
+    """The weighted mean along `axis`. Collective: two `sum`s."""
+    home = Home.of((a, weights))
+    a = home.array(a)
+    if weights is None:
+        result = a.mean(axis, keepdims=keepdims)
+        scale = result.dtype.type(a.size / max(result.size, 1))
+    else:
+        weights = spread_over(home.array(weights), a.shape, axis)
+        dtype = np.result_type(a, weights, *["f8"] * (a.dtype.kind in "biu"))
+        scale = weights.sum(axis, dtype, keepdims=keepdims)
+        if holds((scale == 0).any()):
+            raise ZeroDivisionError("Weights sum to zero, can't be normalized")
+        result = np.multiply(a, weights, dtype=dtype).sum(axis, keepdims=keepdims) / scale
+    return (result, np.full_like(result, scale)[()]) if returned else result
+
+
+def spread_over(weights: Any, shape: tuple[int, ...], axis: Any) -> Any:
+    if weights.shape == shape:
+        return weights
+    if axis is None:
+        raise TypeError("Axis must be specified when shapes of a and weights differ.")
+    axes = normalize_axis_tuple(axis, len(shape))
+    if weights.shape != tuple(shape[i] for i in axes):
+        raise ValueError(
+            "Shape of weights must be consistent with shape of a along specified axis."
+        )
+    key = tuple(slice(None) if i in axes else None for i in range(len(shape)))
+    return weights.transpose(np.argsort(axes))[key]
+
+
+@composed(np.ptp)
+def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+    """The maximum less the minimum. Collective, as those."""
+    return np.subtract(a.max(axis, keepdims=keepdims), a.min(axis, keepdims=keepdims), out=out)
+
+
+@composed(np.count_nonzero)
+def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    """How many elements are not zero. Collective: one `sum`."""
+    return truth_of(a).sum(axis, np.intp, keepdims=keepdims)
+
+
+@composed(np.cov)
+def cov(
+    m: Any,
+    y: Any = None,
+    rowvar: bool = True,
+    bias: bool = False,
+    ddof: int | None = None,
+    fweights: Any = None,
+    aweights: Any = None,
+    *,
+    dtype: Any = None,
+) -> Any:
+    """The covariance matrix. Collective: a `mean` and a `matmul`."""
+    ddof = plain(int(not bias) if ddof is None else ddof)
+    if ddof != int(ddof):
+        raise ValueError("ddof must be integer")
+    home = Home.of((m, y, fweights, aweights))
+    x = _variables([m, *([] if y is None else [home.array(y)])], rowvar, dtype)
+    if not len(x):
+        return np.empty_like(x, float, shape=(0, 0))
+    counts = _checked_weights(fweights, "fweights", x.shape[1], home)
+    trust = _checked_weights(aweights, "aweights", x.shape[1], home)
+    weights = counts if trust is None else trust if counts is None else counts * trust
+    total = x.shape[1] if weights is None else weights.sum()
+    freedom = total - ddof * (1 if trust is None else (weights * trust).sum() / total)
+    if holds(freedom <= 0):
+        warn("Degrees of freedom <= 0 for slice")
+        freedom = 0.0
+    x -= average(x, 1, weights, keepdims=True)
+    result = x @ (x if weights is None else x * weights).T.conj()
+    result *= np.true_divide(1, freedom)
+    return result.squeeze()
+
+
+def _variables(arrays: list[Any], rowvar: bool, dtype: Any) -> Any:
+    """A fresh matrix with a row for each variable."""
+    if any(array.ndim > 2 for array in arrays):
+        raise ValueError("m and y may have at most 2 dimensions")
+    dtype = np.result_type(*arrays, np.float64) if dtype is None else dtype
+    rows = [np.atleast_2d(a) if rowvar or a.ndim < 2 else a.T for a in arrays]
+    return (
+        np.concatenate(rows, dtype=dtype, casting="unsafe") if rows[1:] else rows[0].astype(dtype)
+    )
+
+
+def _checked_weights(weights: Any, name: str, count: int, home: Home) -> Any:
+    if weights is None:
+        return None
+    weights = home.array(weights).astype(float)
+    if name == "fweights" and holds((weights != np.rint(weights)).any()):
+        raise TypeError("fweights must be integer")
+    if weights.shape != (count,):
+        raise RuntimeError(f"{name} must have one entry for each of {count} samples")
+    if holds((weights < 0).any()):
+        raise ValueError(f"{name} cannot be negative")
+    return weights
+
+
+@composed(np.corrcoef)
+def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -> Any:
+    """Pearson's correlation coefficients. Collective, as `cov`."""
+    result = cov(x, y, rowvar, dtype=dtype)
+    if not result.ndim:
+        return result / result
+    deviations = np.sqrt(result.diagonal().real)
+    result /= deviations[:, None]
+    result /= deviations
+    for part in (result.real, result.imag) if result.dtype.kind == "c" else (result,):
+        np.clip(part, -1, 1, out=part)
+    return result

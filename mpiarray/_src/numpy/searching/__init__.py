@@ -1,0 +1,1 @@
+"""Finding elements: by a condition, by size, or in a sorted array."""

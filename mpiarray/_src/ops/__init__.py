@@ -1,0 +1,1 @@
+"""The base operations: the only functions of `DistArray`s that touch blocks."""

@@ -1,0 +1,142 @@
+"""Users' own operations."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..array.share import Share
+from ..comm.predicting import poll
+from ..devices import Block
+from ..devices.base import DType, NoValuesError
+from ..devices.meta import META
+from ..devices.monoids import check_partial
+from ..dispatch.callbacks import call_alone
+from ..dispatch.operands import Home, signature_of
+from ..dispatch.protocols import extension
+from ..dispatch.results import deliver
+from ..layout.layout import Layout
+from ..layout.placements import Partial
+from ..layout.region import Shape
+from ..layout.tiling import Tiling
+from ..primitives.redistribute import aligned
+from ..rules.labelled import labelled_rule
+
+_LARGEST_SAMPLE = 2**20
+
+
+@extension
+def blockwise(
+    func: Callable[..., Any],
+    signature: str,
+    *arrays: Any,
+    reduce: str | None = None,
+    whole: str = "",
+    dtype: DTypeLike | None = None,
+    layout: Layout | None = None,
+) -> Any:
+    """Align `arrays` by axis labels, as in ``"ij,jk->ik"``, and run `func` on each rank's blocks.
+
+    A label that the output lacks is whole on each rank, unless `reduce` ("sum", "prod", "min" or
+    "max") says how to combine the ranks' results. Labels in `whole` are never split. `func` must
+    not change its arguments, and is not called on a rank that gets no part of a non-empty one.
+
+    Collective. Without `dtype`, the ranks agree on it, and all raise if `func` does on any.
+    """
+    home = Home.of(arrays, layout)
+    shares = [home.share(array) for array in arrays]
+    inputs, output = _parsed(signature, [share.tiling.shape for share in shares], whole)
+    op = None if reduce is None else Partial(reduce).op
+    unsplit = _unsplit_labels(inputs, output, whole, reduces=op is not None)
+    choice = labelled_rule(signature_of(shares), inputs, output, unsplit, op)
+    operands = [
+        aligned(*pair).on(home.device) for pair in zip(shares, choice.operands, strict=True)
+    ]
+    terms = _evaluated(func, operands, choice.result, dtype, home)
+    return deliver(terms, terms.dtype, None, layout)
+
+
+def _unsplit_labels(inputs: Sequence[str], output: str, whole: str, reduces: bool) -> str:
+    repeated = [label for labels in inputs for label in labels if labels.count(label) > 1]
+    dropped = [] if reduces else [label for label in "".join(inputs) if label not in output]
+    return "".join(sorted({*whole, *repeated, *dropped}))
+
+
+def _evaluated(
+    func: Callable[..., Any], operands: Sequence[Share], tiling: Tiling, dtype: Any, home: Home
+) -> Share:
+    device, values = home.device, None
+
+    def evaluate() -> DType | None:
+        nonlocal values
+        if not device.has_values:
+            return _dtype_on_samples(func, operands) if dtype is None else None
+        if any(share.tiling.size and not share.tiling.local_size for share in operands):
+            return None
+        values = device.from_host(call_alone(func, *(device.read_only(s.block) for s in operands)))
+        if values.shape != tiling.local_shape:
+            raise ValueError(f"func must give shape {tiling.local_shape} here, not {values.shape}")
+        return values.dtype
+
+    if dtype is None:
+        dtype = common_dtype(poll(device, tiling.grid, evaluate))
+    else:
+        evaluate()
+    return _as_terms(values, tiling, np.dtype(dtype), home)
+
+
+def _dtype_on_samples(func: Callable[..., Any], operands: Sequence[Share]) -> DType:
+    """The split axes have length 1. So have the others, if they would make a large sample."""
+    axes = [zip(s.tiling.shape, s.tiling.splits, strict=True) for s in operands]
+    shapes = [[min(n, 1) if split.mesh_axes else n for n, split in pairs] for pairs in axes]
+    if max(map(math.prod, shapes)) > _LARGEST_SAMPLE:
+        shapes = [[min(n, 1) for n in shape] for shape in shapes]
+    try:
+        with np.errstate(all="ignore"):
+            return META.from_host(
+                call_alone(func, *map(np.ones, shapes, [s.dtype for s in operands]))
+            ).dtype
+    except (ValueError, IndexError) as error:
+        raise NoValuesError(
+            f"without values, blockwise tries func on ones of shapes {shapes} to learn its dtype, "
+            f"which failed ({error}); give dtype="
+        ) from error
+
+
+def common_dtype(found: Sequence[DType | None]) -> DType:
+    dtypes = {dtype for dtype in found if dtype is not None}
+    return dtypes.pop() if len(dtypes) == 1 else np.result_type(*dtypes)
+
+
+def _as_terms(values: Block | None, tiling: Tiling, dtype: DType, home: Home) -> Share:
+    home.device.check_dtype(dtype)
+    check_partial(tiling.partial_op, dtype)
+    terms = Share.empty(tiling, dtype, home.device)
+    if values is not None:
+        home.device.copy(terms.block, values)
+    elif tiling.partial_op:
+        terms.fill_with_identity()
+    return terms
+
+
+def _parsed(signature: str, shapes: Sequence[Shape], whole: str) -> tuple[tuple[str, ...], str]:
+    match = re.fullmatch(r"([a-zA-Z,]*)->([a-zA-Z]*)", signature.replace(" ", ""))
+    if match is None:
+        raise ValueError(
+            f"a signature has a letter for each axis, as in 'ij,jk->ik', not {signature!r}"
+        )
+    inputs, output = tuple(match[1].split(",")), match[2]
+    if [len(labels) for labels in inputs] != [len(shape) for shape in shapes]:
+        raise ValueError(f"{signature!r} does not fit arrays of shapes {list(shapes)}")
+    lengths: dict[str, int] = {}
+    for label, length in zip("".join(inputs), sum(shapes, ()), strict=True):
+        if lengths.setdefault(label, length) != length:
+            raise ValueError(f"label {label!r} has lengths {lengths[label]} and {length}")
+    if len(set(output)) < len(output) or not {*output, *whole} <= lengths.keys():
+        raise ValueError(
+            f"the output of {signature!r} and whole= need distinct labels of the inputs"
+        )
+    return inputs, output

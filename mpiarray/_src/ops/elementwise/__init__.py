@@ -1,0 +1,1 @@
+"""Elementwise work between any layouts."""

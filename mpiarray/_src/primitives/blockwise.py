@@ -1,0 +1,112 @@
+"""The blockwise primitive: align the operands, then run a local function on them."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..array.share import BoxShare, Share
+from ..devices import Block, Device
+from ..layout.boxes.views import projected
+from ..layout.caching import cached
+from ..layout.plans.cells import Cell, Cutting, cut_into_cells
+from ..layout.plans.traffic import is_shift
+from ..layout.tiling import Tiling, settled
+from ..rules.elementwise import operand_tiling
+from ..rules.engine import Operand
+from .redistribute import aligned
+from .rehearsal import rehearse
+from .transfer import exchange_pieces, moved, safe_to_read
+
+Kernel = Callable[[list[Any], tuple[Block, ...]], None]
+"""Takes the inputs, which broadcast to the outputs, and fills the outputs."""
+
+
+def blockwise(
+    kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Share], protect: bool = True
+) -> None:
+    """Run an elementwise `kernel` into `outputs`, which share one tiling that is not `Partial`.
+
+    Inputs other than shares are passed on as they are. Shifted inputs share one exchange, and are
+    not realigned: the kernel runs on the part that is here already, and on each received part.
+    With `protect`, no call of the kernel reads what another one writes.
+    """
+    first = outputs[0]
+    if type(first) is BoxShare:
+        _part_by_part(kernel, inputs, outputs)
+        return
+    tiling, device = first.tiling, first.device
+    values, shares = list(inputs), {}
+    operands: list[Operand | None] = [None] * len(inputs)
+    for place, value in enumerate(inputs):
+        if isinstance(value, Share):
+            share = shares[place] = _within_a_shift(value, tiling, device)
+            values[place], operands[place] = share.block, (share.tiling, share.block.itemsize)
+    cutting, blocks = cutting_for(tiling, *operands), tuple([out.block for out in outputs])
+    if cutting is None:
+        if first.block.size:
+            kernel(values, blocks)
+        return
+    if protect and len(cutting.inner + cutting.edges) > 1:
+        for place, share in shares.items():
+            values[place] = functools.reduce(safe_to_read, outputs, share).block
+    cell_by_cell(kernel, cutting, values, blocks, device)
+
+
+def cell_by_cell(
+    kernel: Kernel, cutting: Cutting, values: list[Any], outputs: tuple[Block, ...], device: Device
+) -> None:
+    """`values` are the operands' blocks and the scalars. The inner cell runs while edges travel."""
+
+    def run(cells: Sequence[Cell] = cutting.inner, sources: list[Any] = values) -> None:
+        for key, reads in cells:
+            kernel(
+                [sources[at] if part is None else sources[at][part] for at, part in reads],
+                outputs if key is None else tuple([block[key] for block in outputs]),
+            )
+
+    if not device.has_values:
+        rehearse(cutting.plan, device)
+    elif received := exchange_pieces(cutting.plan, values, device, meanwhile=run):
+        run(cutting.edges, values + received)
+
+
+@cached
+def cutting_for(result: Tiling, *operands: Operand | None) -> Cutting | None:
+    """For arrays that are `is_near`, and None for each scalar. None if all are aligned."""
+    ends = tuple(o and (o[0], operand_tiling(result, o[0].shape), o[1]) for o in operands)
+    if all(held is wanted for held, wanted, _ in filter(None, ends)):
+        return None
+    return cut_into_cells(result, ends)
+
+
+@cached
+def is_near(held: Tiling, result: Tiling) -> bool:
+    """Whether an operand is where `result` needs it, or only shifted."""
+    return is_shift(held, operand_tiling(result, held.shape))
+
+
+def _within_a_shift(share: Share, result: Tiling, device: Device) -> Share:
+    if share.device is device and type(share) is Share and is_near(share.tiling, result):
+        return share
+    return aligned(share, operand_tiling(result, share.tiling.shape)).on(device)
+
+
+def _part_by_part(kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Share]) -> None:
+    written = list(zip(*(output.blocks for output in outputs), strict=True))
+    read = [_by_part(v, outputs) if isinstance(v, Share) else [v] * len(written) for v in inputs]
+    for part, blocks in enumerate(written):
+        if blocks[0].size:
+            kernel([values[part] for values in read], blocks)
+
+
+def _by_part(share: Share, outputs: Sequence[Any]) -> dict[int, Block]:
+    """What each non-empty part of the outputs reads of an operand."""
+    wanted, numbers = projected(outputs[0].tiling, share.tiling.shape)
+    share = moved(aligned(share, settled(share.tiling)), wanted).on(outputs[0].device)
+    blocks = functools.reduce(safe_to_read, outputs, share).blocks
+    return {part: blocks[numbers[part]] for part, own in enumerate(outputs[0].blocks) if own.size}
+
+
+def broadcast_block(share: Share, result: Tiling, device: Device) -> Block:
+    """The part of `share` that broadcasts to this rank's block of `result`, for reading."""
+    return aligned(share, operand_tiling(result, share.tiling.shape)).on(device).block

@@ -1,0 +1,52 @@
+"""Copy between any two tilings, `Partial` ones included."""
+
+from collections.abc import Callable
+
+from ..array.share import Share
+from ..devices import Block
+from ..layout.placements import Owner
+from ..layout.tiling import Tiling, settled, with_partials_as
+from .combine import resolve
+from .transfer import transfer, transferred
+
+
+def copy_into(source: Share, target: Share) -> None:
+    """Give `target` the values of `source`, which has its shape and device. They may overlap."""
+    shared = _shared_partial_axes(source, target)
+    if shared:
+        copy_into(source.stacked(shared), target.stacked(shared))
+    elif target.tiling.partial_op:
+        write_partial(target, lambda first: copy_into(source, first))
+    elif source.tiling.partial_op:
+        transfer(aligned(source, target.tiling), target)
+    else:
+        transfer(source, target)
+
+
+def aligned(source: Share, tiling: Tiling) -> Share:
+    """The values of `source` in `tiling`, which is not `Partial`. For reading: it may be a view."""
+    if source.tiling.partial_op:
+        source = resolve(source, tiling if type(tiling) is Tiling else settled(source.tiling))
+    return transferred(source, tiling)
+
+
+def write_partial(target: Share, write: Callable[[Share], None]) -> None:
+    """Let `write` fill the term at coordinate 0, and make the other terms the identity."""
+    tiling = target.tiling
+    write(target.mapped(with_partials_as(tiling, Owner(0)), _itself))
+    if not tiling.holds_first_term:
+        target.fill_with_identity()
+
+
+def _shared_partial_axes(source: Share, target: Share) -> tuple[int, ...]:
+    """The mesh axes along which the terms can be copied one by one."""
+    first, second = source.tiling, target.tiling
+    if first.partial_op is None or first.partial_op != second.partial_op:
+        return ()
+    if first.grid is not second.grid or source.dtype != target.dtype:
+        return ()
+    return tuple(axis for axis in first.partial_axes if axis in second.partial_axes)
+
+
+def _itself(block: Block) -> Block:
+    return block

@@ -1,0 +1,64 @@
+"""Transfers between arrays of different shapes, whose elements correspond in C order."""
+
+from ..array.share import Share
+from ..layout.flat import Groups, Unravelled
+from ..layout.region import shape_of
+from ..layout.tiling import Tiling
+from ..rules.reshaping import merged_evenly, merged_in_place
+from .transfer import Boxes, transfer, transfer_boxes
+
+
+def reshape_into(
+    source: Share, old: Groups, target: Share, new: Groups, *, stretched: bool = False
+) -> None:
+    """Fill the C-contiguous `target`. Neither array is `Partial`.
+
+    That takes one exchange, or two if both are sharded past the first axis of a group.
+    A `stretched` source is a broadcast view, which must not be merged where it lies.
+    """
+    held, wanted = merged_in_place(source.tiling, old), merged_in_place(target.tiling, new)
+    if wanted is None:
+        between = merged(source, old)
+        transfer_boxes(_unravelled(between, new), _boxed(target), source.dtype, source.device)
+    elif held is wanted:
+        transfer(source, _in_place(target, source.tiling))
+    elif held is None or stretched:
+        into = _unravelled(_in_place(target, wanted), old)
+        transfer_boxes(_boxed(source), into, source.dtype, source.device)
+    else:
+        transfer(_in_place(source, held), _in_place(target, wanted))
+
+
+def merged(source: Share, groups: Groups) -> Share:
+    """Each group of axes as one, for reading. The blocks stay where they are if they can."""
+    tiling = merged_in_place(source.tiling, groups)
+    if tiling is not None:
+        return _in_place(source, tiling)
+    result = Share.empty(merged_evenly(source.tiling, groups), source.dtype, source.device)
+    transfer_boxes(_boxed(source), _unravelled(result, groups), source.dtype, source.device)
+    return result
+
+
+def merged_first(source: Share, count: int) -> Share:
+    """`merged` for the first `count` axes."""
+    shape = source.tiling.shape
+    return merged(source, (shape[:count], *((length,) for length in shape[count:])))
+
+
+def flattened(source: Share) -> Share:
+    return merged_first(source, source.tiling.ndim)
+
+
+def _in_place(share: Share, tiling: Tiling) -> Share:
+    return share.mapped(tiling, lambda block: block.reshape(tiling.local_shape))
+
+
+def _boxed(share: Share) -> Boxes:
+    return Boxes(share.tiling, [share.block])
+
+
+def _unravelled(share: Share, groups: Groups) -> Boxes:
+    geometry = Unravelled(share.tiling, groups)
+    parts = geometry.parts(geometry.grid._rank) if share.block.size else ()
+    # Dividing an axis never copies, so these are views.
+    return Boxes(geometry, [share.block[key].reshape(shape_of(box)) for box, key in parts])

@@ -1,0 +1,176 @@
+"""Writing through index arrays."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..array.share import Share
+from ..devices import Block
+from ..devices.base import Indices
+from ..devices.monoids import OPS, UFUNCS, can_merge, commutes
+from ..layout.region import Shape
+from ..layout.split import Split
+from ..layout.tiling import Tiling, settled
+from ..rules.engine import Candidate
+from ..rules.routing import COMBINED, ROUTED, Lookup, index_tiling, is_uniform, scatter_rule
+from .blockwise import blockwise
+from .lookup import Entries, as_rows, expanded, lookup_of
+from .redistribute import aligned, copy_into
+from .reshape import merged_first
+from .route import Delivery, Router
+
+
+def scatter(
+    table: Share,
+    indices: Sequence[Share],
+    shape: Shape,
+    values: Share | None,
+    ufunc: np.ufunc | None,
+    batch: Shape = (),
+) -> None:
+    """``ufunc.at(table, indices, values)`` or, without a ufunc, assignment. As `lookup.gather`."""
+    update = _Update(lookup_of(table, indices, shape, batch), indices, values, ufunc).apart_from(
+        table
+    )
+    given = None if values is None else (values.tiling, values.dtype.itemsize)
+    choice = scatter_rule(update.lookup, given, update.combiner(table))
+    if choice.operands[0] is table.tiling:  # if that is Partial, each rank adds to its own term
+        update.write(table, choice)
+        return
+    if choice.method == COMBINED:
+        target = aligned(table, settled(table.tiling))
+        _write_combined(update, target, choice)
+    else:
+        target = aligned(table, choice.operands[0])
+        update.write(target, choice)
+    if target is not table:
+        copy_into(target, table)
+
+
+def _write_combined(update: "_Update", target: Share, choice: Candidate) -> None:
+    ufunc, device = update.ufunc, target.device
+    assert ufunc is not None
+    terms = Share.empty(choice.operands[0], target.dtype, device)
+    terms.fill_with_identity()
+    update.write(terms, choice)
+    blockwise(lambda blocks, out: device.apply(ufunc, blocks, out, {}), [target, terms], [target])
+
+
+class _Update(NamedTuple):
+    lookup: Lookup
+    indices: Sequence[Share]
+    values: Share | None
+    ufunc: np.ufunc | None
+
+    def apart_from(self, table: Share) -> "_Update":
+        """Early writes must not change what is read later."""
+        indices = [index.apart_from(table) for index in self.indices]
+        return self._replace(indices=indices, values=self.values and self.values.apart_from(table))
+
+    def combiner(self, table: Share) -> str | None:
+        """The operation by which the values can be combined before they meet the table."""
+        if self.values is None or self.ufunc is None or self.ufunc not in UFUNCS.values():
+            return None
+        return OPS[self.ufunc] if can_merge(self.ufunc, self.values.dtype, table.dtype) else None
+
+    def write(self, target: Share, choice: Candidate) -> None:
+        update, tiling = self, choice.result
+        is_routed = choice.method == ROUTED and target.tiling.grid.size > 1
+        if is_routed and self._needs_order(target) and len(self.lookup.listed) > 1:
+            update, tiling = self._in_one_axis(tiling, target)
+        entries = Entries(update.lookup, target, tiling, update.indices)
+        if is_routed and entries.need_routing:
+            update._write_routed(entries)
+        else:
+            update._write_own(entries)
+
+    def _needs_order(self, target: Share) -> bool:
+        if self.values is None or is_uniform(self.lookup, self.values.tiling):
+            return False
+        return self.ufunc is None or not commutes(self.ufunc, self.values.dtype, target.dtype)
+
+    def _in_one_axis(self, entries: Tiling, target: Share) -> "tuple[_Update, Tiling]":
+        """The ranks' entries come one after the other only along a single axis."""
+        assert self.values is not None
+        listed, count = index_tiling(entries, self.lookup), len(self.lookup.shape)
+        indices = [merged_first(expanded(i, listed, target.device), count) for i in self.indices]
+        values = merged_first(expanded(self.values, entries, target.device), count)
+        lookup = self.lookup._replace(shape=indices[0].tiling.shape)
+        return _Update(lookup, indices, values, self.ufunc), values.tiling
+
+    def _rows(self, entries: Entries) -> Block | None:
+        if self.values is None:
+            return None
+        values = expanded(self.values, entries.tiling, entries.table.device)
+        return as_rows(values, len(self.lookup.shape))
+
+    def _write_own(self, entries: Entries) -> None:
+        """Each rank has all entries that can concern it, and perhaps others."""
+        table, rows = entries.table, self._rows(entries)
+        for part, places in entries.in_own_block():
+            own = _inside(table, places)
+            mine = tuple(place[own] for place in places)
+            self._apply(table, mine, None if rows is None else rows[part][own])
+
+    def _write_routed(self, entries: Entries) -> None:
+        table, values = entries.table, self.values
+        if values is None or is_uniform(self.lookup, values.tiling):
+            self._write_everywhere_alike(entries)
+            return
+        rows, latest = self._rows(entries), None
+        assert rows is not None
+        in_turn = self.ufunc is not None and self._needs_order(table)
+        for router, delivery in entries.deliveries(values.dtype.itemsize, in_turn):
+            places, arrived = delivery.places, router.to_owners(delivery, rows[delivery.entries])
+            if self.ufunc is None and not router.is_one_delivery:
+                latest = latest or _LatestWriters(router, table)
+                places, arrived = latest.filter(delivery, arrived)
+            self._apply(table, places, arrived)
+
+    def _write_everywhere_alike(self, entries: Entries) -> None:
+        """The owners have the one value already, so only the indices travel."""
+        table, device, count = entries.table, entries.table.device, len(self.lookup.shape)
+        one = entries.tiling.with_splits(
+            [Split.whole(1)] * count + [*entries.tiling.splits[count:]]
+        )
+        row = None if self.values is None else as_rows(expanded(self.values, one, device), count)
+        for _, delivery in entries.deliveries(0):
+            shape = (sum(delivery.received), *entries.row_shape)
+            rows = None if row is None else device.xp.broadcast_to(row, shape)
+            self._apply(table, delivery.places, rows)
+
+    def _apply(self, table: Share, places: Indices, rows: Block | None) -> None:
+        if self.ufunc is None:
+            table.device.put(table.block, places, rows)
+        else:
+            repeatable = bool(table.tiling.replica_axes)
+            table.device.apply_at(self.ufunc, table.block, places, rows, repeatable)
+
+
+class _LatestWriters:
+    """Keeps the last duplicate the winner, although an earlier one may arrive in a later round."""
+
+    def __init__(self, router: Router, table: Share) -> None:
+        self.device, self.senders = table.device, router.senders
+        dtype = np.min_scalar_type(len(self.senders))
+        self.turns = self.device.zeros(table.block.shape[: len(router.indices)], dtype)
+
+    def filter(self, delivery: Delivery, rows: Block) -> tuple[Indices, Block]:
+        xp, counts = self.device.xp, [delivery.received[sender] for sender in self.senders]
+        ends = self.device.from_host(np.cumsum(counts))
+        turns = xp.searchsorted(ends, xp.arange(sum(counts)), side="right").astype(self.turns.dtype)
+        wins = xp.flatnonzero(self.turns[delivery.places] <= turns)
+        places = tuple(place[wins] for place in delivery.places)
+        self.device.put(self.turns, places, turns[wins])
+        return places, rows[wins]
+
+
+def _inside(table: Share, places: Indices) -> Any:
+    """Which of `places` are in this rank's block, as a key."""
+    inside = None
+    for place, held, length in zip(places, table.block.shape, table.tiling.shape, strict=False):
+        if held != length:
+            here = (place >= 0) & (place < held)
+            inside = here if inside is None else inside & here
+    return ... if inside is None else table.device.xp.flatnonzero(inside)

@@ -1,0 +1,82 @@
+"""Where the multiplications of a product are done.
+
+The labels are the axes of one space, with a point for each multiplication. A tiling of it, the
+*work*, says where the operands must be and where the terms arise. Each candidate leaves one of
+the three arrays where it is:
+
+- the result: a local product if the operands are at hand or small, and otherwise SUMMA
+- an operand: the same, or a contraction to `Partial` terms if it is split on a summed label
+"""
+
+from collections.abc import Iterator, Sequence
+
+from ..layout.grid import group_size
+from ..layout.placements import Partial
+from ..layout.plans.traffic import elements_moved
+from ..layout.tiling import Tiling, settled
+from .default import spread
+from .engine import Candidate, Cost, cost_to_align, rule
+from .panels import Panels, panels_for
+from .product import Labels, Product, dividing_axes, following
+
+_MULTIPLICATIONS_PER_BYTE = 16
+"""How many a rank does in the time of sending a byte."""
+_REPEATED_WORK = 2**18
+"""So many multiplications take about as long without BLAS as one exchange does."""
+_TINY_MATRICES = 2**9
+"""BLAS gains nothing on a stack of products with so few multiplications each."""
+
+
+@rule
+def contraction_rule(product: Product, target: Tiling) -> Iterator[Candidate]:
+    """The cheapest way to get the result in `target`, of those with bounded memory.
+
+    Operands that need not move do not, unless the result outweighs them: a column-sharded matrix
+    times a row-sharded one is one reduction at any rank count.
+    """
+    space = product.output + product.groups.summed
+    arrays = [(target, product.output), *product.factors]
+    for leader in arrays:
+        work = _work(product, space, [leader, *arrays])
+        wanted = tuple(_projected(work, space, labels) for labels in product.inputs)
+        summing = work.mesh_axes_of(range(len(product.output), len(space)))
+        terms = work.with_splits(work.splits[: target.ndim], dict.fromkeys(summing, Partial()))
+        panels = panels_for(product, wanted, terms, target)
+        fetching = _fetching(product, wanted, panels)
+        computing = Cost(work.largest * work.grid.size // _MULTIPLICATIONS_PER_BYTE)
+        cost = fetching.plus(computing).plus(_delivering(product, terms, target, panels))
+        stays = not fetching.bytes and not product.expands
+        yield Candidate(wanted, terms, cost, preference=(not panels.is_bounded, not stays))
+
+
+def _work(product: Product, space: Labels, arrays: Sequence[tuple[Tiling, Labels]]) -> Tiling:
+    """The sharding of the first array, and that of the others as far as it fits."""
+    work, axes = product.whole(space), range(len(space))
+    for tiling, labels in arrays:
+        work = following(work, space, tiling, labels, labels)
+    needed = dividing_axes(work.grid, [tiling for tiling, _ in arrays])
+    work = spread(work, [m for m in work.replica_axes if m in needed], axes)
+    # BLAS rounds by its thread count, which replicas need not share. So either they do without
+    # it, or each does a part.
+    per_matrix = product.size_of(set(space) - set(product.groups.batch))
+    is_light = work.largest <= _REPEATED_WORK or per_matrix <= _TINY_MATRICES
+    return work if is_light or not product.groups.summed else spread(work, work.replica_axes, axes)
+
+
+def _projected(work: Tiling, space: Labels, labels: Labels) -> Tiling:
+    return work.with_splits([work.splits[space.index(label)] for label in labels])
+
+
+def _fetching(product: Product, wanted: Sequence[Tiling], panels: Panels) -> Cost:
+    total = Cost()
+    for operand, labels, tiling in zip(product.operands, product.inputs, wanted, strict=True):
+        once, (count, repeats) = cost_to_align([operand], [tiling]), panels.turns(labels)
+        total = total.plus(Cost(once.bytes * repeats, once.messages * count))
+    return total
+
+
+def _delivering(product: Product, terms: Tiling, target: Tiling, panels: Panels) -> Cost:
+    group = group_size(terms.grid, set(terms.partial_axes) - set(target.partial_axes))
+    elements = terms.size * (group - 1) + elements_moved(settled(terms), settled(target))
+    count, _ = panels.turns(product.output)
+    return Cost(elements * product.itemsize, terms.grid.size * count * bool(elements))

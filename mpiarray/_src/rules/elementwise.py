@@ -1,0 +1,81 @@
+"""Where an elementwise operation runs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..layout.caching import cached
+from ..layout.plans.traffic import elements_moved, is_shift
+from ..layout.region import Shape
+from ..layout.split import Split
+from ..layout.tiling import Tiling, replicated, settled
+from .default import default_tiling
+from .engine import Candidate, Cost, Operand, cost_to_align, placement_preference, rule
+
+_COPIES_PER_MESSAGE = 4
+"""Sending a byte is taken to cost as much as copying it this many times."""
+
+
+@cached
+def operand_tiling(result: Tiling, shape: Shape) -> Tiling:
+    """Where an operand of this shape must be for each rank to compute its block of `result`."""
+    splits = result.splits[result.ndim - len(shape) :]
+    return settled(result).with_splits(
+        [s if s.length == n else Split.whole(n) for s, n in zip(splits, shape, strict=True)]
+    )
+
+
+@rule
+def elementwise_rule(operands: tuple[Operand, ...], least: Shape = ()) -> Iterator[Candidate]:
+    """The tiling of an operand with the result's shape, which `least` may enlarge."""
+    grid = operands[0][0].grid
+    shape = np.broadcast_shapes(least, *(tiling.shape for tiling, _ in operands))
+    tilings = [settled(tiling) for tiling, _ in operands if tiling.shape == shape]
+    if not shape:
+        tilings = [replicated(grid, shape)]
+    # Of tied shifts, the most even is a stencil's centre, where its other terms are too.
+    for tiling in sorted(tilings, key=_unevenness) or [default_tiling(grid, shape)]:
+        candidate = _computed_in(tiling, operands)
+        family = next((i for i, other in enumerate(tilings) if is_shift(tiling, other)), 0)
+        preference = placement_preference(tiling, operands, candidate.operands)
+        yield candidate._replace(preference=(*preference, family))
+
+
+@rule
+def output_rule(
+    operands: tuple[Operand, ...], least: Shape, target: Tiling, itemsize: int
+) -> Iterator[Candidate]:
+    """Compute in `target`, or where an operand is and move the result."""
+    shape = check_output_shape(operands, least, target.shape)
+    target = settled(target)
+    yield _computed_in(target, operands)
+    extra_pass = Cost(target.size * itemsize // _COPIES_PER_MESSAGE)
+    for tiling, _ in operands:
+        # Working on replicas of a sharded result would cost each rank the whole array.
+        if tiling.shape == shape and tiling.largest <= 2 * target.largest:
+            candidate = _computed_in(settled(tiling), operands)
+            delivery = cost_to_align([(tiling, itemsize)], [target]).plus(extra_pass)
+            yield candidate._replace(cost=candidate.cost.plus(delivery))
+
+
+def check_output_shape(operands: tuple[Operand, ...], least: Shape, output: Shape) -> Shape:
+    shape = np.broadcast_shapes(output, least, *(tiling.shape for tiling, _ in operands))
+    if shape != output:
+        raise ValueError(
+            f"non-broadcastable output operand with shape {output} "
+            f"doesn't match the broadcast shape {shape}"
+        )
+    return shape
+
+
+def _computed_in(result: Tiling, operands: tuple[Operand, ...]) -> Candidate:
+    wanted = tuple(operand_tiling(result, tiling.shape) for tiling, _ in operands)
+    cost = cost_to_align(operands, wanted)
+    pairs = [(held, tiling) for (held, _), tiling in zip(operands, wanted, strict=True)]
+    shifts = sum(is_shift(*pair) and elements_moved(*pair) > 0 for pair in pairs)
+    saved = max(shifts - 1, 0) * result.grid.size  # they share one exchange
+    return Candidate(wanted, result, cost.plus(Cost(0, -saved)))
+
+
+def _unevenness(tiling: Tiling) -> int:
+    return sum(split.longest - min(split.sizes) for split in tiling.splits)

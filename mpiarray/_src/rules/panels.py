@@ -1,0 +1,110 @@
+"""How to cut a product into panels, so that what a rank holds on top of its shares is bounded."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..layout.caching import cached
+from ..layout.grid import coords_of, rank_step
+from ..layout.placements import Owner
+from ..layout.plans.traffic import elements_moved
+from ..layout.split import Split
+from ..layout.tiling import Tiling
+from .product import Labels, Product
+
+PANEL_ELEMENTS = 2**19
+"""No panel needs to be smaller. In a large product, one may be half of what a rank holds."""
+_SLACK = 1.25
+"""An array that moves whole into blocks about as large as its own needs no panels."""
+
+
+class Loop(NamedTuple):
+    label: int
+    length: int
+    width: int
+
+    @property
+    def turns(self) -> int:
+        return -(-self.length // self.width)
+
+
+class Panels(NamedTuple):
+    loops: tuple[Loop, ...]
+    """Outermost first. Those over summed labels come last, so a panel is reduced only once."""
+    is_bounded: bool
+
+    def turns(self, labels: Labels) -> tuple[int, int]:
+        """How often an array with these labels is fetched from, and how often each part is."""
+        loops = list(self.loops)
+        while loops and loops[-1].label not in labels:
+            loops.pop()
+        repeats = math.prod(loop.turns for loop in loops if loop.label not in labels)
+        return math.prod(loop.turns for loop in loops), repeats
+
+
+@cached
+def panels_for(
+    product: Product, wanted: tuple[Tiling, ...], terms: Tiling, target: Tiling
+) -> Panels:
+    """Cut only labels that the work does not split, so that every rank is busy in every turn."""
+    homes = [*(tiling for tiling, _ in product.operands), target]
+    arrays = list(zip((*wanted, terms), (*product.inputs, product.output), strict=True))
+    budget = max(PANEL_ELEMENTS, sum(home.largest for home in homes[:-1]) // 2, target.largest // 2)
+    is_extra = [*map(elements_moved, homes, wanted), terms is not target]
+    sizes = [
+        tiling.largest if extra and tiling.largest > _SLACK * home.largest else 0
+        for (tiling, _), home, extra in zip(arrays, homes, is_extra, strict=True)
+    ]
+    divided = {label for array in arrays for label in _split_labels(*array)}
+    free = {label: n for label, n in product.lengths.items() if n > 1 and label not in divided}
+    loops = []
+    while max(sizes) > budget:
+        excess = [labels for (_, labels), n in zip(arrays, sizes, strict=True) if n > budget]
+        useful = [label for label in free if any(label in labels for labels in excess)]
+        if not useful:
+            break
+        label = max(useful, key=lambda label: _merit(label, product, target, excess))
+        cut = [i for i, (_, labels) in enumerate(arrays) if label in labels]
+        loops.append(loop := _loop(label, free.pop(label), max(sizes[i] for i in cut), budget))
+        for i in cut:
+            sizes[i] = sizes[i] // loop.length * loop.width
+    loops.sort(key=lambda loop: loop.label not in product.output)
+    return Panels(tuple(loops), max(sizes) <= 2 * budget)
+
+
+def _split_labels(tiling: Tiling, labels: Labels) -> list[int]:
+    return [label for label, s in zip(labels, tiling.splits, strict=True) if len(s.spans) > 1]
+
+
+def _merit(
+    label: int, product: Product, target: Tiling, excess: Sequence[Labels]
+) -> tuple[int, ...]:
+    """Best is a label that shrinks all that is too large, and leaves wide panels. Then a summed
+    one, since BLAS would otherwise pack the other operand anew for each panel. Then one of which
+    every rank gets a part."""
+    length = product.lengths[label]
+    return (
+        sum(label in labels for labels in excess),
+        4 * length >= max(product.lengths[other] for labels in excess for other in labels),
+        label not in product.output,
+        label not in _split_labels(target, product.output),
+        length,
+    )
+
+
+def _loop(label: int, length: int, size: int, budget: int) -> Loop:
+    """Panels of even width that bring an array of `size` within `budget`, if any do."""
+    widest = Loop(label, length, max(length * budget // size, 1))
+    return widest._replace(width=-(-length // widest.turns))
+
+
+@cached
+def with_owners(panel: Tiling) -> Tiling:
+    """`Owner` for each split that has one occupied block, so that the panel goes by `Bcast`."""
+    splits, owners = list(panel.splits), {}
+    for axis, split in enumerate(panel.splits):
+        if len(split.occupied) == 1:
+            rank = rank_step(panel.grid, split.occupied[0], split.mesh_axes)
+            owners.update({m: Owner(coords_of(panel.grid, rank)[m]) for m in split.mesh_axes})
+            splits[axis] = Split.whole(split.length)
+    return panel.with_splits(splits, owners)

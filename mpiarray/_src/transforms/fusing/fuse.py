@@ -1,0 +1,127 @@
+"""Call a function on tracers, and run what it did in one pass."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...array.distarray import Access, DistArray
+from ...array.table import operation, takes_boxes
+from ...devices.base import DType
+from ...dispatch.operands import Home
+from ...dispatch.protocols import is_distributed, plain
+from ...dispatch.results import common_order, destination
+from ...layout.layout import Layout
+from ...ops.elementwise.aligning import Elementwise
+from . import functions  # noqa: F401
+from .graph import Value, cast, operand, program_for, serials
+from .tracer import Tracer, value_of
+
+
+def fuse(func: Callable[..., Any]) -> Callable[..., Any]:
+    """A version of the elementwise `func` that makes one pass over memory, and no temporaries.
+
+    It takes the arguments of `func`, and ``out=`` and ``layout=`` as a ufunc does. An output may
+    overlap the inputs. Anything in `func` that is not elementwise raises `TypeError`.
+
+    Calling it is collective. All operands that are shifted against the result share one exchange.
+    """
+    if not callable(func):
+        raise TypeError(f"fuse takes a function, not {type(func).__name__}")
+
+    @functools.wraps(func)
+    def call(*args: Any, out: Any = None, layout: Layout | None = None, **kwargs: Any) -> Any:
+        given = [*args, *kwargs.values(), *_listed(out)]
+        if (layout is not None or is_distributed(given)) and not _has_tracers(given):
+            return fused(func, *args, out=out, layout=layout, **kwargs)
+        results = func(*args, **kwargs)  # on plain arrays, or within another fused function
+        return results if out is None else _copied_to(out, results)
+
+    return call
+
+
+@operation
+@takes_boxes
+def fused(
+    func: Callable[..., Any], /, *args: Any, out: Any, layout: Layout | None, **kwargs: Any
+) -> Any:
+    home = Home.of([*args, *kwargs.values(), *_listed(out)], layout)
+    start = next(serials)
+    returned = func(*map(_traced, args), **{name: _traced(v) for name, v in kwargs.items()})
+    results = list(map(_as_result, _listed(returned)))
+    outs = _outputs_for(results, out)
+    dtypes = list(map(_dtype_of_output, results, outs))
+    program, inputs = program_for(results, dtypes, start)
+    aligning = Elementwise(home, inputs, least=_common_shape(results))
+    kernel = home.device.compile(program, aligning.operands)
+    natural = aligning.natural_tiling(outs)
+    targets = [
+        destination(natural, dtype, home.device, given, layout, common_order("K", inputs, natural))
+        for dtype, given in zip(dtypes, outs, strict=True)
+    ]
+    aligning.run(kernel, [target.share for target in targets], in_pieces=True)
+    filled = tuple(target.result for target in targets)
+    return filled if isinstance(returned, tuple | list) else filled[0]
+
+
+def _listed(values: Any) -> Sequence[Any]:
+    return values if isinstance(values, tuple | list) else (values,)
+
+
+def _has_tracers(values: Sequence[Any]) -> bool:
+    return any(
+        isinstance(value, Tracer) or (type(value) in (list, tuple) and _has_tracers(value))
+        for value in values
+    )
+
+
+def _traced(argument: Any) -> Any:
+    """The function may do as it likes with scalars and NumPy arrays, but not change those."""
+    argument = plain(argument)
+    if type(argument) in (list, tuple):
+        return type(argument)(map(_traced, argument))
+    if type(argument) is np.ndarray:
+        argument = argument.view()
+        argument.flags.writeable = False
+    if not isinstance(argument, DistArray):
+        return argument
+    is_scalar = argument._access is Access.SCALAR  # one without a value
+    return Tracer(operand(argument), Access.SCALAR if is_scalar else Access.READ_ONLY)
+
+
+def _as_result(result: Any) -> Value:
+    if result is None or isinstance(result, dict):
+        raise TypeError("a fused function must return an array, or a tuple of them")
+    value = value_of(result)
+    return value if type(value) is Value else cast(value, np.asarray(value).dtype)
+
+
+def _outputs_for(results: Sequence[Any], out: Any) -> Sequence[Any]:
+    outs = [None] * len(results) if out is None else _listed(out)
+    if len(outs) != len(results) or not outs:
+        raise ValueError(f"the function has {len(results)} results, and out has {len(outs)}")
+    return outs
+
+
+def _dtype_of_output(result: Value, out: Any) -> DType:
+    dtype = getattr(out, "dtype", result.dtype)
+    if not np.can_cast(result.dtype, dtype, "same_kind"):
+        raise TypeError(f"cannot cast a result from {result.dtype} to the output's {dtype}")
+    return dtype
+
+
+def _common_shape(results: Sequence[Value]) -> tuple[int, ...]:
+    shapes = {result.shape for result in results}
+    if len(shapes) > 1:
+        raise ValueError(f"the results of a fused function need one shape, not {sorted(shapes)}")
+    return shapes.pop()
+
+
+def _copied_to(out: Any, returned: Any) -> Any:
+    results = [np.copy(result) for result in _listed(returned)]  # an output may be a later result
+    for number, target in enumerate(_outputs_for(results, out)):
+        if target is not None:
+            np.copyto(target, results[number])
+            results[number] = target
+    return tuple(results) if isinstance(returned, tuple | list) else results[0]
