@@ -7,9 +7,9 @@ import numpy as np
 
 from ._src.array.distarray import DistArray
 from ._src.array.table import takes_automatic
-from ._src.dispatch.operands import Home
-from ._src.dispatch.protocols import is_distributed, plain
-from ._src.numpy.composing import holds
+from ._src.dispatch.operands import Context
+from ._src.dispatch.protocols import is_distributed, unwrap_scalars
+from ._src.numpy.composing import is_true
 
 __all__ = [
     "assert_", "assert_allclose", "assert_almost_equal", "assert_approx_equal",
@@ -102,10 +102,12 @@ def assert_equal(
         np.testing.assert_equal(len(actual), len(desired), err_msg)
         for number, pair in enumerate(zip(actual, desired, strict=True)):
             assert_equal(*pair, f"item={number}\n{err_msg}", verbose)
-    elif is_distributed(plain((actual, desired))):
+    elif is_distributed(unwrap_scalars((actual, desired))):
         assert_array_equal(actual, desired, err_msg, strict=strict)
     else:
-        np.testing.assert_equal(plain(actual), plain(desired), err_msg, verbose, strict=strict)
+        np.testing.assert_equal(
+            unwrap_scalars(actual), unwrap_scalars(desired), err_msg, verbose, strict=strict
+        )
 
 
 def assert_array_almost_equal_nulp(x: Any, y: Any, nulp: float = 1) -> None:
@@ -126,17 +128,19 @@ def assert_array_max_ulp(a: Any, b: Any, maxulp: float = 1, dtype: Any = None) -
         return np.testing.assert_array_max_ulp(a, b, maxulp, dtype)
     if np.shape(a) != np.shape(b):
         raise ValueError(f"Arrays do not have the same shape: {np.shape(a)} - {np.shape(b)}")
-    dtype = np.common_type(*(np.empty(0, dtype or Home.of((a, b)).share(x).dtype) for x in (a, b)))
+    dtype = np.common_type(
+        *(np.empty(0, dtype or Context.of((a, b)).share(x).dtype) for x in (a, b))
+    )
     if np.dtype(dtype).kind == "c":
         raise NotImplementedError("steps between complex numbers are not defined")
-    first, second = (Home.of((a, b)).array(x).astype(dtype) for x in (a, b))
+    first, second = (Context.of((a, b)).array(x).astype(dtype) for x in (a, b))
     steps = abs(_ordinal(first) - _ordinal(second)).astype(dtype)
     steps = np.where(
         np.isnan(first) | np.isnan(second),
         np.where(np.isnan(first) & np.isnan(second), 0, np.inf),
         steps,
     ).astype(dtype)
-    if holds(~(steps <= maxulp).all()):
+    if is_true(~(steps <= maxulp).all()):
         raise AssertionError(
             f"Arrays are not almost equal up to {maxulp:g} ULP, but {steps.max():g}"
         )
@@ -151,12 +155,12 @@ def _ordinal(floats: Any) -> Any:
 
 @takes_automatic
 def _compare(agree: Callable[[Any, Any], Any], a: Any, b: Any, header: str, strict: bool) -> None:
-    a, b = map(Home.of((a, b)).array, (a, b))
+    a, b = map(Context.of((a, b)).array, (a, b))
     forms = [(array.shape, array.dtype if strict else None) for array in (a, b)]
     if forms[0] != forms[1] and (strict or (a.ndim and b.ndim)):
         raise AssertionError(f"{header}\nThe arrays differ in form: {a!r} and {b!r}")
     wrong: DistArray = ~agree(a, b)
-    if holds(count := wrong.sum()):
+    if is_true(count := wrong.sum()):
         place = tuple(map(int, np.unravel_index(int(wrong.argmax()), wrong.shape)))
         first, second = (array[place if array.ndim else ()] for array in (a, b))
         raise AssertionError(

@@ -9,7 +9,7 @@ import pytest
 
 import mpiarray as mpa
 from mpiarray import Box, Layout, Mesh, Owner, Replicate, Shard
-from mpiarray._src.layout.boxes.comb import ONCE, UNCUT, Comb, Picks, common, overlaps
+from mpiarray._src.layout.boxes.hyperslab import ONCE, UNCUT, Hyperslab, Picks, common, overlaps
 
 from ..matrix import random_boxes
 from ..oracle import slices_of
@@ -128,17 +128,24 @@ def test_block_cyclic_lists_no_box_until_asked():
         assert box.rank == box.offset[0] // 2 % 2 * 3 + box.offset[1] // 4 % 3
 
 
-def test_combs_agree_with_sets():
+def test_hyperslabs_agree_with_sets():
     length = 23
-    combs = [Comb(0, 1, UNCUT, length), *(Comb(a, n, ONCE, length) for a, n in [(3, 0), (4, 13)])]
-    combs += [Comb(a, n, p, length) for n, p in [(1, 3), (2, 6), (4, 4), (5, 30)] for a in range(p)]
-    for own, other in itertools.product(combs, combs):
+    hyperslabs = [
+        Hyperslab(0, 1, UNCUT, length),
+        *(Hyperslab(a, n, ONCE, length) for a, n in [(3, 0), (4, 13)]),
+    ]
+    hyperslabs += [
+        Hyperslab(a, n, p, length) for n, p in [(1, 3), (2, 6), (4, 4), (5, 30)] for a in range(p)
+    ]
+    for own, other in itertools.product(hyperslabs, hyperslabs):
         mine = [i for start, stop in own.runs() for i in range(start, stop)]
         assert mine == [own.at(i) for i in range(own.size)] == [*filter(own.holds, range(length))]
         both, (hull, size, key) = [*filter(other.holds, mine)], common(own, other)
         assert np.array(mine)[key.positions() if type(key) is Picks else key].tolist() == both
         assert (size, hull) == (len(both), (both[0], both[-1] + 1) if both else (0, 0))
-        assert overlaps(own, Comb(*np.array(other[:2])[:, None], *other[2:])).tolist() == [size]
+        assert overlaps(own, Hyperslab(*np.array(other[:2])[:, None], *other[2:])).tolist() == [
+            size
+        ]
 
 
 def test_the_diagram_of_a_small_layout():

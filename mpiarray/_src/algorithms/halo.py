@@ -10,10 +10,10 @@ from ..comm.mesh import channel_along
 from ..comm.staging import Parcel
 from ..devices import Block, Device
 from ..devices.base import DType, from_bytes
-from ..layout.boxes.conversion import as_mosaic
+from ..layout.boxes.conversion import as_box_tiling
 from ..layout.boxes.ghosts import Widths, ghosts_of, in_boxes, padded
-from ..layout.boxes.mosaic import Mosaic
 from ..layout.boxes.plan import plan_parts
+from ..layout.boxes.tiling import BoxTiling
 from ..layout.plans.packing import Packing
 from ..layout.plans.traffic import Routine
 from ..layout.tiling import Tiling
@@ -25,14 +25,14 @@ class PaddedShare:
 
     def __init__(
         self,
-        geometry: Tiling | Mosaic,
+        geometry: Tiling | BoxTiling,
         dtype: DType,
         device: Device,
         widths: Widths,
         periodic: tuple[bool, ...],
     ) -> None:
         self.device, self.dtype = device, dtype
-        self.boxes = in_boxes(as_mosaic(geometry))
+        self.boxes = in_boxes(as_box_tiling(geometry))
         self.ghosts = ghosts_of(self.boxes, widths, periodic)
         whole = Share.empty(padded(self.boxes, widths), dtype, device, zeroed=True)
         assert isinstance(whole, BoxShare)
@@ -76,8 +76,8 @@ class _Standing:
     def __init__(
         self,
         share: PaddedShare,
-        source: Mosaic,
-        target: Mosaic,
+        source: BoxTiling,
+        target: BoxTiling,
         held: Sequence[Block],
         wanted: Sequence[Block],
     ) -> None:

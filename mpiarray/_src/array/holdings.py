@@ -9,10 +9,10 @@ def only_block(share: Share) -> tuple[Block, Shape]:
     """The one array that this rank stores, and its shape, which a stand-in does not have."""
     if not isinstance(share, BoxShare):
         return share.block, share.tiling.local_shape
-    mosaic = _with_one_part_each(share).tiling
-    if mosaic.own_shapes:
-        return share.blocks[0], mosaic.own_shapes[0]
-    return share.device.empty((0,) * mosaic.ndim, share.dtype), (0,) * mosaic.ndim
+    box_tiling = _with_one_part_each(share).tiling
+    if box_tiling.own_shapes:
+        return share.blocks[0], box_tiling.own_shapes[0]
+    return share.device.empty((0,) * box_tiling.ndim, share.dtype), (0,) * box_tiling.ndim
 
 
 def only_region(share: Share) -> Region:
@@ -22,7 +22,7 @@ def only_region(share: Share) -> Region:
     elif _with_one_part_each(share).tiling.repeats:
         raise ValueError("no slices select a rank's part of a block-cyclic array; use .blocks")
     elif share.tiling.own_parts:
-        region = tuple(comb.span for comb in share.tiling.own_parts[0])
+        region = tuple(hyperslab.span for hyperslab in share.tiling.own_parts[0])
     if region is None or not share.tiling.grid.is_member:
         return ((0, 0),) * share.tiling.ndim
     return region

@@ -7,10 +7,10 @@ from ..devices import Block, Device
 from ..devices.base import DType
 from ..devices.meta import Meta
 from ..devices.monoids import identity
-from ..layout.boxes.mosaic import Mosaic, boxes_of
+from ..layout.boxes.tiling import BoxTiling, boxes_of
 from ..layout.region import Region, Shape, size_of
 from ..layout.strides import Order, inverse
-from ..layout.tiling import Tiling, settled, stacked
+from ..layout.tiling import Tiling, stacked, without_partials
 
 
 class Share:
@@ -28,7 +28,7 @@ class Share:
 
     @staticmethod
     def empty(
-        tiling: Tiling | Mosaic,
+        tiling: Tiling | BoxTiling,
         dtype: DType,
         device: Device,
         order: Order | None = None,
@@ -94,7 +94,7 @@ class Share:
 
     def as_replicas(self) -> "Share":
         """Terms as if they were replicas, which exchange only with their own coordinates."""
-        return self.retiled(settled(self.tiling))
+        return self.retiled(without_partials(self.tiling))
 
     def fill_with_identity(self) -> None:
         """Make this rank's term of a `Partial` array one that changes nothing."""
@@ -131,7 +131,7 @@ class Share:
 class BoxShare(Share):
     """The share of an array in a box layout: a block for each of the rank's parts.
 
-    It has no `block`, and its `tiling` is a `Mosaic`. Only the operations that are marked
+    It has no `block`, and its `tiling` is a `BoxTiling`. Only the operations that are marked
     `takes_boxes` meet one.
     """
 
@@ -140,10 +140,10 @@ class BoxShare(Share):
     tiling: Any
 
     def __init__(
-        self, blocks: Sequence[Block], mosaic: Mosaic, device: Device, dtype: DType
+        self, blocks: Sequence[Block], box_tiling: BoxTiling, device: Device, dtype: DType
     ) -> None:
         self._blocks, self._dtype = blocks, dtype
-        self.tiling, self.device = mosaic, device
+        self.tiling, self.device = box_tiling, device
 
     @property
     def dtype(self) -> DType:
@@ -161,13 +161,13 @@ class BoxShare(Share):
         )
 
     def viewed_as(
-        self, geometry: Tiling | Mosaic, blocks: Iterable[Block], dtype: DType | None = None
+        self, geometry: Tiling | BoxTiling, blocks: Iterable[Block], dtype: DType | None = None
     ) -> Share:
         """The view with these blocks, which are not read if there are no values."""
         dtype = self.dtype if dtype is None else dtype
         if not self.device.has_values:
             return _without_values(geometry, dtype, self.device, self._blocks)
-        if isinstance(geometry, Mosaic):
+        if isinstance(geometry, BoxTiling):
             return BoxShare(list(blocks), geometry, self.device, dtype)
         block = next(iter(blocks), None)
         if block is None:
@@ -184,11 +184,11 @@ class BoxShare(Share):
 
 
 def _without_values(
-    geometry: Tiling | Mosaic, dtype: DType, device: Device, viewed: Any = None
+    geometry: Tiling | BoxTiling, dtype: DType, device: Device, viewed: Any = None
 ) -> Share:
     assert isinstance(device, Meta)
     block = device.nothing(geometry, dtype, viewed)
-    if isinstance(geometry, Mosaic):
+    if isinstance(geometry, BoxTiling):
         return BoxShare([block], geometry, device, dtype)
     return Share(block, geometry, device)
 

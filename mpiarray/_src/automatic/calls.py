@@ -13,7 +13,7 @@ from ..array.distarray import Access, DistArray, replica
 from ..array.table import VIEWS
 from ..comm.mesh import is_connected
 from ..diagnostics.recording import dry_runs
-from ..dispatch.operands import Home, unstretched, writable_share
+from ..dispatch.operands import Context, unstretched, writable_share
 from ..dispatch.placing import is_small, largest_operand
 from ..layout.grid import Grid, includes
 from ..layout.tiling import replicated
@@ -228,7 +228,7 @@ def _grown(routes: Routes, mesh: Any, args: Sequence[Any], kwargs: Mapping[str, 
     assert routes.distributed is not None
     with mesh or nullcontext():
         if mesh is None and args and type(args[0]) is np.ndarray and routes.name not in _CONVERTERS:
-            args = [Home.of((), kwargs.get("layout")).view(args[0]), *args[1:]]
+            args = [Context.of((), kwargs.get("layout")).view(args[0]), *args[1:]]
         return routes.distributed(*args, **kwargs)
 
 

@@ -15,7 +15,7 @@ from ..devices.selection import device_name
 from ..diagnostics.recording import dry_runs
 from ..dispatch.placing import is_small, spread_if_grown, spread_tiling
 from ..dispatch.results import assign, new_array
-from ..layout.boxes.mosaic import Mosaic
+from ..layout.boxes.tiling import BoxTiling
 from ..layout.grid import Grid
 from ..layout.strides import memory_order
 from ..layout.tiling import Tiling, replicated
@@ -64,11 +64,11 @@ def replicate(array: DistArray) -> DistArray:
 
 @operation
 @takes_boxes
-def spread(array: DistArray, tiling: Tiling | Mosaic) -> DistArray:
+def spread(array: DistArray, tiling: Tiling | BoxTiling) -> DistArray:
     return _moved(array, tiling)
 
 
-def _moved(array: DistArray, tiling: Tiling | Mosaic) -> DistArray:
+def _moved(array: DistArray, tiling: Tiling | BoxTiling) -> DistArray:
     order = memory_order(array.shape, array._strides)
     result = new_array(tiling, array.dtype, array._share.device, order)
     assign(result._share, array._share)

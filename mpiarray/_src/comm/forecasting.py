@@ -11,7 +11,7 @@ import numpy as np
 from ..devices.meta import ledgers
 from ..diagnostics.recording import DryRun, Load, current_call, dry_run
 from ..diagnostics.source import Line, users_line
-from ..layout.boxes.mosaic import Column
+from ..layout.boxes.tiling import Column
 from ..layout.caching import cached
 from ..layout.grid import Grid
 from ..layout.plans.forecast import sizes_by_rank

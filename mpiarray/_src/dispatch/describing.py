@@ -13,7 +13,7 @@ from ..algorithms.halo import PaddedShare
 from ..array.distarray import Access, DistArray
 from ..array.share import Share
 from ..devices.selection import as_block, is_gpu_array, load_device
-from ..layout.boxes.mosaic import Mosaic
+from ..layout.boxes.tiling import BoxTiling
 from ..layout.caching import cached
 from ..layout.grid import Grid, includes
 from ..layout.layout import Layout, describe
@@ -140,8 +140,8 @@ def _mesh(grid: Grid) -> str:
 
 
 @functools.lru_cache(maxsize=64)
-def _geometry(geometry: Tiling | Mosaic) -> str:
-    if isinstance(geometry, Mosaic):
+def _geometry(geometry: Tiling | BoxTiling) -> str:
+    if isinstance(geometry, BoxTiling):
         table = geometry.table
         columns = (table.ranks, table.starts, table.widths)
         bounds = _digest(str(table.periods), *(column.tobytes() for column in columns))

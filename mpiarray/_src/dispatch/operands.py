@@ -19,7 +19,7 @@ from ..devices.selection import is_gpu_array
 from ..diagnostics.recording import dry_runs
 from ..layout.grid import Grid, includes, rank_map
 from ..layout.layout import Layout, checked_layout
-from ..layout.tiling import Tiling, replicated, settled
+from ..layout.tiling import Tiling, replicated, without_partials
 from ..primitives.redistribute import aligned
 from ..rules.engine import Operand
 from .placing import fresh_tiling
@@ -28,18 +28,18 @@ SCALARS = (int, float, complex, str, bytes, np.generic)
 _NUMBERS = frozenset({int, float, bool})
 
 
-class Home(NamedTuple):
+class Context(NamedTuple):
     """The mesh and the device on which an operation meets its plain operands."""
 
     mesh: Grid
     device: Device
 
     @staticmethod
-    def of(values: Iterable[Any], layout: Layout | None = None) -> "Home":
+    def of(values: Iterable[Any], layout: Layout | None = None) -> "Context":
         arrays = [array._share for array in arrays_among(values)]
         if not arrays:
             mesh = default_mesh() if layout is None else checked_layout(layout).mesh
-            return Home(mesh, open_device(mesh, None))
+            return Context(mesh, open_device(mesh, None))
         first = arrays[0]
         for share in arrays:
             # Outside a mesh, a device's stand-in meets the scalars of a larger one.
@@ -47,7 +47,7 @@ class Home(NamedTuple):
                 raise mixed_devices(first.device.name, share.device.name)
             if not first.tiling.ndim and _is_known_on(first, share.tiling.grid):
                 first = share
-        return Home(first.tiling.grid, first.device)
+        return Context(first.tiling.grid, first.device)
 
     def share(self, value: Any) -> Share:
         """Any array as a share. A plain one counts as replicated, and stays where it is."""
@@ -86,7 +86,7 @@ class Home(NamedTuple):
 
     def values(self, value: Any) -> Share:
         """Any array on this device, with its terms combined if it is `Partial`."""
-        return combined(self.share(value)).on(self.device)
+        return reduce_partials(self.share(value)).on(self.device)
 
     def view(self, value: Any) -> DistArray:
         """Any array as a `DistArray` on this device; itself if it is one."""
@@ -151,8 +151,8 @@ def with_axes(array: Any, ndim: int) -> Any:
     return array[(None,) * (ndim - array.ndim) + (...,)]
 
 
-def combined(share: Share) -> Share:
-    return aligned(share, settled(share.tiling))
+def reduce_partials(share: Share) -> Share:
+    return aligned(share, without_partials(share.tiling))
 
 
 def writable_share(array: DistArray, role: str) -> Share:
@@ -165,12 +165,12 @@ def writable_share(array: DistArray, role: str) -> Share:
     return array._share
 
 
-def outline(array: Any) -> NDArray[Any]:
+def placeholder_like(array: Any) -> NDArray[Any]:
     """A stand-in with the same shape and dtype, and no memory to speak of."""
     return np.broadcast_to(np.zeros((), array.dtype), array.shape)
 
 
-def miniature(share: Share) -> NDArray[Any]:
+def tiny_like(share: Share) -> NDArray[Any]:
     """A stand-in with at most one element.
 
     Given to NumPy on every rank, it yields the result's dtype, or the error, before anything is

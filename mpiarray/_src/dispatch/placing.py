@@ -10,14 +10,14 @@ from typing import TypeVar
 from .. import settings
 from ..comm.mesh import folded
 from ..devices.base import DType
-from ..layout.boxes.mosaic import Mosaic
+from ..layout.boxes.tiling import BoxTiling
 from ..layout.caching import cached
 from ..layout.grid import Grid, group_size
 from ..layout.region import Shape
 from ..layout.tiling import Tiling
 from ..rules.default import automatic_tiling, default_tiling, rounded_down
 
-Geometry = TypeVar("Geometry", bound=Tiling | Mosaic)
+Geometry = TypeVar("Geometry", bound=Tiling | BoxTiling)
 
 largest_operand: ContextVar[int | None] = ContextVar("largest_operand", default=None)
 """The elements of the largest array in an automatic call: 0 if all are small, None outside one."""

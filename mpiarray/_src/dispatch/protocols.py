@@ -10,7 +10,7 @@ import numpy as np
 from ..array.distarray import Access, DistArray
 from ..array.table import Function, hook, operation
 from ..refusals import refusal
-from .operands import outline, stacked
+from .operands import placeholder_like, stacked
 
 _IMPLEMENTATIONS: dict[Any, Callable[..., Any]] = {}
 _CREATORS: dict[Any, Callable[..., Any]] = {}
@@ -58,7 +58,10 @@ def implements(*numpy_functions: Any) -> Callable[[Function], Function]:
         @functools.wraps(function)
         def public(*args: Any, **kwargs: Any) -> Any:
             if args and type(args[0]) in (list, tuple):
-                args = (plain(args[0]) if takes_list else stacked(plain(args[0])), *args[1:])
+                args = (
+                    unwrap_scalars(args[0]) if takes_list else stacked(unwrap_scalars(args[0])),
+                    *args[1:],
+                )
             if _wants_distributed(args, kwargs):
                 return distributed(*args, **kwargs)
             kwargs.pop("layout", None)
@@ -119,24 +122,28 @@ def is_distributed(values: Sequence[Any]) -> bool:
     )
 
 
-def plain(value: Any) -> Any:
-    """`known`, except that a scalar without a value stays one of ours."""
+def unwrap_scalars(value: Any) -> Any:
+    """`scalar_values`, except that a scalar without a value stays one of ours."""
     if isinstance(value, DistArray) and not value._share.device.has_values:
         return value
-    return type(value)(map(plain, value)) if type(value) in (list, tuple) else known(value)
+    return (
+        type(value)(map(unwrap_scalars, value))
+        if type(value) in (list, tuple)
+        else scalar_values(value)
+    )
 
 
-def known(value: Any) -> Any:
+def scalar_values(value: Any) -> Any:
     """NumPy's scalar for one of ours, also inside lists; anything else as it is."""
     if isinstance(value, DistArray) and value._access is Access.SCALAR:
         return value._value()[()]
-    return type(value)(map(known, value)) if type(value) in (list, tuple) else value
+    return type(value)(map(scalar_values, value)) if type(value) in (list, tuple) else value
 
 
-def at_hand(parameter: Any) -> Any:
+def gather_parameter(parameter: Any) -> Any:
     """A parameter with a few numbers for each axis, such as widths, whole on every rank."""
     if type(parameter) in (list, tuple):
-        return type(parameter)(map(at_hand, parameter))
+        return type(parameter)(map(gather_parameter, parameter))
     if not isinstance(parameter, DistArray):
         return parameter
     whole = parameter.to_numpy()
@@ -158,10 +165,12 @@ def array_function(
     if function in _CREATORS and not is_distributed([*args, *kwargs.values()]):  # like=array
         with array.mesh:
             return _CREATORS[function](*args, **{"device": array.device, **kwargs})
-    if function in (np.linspace, np.logspace, np.geomspace) and is_distributed(plain(args[:2])):
+    if function in (np.linspace, np.logspace, np.geomspace) and is_distributed(
+        unwrap_scalars(args[:2])
+    ):
         return _CREATORS[function](*args, **kwargs)
     # NumPy can do the rest if it needs no values, or only those of scalars.
-    convert = _outlined if function in METADATA_ONLY else known
+    convert = _outlined if function in METADATA_ONLY else scalar_values
     args, kwargs = [*map(convert, args)], {name: convert(v) for name, v in kwargs.items()}
     if is_distributed([convert(array), *args, *kwargs.values()]):
         if array._is_block_without_values():
@@ -176,4 +185,4 @@ def unsupported(name: str) -> TypeError:
 
 
 def _outlined(value: Any) -> Any:
-    return outline(value) if isinstance(value, DistArray) else value
+    return placeholder_like(value) if isinstance(value, DistArray) else value

@@ -14,7 +14,7 @@ from ..layout.layout import has_boxes
 from ..primitives.transfer import moved
 from ..rules.default import default_tiling
 from .operands import with_axes, writable_share
-from .results import assign, destination, new_array, relocated
+from .results import assign, destination, move_result, new_array
 
 
 def changes(parameter: str) -> Callable[[Function], Function]:
@@ -63,7 +63,7 @@ def through_default_layout(
         result = function(*call.args, **call.kwargs)
     if is_boxed(target):
         assign(target._share, given[written]._share)
-    return relocated(result, None, late_layout) if out is None else out
+    return move_result(result, None, late_layout) if out is None else out
 
 
 def _unordered(names: Sequence[str], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from ..devices import HOST, Device
 from ..devices.base import DType
 from ..devices.monoids import check_partial
 from ..devices.selection import is_gpu_array
-from ..layout.boxes.mosaic import Mosaic
+from ..layout.boxes.tiling import BoxTiling
 from ..layout.layout import Layout, geometry_for, layout_of
 from ..layout.region import Shape
 from ..layout.strides import Order, dense_strides, memory_order
@@ -23,7 +23,7 @@ from ..primitives.combine import resolve
 from ..primitives.redistribute import aligned, copy_into, write_partial
 from ..refusals import refusal
 from ..rules.reduction import reduced_tiling
-from .operands import Home, writable_share
+from .operands import Context, writable_share
 from .placing import spread_if_grown
 
 
@@ -34,7 +34,7 @@ class Destination(NamedTuple):
 
 
 def new_array(
-    tiling: Tiling | Mosaic,
+    tiling: Tiling | BoxTiling,
     dtype: DType,
     device: Device,
     order: Order | None = None,
@@ -68,7 +68,7 @@ def axis_order(order: str | None, ndim: int, model: DistArray | None = None) -> 
 
 
 def destination(
-    natural: Tiling | Mosaic,
+    natural: Tiling | BoxTiling,
     dtype: DType,
     device: Device,
     out: Any,
@@ -90,7 +90,7 @@ def destination(
     return Destination(share, out)
 
 
-def _out_share(out: Any, natural: Tiling | Mosaic, device: Device) -> Share:
+def _out_share(out: Any, natural: Tiling | BoxTiling, device: Device) -> Share:
     if isinstance(out, DistArray):
         return writable_share(out, "the output array")
     if not (isinstance(out, np.ndarray) or is_gpu_array(out)):
@@ -99,13 +99,13 @@ def _out_share(out: Any, natural: Tiling | Mosaic, device: Device) -> Share:
         advice = "make the output a DistArray, or gather the result with to_numpy()"
         raise refusal(TypeError(f"a plain array can take only a replicated result; {advice}"))
     if is_gpu_array(out):
-        return Home(natural.grid, device).share(out)
+        return Context(natural.grid, device).share(out)
     if not out.flags.writeable:
         raise ValueError("the output array is read-only")
     return Share(np.asarray(out), replicated(natural.grid, out.shape), HOST)
 
 
-def deliver(terms: Share, dtype: DType, out: Any = None, layout: Layout | None = None) -> Any:
+def finish_result(terms: Share, dtype: DType, out: Any = None, layout: Layout | None = None) -> Any:
     """Return an operation's fresh result, which may still be `Partial`, as the caller asked."""
     natural = reduced_tiling(terms.tiling)
     if out is None and layout is None and terms.block.dtype == dtype:
@@ -113,7 +113,7 @@ def deliver(terms: Share, dtype: DType, out: Any = None, layout: Layout | None =
     return _written(terms, destination(natural, dtype, terms.device, out, layout))
 
 
-def relocated(result: DistArray, out: Any, layout: Layout | None) -> Any:
+def move_result(result: DistArray, out: Any, layout: Layout | None) -> Any:
     """A fresh `result`, copied if the caller wants it elsewhere."""
     if out is None and layout is None:
         return result
@@ -164,7 +164,9 @@ def in_order_of(model: DistArray, result: DistArray) -> DistArray:
     return result.astype(result.dtype, "F" if model.flags.fnc else "C", copy=False)
 
 
-def common_order(order: str | None, inputs: Sequence[Any], result: Tiling | Mosaic) -> Order | None:
+def common_order(
+    order: str | None, inputs: Sequence[Any], result: Tiling | BoxTiling
+) -> Order | None:
     """Like NumPy, keep the order that the operands have in common."""
     full = [x for x in inputs if isinstance(x, DistArray) and x.shape == result.shape]
     orders = {memory_order(result.shape, array._strides) for array in full}

@@ -16,7 +16,7 @@ from ..dispatch.results import assign
 from ..layout.boxes.ghosts import Widths
 from ..layout.region import Box
 from ..layout.strides import dense_strides
-from ..layout.tiling import Tiling, settled
+from ..layout.tiling import Tiling, without_partials
 
 
 class Halo:
@@ -39,7 +39,7 @@ class Halo:
             raise ValueError("a 0-d array has no neighbours, and so no halo")
         self._width = _checked_widths(width, x.ndim)
         wraps = _wraps(x) if periodic is None else as_flags(periodic, x.ndim, "array")
-        geometry = settled(model_tiling(x))
+        geometry = without_partials(model_tiling(x))
         self._padded = PaddedShare(geometry, x.dtype, x._share.device, self._width, wraps)
         is_automatic, x = x._automatic, DistArray(x._share, x._strides)
         call_as("Halo", assign, (self._padded.interior, unstretched(x)._share), {})

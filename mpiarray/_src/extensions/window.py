@@ -10,7 +10,7 @@ from ..array.share import Share
 from ..array.table import hook
 from ..comm.predicting import predict
 from ..diagnostics.recording import call_as
-from ..dispatch.operands import combined
+from ..dispatch.operands import reduce_partials
 from ..layout.index import Part, parse_key
 from ..numpy.indexing.advanced import is_advanced
 
@@ -20,7 +20,7 @@ class Window:
 
     def __init__(self, share: Share) -> None:
         self._device, self._shape, self._is_open = share.device, share.tiling.shape, True
-        share = combined(share)
+        share = reduce_partials(share)
         if share.device.has_values:
             self._snapshot = Snapshot(share)
         else:

@@ -14,7 +14,7 @@ from ..comm.mesh import parent_of
 from ..devices import Device
 from ..devices.base import as_bytes
 from ..diagnostics.recording import call_as
-from ..dispatch.operands import Home
+from ..dispatch.operands import Context
 from ..layout.grid import Grid
 from ..layout.layout import Layout
 from . import npy
@@ -52,12 +52,12 @@ savez_compressed = _archiver(
 
 
 def _write(file: Any, values: Mapping[str, Any], compression: int) -> None:
-    mesh: Any = Home.of(values.values()).mesh
+    mesh: Any = Context.of(values.values()).mesh
     with mesh:
         arrays = {name: as_array(v) for name, v in values.items() if not isinstance(v, Encoded)}
     if any(tuple(a.mesh._processes) != tuple(mesh._processes) for a in arrays.values()):
         raise ValueError("the arrays of one archive need meshes of the same ranks, in one order")
-    device = next(iter(arrays.values()))._share.device if arrays else Home.of(()).device
+    device = next(iter(arrays.values()))._share.device if arrays else Context.of(()).device
     path = agreed_path(device, mesh, file, ".npz")
     if not all(array.has_values for array in arrays.values()):
         for array in arrays.values():

@@ -14,8 +14,8 @@ from ..devices import HOST, Device
 from ..devices.meta import META
 from ..devices.selection import is_gpu_array
 from ..diagnostics.recording import dry_runs
-from ..dispatch.operands import Home, arrays_among
-from ..dispatch.protocols import dispatch_to, is_distributed, plain
+from ..dispatch.operands import Context, arrays_among
+from ..dispatch.protocols import dispatch_to, is_distributed, unwrap_scalars
 from ..dispatch.results import axis_order, new_array
 from ..layout.grid import Grid
 from ..layout.layout import Layout
@@ -27,11 +27,11 @@ from .stored import Header
 
 def as_array(value: Any) -> DistArray:
     if arrays_among([value]):
-        return Home.of([value]).view(value)
+        return Context.of([value]).view(value)
     mesh = mesh_of(None)
     where = open_device(mesh, "cuda" if is_gpu_array(value) else "cpu")
     shares = []
-    poll(where, mesh, lambda: shares.append(Home(mesh, where).share(value)))
+    poll(where, mesh, lambda: shares.append(Context(mesh, where).share(value)))
     own = shares[0]
     form = own.tiling.shape, own.dtype, own.block.flags.f_contiguous
     forms = poll(where, mesh, lambda: form)
@@ -78,7 +78,10 @@ def writer(namesake: Any) -> Callable[[Function], Function]:
 
         @functools.wraps(function)
         def public(*args: Any, **kwargs: Any) -> Any:
-            args, kwargs = plain(args), {name: plain(value) for name, value in kwargs.items()}
+            args, kwargs = (
+                unwrap_scalars(args),
+                {name: unwrap_scalars(value) for name, value in kwargs.items()},
+            )
             is_ours = is_distributed([*args, *kwargs.values()])
             return (distributed if is_ours else namesake)(*args, **kwargs)
 

@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..layout.boxes.checks import mosaic_of_boxes
-from ..layout.boxes.mosaic import Mosaic
+from ..layout.boxes.checks import box_tiling_of_boxes
+from ..layout.boxes.tiling import BoxTiling
 from ..layout.caching import cached
 from ..layout.grid import Grid
 from ..layout.region import Region, Shape, box_at, shape_of
@@ -31,13 +31,13 @@ class Storage(NamedTuple):
 class Round(NamedTuple):
     window: Region
     """The part of the array that this round covers."""
-    holders: Tiling | Mosaic
+    holders: Tiling | BoxTiling
     """Of the window: at most one piece for each rank."""
     own: Region | None
     """This rank's piece, as a part of the array."""
 
 
-def is_in_place(tiling: Tiling | Mosaic, storage: Storage) -> bool:
+def is_in_place(tiling: Tiling | BoxTiling, storage: Storage) -> bool:
     """Whether each rank alone holds one run of the file, or whole chunks."""
     if not isinstance(tiling, Tiling) or tiling.partial_op or storage.is_sequential:
         return False
@@ -95,13 +95,13 @@ def tiles(region: Region, shape: Shape) -> Iterator[Region]:
 
 
 @cached
-def _dealt(grid: Grid, shape: Shape, piece: Shape) -> Tiling | Mosaic:
+def _dealt(grid: Grid, shape: Shape, piece: Shape) -> Tiling | BoxTiling:
     boxes = [box_at(region, rank) for rank, region in enumerate(tiles(_whole(shape), piece))]
     cut = [axis for axis, count in enumerate(_counts(shape, piece)) if count > 1]
     if not cut:
         return owned_by(grid, shape, 0)
     if cut[1:]:
-        return mosaic_of_boxes(grid, boxes, shape)
+        return box_tiling_of_boxes(grid, boxes, shape)
     sizes = [box.shape[cut[0]] for box in boxes] + [0] * (grid.size - len(boxes))
     split = Split.of_sizes(tuple(range(grid.ndim)), sizes)
     return replicated(grid, shape).with_split(cut[0], split)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .boxes.comb import UNCUT, Comb, overlaps, run
-from .boxes.conversion import as_mosaic
-from .boxes.mosaic import Mosaic, Table
+from .boxes.conversion import as_box_tiling
+from .boxes.hyperslab import UNCUT, Hyperslab, overlaps, run
+from .boxes.tiling import BoxTiling, Table
 from .region import Span
 from .tiling import Tiling
 
@@ -25,7 +25,7 @@ class _Cell(NamedTuple):
     ranks: Sequence[int] = ()
 
 
-def as_text(geometry: Tiling | Mosaic, caption: str) -> str:
+def as_text(geometry: Tiling | BoxTiling, caption: str) -> str:
     header, *body = rows = [[cell.label for cell in row] for row in _cells(geometry)]
     margin, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     rule = " " * (margin + 1) + "+" + "".join("-" * (width + 2) + "+" for width in widths)
@@ -38,7 +38,7 @@ def as_text(geometry: Tiling | Mosaic, caption: str) -> str:
     return "\n".join([caption, line(header, " "), rule, *lines])
 
 
-def as_html(geometry: Tiling | Mosaic, caption: str) -> str:
+def as_html(geometry: Tiling | BoxTiling, caption: str) -> str:
     rows = _cells(geometry)
     longest = (max(len(cell.label) for cell in column) for column in zip(*rows, strict=True))
     edges = list(itertools.accumulate((_CHARACTER_WIDTH * (n + 3) for n in longest), initial=0))
@@ -69,11 +69,11 @@ def _drawn(cell: _Cell, left: int, width: int, top: int) -> str:
     )
 
 
-def _cells(geometry: Tiling | Mosaic) -> list[list[_Cell]]:
+def _cells(geometry: Tiling | BoxTiling) -> list[list[_Cell]]:
     """A table with headings, of two axes. A cell lists the ranks along all others."""
-    table = as_mosaic(geometry).table
+    table = as_box_tiling(geometry).table
     table = table.taken(table.sizes() > 0)
-    pieces = [_pieces(combs) for combs in table.columns()]
+    pieces = [_pieces(hyperslabs) for hyperslabs in table.columns()]
     by_interest = sorted(range(len(pieces)), key=lambda axis: len(pieces[axis]) < 2)
     down, across = [None, None, *sorted(by_interest[:2])][-2:]
     rows, columns = (list(_stripes(table, axis, pieces)) for axis in (down, across))
@@ -99,15 +99,15 @@ def _stripes(
         if span is None:
             yield _GAP, None
         else:
-            reached = overlaps(run(span, table.shape[axis]), table.combs(axis)) > 0
+            reached = overlaps(run(span, table.shape[axis]), table.hyperslabs(axis)) > 0
             yield f"{span[0]}:{span[1]}", reached
 
 
-def _pieces(combs: Comb) -> list[Span | None]:
+def _pieces(hyperslabs: Hyperslab) -> list[Span | None]:
     """The spans between the parts' edges, with None for those left out in the middle."""
-    length, period, most = combs.length, combs.period, _FIRST + _LAST + 1
-    edges = np.unique(np.append(*combs.span)) if period != UNCUT else np.zeros(0, np.int64)
-    if not combs.is_one_run:
+    length, period, most = hyperslabs.length, hyperslabs.period, _FIRST + _LAST + 1
+    edges = np.unique(np.append(*hyperslabs.span)) if period != UNCUT else np.zeros(0, np.int64)
+    if not hyperslabs.is_one_run:
         turns = np.arange(-1, most + 1)
         edges = np.add.outer(edges, np.append(turns, length // period - turns) * period)
     spans = list(

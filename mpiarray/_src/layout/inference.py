@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .boxes.mosaic import Mosaic, shape_of_part
+from .boxes.tiling import BoxTiling, shape_of_part
 from .grid import coords_of, position_of
 from .layout import Layout, fixed_mesh_axes, geometry_for, has_boxes, tiling_for, without_bounds
 from .placements import Shard
@@ -14,7 +14,7 @@ from .tiling import Tiling
 
 def infer_geometry(
     layout: Layout, blocks: Sequence[Shape | None], claims: Sequence[Shape | None]
-) -> Tiling | Mosaic:
+) -> Tiling | BoxTiling:
     """Fit `layout` to the block shape of each rank, or say why they disagree.
 
     `claims` has what each rank says that the whole shape is.
@@ -23,7 +23,7 @@ def infer_geometry(
         raise ValueError("no rank gave a block")
     if has_boxes(layout):
         shape = next((claim for claim in claims if claim is not None), None)
-        found: Tiling | Mosaic = _checked_parts(_bound(layout, shape), blocks)
+        found: Tiling | BoxTiling = _checked_parts(_bound(layout, shape), blocks)
     else:
         found = _infer_tiling(layout, blocks)
     for rank, claim in enumerate(claims):
@@ -32,7 +32,7 @@ def infer_geometry(
     return found
 
 
-def guess_geometry(layout: Layout, block: Shape, shape: Shape | None) -> Tiling | Mosaic:
+def guess_geometry(layout: Layout, block: Shape, shape: Shape | None) -> Tiling | BoxTiling:
     """The same from one block alone: what nothing else fixes is as on this rank."""
     if has_boxes(layout) or shape is not None:
         return _bound(layout, shape)
@@ -54,15 +54,15 @@ def _bound(layout: Layout, shape: Shape | None) -> Any:
     return geometry_for(layout, shape)
 
 
-def _checked_parts(mosaic: Mosaic, blocks: Sequence[Shape | None]) -> Mosaic:
-    if mosaic.most_parts > 1:
+def _checked_parts(box_tiling: BoxTiling, blocks: Sequence[Shape | None]) -> BoxTiling:
+    if box_tiling.most_parts > 1:
         raise ValueError("some rank holds several boxes of this layout; use from_blocks")
     for rank, block in enumerate(blocks):
-        wanted = next(map(shape_of_part, mosaic.parts(rank)), None)
+        wanted = next(map(shape_of_part, box_tiling.parts(rank)), None)
         is_nothing = (block is None or 0 in block) and wanted is None
         if block != wanted and not is_nothing and not (block is None and 0 in (wanted or ())):
             raise ValueError(f"rank {rank} gave a block of shape {block}; the layout has {wanted}")
-    return mosaic
+    return box_tiling
 
 
 def _infer_tiling(layout: Layout, blocks: Sequence[Shape | None]) -> Tiling:

@@ -6,9 +6,9 @@ from typing import Any, Self
 from weakref import WeakValueDictionary
 
 from . import binding, diagram
-from .boxes.checks import mosaic_of_boxes
-from .boxes.mosaic import Mosaic
+from .boxes.checks import box_tiling_of_boxes
 from .boxes.recipes import BlockCyclic, Chunks, Recipe, bind_recipe
+from .boxes.tiling import BoxTiling
 from .boxes.views import refitted
 from .grid import Grid, find_axis, find_rank
 from .placements import REPLICATE, Owner, Partial, Placement, Shard
@@ -32,7 +32,7 @@ class Layout:
         self._placements = _checked_placements(mesh, placements)
         self._nesting: Shape | None = None
         self._ndim: int | None = None
-        self._tiling: Tiling | Mosaic | None = None
+        self._tiling: Tiling | BoxTiling | None = None
         self._recipe: Recipe | None = None
 
     @classmethod
@@ -56,7 +56,7 @@ class Layout:
     @staticmethod
     def from_boxes(mesh: Grid, boxes: Iterable[Box]) -> "Layout":
         """Any boxes that tile an array exactly. A rank may hold several, or none."""
-        return layout_of(mosaic_of_boxes(checked_mesh(mesh), boxes))
+        return layout_of(box_tiling_of_boxes(checked_mesh(mesh), boxes))
 
     @staticmethod
     def from_chunks(mesh: Grid, axis: int, ranks: Iterable[int | str]) -> "Layout":
@@ -133,10 +133,10 @@ class Layout:
         return f"Layout({self._mesh}, {self._recipe or list(self._placements)}{nesting})"
 
 
-_BOUND: WeakValueDictionary[Tiling | Mosaic, Layout] = WeakValueDictionary()
+_BOUND: WeakValueDictionary[Tiling | BoxTiling, Layout] = WeakValueDictionary()
 
 
-def layout_of(tiling: Tiling | Mosaic) -> Layout:
+def layout_of(tiling: Tiling | BoxTiling) -> Layout:
     """The one bound layout of `tiling`."""
     layout = _BOUND.get(tiling)
     if layout is None:
@@ -153,7 +153,7 @@ def _of_recipe(mesh: Grid, recipe: Recipe) -> Layout:
 
 
 def has_boxes(layout: Layout) -> bool:
-    return layout._recipe is not None or type(layout._tiling) is Mosaic
+    return layout._recipe is not None or type(layout._tiling) is BoxTiling
 
 
 def checked_layout(layout: object) -> Layout:
@@ -162,24 +162,26 @@ def checked_layout(layout: object) -> Layout:
     return layout
 
 
-def geometry_for(layout: Layout, shape: Shape) -> Tiling | Mosaic:
+def geometry_for(layout: Layout, shape: Shape) -> Tiling | BoxTiling:
     """`layout` applied to an array of this shape."""
     recipe, bound = checked_layout(layout)._recipe, layout._tiling
     if recipe is not None:
         return bind_recipe(layout._mesh, recipe, shape)
-    return _refit_boxes(bound, shape) if isinstance(bound, Mosaic) else tiling_for(layout, shape)
+    return _refit_boxes(bound, shape) if isinstance(bound, BoxTiling) else tiling_for(layout, shape)
 
 
-def _refit_boxes(mosaic: Mosaic, shape: Shape) -> Mosaic:
-    fitted = refitted(mosaic, shape)
+def _refit_boxes(box_tiling: BoxTiling, shape: Shape) -> BoxTiling:
+    fitted = refitted(box_tiling, shape)
     if fitted is None:
-        if mosaic.size and not mosaic.repeats:
-            mosaic_of_boxes(mosaic.grid, boxes_in(mosaic), shape)  # names those at fault
-        raise ValueError(f"a layout bound to shape {mosaic.shape} does not fit shape {shape}")
+        if box_tiling.size and not box_tiling.repeats:
+            box_tiling_of_boxes(
+                box_tiling.grid, boxes_in(box_tiling), shape
+            )  # names those at fault
+        raise ValueError(f"a layout bound to shape {box_tiling.shape} does not fit shape {shape}")
     return fitted
 
 
-def boxes_in(geometry: Tiling | Mosaic) -> list[Box]:
+def boxes_in(geometry: Tiling | BoxTiling) -> list[Box]:
     """The non-empty boxes of all ranks."""
     regions = ((rank, r) for rank in range(geometry.grid.size) for r in geometry.regions(rank))
     return [box_at(region, rank) for rank, region in regions if size_of(region)]
@@ -215,12 +217,12 @@ def fixed_mesh_axes(layout: Layout) -> set[int]:
     }
 
 
-def _caption(geometry: Tiling | Mosaic) -> str:
+def _caption(geometry: Tiling | BoxTiling) -> str:
     return f"{geometry.shape} as {describe(geometry)} on {geometry.grid}"
 
 
-def describe(tiling: Tiling | Mosaic) -> str:
-    if isinstance(tiling, Mosaic):
+def describe(tiling: Tiling | BoxTiling) -> str:
+    if isinstance(tiling, BoxTiling):
         count = len(tiling.table.ranks)
         return "block-cyclic" if tiling.repeats else f"{count} box{'es' * (count != 1)}"
     placements = binding.placements_of(tiling)

@@ -132,7 +132,7 @@ def with_partials_as(tiling: Tiling, role: Role) -> Tiling:
     return tiling.with_splits(tiling.splits, dict.fromkeys(tiling.partial_axes, role))
 
 
-def settled(tiling: Tiling) -> Tiling:
+def without_partials(tiling: Tiling) -> Tiling:
     """Where the combined value of a `Partial` array lives."""
     return with_partials_as(tiling, REPLICATE) if tiling.partial_op else tiling
 

@@ -10,10 +10,10 @@ import numpy as np
 from ..array.distarray import DistArray
 from ..array.share import Share
 from ..array.table import Function, takes_boxes
-from ..dispatch.operands import Home
+from ..dispatch.operands import Context
 from ..dispatch.placing import fresh_tiling
 from ..dispatch.protocols import implements
-from ..dispatch.results import relocated
+from ..dispatch.results import move_result
 from ..layout.layout import Layout, layout_of
 from ..layout.placements import Replicate, Shard
 from ..layout.region import Shape
@@ -43,10 +43,10 @@ def composed(
 
         @functools.wraps(function)
         def run(*args: Any, layout: Layout | None = None, **kwargs: Any) -> Any:
-            home = Home.of([*args, *kwargs.values()], layout)
-            args = (*map(home.array, args[:arrays]), *args[arrays:])
-            kwargs |= {name: home.array(kwargs[name]) for name in names if name in kwargs}
-            return relocated(function(*args, **kwargs), None, layout)
+            context = Context.of([*args, *kwargs.values()], layout)
+            args = (*map(context.array, args[:arrays]), *args[arrays:])
+            kwargs |= {name: context.array(kwargs[name]) for name in names if name in kwargs}
+            return move_result(function(*args, **kwargs), None, layout)
 
         parameters = sorted([*signature.parameters.values(), _LAYOUT], key=lambda p: p.kind)
         run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
@@ -80,6 +80,6 @@ def sample_of(array: Any, length: int = 1) -> Any:
     return np.ones([min(n, length) for n in array.shape], array.dtype)
 
 
-def holds(flag: Any) -> bool:
+def is_true(flag: Any) -> bool:
     """Whether a check has found something. Without values it finds nothing."""
     return not (isinstance(flag, DistArray) and not flag._share.device.has_values) and bool(flag)

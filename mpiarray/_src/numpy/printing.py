@@ -11,7 +11,7 @@ from ..array.table import takes_automatic
 from ..comm.mesh import channel_along
 from ..devices import HOST
 from ..diagnostics.recording import call_as
-from ..dispatch.operands import Home
+from ..dispatch.operands import Context
 from ..dispatch.results import new_array
 from ..layout.grid import Grid
 from ..layout.tiling import owned_by
@@ -53,7 +53,7 @@ def _home_of(arrays: list[DistArray]) -> Grid:
     divided = [array for array in arrays if _is_divided(array)]
     if len({array.mesh._processes[0] for array in divided}) > 1:
         raise ValueError("arrays that are shown together need meshes that begin with the same rank")
-    return Home.of((divided or arrays)[:1]).mesh
+    return Context.of((divided or arrays)[:1]).mesh
 
 
 def _summaries(*arrays: DistArray) -> list[str]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..array.distarray import DistArray
 from ..array.table import takes_boxes
-from ..dispatch.operands import Home
-from ..dispatch.protocols import creator, implements, known
+from ..dispatch.operands import Context
+from ..dispatch.protocols import creator, implements, scalar_values
 from ..layout.layout import Layout
 from .composing import SMALL_RESULT
 from .creation.conversion import asarray
@@ -15,7 +15,7 @@ from .creation.conversion import asarray
 
 def _made_whole(namesake: Any) -> Any:
     def make(*args: Any, layout: Layout | None = None, device: str | None = None, **kw: Any) -> Any:
-        whole = namesake(*known(args), **kw)
+        whole = namesake(*scalar_values(args), **kw)
         if type(whole) is list:  # columns, each with its own dtype
             return [asarray(column, layout=layout, device=device) for column in whole]
         return asarray(whole, layout=layout, device=device)
@@ -41,7 +41,7 @@ def _coefficients(p: Any) -> Any:
 
 def _of_polynomial(namesake: Any) -> Any:
     def function(p: Any, *args: Any, **kwargs: Any) -> DistArray:
-        return Home.of((p,)).fresh_copy(namesake(_coefficients(p), *args, **kwargs))
+        return Context.of((p,)).fresh_copy(namesake(_coefficients(p), *args, **kwargs))
 
     function.__name__ = function.__qualname__ = namesake.__name__
     function.__doc__ = f"`numpy.{namesake.__name__}`, replicated. It gathers the coefficients."

@@ -15,9 +15,9 @@ from ..devices.base import DType, NoValuesError
 from ..devices.meta import META
 from ..devices.monoids import check_partial
 from ..dispatch.callbacks import call_alone
-from ..dispatch.operands import Home, signature_of
+from ..dispatch.operands import Context, signature_of
 from ..dispatch.protocols import extension
-from ..dispatch.results import deliver
+from ..dispatch.results import finish_result
 from ..layout.layout import Layout
 from ..layout.placements import Partial
 from ..layout.region import Shape
@@ -46,17 +46,17 @@ def blockwise(
 
     Collective. Without `dtype`, the ranks agree on it, and all raise if `func` does on any.
     """
-    home = Home.of(arrays, layout)
-    shares = [home.share(array) for array in arrays]
+    context = Context.of(arrays, layout)
+    shares = [context.share(array) for array in arrays]
     inputs, output = _parsed(signature, [share.tiling.shape for share in shares], whole)
     op = None if reduce is None else Partial(reduce).op
     unsplit = _unsplit_labels(inputs, output, whole, reduces=op is not None)
     choice = labelled_rule(signature_of(shares), inputs, output, unsplit, op)
     operands = [
-        aligned(*pair).on(home.device) for pair in zip(shares, choice.operands, strict=True)
+        aligned(*pair).on(context.device) for pair in zip(shares, choice.operands, strict=True)
     ]
-    terms = _evaluated(func, operands, choice.result, dtype, home)
-    return deliver(terms, terms.dtype, None, layout)
+    terms = _evaluated(func, operands, choice.result, dtype, context)
+    return finish_result(terms, terms.dtype, None, layout)
 
 
 def _unsplit_labels(inputs: Sequence[str], output: str, whole: str, reduces: bool) -> str:
@@ -66,9 +66,13 @@ def _unsplit_labels(inputs: Sequence[str], output: str, whole: str, reduces: boo
 
 
 def _evaluated(
-    func: Callable[..., Any], operands: Sequence[Share], tiling: Tiling, dtype: Any, home: Home
+    func: Callable[..., Any],
+    operands: Sequence[Share],
+    tiling: Tiling,
+    dtype: Any,
+    context: Context,
 ) -> Share:
-    device, values = home.device, None
+    device, values = context.device, None
 
     def evaluate() -> DType | None:
         nonlocal values
@@ -85,7 +89,7 @@ def _evaluated(
         dtype = common_dtype(poll(device, tiling.grid, evaluate))
     else:
         evaluate()
-    return _as_terms(values, tiling, np.dtype(dtype), home)
+    return _as_terms(values, tiling, np.dtype(dtype), context)
 
 
 def _dtype_on_samples(func: Callable[..., Any], operands: Sequence[Share]) -> DType:
@@ -111,12 +115,12 @@ def common_dtype(found: Sequence[DType | None]) -> DType:
     return dtypes.pop() if len(dtypes) == 1 else np.result_type(*dtypes)
 
 
-def _as_terms(values: Block | None, tiling: Tiling, dtype: DType, home: Home) -> Share:
-    home.device.check_dtype(dtype)
+def _as_terms(values: Block | None, tiling: Tiling, dtype: DType, context: Context) -> Share:
+    context.device.check_dtype(dtype)
     check_partial(tiling.partial_op, dtype)
-    terms = Share.empty(tiling, dtype, home.device)
+    terms = Share.empty(tiling, dtype, context.device)
     if values is not None:
-        home.device.copy(terms.block, values)
+        context.device.copy(terms.block, values)
     elif tiling.partial_op:
         terms.fill_with_identity()
     return terms

@@ -10,7 +10,7 @@ from ..layout.boxes.views import projected
 from ..layout.caching import cached
 from ..layout.plans.cells import Cell, Cutting, cut_into_cells
 from ..layout.plans.traffic import is_shift
-from ..layout.tiling import Tiling, settled
+from ..layout.tiling import Tiling, without_partials
 from ..rules.elementwise import operand_tiling
 from ..rules.engine import Operand
 from .redistribute import aligned
@@ -102,7 +102,7 @@ def _part_by_part(kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Share
 def _by_part(share: Share, outputs: Sequence[Any]) -> dict[int, Block]:
     """What each non-empty part of the outputs reads of an operand."""
     wanted, numbers = projected(outputs[0].tiling, share.tiling.shape)
-    share = moved(aligned(share, settled(share.tiling)), wanted).on(outputs[0].device)
+    share = moved(aligned(share, without_partials(share.tiling)), wanted).on(outputs[0].device)
     blocks = functools.reduce(safe_to_read, outputs, share).blocks
     return {part: blocks[numbers[part]] for part, own in enumerate(outputs[0].blocks) if own.size}
 

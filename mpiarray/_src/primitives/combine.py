@@ -21,7 +21,7 @@ from ..layout.grid import group_size
 from ..layout.plans.forecast import sizes_by_rank
 from ..layout.plans.packing import MAX_COUNT
 from ..layout.split import Split
-from ..layout.tiling import Tiling, settled, stacked
+from ..layout.tiling import Tiling, stacked, without_partials
 from ..rules.reduction import meeting_tiling
 from .transfer import moved, transferred
 
@@ -86,7 +86,7 @@ def combined_before(ufunc: np.ufunc, terms: Share, order: Split) -> Share:
             result[device.from_host(np.array(later))] = running
         return result
 
-    _, (stack,) = _meet([terms], settled(terms.tiling), order.mesh_axes)
+    _, (stack,) = _meet([terms], without_partials(terms.tiling), order.mesh_axes)
     sums = transferred(stack.computed(stack.tiling, scan), stacked(terms.tiling, order.mesh_axes))
     return sums.mapped(terms.tiling, lambda block: block[0, ...])
 
@@ -111,7 +111,7 @@ def mpi_can_sum(terms: Tiling, target: Tiling, dtype: DType) -> bool:
     """MPI gives all ranks of one group the same bits, but need not give two groups the same."""
     return (
         terms.partial_op == "sum"
-        and target is settled(terms)
+        and target is without_partials(terms)
         and dtype in _SUMMED_BY_MPI
         and 0 < terms.largest <= MAX_COUNT
         and group_size(terms.grid, terms.partial_axes) > 1

@@ -3,7 +3,7 @@
 from ..array.share import Share
 from ..comm.mesh import common_parent
 from ..comm.opening import open_device
-from ..layout.tiling import settled
+from ..layout.tiling import without_partials
 from .redistribute import aligned, write_partial
 from .transfer import transfer_parts
 
@@ -20,5 +20,5 @@ def cross(source: Share, target: Share) -> None:
     if target.tiling.partial_op:
         write_partial(target, lambda first: cross(source, first))
         return
-    source = aligned(source, settled(source.tiling))
+    source = aligned(source, without_partials(source.tiling))
     transfer_parts(source, target, parent, open_device(parent, source.device.name))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..devices import Block, Device
-from ..layout.boxes.comb import Gappy, Picks
+from ..layout.boxes.hyperslab import Gappy, Picks
 from ..layout.region import Key
 
 

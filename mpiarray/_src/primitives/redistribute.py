@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ..array.share import Share
 from ..devices import Block
 from ..layout.placements import Owner
-from ..layout.tiling import Tiling, settled, with_partials_as
+from ..layout.tiling import Tiling, with_partials_as, without_partials
 from .combine import resolve
 from .transfer import transfer, transferred
 
@@ -26,7 +26,9 @@ def copy_into(source: Share, target: Share) -> None:
 def aligned(source: Share, tiling: Tiling) -> Share:
     """The values of `source` in `tiling`, which is not `Partial`. For reading: it may be a view."""
     if source.tiling.partial_op:
-        source = resolve(source, tiling if type(tiling) is Tiling else settled(source.tiling))
+        source = resolve(
+            source, tiling if type(tiling) is Tiling else without_partials(source.tiling)
+        )
     return transferred(source, tiling)
 
 

@@ -11,7 +11,7 @@ from ..devices.base import Indices
 from ..devices.monoids import OPS, UFUNCS, can_merge, commutes
 from ..layout.region import Shape
 from ..layout.split import Split
-from ..layout.tiling import Tiling, settled
+from ..layout.tiling import Tiling, without_partials
 from ..rules.engine import Candidate
 from ..rules.routing import COMBINED, ROUTED, Lookup, index_tiling, is_uniform, scatter_rule
 from .blockwise import blockwise
@@ -39,7 +39,7 @@ def scatter(
         update.write(table, choice)
         return
     if choice.method == COMBINED:
-        target = aligned(table, settled(table.tiling))
+        target = aligned(table, without_partials(table.tiling))
         _write_combined(update, target, choice)
     else:
         target = aligned(table, choice.operands[0])

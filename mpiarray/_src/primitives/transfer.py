@@ -10,9 +10,9 @@ from ..comm.mesh import channel_along
 from ..comm.staging import Parcel
 from ..devices import Block, Device
 from ..devices.base import DType, as_bytes, from_bytes
-from ..layout.boxes.conversion import as_mosaic
-from ..layout.boxes.mosaic import Mosaic
+from ..layout.boxes.conversion import as_box_tiling
 from ..layout.boxes.plan import plan_parts
+from ..layout.boxes.tiling import BoxTiling
 from ..layout.grid import Grid, rank_map
 from ..layout.plans.packing import Packing, Piece
 from ..layout.plans.traffic import Routine
@@ -51,7 +51,7 @@ def transfer_parts(source: Share, target: Share, grid: Grid, device: Device) -> 
         for into, block in pairs:
             device.copy(into, block)
         return
-    held, wanted = (as_mosaic(share.tiling, grid) for share in (source, target))
+    held, wanted = (as_box_tiling(share.tiling, grid) for share in (source, target))
     plan = plan_parts(held, wanted, source.dtype.itemsize, grid._rank, Routine.ALLTOALLV)
     _Transfer(plan, source.apart_from(target).blocks, source.dtype, device).into(target.blocks)
 
@@ -93,7 +93,7 @@ def transferred(source: Share, tiling: Tiling) -> Share:
     return moved(source, tiling)
 
 
-def moved(source: Share, tiling: Tiling | Mosaic) -> Share:
+def moved(source: Share, tiling: Tiling | BoxTiling) -> Share:
     """`source` itself if it is in `tiling`, else a C-contiguous copy that is."""
     if source.tiling is tiling:
         return source

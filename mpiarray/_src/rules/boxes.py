@@ -2,19 +2,21 @@
 
 from typing import Any
 
-from ..layout.boxes.mosaic import Mosaic
+from ..layout.boxes.tiling import BoxTiling
 from ..layout.caching import cached
 from ..layout.region import Shape
-from ..layout.tiling import settled
+from ..layout.tiling import without_partials
 
 
 @cached
-def leading_boxes(operands: tuple[tuple[Any, int], ...], shape: Shape) -> Mosaic | None:
+def leading_boxes(operands: tuple[tuple[Any, int], ...], shape: Shape) -> BoxTiling | None:
     """Of the divided operands with the result's shape, the layout that has the most bytes, or
     the first such, if that is a box layout."""
     weights: dict[Any, int] = {}
     for geometry, itemsize in operands:
-        if geometry.shape == shape and (isinstance(geometry, Mosaic) or geometry.shard_axes):
-            weights[settled(geometry)] = weights.get(settled(geometry), 0) + itemsize
+        if geometry.shape == shape and (isinstance(geometry, BoxTiling) or geometry.shard_axes):
+            weights[without_partials(geometry)] = (
+                weights.get(without_partials(geometry), 0) + itemsize
+            )
     leader = max(weights, key=weights.__getitem__, default=None)
-    return leader if isinstance(leader, Mosaic) else None
+    return leader if isinstance(leader, BoxTiling) else None

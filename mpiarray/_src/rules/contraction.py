@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from ..layout.grid import group_size
 from ..layout.placements import Partial
 from ..layout.plans.traffic import elements_moved
-from ..layout.tiling import Tiling, settled
+from ..layout.tiling import Tiling, without_partials
 from .default import spread
 from .engine import Candidate, Cost, cost_to_align, rule
 from .panels import Panels, panels_for
@@ -77,6 +77,8 @@ def _fetching(product: Product, wanted: Sequence[Tiling], panels: Panels) -> Cos
 
 def _delivering(product: Product, terms: Tiling, target: Tiling, panels: Panels) -> Cost:
     group = group_size(terms.grid, set(terms.partial_axes) - set(target.partial_axes))
-    elements = terms.size * (group - 1) + elements_moved(settled(terms), settled(target))
+    elements = terms.size * (group - 1) + elements_moved(
+        without_partials(terms), without_partials(target)
+    )
     count, _ = panels.turns(product.output)
     return Cost(elements * product.itemsize, terms.grid.size * count * bool(elements))

@@ -8,7 +8,7 @@ from ..layout.caching import cached
 from ..layout.plans.traffic import elements_moved, is_shift
 from ..layout.region import Shape
 from ..layout.split import Split
-from ..layout.tiling import Tiling, replicated, settled
+from ..layout.tiling import Tiling, replicated, without_partials
 from .default import default_tiling
 from .engine import Candidate, Cost, Operand, cost_to_align, placement_preference, rule
 
@@ -20,7 +20,7 @@ _COPIES_PER_MESSAGE = 4
 def operand_tiling(result: Tiling, shape: Shape) -> Tiling:
     """Where an operand of this shape must be for each rank to compute its block of `result`."""
     splits = result.splits[result.ndim - len(shape) :]
-    return settled(result).with_splits(
+    return without_partials(result).with_splits(
         [s if s.length == n else Split.whole(n) for s, n in zip(splits, shape, strict=True)]
     )
 
@@ -30,7 +30,7 @@ def elementwise_rule(operands: tuple[Operand, ...], least: Shape = ()) -> Iterat
     """The tiling of an operand with the result's shape, which `least` may enlarge."""
     grid = operands[0][0].grid
     shape = np.broadcast_shapes(least, *(tiling.shape for tiling, _ in operands))
-    tilings = [settled(tiling) for tiling, _ in operands if tiling.shape == shape]
+    tilings = [without_partials(tiling) for tiling, _ in operands if tiling.shape == shape]
     if not shape:
         tilings = [replicated(grid, shape)]
     # Of tied shifts, the most even is a stencil's centre, where its other terms are too.
@@ -47,13 +47,13 @@ def output_rule(
 ) -> Iterator[Candidate]:
     """Compute in `target`, or where an operand is and move the result."""
     shape = check_output_shape(operands, least, target.shape)
-    target = settled(target)
+    target = without_partials(target)
     yield _computed_in(target, operands)
     extra_pass = Cost(target.size * itemsize // _COPIES_PER_MESSAGE)
     for tiling, _ in operands:
         # Working on replicas of a sharded result would cost each rank the whole array.
         if tiling.shape == shape and tiling.largest <= 2 * target.largest:
-            candidate = _computed_in(settled(tiling), operands)
+            candidate = _computed_in(without_partials(tiling), operands)
             delivery = cost_to_align([(tiling, itemsize)], [target]).plus(extra_pass)
             yield candidate._replace(cost=candidate.cost.plus(delivery))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, ParamSpec
 from ..layout.caching import cached
 from ..layout.placements import Owner
 from ..layout.plans.traffic import elements_moved
-from ..layout.tiling import Tiling, settled
+from ..layout.tiling import Tiling, without_partials
 
 Arguments = ParamSpec("Arguments")
 
@@ -60,7 +60,7 @@ def price(candidate: Candidate) -> tuple[tuple[float, ...], int]:
 def cost_to_align(operands: Sequence[Operand], wanted: Sequence[Tiling]) -> Cost:
     total = Cost()
     for (tiling, itemsize), target in zip(operands, wanted, strict=True):
-        moved = elements_moved(settled(tiling), target) * itemsize
+        moved = elements_moved(without_partials(tiling), target) * itemsize
         total = total.plus(Cost(moved, target.grid.size if moved else 0))
     return total
 
@@ -72,7 +72,7 @@ def placement_preference(
     misplaced = sum(
         tiling.size * itemsize
         for (tiling, itemsize), target in zip(operands, wanted, strict=True)
-        if not _is_placed_for(settled(tiling), target)
+        if not _is_placed_for(without_partials(tiling), target)
     )
     ndim = result.grid.ndim
     return -len(result.shard_axes) / ndim, len(result.replica_axes) / ndim, misplaced

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ..layout.grid import Grid
 from ..layout.placements import Partial
 from ..layout.split import Split
-from ..layout.tiling import Tiling, replicated, settled
+from ..layout.tiling import Tiling, replicated, without_partials
 from .default import spread
 from .engine import Candidate, Cost, Operand, cost_to_align, placement_preference, rule
 
@@ -46,7 +46,7 @@ def _tiled_space(
     for tiling, labels in arrays:
         if tiling.grid is grid:
             dividing.update(tiling.shard_axes, tiling.owner_axes)
-            for label, split in zip(labels, settled(tiling).splits, strict=True):
+            for label, split in zip(labels, without_partials(tiling).splits, strict=True):
                 if label not in whole and work.can_take(space.index(label), split):
                     work = work.with_split(space.index(label), split)
     # A mesh axis that has lost its label takes another, rather than replicate the operand.

@@ -49,11 +49,13 @@ def panels_for(
     """Cut only labels that the work does not split, so that every rank is busy in every turn."""
     homes = [*(tiling for tiling, _ in product.operands), target]
     arrays = list(zip((*wanted, terms), (*product.inputs, product.output), strict=True))
-    budget = max(PANEL_ELEMENTS, sum(home.largest for home in homes[:-1]) // 2, target.largest // 2)
+    budget = max(
+        PANEL_ELEMENTS, sum(context.largest for context in homes[:-1]) // 2, target.largest // 2
+    )
     is_extra = [*map(elements_moved, homes, wanted), terms is not target]
     sizes = [
-        tiling.largest if extra and tiling.largest > _SLACK * home.largest else 0
-        for (tiling, _), home, extra in zip(arrays, homes, is_extra, strict=True)
+        tiling.largest if extra and tiling.largest > _SLACK * context.largest else 0
+        for (tiling, _), context, extra in zip(arrays, homes, is_extra, strict=True)
     ]
     divided = {label for array in arrays for label in _split_labels(*array)}
     free = {label: n for label, n in product.lengths.items() if n > 1 and label not in divided}

@@ -4,7 +4,7 @@ from ..layout.caching import cached
 from ..layout.grid import group_size
 from ..layout.placements import Partial
 from ..layout.split import Split
-from ..layout.tiling import Tiling, replicated, settled
+from ..layout.tiling import Tiling, replicated, without_partials
 
 _LATENCY_BOUND_BYTES = 64 * 1024
 """Below this, a second round of messages costs more than the bytes that it saves."""
@@ -24,7 +24,7 @@ def terms_tiling(tiling: Tiling, axes: tuple[int, ...], keepdims: bool, op: str)
 @cached
 def reduced_tiling(terms: Tiling) -> Tiling:
     """Where the result goes unless the caller says otherwise. A scalar goes to every rank."""
-    return settled(terms) if terms.ndim else replicated(terms.grid, ())
+    return without_partials(terms) if terms.ndim else replicated(terms.grid, ())
 
 
 @cached

@@ -13,7 +13,7 @@ from ..layout.grid import group_size
 from ..layout.placements import REPLICATE, Owner, Partial
 from ..layout.region import Shape
 from ..layout.split import Split
-from ..layout.tiling import Tiling, replicated, settled
+from ..layout.tiling import Tiling, replicated, without_partials
 from .default import spread
 from .elementwise import operand_tiling
 from .engine import Candidate, Cost, Operand, cost_to_align, rule
@@ -54,7 +54,7 @@ class Lookup(NamedTuple):
 @rule
 def gather_rule(lookup: Lookup) -> Iterator[Candidate]:
     """Bring the table to the entries, or send the indices to the table and the values back."""
-    table, itemsize = settled(lookup.table), lookup.itemsize
+    table, itemsize = without_partials(lookup.table), lookup.itemsize
     if table.size * itemsize < sum(t.size * n for t, n in lookup.indices if t.shard_axes):
         kept = replicated(table.grid, table.shape)  # so small that its sharding must not count
         entries = entries_tiling(lookup._replace(table=kept))
@@ -75,7 +75,7 @@ def scatter_rule(lookup: Lookup, values: Operand | None, op: str | None) -> Iter
 
     The first operand is the table to write to; values come last.
     """
-    table, given = settled(lookup.table), () if values is None else (values,)
+    table, given = without_partials(lookup.table), () if values is None else (values,)
     entries = entries_tiling(lookup, values and values[0])
     if op is not None and op == lookup.table.partial_op:
         idle = [axis for axis in entries.replica_axes if axis in lookup.table.partial_axes]
@@ -123,7 +123,7 @@ def _is_short_or_at_hand(lookup: Lookup) -> bool:
 @rule
 def mask_rule(table: Operand, mask: Operand) -> Iterator[Candidate]:
     """The mask comes to the table, which takes the mask's sharding if it has none there."""
-    tiling, depth = settled(table[0]), mask[0].ndim
+    tiling, depth = without_partials(table[0]), mask[0].ndim
     free = mask[0].grid is tiling.grid and {*mask[0].shard_axes} <= {*tiling.replica_axes}
     if free and not tiling.mesh_axes_of(range(depth)):
         tiling = tiling.with_splits((*mask[0].splits, *tiling.splits[depth:]))
@@ -137,7 +137,7 @@ def entries_tiling(lookup: Lookup, values: Tiling | None = None) -> Tiling:
 
     Mesh axes that divide the table or an index, and find no such use, split the entries evenly.
     """
-    table, ndim = settled(lookup.table), len(lookup.shape)
+    table, ndim = without_partials(lookup.table), len(lookup.shape)
     entries = _with_listed_axes_whole(lookup, keep_owners=False)
     needed = {*table.mesh_axes_of(lookup.searched), *table.owner_axes}
     leaders = [(tiling, ndim - tiling.ndim) for tiling, _ in lookup.indices]
@@ -161,7 +161,7 @@ def index_tiling(entries: Tiling, lookup: Lookup) -> Tiling:
 @cached
 def routed_table(lookup: Lookup) -> Tiling:
     """The table as it lies, with an `Owner` read as a split in which one rank has everything."""
-    table, axis = settled(lookup.table), lookup.searched[0]
+    table, axis = without_partials(lookup.table), lookup.searched[0]
     for mesh_axis in table.owner_axes:
         owner, split = table.roles[mesh_axis], table.splits[axis]
         assert isinstance(owner, Owner)
@@ -174,7 +174,7 @@ def routed_table(lookup: Lookup) -> Tiling:
 
 
 def _with_searched_axes_whole(lookup: Lookup) -> Tiling:
-    table = settled(lookup.table)
+    table = without_partials(lookup.table)
     splits = [
         Split.whole(s.length) if a in lookup.searched else s for a, s in enumerate(table.splits)
     ]
@@ -182,7 +182,7 @@ def _with_searched_axes_whole(lookup: Lookup) -> Tiling:
 
 
 def _with_listed_axes_whole(lookup: Lookup, keep_owners: bool = True) -> Tiling:
-    table = settled(lookup.table)
+    table = without_partials(lookup.table)
     splits = [*map(Split.whole, lookup.shape), *table.splits[lookup.depth :]]
     for axis in lookup.batch:
         splits[axis] = table.splits[axis]

@@ -10,7 +10,7 @@ from ..array.distarray import DistArray
 from ..array.share import Share
 from ..devices.meta import stand_in
 from ..diagnostics.recording import DryRun, Event, dry_run
-from ..dispatch.protocols import plain
+from ..dispatch.protocols import unwrap_scalars
 from ..layout.layout import Layout, describe, geometry_for
 
 _DEVICE = stand_in("meta")
@@ -70,8 +70,8 @@ def _stand_ins(value: Any) -> Any:
         return type(value)(map(_stand_ins, value))
     if isinstance(value, np.ndarray):
         return value.copy()  # it may be written to
-    if not isinstance(value, DistArray) or plain(value) is not value:
-        return plain(value)
+    if not isinstance(value, DistArray) or unwrap_scalars(value) is not value:
+        return unwrap_scalars(value)
     share = Share.empty(value._share.tiling, value.dtype, _DEVICE)
     array = DistArray(share, value._strides, value._access)
     array._automatic = value._automatic

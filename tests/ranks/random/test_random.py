@@ -11,7 +11,7 @@ import pytest
 import mpiarray as mpa
 from mpiarray import Layout, Mesh, Replicate, Shard
 from mpiarray._src.comm.forecasting import forecasting
-from mpiarray._src.layout.boxes.comb import Comb
+from mpiarray._src.layout.boxes.hyperslab import Hyperslab
 from mpiarray._src.numpy.random import drawing, permutations
 from mpiarray._src.numpy.random.stream import Places, Stream, Stretch
 from mpiarray.random import default_rng
@@ -73,11 +73,14 @@ def test_random_and_uniform_are_numpys_and_send_nothing(kind):
 
 @pytest.mark.parametrize(("width", "period"), [(2, 3), (300, 2000), (1, 10**9), (3, 2**40)])
 def test_each_way_of_reading_scattered_words(width, period):
-    comb, stretch = Comb(5, width, period, 2**60), Stream(np.random.PCG64(3)).reserve(2**60)
+    hyperslab, stretch = (
+        Hyperslab(5, width, period, 2**60),
+        Stream(np.random.PCG64(3)).reserve(2**60),
+    )
     for start in (0, 600, 601):
-        words = stretch.read(Places([comb], [slice(start, start + 600)]))
+        words = stretch.read(Places([hyperslab], [slice(start, start + 600)]))
         for i in (0, 1, 299, 300, 598, 599):
-            assert words[i] == np.random.PCG64(3).advance(comb.at(start + i)).random_raw()
+            assert words[i] == np.random.PCG64(3).advance(hyperslab.at(start + i)).random_raw()
 
 
 def test_a_rank_reads_only_its_share(monkeypatch):

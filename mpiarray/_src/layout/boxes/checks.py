@@ -1,4 +1,4 @@
-"""From a user's boxes to a mosaic, or to an error that names those at fault."""
+"""From a user's boxes to a box tiling, or to an error that names those at fault."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -7,14 +7,14 @@ import numpy as np
 
 from ..grid import Grid, find_rank
 from ..region import Box, Shape, as_integers
-from .comb import ONCE
-from .mosaic import Column, Mosaic, Table
+from .hyperslab import ONCE
+from .tiling import BoxTiling, Column, Table
 
 _NAMED = 4
 """How many boxes an error lists."""
 
 
-def mosaic_of_boxes(grid: Grid, boxes: Iterable[Box], shape: Shape | None = None) -> Mosaic:
+def box_tiling_of_boxes(grid: Grid, boxes: Iterable[Box], shape: Shape | None = None) -> BoxTiling:
     """Without a `shape`, the array ends where the boxes do."""
     boxes = list(boxes)
     if not boxes:
@@ -29,7 +29,7 @@ def mosaic_of_boxes(grid: Grid, boxes: Iterable[Box], shape: Shape | None = None
         shape = tuple((starts + widths).max(axis=0).tolist())
     _check_inside(boxes, starts + widths, shape)
     _check_exact(boxes, starts, starts + widths, shape)
-    return Mosaic.sorted(grid, Table(shape, (ONCE,) * ndim, ranks, starts, widths))
+    return BoxTiling.sorted(grid, Table(shape, (ONCE,) * ndim, ranks, starts, widths))
 
 
 def _checked_row(grid: Grid, box: Box) -> tuple[int, Shape, Shape]:

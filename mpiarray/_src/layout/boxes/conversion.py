@@ -1,4 +1,4 @@
-"""Any geometry as a mosaic, on its own grid or on one that includes it."""
+"""Any geometry as a box tiling, on its own grid or on one that includes it."""
 
 import numpy as np
 
@@ -6,15 +6,15 @@ from ..caching import cached
 from ..grid import Grid, group_size, rank_map
 from ..plans.traffic import bounds, owns, positions
 from ..tiling import Geometry, Tiling
-from .comb import ONCE, Comb
-from .mosaic import Column, Mosaic, Table
+from .hyperslab import ONCE, Hyperslab
+from .tiling import BoxTiling, Column, Table
 
 
 @cached
-def as_mosaic(geometry: Geometry | Mosaic, grid: Grid | None = None) -> Mosaic:
+def as_box_tiling(geometry: Geometry | BoxTiling, grid: Grid | None = None) -> BoxTiling:
     """A tiling keeps its empty boxes, so that each holder has one part, as it has one block."""
     own, grid = geometry.grid, grid or geometry.grid
-    if isinstance(geometry, Mosaic) and grid is own:
+    if isinstance(geometry, BoxTiling) and grid is own:
         return geometry
     table, teams = _table_and_teams(geometry)
     ranks = np.asarray(rank_map(own, grid, partly=True))
@@ -24,12 +24,12 @@ def as_mosaic(geometry: Geometry | Mosaic, grid: Grid | None = None) -> Mosaic:
         spread[ranks] = teams
         teams = spread
     table = table.taken(np.argsort(table.ranks, kind="stable"))
-    is_loose = isinstance(geometry, Mosaic) and geometry.is_loose
-    return Mosaic.of(grid, table, None if teams is None else tuple(teams.tolist()), is_loose)
+    is_loose = isinstance(geometry, BoxTiling) and geometry.is_loose
+    return BoxTiling.of(grid, table, None if teams is None else tuple(teams.tolist()), is_loose)
 
 
-def _table_and_teams(geometry: Geometry | Mosaic) -> tuple[Table, Column | None]:
-    if isinstance(geometry, Mosaic):
+def _table_and_teams(geometry: Geometry | BoxTiling) -> tuple[Table, Column | None]:
+    if isinstance(geometry, BoxTiling):
         return geometry.table, None
     grid, teams = geometry.grid, None
     if group_size(grid, geometry.replica_axes) > 1:
@@ -41,7 +41,7 @@ def _of_tiling(tiling: Tiling) -> Table:
     grid, axes = tiling.grid, []
     for axis, length in enumerate(tiling.shape):
         start, stop = (_for_each_rank(grid, edge) for edge in bounds(tiling, axis))
-        axes.append(Comb(start, stop - start, ONCE, length))
+        axes.append(Hyperslab(start, stop - start, ONCE, length))
     return Table.of(np.arange(grid.size), axes).taken(_for_each_rank(grid, owns(tiling)))
 
 

@@ -8,50 +8,50 @@ import numpy as np
 
 from ..caching import cached
 from ..region import Key
-from .comb import ONCE, Comb
-from .mosaic import Column, Mosaic, Table, in_runs
+from .hyperslab import ONCE, Hyperslab
+from .tiling import BoxTiling, Column, Table, in_runs
 
 Widths = tuple[tuple[int, int], ...]
 """For each axis, how many ghost cells come before a box and how many after it."""
 
 
 class Ghosts(NamedTuple):
-    images: Mosaic
+    images: BoxTiling
     """The ghost regions, wrapped into the array or cut off at its edge."""
     places: tuple[tuple[int, Key], ...]
     """For each of this rank's, which padded block it is in, and where."""
 
 
 @cached
-def in_boxes(mosaic: Mosaic) -> Mosaic:
+def in_boxes(box_tiling: BoxTiling) -> BoxTiling:
     """With a part for each box."""
-    table = mosaic.table
-    for axis in range(mosaic.ndim):
-        if not table.combs(axis).is_one_run:
-            table, _ = in_runs(table, axis, range(mosaic.shape[axis]))
-    return Mosaic.sorted(mosaic.grid, table) if mosaic.repeats else mosaic
+    table = box_tiling.table
+    for axis in range(box_tiling.ndim):
+        if not table.hyperslabs(axis).is_one_run:
+            table, _ = in_runs(table, axis, range(box_tiling.shape[axis]))
+    return BoxTiling.sorted(box_tiling.grid, table) if box_tiling.repeats else box_tiling
 
 
 @cached
-def padded(boxes: Mosaic, widths: Widths) -> Mosaic:
+def padded(boxes: BoxTiling, widths: Widths) -> BoxTiling:
     """Each box with its ghost cells, in an array that is padded alike."""
     axes = [
-        Comb(c.span[0], c.size + sum(width), ONCE, c.length + sum(width))
+        Hyperslab(c.span[0], c.size + sum(width), ONCE, c.length + sum(width))
         for c, width in zip(boxes.table.columns(), widths, strict=True)
     ]
-    return Mosaic.of(boxes.grid, boxes.table.with_axes(axes), is_loose=True)
+    return BoxTiling.of(boxes.grid, boxes.table.with_axes(axes), is_loose=True)
 
 
 @cached
-def ghosts_of(boxes: Mosaic, widths: Widths, periodic: tuple[bool, ...]) -> Ghosts:
+def ghosts_of(boxes: BoxTiling, widths: Widths, periodic: tuple[bool, ...]) -> Ghosts:
     rows = len(boxes.table.ranks)
     per_axis = [
-        list(_zones(combs, rows, width, wraps))
-        for combs, width, wraps in zip(boxes.table.columns(), widths, periodic, strict=True)
+        list(_zones(hyperslabs, rows, width, wraps))
+        for hyperslabs, width, wraps in zip(boxes.table.columns(), widths, periodic, strict=True)
     ]
     choices = [c for c in itertools.product(*per_axis) if not all(z.is_interior for z in c)]
     table, origins, offsets = _stacked(boxes, choices)
-    images, rank = Mosaic.of(boxes.grid, table, boxes.teams, is_loose=True), boxes.grid._rank
+    images, rank = BoxTiling.of(boxes.grid, table, boxes.teams, is_loose=True), boxes.grid._rank
     own, first = images.rows_of(rank), boxes.rows_of(rank).start
     edges = zip(offsets[own].tolist(), (offsets + table.widths)[own].tolist(), strict=True)
     keys: list[Key] = [(*map(slice, starts, stops), ...) for starts, stops in edges]
@@ -68,9 +68,11 @@ class _Zone(NamedTuple):
     is_interior: bool
 
 
-def _zones(combs: Comb, rows: int, width: tuple[int, int], wraps: bool) -> Iterator[_Zone]:
-    start, stop = (np.broadcast_to(edge, rows) for edge in combs.span)
-    (before, after), length = width, combs.length
+def _zones(
+    hyperslabs: Hyperslab, rows: int, width: tuple[int, int], wraps: bool
+) -> Iterator[_Zone]:
+    start, stop = (np.broadcast_to(edge, rows) for edge in hyperslabs.span)
+    (before, after), length = width, hyperslabs.length
     yield _Zone(start, stop - start, np.full(rows, before), True)
     shifts = range(-before // length * length, length + after, length) if wraps and length else [0]
     for (low, high), shift in itertools.product(
@@ -81,7 +83,7 @@ def _zones(combs: Comb, rows: int, width: tuple[int, int], wraps: bool) -> Itera
             yield _Zone(first, last - first, first + shift - start + before, False)
 
 
-def _stacked(boxes: Mosaic, choices: Sequence[Sequence[_Zone]]) -> tuple[Table, Column, Column]:
+def _stacked(boxes: BoxTiling, choices: Sequence[Sequence[_Zone]]) -> tuple[Table, Column, Column]:
     """The non-empty products of zones, with the row of each one's box and its offset in that."""
     rows, ndim = len(boxes.table.ranks), boxes.ndim
     cells = np.array([[zone[:3] for zone in choice] for choice in choices], np.int64)

@@ -1,4 +1,4 @@
-"""One rank's part in a transfer between two mosaics on one grid."""
+"""One rank's part in a transfer between two box tilings on one grid."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,12 +9,14 @@ from ..caching import cached
 from ..plans.packing import Packing, Piece, choose_unit, pack
 from ..plans.traffic import Routine
 from ..plans.transfer import Plan
-from .comb import common, key_of
-from .mosaic import Column, Mosaic, Part, shared_sizes
+from .hyperslab import common, key_of
+from .tiling import BoxTiling, Column, Part, shared_sizes
 
 
 @cached
-def plan_parts(source: Mosaic, target: Mosaic, itemsize: int, rank: int, routine: Routine) -> Plan:
+def plan_parts(
+    source: BoxTiling, target: BoxTiling, itemsize: int, rank: int, routine: Routine
+) -> Plan:
     """`routine` is how the messages travel, unless no rank can lack anything."""
     grid, teams = source.grid, teams_of(source)
     team = teams == teams[rank]
@@ -34,8 +36,8 @@ def plan_parts(source: Mosaic, target: Mosaic, itemsize: int, rank: int, routine
     ]
     unit = choose_unit(_largest_buffer(source, target) * itemsize, grid.size)
 
-    def packed(pieces: list[Piece], parts: Sequence[Part], mosaic: Mosaic) -> Packing:
-        blocks = [] if mosaic.repeats else [tuple(c.span for c in part) for part in parts]
+    def packed(pieces: list[Piece], parts: Sequence[Part], box_tiling: BoxTiling) -> Packing:
+        blocks = [] if box_tiling.repeats else [tuple(c.span for c in part) for part in parts]
         # Several ranks' ghost cells may stand for the same cells.
         return pack(
             sorted(pieces, key=lambda p: p[:2]), blocks, itemsize, unit, grid.size, source.is_loose
@@ -52,11 +54,11 @@ def plan_parts(source: Mosaic, target: Mosaic, itemsize: int, rank: int, routine
     )
 
 
-def teams_of(source: Mosaic) -> Column:
+def teams_of(source: BoxTiling) -> Column:
     return np.array(source.teams or (0,) * source.grid.size)
 
 
-def _needs_no_message(source: Mosaic, target: Mosaic, teams: Column) -> bool:
+def _needs_no_message(source: BoxTiling, target: BoxTiling, teams: Column) -> bool:
     """Whether each rank that wants anything is the one holder in its team."""
     holders, takers = np.unique(source.table.ranks), target.table.ranks
     if source.teams is None and source.grid.size > 1:
@@ -64,13 +66,15 @@ def _needs_no_message(source: Mosaic, target: Mosaic, teams: Column) -> bool:
     return len(np.unique(teams[holders])) == len(holders) and bool(np.isin(takers, holders).all())
 
 
-def _largest_buffer(source: Mosaic, target: Mosaic) -> int:
+def _largest_buffer(source: BoxTiling, target: BoxTiling) -> int:
     """Loose parts overlap, and then no block bounds what its rank sends to them or gets back."""
     loose = (sum(end.sizes_by_rank.tolist()) for end in (source, target) if end.is_loose)
     return max(source.largest, target.largest, *loose)
 
 
-def _meetings(parts: Sequence[Part], other: Mosaic, peers: Any) -> Iterator[tuple[int, int, int]]:
+def _meetings(
+    parts: Sequence[Part], other: BoxTiling, peers: Any
+) -> Iterator[tuple[int, int, int]]:
     """The rank and the row of each part of `other` that shares elements with one of `parts`."""
     for index, part in enumerate(parts):
         rows = other.rows_near(part)

@@ -8,8 +8,8 @@ from numpy.lib.array_utils import normalize_axis_index
 from ..caching import cached
 from ..grid import Grid
 from ..region import Shape
-from .comb import ONCE, Comb
-from .mosaic import Mosaic, Table, uncut
+from .hyperslab import ONCE, Hyperslab
+from .tiling import BoxTiling, Table, uncut
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Chunks:
         step = max(-(-length // len(self.ranks)), 1)
         starts = np.arange(0, length, step)
         axes = list(map(uncut, shape))
-        axes[axis] = Comb(starts, np.minimum(length - starts, step), ONCE, length)
+        axes[axis] = Hyperslab(starts, np.minimum(length - starts, step), ONCE, length)
         return Table.of(np.array(self.ranks[: len(starts)], np.int64), axes)
 
 
@@ -44,7 +44,7 @@ class BlockCyclic:
             if width is not None:
                 coords, count = next(dealers, (0, 1))
                 width = min(width, max(shape[axis], 1))
-                axes[axis] = Comb(coords * width, width, count * width, shape[axis])
+                axes[axis] = Hyperslab(coords * width, width, count * width, shape[axis])
         return Table.of(ranks, axes)
 
 
@@ -52,5 +52,5 @@ Recipe = Chunks | BlockCyclic
 
 
 @cached
-def bind_recipe(grid: Grid, recipe: Recipe, shape: Shape) -> Mosaic:
-    return Mosaic.sorted(grid, recipe.table(grid, shape))
+def bind_recipe(grid: Grid, recipe: Recipe, shape: Shape) -> BoxTiling:
+    return BoxTiling.sorted(grid, recipe.table(grid, shape))

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..boxes.conversion import as_mosaic
-from ..boxes.mosaic import Column, Mosaic, shared_sizes
+from ..boxes.conversion import as_box_tiling
 from ..boxes.plan import teams_of
+from ..boxes.tiling import BoxTiling, Column, shared_sizes
 from ..caching import cached
 from ..grid import Grid
 from ..tiling import Geometry
@@ -19,13 +19,13 @@ class Flow(NamedTuple):
     received: Column
 
 
-def sizes_by_rank(geometry: Geometry | Mosaic, grid: Grid | None = None) -> Column:
-    return as_mosaic(geometry, grid).sizes_by_rank
+def sizes_by_rank(geometry: Geometry | BoxTiling, grid: Grid | None = None) -> Column:
+    return as_box_tiling(geometry, grid).sizes_by_rank
 
 
 @cached
-def flow_between(source: Geometry | Mosaic, target: Geometry | Mosaic, grid: Grid) -> Flow:
-    held, wanted = as_mosaic(source, grid), as_mosaic(target, grid)
+def flow_between(source: Geometry | BoxTiling, target: Geometry | BoxTiling, grid: Grid) -> Flow:
+    held, wanted = as_box_tiling(source, grid), as_box_tiling(target, grid)
     teams, ranks = teams_of(held), wanted.table.ranks
     # Then each element goes to a known number of ranks, and only what stays has to be found.
     is_even = held.teams is None and not wanted.is_loose

@@ -13,14 +13,14 @@ from ...comm.opening import open_device
 from ...devices import HOST
 from ...devices.base import DType, host_array
 from ...devices.selection import is_gpu_array
-from ...dispatch.operands import Home, checked_root, model_tiling, plain_array, unstretched
-from ...dispatch.protocols import creator, implements, is_distributed, plain
+from ...dispatch.operands import Context, checked_root, model_tiling, plain_array, unstretched
+from ...dispatch.protocols import creator, implements, is_distributed, unwrap_scalars
 from ...dispatch.results import as_result, assign, axis_order, destination, new_array
-from ...layout.boxes.mosaic import Mosaic
+from ...layout.boxes.tiling import BoxTiling
 from ...layout.grid import Grid, same_members
 from ...layout.layout import Layout, geometry_for
 from ...layout.strides import is_dense
-from ...layout.tiling import Tiling, balanced, owned_by, replicated, settled
+from ...layout.tiling import Tiling, balanced, owned_by, replicated, without_partials
 from ...primitives.crossing import cross
 from ...primitives.redistribute import copy_into
 from ...refusals import refusal
@@ -37,7 +37,7 @@ def redistribute(array: DistArray, layout: Layout, out: DistArray | None = None)
             raise TypeError(f"out must be a DistArray of dtype {array.dtype}, not {out!r}")
         if out.shape != array.shape:
             raise ValueError(f"out has shape {out.shape}, but the array has {array.shape}")
-        Home.of((array, out))  # raises if their devices differ
+        Context.of((array, out))  # raises if their devices differ
     elif same_members(array.mesh, tiling.grid):
         return _copy(array, tiling, array.dtype, "C")
     device = open_device(tiling.grid, array.device)
@@ -113,7 +113,7 @@ def convert(array: DistArray, dtype: DTypeLike, order: str, casting: Any, copy: 
     dtype = _cast_dtype(array.dtype, dtype, casting)
     if dtype == array.dtype and not copy and _has_order(array, order):
         return array
-    tiling = model_tiling(array) if dtype == array.dtype else settled(model_tiling(array))
+    tiling = model_tiling(array) if dtype == array.dtype else without_partials(model_tiling(array))
     if casting == "same_value":
         result = _copy_of_same_values(array, tiling, dtype, order)
     else:
@@ -136,7 +136,7 @@ def asarray(
 
     A `DistArray` is returned as it is, unless the other arguments or `copy` ask for a change.
     """
-    if type(a) in (list, tuple) and is_distributed(a := plain(a)):
+    if type(a) in (list, tuple) and is_distributed(a := unwrap_scalars(a)):
         a, copy = _stacked(a, copy), None
     model = a if isinstance(a, DistArray) else None
     source = _replicated_share(a, dtype, mesh_of(layout)) if model is None else model._share
@@ -148,7 +148,7 @@ def asarray(
         tiling: Any = tiling_of(source.tiling.shape, layout)
     else:
         tiling = model_tiling(model) if copy or dtype != source.dtype else source.tiling
-        tiling = tiling if dtype == source.dtype else settled(tiling)
+        tiling = tiling if dtype == source.dtype else without_partials(tiling)
     stays = device is None and (model is not None or source.device.is_gpu)
     where = open_device(tiling.grid, source.device.name if stays else device)
     unchanged = (tiling, dtype, where) == (source.tiling, source.dtype, source.device)
@@ -171,11 +171,11 @@ def _stacked(rows: Any, copy: bool | None) -> Any:
 
 def _replicated_share(a: Any, dtype: DTypeLike | None, mesh: Grid) -> Share:
     if is_gpu_array(a):
-        return Home(mesh, open_device(mesh, "cuda")).share(a)
+        return Context(mesh, open_device(mesh, "cuda")).share(a)
     is_cast_later = isinstance(a, np.ndarray) and not np.dtype(dtype).shape
     whole = host_array(a) if is_cast_later else np.asarray(a, dtype)
     # Whether and how objects and strings convert depends on all their values.
-    return Home(mesh, HOST).share(
+    return Context(mesh, HOST).share(
         np.asarray(whole, dtype) if is_cast_later and whole.dtype.kind in "OSU" else whole
     )
 
@@ -244,7 +244,7 @@ def require(a: Any, dtype: DTypeLike | None = None, requirements: Any = None) ->
     )
 
 
-def _copy(array: DistArray, tiling: Tiling | Mosaic, dtype: DType, order: str) -> DistArray:
+def _copy(array: DistArray, tiling: Tiling | BoxTiling, dtype: DType, order: str) -> DistArray:
     result = new_array(tiling, dtype, array._share.device, axis_order(order, array.ndim, array))
     assign(result._share, unstretched(array)._share)
     return result

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from ...array.distarray import Access, DistArray
 from ...array.table import takes_boxes
-from ...dispatch.operands import Home, model_tiling, outline
+from ...dispatch.operands import Context, model_tiling, placeholder_like
 from ...dispatch.placing import fresh_tiling
 from ...dispatch.protocols import creator, implements
 from ...dispatch.results import new_array
@@ -22,7 +22,7 @@ from .filled import eye, fill_blocks, zeros
 @implements(np.diagonal)
 def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> DistArray:
     """A read-only view, without communication; if both axes are sharded, a read-only copy."""
-    length = outline(a).diagonal(offset, axis1, axis2).shape[-1]
+    length = placeholder_like(a).diagonal(offset, axis1, axis2).shape[-1]
     starts = max(-offset, 0), max(offset, 0)
     square: Any = np.moveaxis(a, normalize_axis_tuple((axis1, axis2), a.ndim), (-2, -1))
     square = square[(..., *(slice(start, start + length) for start in starts))]
@@ -69,7 +69,7 @@ def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
         raise ValueError("array must be at least 2-d")
     if a.ndim > 2 and len(set(a.shape)) > 1:
         raise ValueError("All dimensions of input must be of equal length")
-    array = Home.of((a, val)).view(a)
+    array = Context.of((a, val)).view(a)
     step = sum(int(np.prod(a.shape[axis + 1 :])) for axis in range(a.ndim))
     stop = a.size if wrap or a.ndim > 2 else min(a.size, a.shape[1] ** 2)
     np.put(a, positions_along(array, 0, 0, stop, step), val)

@@ -17,14 +17,14 @@ from ...devices import Block
 from ...devices.selection import is_gpu_array
 from ...dispatch.operands import SCALARS, model_tiling, plain_array, stacked
 from ...dispatch.placing import fresh_tiling
-from ...dispatch.protocols import creator, plain
+from ...dispatch.protocols import creator, unwrap_scalars
 from ...dispatch.results import axis_order, check_out_shape, destination, new_array
 from ...layout.binding import refit
-from ...layout.boxes.mosaic import Mosaic
+from ...layout.boxes.tiling import BoxTiling
 from ...layout.grid import Grid
 from ...layout.layout import Layout, checked_layout, geometry_for, layout_of
 from ...layout.region import Region, Shape, ShapeLike, as_shape
-from ...layout.tiling import Tiling, settled
+from ...layout.tiling import Tiling, without_partials
 from ...primitives.redistribute import write_partial
 
 
@@ -32,7 +32,7 @@ def mesh_of(layout: Layout | None) -> Grid:
     return default_mesh() if layout is None else checked_layout(layout).mesh
 
 
-def tiling_of(shape: Shape, layout: Layout | None) -> Tiling | Mosaic:
+def tiling_of(shape: Shape, layout: Layout | None) -> Tiling | BoxTiling:
     return fresh_tiling(default_mesh(), shape) if layout is None else geometry_for(layout, shape)
 
 
@@ -139,7 +139,7 @@ def full(
     device: str | None = None,
 ) -> DistArray:
     """An array filled with `fill_value`, which is broadcast. No communication for a plain one."""
-    value = plain(fill_value)
+    value = unwrap_scalars(fill_value)
     if dtype is None:
         dtype = (value if isinstance(value, DistArray) else plain_array(value)).dtype
     return _filled(_allocate(shape, dtype, order, layout, device), value)
@@ -181,7 +181,9 @@ def full_like(
     device: str | None = None,
 ) -> DistArray:
     """`full` with the shape, dtype, layout and device of `a`. It moves what `full` does."""
-    return _filled(_allocate_like(a, dtype, order, shape, layout, device), plain(fill_value))
+    return _filled(
+        _allocate_like(a, dtype, order, shape, layout, device), unwrap_scalars(fill_value)
+    )
 
 
 def _allocate_like(
@@ -205,13 +207,13 @@ def _allocate_like(
     return _allocate(shape, dtype, order, layout, device, zeroed, model)
 
 
-def _tiling_like(model: Tiling | Mosaic, shape: Shape) -> Tiling | Mosaic:
+def _tiling_like(model: Tiling | BoxTiling, shape: Shape) -> Tiling | BoxTiling:
     """Another shape keeps the layout only if that still divides it, along the same axes."""
-    if isinstance(model, Mosaic):
+    if isinstance(model, BoxTiling):
         return model if shape == model.shape else fresh_tiling(model.grid, shape)
     if shape == model.shape or (model.shard_axes and len(shape) == model.ndim):
         with contextlib.suppress(ValueError):
-            return refit(settled(model), shape)
+            return refit(without_partials(model), shape)
     return fresh_tiling(model.grid, shape)
 
 

@@ -18,8 +18,8 @@ from ...devices.monoids import check_partial
 from ...devices.selection import adopt_gpu, as_block, can_be_own_gpu, is_gpu_array
 from ...dispatch.operands import checked_root, plain_array
 from ...dispatch.results import assign, new_array
-from ...layout.boxes.checks import mosaic_of_boxes
-from ...layout.boxes.mosaic import Mosaic
+from ...layout.boxes.checks import box_tiling_of_boxes
+from ...layout.boxes.tiling import BoxTiling
 from ...layout.grid import Grid, find_rank, rank_map
 from ...layout.inference import guess_geometry, infer_geometry
 from ...layout.layout import Layout, checked_layout, checked_mesh
@@ -145,8 +145,10 @@ def from_local(block: Any, layout: Layout, shape: ShapeLike | None = None) -> Di
     return _wrapped(blocks if _has_block(tiling, mesh._rank) else [], tiling, given)
 
 
-def _has_block(geometry: Tiling | Mosaic, rank: int) -> bool:
-    return bool(geometry.rows_of(rank) if isinstance(geometry, Mosaic) else geometry.regions(rank))
+def _has_block(geometry: Tiling | BoxTiling, rank: int) -> bool:
+    return bool(
+        geometry.rows_of(rank) if isinstance(geometry, BoxTiling) else geometry.regions(rank)
+    )
 
 
 def _from_outline(block: Any, layout: Layout, shape: ShapeLike | None) -> DistArray:
@@ -181,8 +183,10 @@ def from_blocks(
     answers, shapes = zip(*_ask_members(grid, describe), strict=True)
     if len(set(shapes)) > 1:
         raise ValueError(f"the ranks disagree on the shape: {sorted(set(shapes))}")
-    mosaic = mosaic_of_boxes(grid, (box for own in answers for box, _ in own), shapes[0])
-    return _wrapped(blocks, mosaic, [(r, info) for r, own in enumerate(answers) for _, info in own])
+    box_tiling = box_tiling_of_boxes(grid, (box for own in answers for box, _ in own), shapes[0])
+    return _wrapped(
+        blocks, box_tiling, [(r, info) for r, own in enumerate(answers) for _, info in own]
+    )
 
 
 def _checked_pair(mesh: Grid, box: Box, block: Any) -> tuple[Box, Any]:
@@ -200,14 +204,14 @@ def _checked_fit(box: Box, info: _BlockInfo) -> _BlockInfo:
 
 
 def _wrapped(
-    blocks: Sequence[Block], geometry: Tiling | Mosaic, held: Sequence[tuple[int, _BlockInfo]]
+    blocks: Sequence[Block], geometry: Tiling | BoxTiling, held: Sequence[tuple[int, _BlockInfo]]
 ) -> DistArray:
     dtype, device = _common_dtype(held), _common_device(held, geometry.grid)
     device.check_dtype(dtype)
     check_partial(geometry.partial_op, dtype)
     if not blocks:
         share = Share.empty(geometry, dtype, device)
-    elif isinstance(geometry, Mosaic):
+    elif isinstance(geometry, BoxTiling):
         share = BoxShare(blocks, geometry, device, dtype)
     else:
         share = Share(blocks[0], geometry, device)

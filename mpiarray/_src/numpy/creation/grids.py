@@ -9,12 +9,12 @@ from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
 from ...array.table import takes_boxes
-from ...dispatch.operands import Home, with_axes
-from ...dispatch.protocols import creator, known
-from ...dispatch.results import relocated
+from ...dispatch.operands import Context, with_axes
+from ...dispatch.protocols import creator, scalar_values
+from ...dispatch.results import move_result
 from ...layout.layout import Layout
 from ...layout.region import ShapeLike, as_shape
-from ..composing import holds, on_axis, sample_of
+from ..composing import is_true, on_axis, sample_of
 from .filled import empty, fill_blocks, full, mesh_of
 from .ranges import arange, linspace
 
@@ -30,16 +30,16 @@ def meshgrid(
 ) -> tuple[DistArray, ...]:
     """Coordinate arrays from vectors. Collective: each rank gets the parts that it needs."""
     np.meshgrid(indexing=indexing)  # type: ignore[call-overload]
-    home, axes = Home.of(xi, layout), list(range(len(xi)))
+    context, axes = Context.of(xi, layout), list(range(len(xi)))
     if indexing == "xy":
         axes[:2] = axes[:2][::-1]
-    lines = [on_axis(home.array(x).ravel(), a, len(xi)) for x, a in zip(xi, axes, strict=True)]
+    lines = [on_axis(context.array(x).ravel(), a, len(xi)) for x, a in zip(xi, axes, strict=True)]
     if sparse:
         return tuple(line.copy() if copy else line for line in lines)
     shape = np.broadcast_shapes(*(line.shape for line in lines))
     if not copy and layout is None:
         return tuple(np.broadcast_to(line, shape) for line in lines)  # type: ignore[misc]
-    with home.mesh:  # type: ignore[attr-defined]
+    with context.mesh:  # type: ignore[attr-defined]
         return tuple(full(shape, line, layout=layout, device=line.device) for line in lines)
 
 
@@ -107,7 +107,9 @@ class _Axis(NamedTuple):
 
     @staticmethod
     def of(key: slice) -> "_Axis":
-        start, stop, step = known((key.start or 0, key.stop, 1 if key.step is None else key.step))
+        start, stop, step = scalar_values(
+            (key.start or 0, key.stop, 1 if key.step is None else key.step)
+        )
         if not np.iscomplexobj(step):
             return _Axis(start, step, math.ceil((stop - start) / step), (start, stop, step))
         count = int(abs(step))
@@ -144,7 +146,7 @@ def logspace(
         base = np.expand_dims(base, axis)
     powers: Any = linspace(start, stop, num, endpoint, axis=axis, layout=layout, device=device)
     result = np.power(base, powers)
-    return relocated(result.astype(dtype or result.dtype, copy=False), None, layout)
+    return move_result(result.astype(dtype or result.dtype, copy=False), None, layout)
 
 
 @creator
@@ -161,10 +163,10 @@ def geomspace(
     device: str | None = None,
 ) -> DistArray:
     """A geometric progression, with exact ends. No communication."""
-    start, stop = known((start, stop))
+    start, stop = scalar_values((start, stop))
     work = np.geomspace(sample_of(start), sample_of(stop), 0).dtype
     first, last = np.broadcast_arrays(*(with_axes(end, 0).astype(work) for end in (start, stop)))
-    if holds(((first == 0) | (last == 0)).any()):
+    if is_true(((first == 0) | (last == 0)).any()):
         raise ValueError("Geometric sequence cannot include zero")
     sign = np.sign(first)
     exponents = np.log10(first / sign), np.log10(last / sign)
@@ -174,4 +176,4 @@ def geomspace(
     points[:1] = first
     if endpoint:
         points[1:][-1:] = last
-    return relocated(result.astype(dtype or work, copy=False), None, layout)
+    return move_result(result.astype(dtype or work, copy=False), None, layout)

@@ -16,11 +16,11 @@ from ...comm.predicting import poll
 from ...devices import HOST, Block, Device
 from ...devices.base import DType
 from ...dispatch.callbacks import call_alone
-from ...dispatch.operands import Home, stacked
+from ...dispatch.operands import Context, stacked
 from ...dispatch.placing import fresh_tiling
-from ...dispatch.protocols import creator, known, plain
+from ...dispatch.protocols import creator, scalar_values, unwrap_scalars
 from ...dispatch.results import new_array
-from ...layout.boxes.mosaic import Mosaic
+from ...layout.boxes.tiling import BoxTiling
 from ...layout.layout import Layout, layout_of
 from ...layout.region import Region, ShapeLike, as_shape, shape_of, size_of
 from ...layout.tiling import Tiling
@@ -40,7 +40,7 @@ def arange(
     device: str | None = None,
 ) -> DistArray:
     """Evenly spaced values, bit for bit those of NumPy. No communication."""
-    start, stop, step = known((start, stop, 1 if step is None else step))
+    start, stop, step = scalar_values((start, stop, 1 if step is None else step))
     if stop is None:
         start, stop = None, start
     if stop is None:
@@ -168,13 +168,16 @@ def _between_arrays(
     start: Any, stop: Any, num: int, endpoint: bool, dtype: Any, axis: int
 ) -> tuple[Any, Any]:
     """`linspace` as elementwise work, and its step."""
-    home = Home.of((start, stop))
-    work = np.linspace(home.sample(start), home.sample(stop), min(num, 0)).dtype
-    start, stop = (home.array(end).astype(work) for end in (start, stop))
+    context = Context.of((start, stop))
+    work = np.linspace(context.sample(start), context.sample(stop), min(num, 0)).dtype
+    start, stop = (context.array(end).astype(work) for end in (start, stop))
     intervals, delta = num - 1 if endpoint else num, stop - start
     step: Any = delta / intervals if intervals > 0 else np.nan
     index = arange(
-        num, dtype=work, device=home.device.name, layout=layout_of(fresh_tiling(home.mesh, (num,)))
+        num,
+        dtype=work,
+        device=context.device.name,
+        layout=layout_of(fresh_tiling(context.mesh, (num,))),
     )
     index = index[(slice(None), *[None] * delta.ndim)]
     if intervals > 0 and not (step.has_values and (step == 0).any()):
@@ -218,7 +221,7 @@ def fromfunction(
     return fill_blocks(result, lambda block, region: where.copy(block, values[region]))
 
 
-def _regions_to_evaluate(tiling: Tiling | Mosaic, device: Device) -> list[Region]:
+def _regions_to_evaluate(tiling: Tiling | BoxTiling, device: Device) -> list[Region]:
     """Many functions refuse empty input. Without values, one element shows the dtype."""
     if not (device.has_values and tiling.size):
         return [tuple((0, min(length, 1)) for length in tiling.shape)]
@@ -234,7 +237,7 @@ def _indices(device: Device, region: Region, dtype: DType) -> list[Block]:
 
 
 def _broadcast_result(device: Device, result: Any, region: Region) -> Block:
-    block = device.from_host(plain(result))
+    block = device.from_host(unwrap_scalars(result))
     if block.shape not in ((), shape_of(region)):
         raise ValueError(
             f"the function must work element by element, but for indices of shape "

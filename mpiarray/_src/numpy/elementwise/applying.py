@@ -15,8 +15,8 @@ from ...comm.predicting import poll
 from ...devices import Block
 from ...devices.meta import META
 from ...dispatch.callbacks import call_alone
-from ...dispatch.operands import Home
-from ...dispatch.protocols import at_hand, is_distributed, plain, unsupported
+from ...dispatch.operands import Context
+from ...dispatch.protocols import gather_parameter, is_distributed, unsupported, unwrap_scalars
 from ...dispatch.results import as_result
 from ...layout.region import as_integers
 from ...layout.split import Split
@@ -47,7 +47,10 @@ class vectorize:
 
     @takes_automatic
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        serial, given = self._serial, {k: plain(v) for k, v in [*enumerate(args), *kwargs.items()]}
+        serial, given = (
+            self._serial,
+            {k: unwrap_scalars(v) for k, v in [*enumerate(args), *kwargs.items()]},
+        )
         names = [name for name in given if name not in serial.excluded]
 
         def call(function: Any, *values: Any) -> Any:
@@ -58,13 +61,15 @@ class vectorize:
             return call(serial)
         if serial.signature:
             raise unsupported("numpy.vectorize with a signature")
-        given |= {name: at_hand(value) for name, value in given.items() if name not in names}
-        home = Home.of([given[name] for name in names])
-        arrays = np.broadcast_arrays(*(_on_host(home.array(given[name])) for name in names))
+        given |= {
+            name: gather_parameter(value) for name, value in given.items() if name not in names
+        }
+        context = Context.of([given[name] for name in names])
+        arrays = np.broadcast_arrays(*(_on_host(context.array(given[name])) for name in names))
         otypes = serial.otypes or _first_types(functools.partial(call, serial), arrays)
         typed = np.vectorize(serial.pyfunc, otypes, excluded=serial.excluded)
         results = _elementwise(functools.partial(call, typed), arrays, len(otypes))
-        results = tuple(result.to_device(home.device.name) for result in results)
+        results = tuple(result.to_device(context.device.name) for result in results)
         return results if len(otypes) > 1 else results[0]
 
 
@@ -101,7 +106,7 @@ def piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: 
     is_list = type(condlist) in (list, tuple)
     is_one = x.ndim and not np.ndim(condlist[0]) if is_list else np.ndim(condlist) <= x.ndim
     conditions = [condlist] if is_one else list(condlist)
-    masks = [Home.of((x,)).array(condition).astype(bool) for condition in conditions]
+    masks = [Context.of((x,)).array(condition).astype(bool) for condition in conditions]
     if len(funclist) == len(masks) + 1:
         masks.append(~functools.reduce(np.logical_or, masks))
     elif len(funclist) != len(masks):
@@ -124,7 +129,7 @@ def apply_along_axis(func1d: Any, axis: int, arr: Any, *args: Any, **kwargs: Any
 
     If that axis is sharded, the array is transposed first. The lines are NumPy or CuPy arrays.
     """
-    share = Home.of((arr,)).values(arr)
+    share = Context.of((arr,)).values(arr)
     tiling, axis = share.tiling, normalize_axis_index(axis, share.tiling.ndim)
     others, dividing = [a for a in range(tiling.ndim) if a != axis], tiling.splits[axis].mesh_axes
     if not others:

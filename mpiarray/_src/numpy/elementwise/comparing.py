@@ -10,8 +10,8 @@ from ...array.distarray import DistArray
 from ...array.table import takes_boxes
 from ...comm.predicting import poll
 from ...devices import Block, Device
-from ...dispatch.operands import Home, stacked
-from ...dispatch.protocols import implements, plain
+from ...dispatch.operands import Context, stacked
+from ...dispatch.protocols import implements, unwrap_scalars
 from ...layout.layout import Layout
 from ...ops.elementwise.aligning import Elementwise
 
@@ -28,9 +28,12 @@ def isclose(
     layout: Layout | None = None,
 ) -> Any:
     """Whether `a` is within the tolerances of `b`, element by element. Collective."""
-    home = Home.of((a, b, rtol, atol), layout)
-    samples = [home.sample(value) for value in (a, b)]
-    np.isclose(*samples, *(t if np.isscalar(t) else home.sample(t) for t in plain((rtol, atol))))
+    context = Context.of((a, b, rtol, atol), layout)
+    samples = [context.sample(value) for value in (a, b)]
+    np.isclose(
+        *samples,
+        *(t if np.isscalar(t) else context.sample(t) for t in unwrap_scalars((rtol, atol))),
+    )
     values = [a, b, rtol, atol]
     is_time = np.result_type(*samples).kind == "m"
     if not is_time:  # as in NumPy, a Python number takes the precision of the arrays
@@ -38,12 +41,15 @@ def isclose(
         values = [np.array(v, dtype) if type(v) in (int, float) else v for v in values]
 
     def close(a: Block, b: Block, rtol: Block, atol: Block) -> Block:
-        xp, b = home.device.xp, b if is_time else b.astype(np.result_type(b.dtype, 1.0), copy=False)
+        xp, b = (
+            context.device.xp,
+            b if is_time else b.astype(np.result_type(b.dtype, 1.0), copy=False),
+        )
         with np.errstate(invalid="ignore"):
             near = (xp.absolute(a - b) <= atol + rtol * xp.absolute(b)) & xp.isfinite(b) | (a == b)
         return near | (xp.isnan(a) & xp.isnan(b)) if equal_nan else near
 
-    return Elementwise(home, values).mapped(close, np.dtype(bool), layout)
+    return Elementwise(context, values).mapped(close, np.dtype(bool), layout)
 
 
 @implements(np.allclose)
@@ -82,12 +88,14 @@ def array_equiv(a1: Any, a2: Any) -> bool:
 
 
 def _on_some_rank(a: Any, b: Any, test: Callable[[Device, Block, Block], bool]) -> bool:
-    home = Home.of((a, b))
-    first, second = home.share(a), home.share(b)
-    home.device.require_values()
+    context = Context.of((a, b))
+    first, second = context.share(a), context.share(b)
+    context.device.require_values()
     is_alike = first.device.is_gpu == second.device.is_gpu
     pairs = itertools.product(first.blocks, second.blocks) if is_alike else ()
-    return any(poll(home.device, home.mesh, lambda: any(test(first.device, *p) for p in pairs)))
+    return any(
+        poll(context.device, context.mesh, lambda: any(test(first.device, *p) for p in pairs))
+    )
 
 
 @implements(np.may_share_memory)

@@ -7,11 +7,11 @@ import numpy as np
 
 from ...array.distarray import DistArray
 from ...array.table import takes_boxes
-from ...dispatch.operands import Home, stacked
-from ...dispatch.protocols import implements, plain
-from ...dispatch.results import relocated
+from ...dispatch.operands import Context, stacked
+from ...dispatch.protocols import implements, unwrap_scalars
+from ...dispatch.results import move_result
 from ...ops.elementwise.aligning import Elementwise
-from ..composing import composed, holds
+from ..composing import composed, is_true
 
 _UNSET: Any = object()
 
@@ -58,7 +58,7 @@ def _bounds(a_min: Any, a_max: Any, low: Any, high: Any) -> tuple[Any, Any]:
 @composed(np.round, np.around)
 def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
     """Rounded to so many decimals, and halves to even. Collective, as a ufunc."""
-    dtype, decimals = np.round(np.ones(1, a.dtype), plain(decimals)).dtype, int(decimals)
+    dtype, decimals = np.round(np.ones(1, a.dtype), unwrap_scalars(decimals)).dtype, int(decimals)
     if a.dtype.kind in "iu" and decimals >= 0:
         result = np.positive(a)
     elif not decimals:
@@ -71,7 +71,7 @@ def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
         result = np.rint(a * 10.0**decimals) / 10.0**decimals
     else:
         result = np.rint(a / 10.0**-decimals) * 10.0**-decimals
-    return relocated(result.astype(dtype, copy=False), out, None)
+    return move_result(result.astype(dtype, copy=False), out, None)
 
 
 @implements(np.nan_to_num)
@@ -83,11 +83,11 @@ def nan_to_num(
 
     Collective, as a ufunc.
     """
-    x = Home.of((x,)).view(x)
+    x = Context.of((x,)).view(x)
     if x._share.tiling.partial_op and x.ndim and not copy:
         x[...] = nan_to_num(x, True, nan, posinf, neginf)
         return x
-    x = Home.of((x,)).array(x)[...].copy("K") if copy or not x.ndim else x
+    x = Context.of((x,)).array(x)[...].copy("K") if copy or not x.ndim else x
     for part in (x.real, x.imag) if x.dtype.kind == "c" else (x,) * (x.dtype.kind == "f"):
         largest = np.finfo(part.dtype).max
         masks = np.isnan(part), part == np.inf, part == -np.inf
@@ -101,11 +101,11 @@ def nan_to_num(
 @takes_boxes
 def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> DistArray:
     """For each element, the choice of the first condition that holds. Collective, as a ufunc."""
-    home = Home.of([*condlist, *choicelist, default])
-    samples = ([home.sample(value) for value in values] for values in (condlist, choicelist))
-    dtype = np.select(*samples, home.sample(default)).dtype  # type: ignore[call-overload]
-    result: Any = home.array(
-        default if np.ndim(default) else np.array(plain(default)).astype(dtype)
+    context = Context.of([*condlist, *choicelist, default])
+    samples = ([context.sample(value) for value in values] for values in (condlist, choicelist))
+    dtype = np.select(*samples, context.sample(default)).dtype  # type: ignore[call-overload]
+    result: Any = context.array(
+        default if np.ndim(default) else np.array(unwrap_scalars(default)).astype(dtype)
     )
     for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
         result = np.where(condition, choice, result)
@@ -120,11 +120,11 @@ def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> Any:
     """
     choices = list(choices)
     np.choose(np.zeros(0, a.dtype), [0], mode=mode)  # type: ignore[call-overload]
-    if mode == "raise" and holds(((a < 0) | (a >= len(choices))).any()):
+    if mode == "raise" and is_true(((a < 0) | (a >= len(choices))).any()):
         raise ValueError("invalid entry in choice array")
     a = a.astype(np.intp) % len(choices) if mode == "wrap" else np.clip(a, 0, len(choices) - 1)
     conditions = [a == number for number in range(len(choices))]
-    return relocated(select(conditions, choices, choices[0]), out, None)
+    return move_result(select(conditions, choices, choices[0]), out, None)
 
 
 @composed(np.angle)
@@ -185,7 +185,7 @@ def real_if_close(a: Any, tol: float = 100) -> Any:
 @composed(np.i0)
 def i0(x: Any) -> Any:
     """The modified Bessel function of the first kind and order 0. Collective, as a ufunc."""
-    home, dtype = Home.of((x,)), np.i0(np.zeros(1, x.dtype)).dtype
-    return Elementwise(home, [x.astype(dtype, copy=False)]).mapped(home.device.xp.i0, dtype, None)[
-        ...
-    ]
+    context, dtype = Context.of((x,)), np.i0(np.zeros(1, x.dtype)).dtype
+    return Elementwise(context, [x.astype(dtype, copy=False)]).mapped(
+        context.device.xp.i0, dtype, None
+    )[...]

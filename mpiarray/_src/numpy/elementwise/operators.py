@@ -11,7 +11,7 @@ from ...array.share import Share
 from ...array.table import Function, hook
 from ...devices.base import DType
 from ...diagnostics.recording import call_as, open_logs
-from ...dispatch.operands import Home
+from ...dispatch.operands import Context
 from ...dispatch.results import destination
 from ...ops.elementwise.aligning import Elementwise
 from ...ops.elementwise.shortcuts import of_scalar, usual_call
@@ -115,22 +115,22 @@ def equality_operator(ufunc: np.ufunc, left: DistArray, right: Any) -> Any:
     """Unlike their ufuncs, ``==`` and ``!=`` also compare records, and unrelated dtypes."""
     if has_own_ufuncs(right) or (_is_numeric(left) and _is_numeric(right)):
         return binary_operator(ufunc, left, right)
-    home = Home.of((left, right))
-    aligning = Elementwise(home, (left, right))
+    context = Context.of((left, right))
+    aligning = Elementwise(context, (left, right))
     operands = aligning.operands
     samples = [np.zeros(1, s.dtype) if isinstance(s, Share) else s for s in operands]
     if right is not None and _has_loop(ufunc, samples):
         return binary_operator(ufunc, left, right)
     compare = operator.eq if ufunc is np.equal else operator.ne
     verdict = compare(*samples)[0]  # of every element, unless they are records
-    target = destination(aligning.natural_tiling(), np.dtype(bool), home.device, None, None)
+    target = destination(aligning.natural_tiling(), np.dtype(bool), context.device, None, None)
     if left.dtype.kind != "V" or right is None:
         for block in target.share.blocks:
             block.fill(verdict)
         return target.result
 
     def kernel(blocks: list[Any], outputs: tuple[Any, ...]) -> None:
-        home.device.copy(outputs[0], compare(*blocks))
+        context.device.copy(outputs[0], compare(*blocks))
 
     aligning.run(kernel, [target.share])
     return target.result

@@ -9,11 +9,11 @@ from ...array.distarray import DistArray
 from ...array.share import Share
 from ...array.table import operation, takes_boxes
 from ...devices.monoids import OPS, is_associative
-from ...dispatch.operands import Home, miniature
-from ...dispatch.protocols import plain, unsupported
-from ...dispatch.results import deliver, relocated
+from ...dispatch.operands import Context, tiny_like
+from ...dispatch.protocols import unsupported, unwrap_scalars
+from ...dispatch.results import finish_result, move_result
 from ...rules.reduction import reduced_tiling, terms_tiling
-from ..composing import holds, positions_along
+from ..composing import is_true, positions_along
 from ..manipulation.axes import along
 from ..reductions.by_ufunc import Axes, reduce, reduced_axes
 from ..reductions.scans import scan
@@ -32,9 +32,9 @@ def ufunc_reduce(
 ) -> Any:
     if ufunc in OPS:
         return reduce(ufunc, array, axis, dtype, out, keepdims, initial, where, None)
-    share = Home.of((array, out, where)).values(array)
-    options = {} if initial is None else {"initial": plain(initial)}
-    sample = np.asarray(ufunc.reduce(miniature(share), axis, dtype, keepdims=True, **options))
+    share = Context.of((array, out, where)).values(array)
+    options = {} if initial is None else {"initial": unwrap_scalars(initial)}
+    sample = np.asarray(ufunc.reduce(tiny_like(share), axis, dtype, keepdims=True, **options))
     if where is not True:
         raise unsupported(f"numpy.{ufunc.__name__}.reduce with where=")
     axes = reduced_axes(axis, share.tiling.ndim)
@@ -47,7 +47,7 @@ def ufunc_reduce(
         result[...] = lasts if keepdims else lasts.squeeze(axes)
     elif sample.size:
         result[...] = sample.flat[0]
-    return deliver(result._share, sample.dtype, out)
+    return finish_result(result._share, sample.dtype, out)
 
 
 def _last_of_scans(
@@ -66,10 +66,10 @@ def _last_of_scans(
 def ufunc_accumulate(
     ufunc: np.ufunc, array: Any, axis: int = 0, dtype: Any = None, out: Any = None
 ) -> Any:
-    share = Home.of((array, out)).values(array)
-    found = ufunc.accumulate(miniature(share), axis, dtype or getattr(out, "dtype", None)).dtype
+    share = Context.of((array, out)).values(array)
+    found = ufunc.accumulate(tiny_like(share), axis, dtype or getattr(out, "dtype", None)).dtype
     axis = normalize_axis_index(axis or 0, share.tiling.ndim)
-    return deliver(scan(ufunc, share, axis, found), found, out)
+    return finish_result(scan(ufunc, share, axis, found), found, out)
 
 
 @operation
@@ -77,16 +77,16 @@ def ufunc_reduceat(
     ufunc: np.ufunc, array: Any, indices: Any, axis: int = 0, dtype: Any = None, out: Any = None
 ) -> Any:
     """Start each result with its slice's first element, and send it the others."""
-    home = Home.of((array, indices, out))
+    context = Context.of((array, indices, out))
     array, starts = (
-        home.array(array),
-        home.array(indices if hasattr(indices, "dtype") else np.array(indices, np.intp)),
+        context.array(array),
+        context.array(indices if hasattr(indices, "dtype") else np.array(indices, np.intp)),
     )
     sample = np.ones((1,) * array.ndim, array.dtype)
     first = np.zeros((1,) * starts.ndim, starts.dtype)
     found = ufunc.reduceat(sample, first, axis, dtype or getattr(out, "dtype", None)).dtype
     axis, starts = normalize_axis_index(axis, array.ndim), starts.astype(np.intp)
-    if holds(((starts < 0) | (starts >= array.shape[axis])).any()):
+    if is_true(((starts < 0) | (starts >= array.shape[axis])).any()):
         raise IndexError(
             f"an index is out-of-bounds in {ufunc.__name__}.reduceat [0, {array.shape[axis]})"
         )
@@ -99,7 +99,7 @@ def ufunc_reduceat(
         segments, sources = _later_elements(starts, array, axis)
         values = array.take(sources, axis).astype(found, copy=False)
         ufunc.at(result, along(axis, segments), values.astype(work, copy=False))
-    return relocated(result.astype(found, copy=False), out, None)
+    return move_result(result.astype(found, copy=False), out, None)
 
 
 def _later_elements(starts: Any, array: DistArray, axis: int) -> tuple[Any, Any]:
@@ -114,5 +114,5 @@ def _later_elements(starts: Any, array: DistArray, axis: int) -> tuple[Any, Any]
 @operation
 @takes_boxes
 def ufunc_outer(ufunc: np.ufunc, a: Any, b: Any, **options: Any) -> Any:
-    a, b = map(Home.of((a, b)).view, (a, b))
+    a, b = map(Context.of((a, b)).view, (a, b))
     return ufunc(a[(..., *[None] * b.ndim)], b, **options)

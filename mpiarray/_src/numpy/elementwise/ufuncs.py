@@ -14,7 +14,7 @@ from ...devices.base import DType
 from ...devices.monoids import UFUNCS
 from ...devices.selection import is_gpu_array
 from ...diagnostics.recording import call_as, open_logs
-from ...dispatch.operands import Home, stacked
+from ...dispatch.operands import Context, stacked
 from ...dispatch.protocols import unsupported
 from ...dispatch.results import common_order, destination
 from ...layout.layout import Layout
@@ -136,22 +136,22 @@ def _apply(
         return result
     where, order = options.pop("where", True), options.pop("order", "K")
     masked = where is not True
-    home = Home.of([*inputs, *outs, where], layout)
-    aligning = Elementwise(home, inputs, where)
+    context = Context.of([*inputs, *outs, where], layout)
+    aligning = Elementwise(context, inputs, where)
     operands = aligning.operands
-    dtypes = _result_dtypes(ufunc, operands, outs, options, home.device)
+    dtypes = _result_dtypes(ufunc, operands, outs, options, context.device)
 
     def kernel(blocks: list[Any], outputs: tuple[Any, ...]) -> None:
         if masked:
-            home.device.apply(ufunc, blocks[:-1], outputs, {**options, "where": blocks[-1]})
+            context.device.apply(ufunc, blocks[:-1], outputs, {**options, "where": blocks[-1]})
         else:
-            home.device.apply(ufunc, blocks, outputs, options)
+            context.device.apply(ufunc, blocks, outputs, options)
 
     termwise = not (masked or aligning.least) and _works_termwise(ufunc, operands, dtypes[0])
     natural = operands[0].tiling if termwise else aligning.natural_tiling(outs)
     memory = common_order(order, inputs, natural)
     targets = [
-        destination(natural, dtype, home.device, out, layout, memory)
+        destination(natural, dtype, context.device, out, layout, memory)
         for dtype, out in zip(dtypes, outs, strict=True)
     ]
     if termwise and targets[0].share.tiling is natural and targets[0].share.dtype == dtypes[0]:

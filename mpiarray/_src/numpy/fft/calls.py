@@ -10,10 +10,10 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...array.distarray import DistArray
 from ...array.share import Share
 from ...devices.base import DType
-from ...dispatch.operands import Home, combined
+from ...dispatch.operands import Context, reduce_partials
 from ...dispatch.placing import is_automatic_call, spread_if_grown
-from ...dispatch.protocols import known
-from ...dispatch.results import as_result, check_out_shape, destination, relocated
+from ...dispatch.protocols import scalar_values
+from ...dispatch.results import as_result, check_out_shape, destination, move_result
 from ...dispatch.warning import warn
 from ...layout.caching import cached
 from ...layout.layout import Layout, geometry_for
@@ -29,31 +29,31 @@ _OPPOSITE = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
 
 
 def along_axis(name: str, a: Any, n: Any, axis: Any, norm: Any, out: Any, layout: Any) -> Any:
-    home = Home.of((a, out), layout)
-    share = home.share(a)
+    context = Context.of((a, out), layout)
+    share = context.share(a)
     steps = _steps(share.tiling.shape, [(_HERMITIAN.get(name, name), axis, n)])
-    return _run(name, home, share, steps, norm, out, layout)
+    return _run(name, context, share, steps, norm, out, layout)
 
 
 def along_axes(kind: str, a: Any, s: Any, axes: Any, norm: Any, out: Any, layout: Any) -> Any:
     """`kind` along the last of `axes`, and its complex counterpart along the others."""
-    home = Home.of((a, out), layout)
-    share = home.share(a)
+    context = Context.of((a, out), layout)
+    share = context.share(a)
     pairs = _axes_and_lengths(share.tiling.shape, s, axes, kind)
     if not pairs and kind in ("fft", "ifft"):
-        return relocated(as_result(home.values(a).copied(share.dtype)), out, layout)
+        return move_result(as_result(context.values(a).copied(share.dtype)), out, layout)
     last = (kind, *pairs[-1])
     others = [(kind.replace("r", ""), *pair) for pair in pairs[:-1]]
     ordered = [*others, last] if kind == "irfft" else [last, *reversed(others)]
-    return _run(kind, home, share, _steps(share.tiling.shape, ordered), norm, out, layout)
+    return _run(kind, context, share, _steps(share.tiling.shape, ordered), norm, out, layout)
 
 
 def _axes_and_lengths(shape: Shape, s: Any, axes: Any, kind: str) -> list[tuple[int, Any]]:
     if axes is None and s is not None:
         _deprecated("`axes` should not be `None` if `s` is not `None`")
     axes = range(-len(shape if s is None else s), 0) if axes is None else axes
-    axes = [normalize_axis_index(known(axis), len(shape)) for axis in axes]
-    lengths = [-1] * len(axes) if s is None else [known(n) for n in s]
+    axes = [normalize_axis_index(scalar_values(axis), len(shape)) for axis in axes]
+    lengths = [-1] * len(axes) if s is None else [scalar_values(n) for n in s]
     if len(lengths) != len(axes):
         raise ValueError("Shape and axes have different lengths.")
     if None in lengths:
@@ -70,7 +70,7 @@ def _deprecated(message: str) -> None:
 def _steps(shape: Shape, requests: Sequence[tuple[str, Any, Any]]) -> tuple[Step, ...]:
     lengths, steps = list(shape), []
     for kind, axis, n in requests:
-        axis, n = normalize_axis_index(known(axis), len(shape)), known(n)
+        axis, n = normalize_axis_index(scalar_values(axis), len(shape)), scalar_values(n)
         if n is None:
             n = 2 * (lengths[axis] - 1) if kind == "irfft" else lengths[axis]
         if n < 1:
@@ -90,7 +90,7 @@ def _result_dtype(dtype: DType, steps: tuple[Step, ...]) -> DType:
 
 def _run(
     name: str,
-    home: Home,
+    context: Context,
     share: Share,
     steps: tuple[Step, ...],
     norm: str | None,
@@ -101,17 +101,17 @@ def _run(
     if norm not in tuple(_OPPOSITE):
         raise ValueError(f'Invalid norm value {norm}; should be "backward", "ortho" or "forward".')
     dtype = _result_dtype(share.dtype, steps)
-    home.device.check_dtype(dtype)
+    context.device.check_dtype(dtype)
     if out is not None or layout is not None:
-        _check_destination(home, share, steps, dtype, out, layout)
-    share = _padded_if_grown(combined(share).on(home.device), steps, dtype)
+        _check_destination(context, share, steps, dtype, out, layout)
+    share = _padded_if_grown(reduce_partials(share).on(context.device), steps, dtype)
     if name == "hfft":
         share = conjugated(share, overwrite=False)
     share = transformed_by(share, steps, _OPPOSITE[norm] if name in _HERMITIAN else norm, dtype)
     if name == "ihfft":
         share = conjugated(share, overwrite=True)
     is_placed = layout is not None and geometry_for(layout, share.tiling.shape) is share.tiling
-    return relocated(as_result(share), out, None if is_placed else layout)
+    return move_result(as_result(share), out, None if is_placed else layout)
 
 
 def _padded_if_grown(share: Share, steps: tuple[Step, ...], dtype: DType) -> Share:
@@ -127,14 +127,14 @@ def _padded_if_grown(share: Share, steps: tuple[Step, ...], dtype: DType) -> Sha
 
 
 def _check_destination(
-    home: Home, share: Share, steps: tuple[Step, ...], dtype: DType, out: Any, layout: Any
+    context: Context, share: Share, steps: tuple[Step, ...], dtype: DType, out: Any, layout: Any
 ) -> None:
     """Raise before anything is sent."""
     natural = result_tiling(share.as_replicas(), steps)
     if out is None:
         geometry_for(layout, natural.shape)
         return
-    target = destination(natural, dtype, home.device, out, layout).share
+    target = destination(natural, dtype, context.device, out, layout).share
     check_out_shape(target, natural.shape)
     if not np.can_cast(dtype, target.dtype, "same_kind"):
         raise TypeError(f"cannot cast the transform from {dtype} to {target.dtype}, that of out")

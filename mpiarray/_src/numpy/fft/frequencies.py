@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from ...array.distarray import DistArray
 from ...array.table import operation, takes_boxes
 from ...devices import Block
-from ...dispatch.protocols import implements, known
+from ...dispatch.protocols import implements, scalar_values
 from ...layout.layout import Layout
 from ...layout.region import Region, as_integers
 from ..creation.filled import empty, fill_in_chunks
@@ -47,7 +47,7 @@ def rfftfreq(
 
 
 def _checked_count(n: Any) -> int:
-    if not isinstance(n := known(n), int | np.integer):
+    if not isinstance(n := scalar_values(n), int | np.integer):
         raise ValueError("n should be an integer")
     return n  # type: ignore[return-value]  # NumPy's integers promote differently
 
@@ -55,7 +55,7 @@ def _checked_count(n: Any) -> int:
 def _frequencies(
     n: int, d: Any, length: int, first_negative: int, dtype: Any, layout: Any, device: str | None
 ) -> DistArray:
-    spacing = np.asarray(1.0 / (n * known(d))).reshape(())[()]
+    spacing = np.asarray(1.0 / (n * scalar_values(d))).reshape(())[()]
     if dtype is not None and np.dtype(dtype).kind != "f":
         raise ValueError(f"dtype must be a real floating-point type, not {np.dtype(dtype)}")
     dtype = np.result_type(int, spacing) if dtype is None else dtype

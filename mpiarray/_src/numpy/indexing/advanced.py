@@ -12,9 +12,16 @@ from ...array.table import is_boxed
 from ...devices import HOST
 from ...devices.selection import is_gpu_array
 from ...diagnostics.recording import dry_runs
-from ...dispatch.operands import Home, combined, is_stretched, signature_of, unstretched, with_axes
+from ...dispatch.operands import (
+    Context,
+    is_stretched,
+    reduce_partials,
+    signature_of,
+    unstretched,
+    with_axes,
+)
 from ...dispatch.placing import is_automatic_call, spread_if_grown
-from ...dispatch.protocols import is_distributed, plain
+from ...dispatch.protocols import is_distributed, unwrap_scalars
 from ...dispatch.results import assign, new_array
 from ...layout.index import expand_ellipsis
 from ...layout.region import Shape, unravelled
@@ -54,10 +61,10 @@ def _is_array(entry: Any) -> bool:
     )
 
 
-def index_array(value: Any, home: Home) -> Share:
+def index_array(value: Any, context: Context) -> Share:
     """Integers or booleans, as NumPy reads them in a key."""
-    if type(value) in (list, tuple) and is_distributed(plain(value)):
-        value = np.stack([DistArray(index_array(row, home).on(home.device)) for row in value])
+    if type(value) in (list, tuple) and is_distributed(unwrap_scalars(value)):
+        value = np.stack([DistArray(index_array(row, context).on(context.device)) for row in value])
     if not hasattr(value, "dtype"):
         value = np.asarray(value)
         value = value if value.size else value.astype(np.intp)
@@ -65,7 +72,7 @@ def index_array(value: Any, home: Home) -> Share:
         raise IndexError("arrays used as indices must be of integer (or boolean) type")
     if isinstance(value, np.ndarray) and not value.dtype.isnative:
         value = value.astype(np.intp)
-    return combined(home.share(value))
+    return reduce_partials(context.share(value))
 
 
 def nonzero_of(share: Share) -> list[Share]:
@@ -84,7 +91,7 @@ class Selection:
 
     def __init__(self, array: DistArray, key: Any) -> None:
         entries = list(key) if isinstance(key, tuple) else [key]
-        self.home = Home.of([array, *entries])
+        self.context = Context.of([array, *entries])
         entries = [self._parsed(entry) for entry in entries]
         advanced = [i for i, entry in enumerate(entries) if not _keeps_axis(entry)]
         is_adjacent = advanced == list(range(advanced[0], advanced[-1] + 1))
@@ -100,7 +107,7 @@ class Selection:
     def _parsed(self, entry: Any) -> Any:
         if not _is_array(entry):
             return entry
-        index = index_array(entry, self.home)
+        index = index_array(entry, self.context)
         if index.tiling.ndim:
             return index
         value = DistArray(index).item()
@@ -131,11 +138,11 @@ class Selection:
     def _add_index(self, entry: "Share | _NewAxis", shape: Shape, axis: int) -> None:
         count = _axes_used(entry)
         if isinstance(entry, _NewAxis):
-            self.indices.append(self.home.share(np.zeros(int(entry.is_kept), np.intp)))
+            self.indices.append(self.context.share(np.zeros(int(entry.is_kept), np.intp)))
         elif entry.dtype.kind != "b" or entry.tiling.shape == shape[axis : axis + count]:
             self.indices.append(entry)
         elif all(n in (0, m) for n, m in zip(entry.tiling.shape, shape[axis:], strict=False)):
-            self.indices += [self.home.share(np.zeros(0, np.intp))] * count
+            self.indices += [self.context.share(np.zeros(0, np.intp))] * count
         else:
             raise IndexError(
                 f"boolean index of shape {entry.tiling.shape} did not match the indexed array "
@@ -147,7 +154,7 @@ class Selection:
         if not self.indices:  # only 0-d arrays, which index as integers do, but copy
             return self.table[()] if self.is_element else self.table.copy()
         if self._has_unknown_mask():
-            self.home.device.require_values()
+            self.context.device.require_values()
         if self._is_one_mask() and is_stretched(self.table):
             self.table = self.table.copy()  # or its finds would stay on the ranks of its one copy
         if (choice := self._mask_in_place()) is not None:
@@ -174,7 +181,9 @@ class Selection:
             or math.prod(shape) < natural.grid.size
         ):
             return indices[0]
-        index = new_array(automatic_tiling(natural.grid, shape), indices[0].dtype, self.home.device)
+        index = new_array(
+            automatic_tiling(natural.grid, shape), indices[0].dtype, self.context.device
+        )
         assign(index._share, indices[0])
         return index._share
 
@@ -213,11 +222,11 @@ class Selection:
     def update(self, ufunc: np.ufunc | None, value: Any) -> None:
         """Assign, or apply `ufunc`, at each entry. `value` is an array, or None."""
         if not self.indices:
-            self.table, self.indices = self.table[None], [self.home.share(np.zeros(1, np.intp))]
+            self.table, self.indices = self.table[None], [self.context.share(np.zeros(1, np.intp))]
             self.axes, self.position = [0], 0
         if self._has_unknown_mask():
             if dry_runs:  # what would move depends on the mask
-                self.home.device.require_values()
+                self.context.device.require_values()
             return
         indices, shape = self._integer_indices()
         values = None if value is None else self._values(value, shape)
@@ -274,7 +283,7 @@ class Selection:
         value = unstretched(broadcastable(value, tuple(entries[axis] for axis in order)))
         if self.position or value.ndim < len(entries):
             value = with_axes(value, len(entries)).transpose(inverse(order))
-        return Home.of((self.table, value)).share(value)
+        return Context.of((self.table, value)).share(value)
 
     def _is_the_same_for_all(self, value: Any) -> bool:
         from_the_end = self.table.ndim - len(self.axes) - self.position + 1
@@ -285,7 +294,7 @@ class Selection:
         (mask,) = self.indices
         rest = (None,) * (self.table.ndim - mask.tiling.ndim)
         row = DistArray(self._values(value, (1,)))[0, ...]
-        copy_where(self.table._share, row, DistArray(mask)[(..., *rest)], self.home)
+        copy_where(self.table._share, row, DistArray(mask)[(..., *rest)], self.context)
 
 
 def _is_on_every_host(mask: Share) -> bool:
@@ -297,15 +306,15 @@ def fill_boxes_where(array: DistArray, key: Any, value: Any) -> bool:
     is_mask = getattr(key, "dtype", None) == np.dtype(bool) and key.shape == array.shape
     if not (is_boxed(array) and is_mask and not np.ndim(value)):
         return False
-    copy_where(array._share, assignable(value, array, None), key, Home.of((array, key, value)))
+    copy_where(array._share, assignable(value, array, None), key, Context.of((array, key, value)))
     return True
 
 
-def copy_where(target: Share, source: Any, where: Any, home: Home) -> None:
+def copy_where(target: Share, source: Any, where: Any, context: Context) -> None:
     def kernel(inputs: list[Any], outputs: tuple[Any, ...]) -> None:
-        home.device.copy_where(outputs[0], home.device.from_host(inputs[0]), inputs[1])
+        context.device.copy_where(outputs[0], context.device.from_host(inputs[0]), inputs[1])
 
-    Elementwise(home, [source], where).run(kernel, [target])
+    Elementwise(context, [source], where).run(kernel, [target])
 
 
 class _NewAxis:

@@ -7,8 +7,8 @@ import numpy as np
 from ...array.distarray import DistArray
 from ...devices.base import host_array
 from ...devices.selection import is_gpu_array
-from ...dispatch.operands import SCALARS, Home
-from ...dispatch.protocols import plain
+from ...dispatch.operands import SCALARS, Context
+from ...dispatch.protocols import unwrap_scalars
 from ...layout.region import Shape
 
 
@@ -17,8 +17,11 @@ def assignable(value: Any, target: DistArray, ndim: int | None, is_element: bool
 
     A nested list may have at most `ndim` levels.
     """
-    if isinstance(value, DistArray) and Home.of((target, value)).share(value).dtype != target.dtype:
-        value = plain(value)  # NumPy checks that a scalar fits
+    if (
+        isinstance(value, DistArray)
+        and Context.of((target, value)).share(value).dtype != target.dtype
+    ):
+        value = unwrap_scalars(value)  # NumPy checks that a scalar fits
     if not (isinstance(value, DistArray) or is_gpu_array(value)):
         value = _converted(value, target, ndim, is_element)
     if is_element and value.ndim:

@@ -8,7 +8,7 @@ import numpy as np
 from ...array.distarray import DistArray
 from ...array.table import hook
 from ...dispatch.operands import stacked, writable_share
-from ...dispatch.protocols import plain
+from ...dispatch.protocols import unwrap_scalars
 from ..composing import positions_along
 
 
@@ -42,7 +42,7 @@ class Flat:
     def _positions(self, key: Any) -> Any:
         if type(key) is tuple and len(key) > 1:
             raise IndexError(f"too many indices for flat iterator: {len(key)} were indexed")
-        key = plain((key[0] if key else ...) if type(key) is tuple else key)
+        key = unwrap_scalars((key[0] if key else ...) if type(key) is tuple else key)
         if key is ... or isinstance(key, slice):
             bounds = (slice(None) if key is ... else key).indices(len(self))
             return positions_along(np.atleast_1d(self._array), 0, *bounds)

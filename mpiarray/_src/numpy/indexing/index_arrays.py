@@ -7,10 +7,10 @@ import numpy as np
 
 from ...array.distarray import DistArray
 from ...array.table import takes_boxes
-from ...dispatch.operands import Home
+from ...dispatch.operands import Context
 from ...dispatch.protocols import implements
 from ...layout.region import as_shape, ravelled, unravelled
-from ..composing import composed, holds, on_axis
+from ..composing import composed, is_true, on_axis
 
 
 @composed(np.argwhere)
@@ -32,7 +32,7 @@ def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[DistArray
     """Flat positions as one array of indices for each axis. Collective, to check them."""
     shape, step = as_shape(shape), -1 if order == "F" else 1
     np.unravel_index(np.zeros(0, indices.dtype), (1,), order)  # type: ignore[call-overload]
-    if holds(((indices < 0) | (indices >= math.prod(shape))).any()):
+    if is_true(((indices < 0) | (indices >= math.prod(shape))).any()):
         raise ValueError(f"an index is out of bounds for an array of shape {shape}")
     return tuple(unravelled(indices.astype(np.intp), shape[::step])[::step][: len(shape)])
 
@@ -41,8 +41,8 @@ def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[DistArray
 @takes_boxes
 def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: str = "C") -> Any:
     """One array of indices for each axis as flat positions. Collective, to check them."""
-    home, dims, step = Home.of(list(multi_index)), as_shape(dims), -1 if order == "F" else 1
-    indices = list(map(home.array, multi_index))
+    context, dims, step = Context.of(list(multi_index)), as_shape(dims), -1 if order == "F" else 1
+    indices = list(map(context.array, multi_index))
     np.ravel_multi_index([np.zeros(0, i.dtype) for i in indices], dims, mode, order)  # type: ignore[call-overload]
     if 0 in dims and all(index.size for index in indices):
         raise ValueError("cannot unravel if shape has zero entries (is empty).")
@@ -53,7 +53,7 @@ def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: s
 
 def _within(index: Any, length: int, mode: str) -> Any:
     index = index.astype(np.intp)
-    if mode == "raise" and holds(((index < 0) | (index >= length)).any()):
+    if mode == "raise" and is_true(((index < 0) | (index >= length)).any()):
         raise ValueError("invalid entry in coordinates array")
     return index % length if mode == "wrap" else np.clip(index, 0, length - 1)
 
@@ -62,7 +62,7 @@ def _within(index: Any, length: int, mode: str) -> Any:
 @takes_boxes
 def ix_(*args: Any) -> tuple[DistArray, ...]:
     """Vectors as indices that select their product."""
-    vectors: list[Any] = list(map(Home.of(args).array, args))
+    vectors: list[Any] = list(map(Context.of(args).array, args))
     if any(vector.ndim != 1 for vector in vectors):
         raise ValueError("Cross index must be 1 dimensional")
     indices = [np.flatnonzero(v) if v.dtype == bool else v for v in vectors]

@@ -9,8 +9,8 @@ import numpy as np
 from ...array.distarray import DistArray
 from ...array.table import hook, regularised, takes_boxes
 from ...diagnostics.recording import call_as
-from ...dispatch.operands import Home, plain_array, unstretched, writable_share
-from ...dispatch.protocols import extension, implements, plain
+from ...dispatch.operands import Context, plain_array, unstretched, writable_share
+from ...dispatch.protocols import extension, implements, unwrap_scalars
 from ...dispatch.regularising import changes
 from ...dispatch.results import assign
 from ..manipulation.editing import repeated_to
@@ -21,7 +21,7 @@ from .take import AlongAxis, checked_flat, cropped_to, flat_key
 
 
 @contextmanager
-def _target(array: Any, home: Home) -> Iterator[DistArray]:
+def _target(array: Any, context: Context) -> Iterator[DistArray]:
     """`array` for writing in place. A plain one counts as replicated."""
     if isinstance(array, DistArray):
         writable_share(array, "the target")
@@ -31,8 +31,8 @@ def _target(array: Any, home: Home) -> Iterator[DistArray]:
         raise TypeError(f"the target must be an array, not {type(array).__name__}")
     if not getattr(array.flags, "writeable", True):
         raise ValueError("the target is read-only")
-    share = home.share(array)
-    target = share.on(home.device)
+    share = context.share(array)
+    target = share.on(context.device)
     yield DistArray(target)
     if target is not share:
         assign(share, target)
@@ -46,9 +46,9 @@ def ufunc_at(ufunc: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
 @regularised
 @changes("a")
 def _apply_at(ufunc: np.ufunc, a: Any, indices: Any, b: Any) -> None:
-    home = Home.of([a, b, *(indices if isinstance(indices, tuple) else [indices])])
+    context = Context.of([a, b, *(indices if isinstance(indices, tuple) else [indices])])
     values = _operand(b)
-    with _target(a, home) as target:
+    with _target(a, context) as target:
         _check_at(ufunc, target, values)
         if is_advanced(indices):
             Selection(target, indices).update(ufunc, values)
@@ -59,7 +59,11 @@ def _apply_at(ufunc: np.ufunc, a: Any, indices: Any, b: Any) -> None:
 
 
 def _operand(value: Any) -> Any:
-    return value if value is None or isinstance(value, DistArray) else plain_array(plain(value))
+    return (
+        value
+        if value is None or isinstance(value, DistArray)
+        else plain_array(unwrap_scalars(value))
+    )
 
 
 def _check_at(ufunc: np.ufunc, target: DistArray, values: Any) -> None:
@@ -73,41 +77,46 @@ def _check_at(ufunc: np.ufunc, target: DistArray, values: Any) -> None:
 @changes("a")
 def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
     """Assign `v`, repeated as needed, at flat positions. Collective."""
-    home = Home.of((a, ind, v))
-    with _target(a, home) as target:
+    context = Context.of((a, ind, v))
+    with _target(a, context) as target:
         ind = ind if hasattr(ind, "dtype") else np.array(ind, np.intp)
         values = ravel(assignable(v, target, None))
         if not values.size:
             return
         values = values if values.size == 1 else repeated_to(values, ind.size)
         target = target if target.ndim else target[None]
-        target[flat_key(ravel(ind), target.shape, mode, home)] = values
+        target[flat_key(ravel(ind), target.shape, mode, context)] = values
 
 
 @implements(np.put_along_axis)
 @changes("arr")
 def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> None:
     """For each line along `axis`, assign at that line's `indices`. Collective."""
-    home = Home.of((arr, indices, values))
-    with _target(arr, home) as target:
+    context = Context.of((arr, indices, values))
+    with _target(arr, context) as target:
         if axis is None:
-            target[flat_key(checked_flat(indices), target.shape, "raise", home)] = values
+            target[flat_key(checked_flat(indices), target.shape, "raise", context)] = values
         else:
-            _update_along(target, indices, values, axis, None, home)
+            _update_along(target, indices, values, axis, None, context)
 
 
 @regularised
 @changes("target")
 def _update_along(
-    target: DistArray, indices: Any, values: Any, axis: int, ufunc: np.ufunc | None, home: Home
+    target: DistArray,
+    indices: Any,
+    values: Any,
+    axis: int,
+    ufunc: np.ufunc | None,
+    context: Context,
 ) -> None:
     if ufunc is None:
         values = assignable(values, target, None)
     else:
         values = _operand(values)
         _check_at(ufunc, target, values)
-    places = AlongAxis(target, indices, axis, home)
-    places.update(ufunc, home.share(unstretched(broadcastable(values, places.shape))))
+    places = AlongAxis(target, indices, axis, context)
+    places.update(ufunc, context.share(unstretched(broadcastable(values, places.shape))))
 
 
 @extension
@@ -128,10 +137,10 @@ def scatter_add(x: Any, axis: int, index: Any, src: Any) -> DistArray:
 
 
 def _scattered(x: Any, axis: int, index: Any, src: Any, ufunc: np.ufunc | None) -> DistArray:
-    home, index = Home.of((x, index, src)), _operand(index)
-    result = home.fresh_copy(x)
+    context, index = Context.of((x, index, src)), _operand(index)
+    result = context.fresh_copy(x)
     src = cropped_to(_operand(src), index.shape, "src") if np.ndim(src) else src
-    _update_along(cropped_to(result, index.shape, "x", axis), index, src, axis, ufunc, home)
+    _update_along(cropped_to(result, index.shape, "x", axis), index, src, axis, ufunc, context)
     return result
 
 
@@ -141,7 +150,7 @@ def index_put(x: Any, indices: Sequence[Any], values: Any, accumulate: bool = Fa
     """A copy of `x` with `values` assigned at, or added to, ``x[tuple(indices)]``. Collective."""
     if not isinstance(indices, list | tuple):
         raise TypeError("indices must be a tuple or list, with an entry for each indexed axis")
-    result = Home.of((x, *indices, values)).fresh_copy(x)
+    result = Context.of((x, *indices, values)).fresh_copy(x)
     if accumulate:
         _apply_at(np.add, result, tuple(indices), values)
     else:

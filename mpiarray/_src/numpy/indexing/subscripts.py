@@ -11,8 +11,8 @@ from ...array.share import BoxShare, Share
 from ...array.table import is_boxed, operation, regularised, takes_boxes
 from ...devices import HOST
 from ...devices.selection import is_gpu_array
-from ...dispatch.operands import Home, unstretched, writable_share
-from ...dispatch.protocols import plain
+from ...dispatch.operands import Context, unstretched, writable_share
+from ...dispatch.protocols import unwrap_scalars
 from ...dispatch.regularising import changes
 from ...dispatch.results import as_result, assign
 from ...layout.boxes.views import with_whole_axes
@@ -70,8 +70,8 @@ def setitem(array: DistArray, key: Any, value: Any) -> None:
             _write_selection(array, key, value)
         return
     view, is_scalar = _select(array, _with_stand_in_indices(array, key))
-    home, value = Home.of((view, value)), assignable(value, view, view.ndim, is_scalar)
-    assign(view._share, home.share(unstretched(broadcastable(value, view.shape))))
+    context, value = Context.of((view, value)), assignable(value, view, view.ndim, is_scalar)
+    assign(view._share, context.share(unstretched(broadcastable(value, view.shape))))
 
 
 @operation
@@ -91,7 +91,7 @@ def fill(array: DistArray, value: Any) -> None:
 def item(array: DistArray, *index: Any) -> Any:
     if array._share.tiling.is_replicated and not index:
         return array._value().item()
-    key = plain(index[0] if len(index) == 1 else index)
+    key = unwrap_scalars(index[0] if len(index) == 1 else index)
     if not index:
         if array.size != 1:
             raise ValueError("can only convert an array of size 1 to a Python scalar")
@@ -121,7 +121,7 @@ def _with_stand_in_indices(array: DistArray, key: Any) -> Any:
     if array._share.device.has_values:
         return key
     entries = key if isinstance(key, tuple) else (key,)
-    unknown = [isinstance(plain(e), DistArray) and e.dtype.kind in "iu" for e in entries]
+    unknown = [isinstance(unwrap_scalars(e), DistArray) and e.dtype.kind in "iu" for e in entries]
     return (
         tuple(0 if u else e for u, e in zip(unknown, entries, strict=True)) if any(unknown) else key
     )

@@ -8,9 +8,9 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.distarray import DistArray
 from ...array.share import Share
-from ...dispatch.operands import Home, stacked
+from ...dispatch.operands import Context, stacked
 from ...dispatch.protocols import extension, implements
-from ...dispatch.results import relocated
+from ...dispatch.results import move_result
 from ...layout.layout import Layout
 from ...layout.region import Shape, unravelled
 from ...primitives import lookup
@@ -30,15 +30,15 @@ def take(
     layout: Layout | None = None,
 ) -> Any:
     """The elements at `indices` along `axis`. Collective; the result follows the index."""
-    home = Home.of((a, indices, out), layout)
-    a = home.view(a)
+    context = Context.of((a, indices, out), layout)
+    a = context.view(a)
     a = a if a.ndim else a[None]
     if axis is None:
-        key = flat_key(indices, a.shape, mode, home)
+        key = flat_key(indices, a.shape, mode, context)
     else:
         axis = normalize_axis_index(axis, a.ndim)
         key = along(axis, _within(indices, a.shape[axis], mode))
-    return relocated(a[key], out, layout)
+    return move_result(a[key], out, layout)
 
 
 def _within(indices: Any, length: int, mode: str) -> Any:
@@ -56,22 +56,22 @@ def _within(indices: Any, length: int, mode: str) -> Any:
     return within[...]
 
 
-def flat_key(indices: Any, shape: Shape, mode: str, home: Home) -> tuple[Any, ...]:
+def flat_key(indices: Any, shape: Shape, mode: str, context: Context) -> tuple[Any, ...]:
     """The key that selects what `indices` do of the flattened array, which is left as it is."""
     size = math.prod(shape)
     indices = _within(indices, size, mode)
     if len(shape) == 1:
         return (indices,)
-    lookup.check_indices([(index_array(indices, home), size, 0)])
+    lookup.check_indices([(index_array(indices, context), size, 0)])
     return tuple(unravelled(indices % max(size, 1), shape))
 
 
 class AlongAxis:
     """A lookup in which the other axes of the array and of the index correspond."""
 
-    def __init__(self, array: DistArray, indices: Any, axis: int, home: Home) -> None:
+    def __init__(self, array: DistArray, indices: Any, axis: int, context: Context) -> None:
         axis = normalize_axis_index(axis, array.ndim)
-        index = index_array(indices, home)
+        index = index_array(indices, context)
         if index.dtype.kind == "b":
             raise IndexError("`indices` must be an integer array")
         if index.tiling.ndim != array.ndim:
@@ -88,7 +88,7 @@ class AlongAxis:
         self.table, self.indices, self.batch = array._share, [index], tuple(others)
         if any(array.shape[other] != self.shape[other] for other in others):
             # The array is broadcast, so its elements no longer belong to one line each.
-            self.indices = [_positions(array, other, home) for other in others]
+            self.indices = [_positions(array, other, context) for other in others]
             self.indices.insert(axis, index)
             self.batch = ()
 
@@ -99,8 +99,10 @@ class AlongAxis:
         scatter(self.table, self.indices, self.shape, values, ufunc, self.batch)
 
 
-def _positions(array: DistArray, axis: int, home: Home) -> Share:
-    return home.share(np.arange(array.shape[axis]).reshape((-1,) + (1,) * (array.ndim - axis - 1)))
+def _positions(array: DistArray, axis: int, context: Context) -> Share:
+    return context.share(
+        np.arange(array.shape[axis]).reshape((-1,) + (1,) * (array.ndim - axis - 1))
+    )
 
 
 @implements(np.take_along_axis)
@@ -108,10 +110,10 @@ def take_along_axis(
     arr: Any, indices: Any, axis: int | None = -1, *, layout: Layout | None = None
 ) -> DistArray:
     """For each line along `axis`, the elements at that line's `indices`. Collective."""
-    home = Home.of((arr, indices), layout)
+    context = Context.of((arr, indices), layout)
     if axis is None:
-        return take(home.view(arr), checked_flat(indices), layout=layout)
-    return relocated(AlongAxis(home.view(arr), indices, axis, home).read(), None, layout)
+        return take(context.view(arr), checked_flat(indices), layout=layout)
+    return move_result(AlongAxis(context.view(arr), indices, axis, context).read(), None, layout)
 
 
 def checked_flat(indices: Any) -> Any:
@@ -128,10 +130,10 @@ def gather(x: Any, axis: int, index: Any, *, layout: Layout | None = None) -> Di
 
     Collective: the indices go to their owners, and the values come back.
     """
-    home = Home.of((x, index), layout)
+    context = Context.of((x, index), layout)
     index = index if hasattr(index, "dtype") else np.asarray(index)
-    x = cropped_to(home.view(x), index.shape, "x", axis)
-    return relocated(AlongAxis(x, index, axis, home).read(), None, layout)
+    x = cropped_to(context.view(x), index.shape, "x", axis)
+    return move_result(AlongAxis(x, index, axis, context).read(), None, layout)
 
 
 def cropped_to(array: Any, shape: Shape, name: str, axis: int | None = None) -> Any:

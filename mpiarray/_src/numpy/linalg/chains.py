@@ -12,9 +12,9 @@ from numpy.linalg import LinAlgError
 
 from ...array.distarray import DistArray
 from ...array.table import takes_boxes
-from ...dispatch.operands import Home, model_tiling
+from ...dispatch.operands import Context, model_tiling
 from ...dispatch.protocols import implements
-from ...dispatch.results import relocated
+from ...dispatch.results import move_result
 from ...layout.layout import Layout
 from .products import dot, outer, tensordot
 from .products.gufuncs import matmul, vecdot
@@ -86,13 +86,13 @@ def matrix_power(a: Any, n: int, *, layout: Layout | None = None) -> Any:
     np.linalg.matrix_power(sample(a), n)
     if not n:
         result = DistArray(identity(model_tiling(a), a.dtype, a._share.device))
-        return relocated(result, None, layout)
+        return move_result(result, None, layout)
     result = base = inv(a) if n < 0 else a
     for bit in f"{abs(int(n)):b}"[1:]:
         result = result @ result
         if bit == "1":
             result = result @ base
-    return relocated(result, None, layout)
+    return move_result(result, None, layout)
 
 
 @implements(np.linalg.multi_dot)
@@ -100,8 +100,8 @@ def multi_dot(arrays: Sequence[Any], *, out: Any = None, layout: Layout | None =
     """The product of matrices, in the order with the fewest operations. Collective; see `dot`."""
     if len(arrays) < 2:
         raise ValueError("Expecting at least two arrays.")
-    home = Home.of([*arrays, out], layout)
-    chain = [home.view(array) for array in arrays]
+    context = Context.of([*arrays, out], layout)
+    chain = [context.view(array) for array in arrays]
     if len(chain) == 2:
         return dot(chain[0], chain[1], out, layout=layout)
     cuts = _cheapest_cuts(_sides([array.shape for array in chain]))

@@ -10,7 +10,7 @@ from ...devices import Block
 from ...devices.lapack import Lapack, adjoint
 from ...dispatch.operands import model_tiling
 from ...dispatch.protocols import implements
-from ...dispatch.results import new_array, relocated
+from ...dispatch.results import move_result, new_array
 from ...layout.layout import Layout
 from ...rules.matrices import is_local_work
 from .panels import Panel, Panels, broadcast
@@ -36,7 +36,7 @@ def cholesky(a: Any, /, *, upper: bool = False, layout: Layout | None = None) ->
         factor = new_array(model_tiling(a), dtype, a._share.device)
         for index in np.ndindex(a.shape[:-2]):
             _factorised(as_lower(a[index])).write_to(as_lower(factor[index]))
-    return relocated(factor, None, layout)
+    return move_result(factor, None, layout)
 
 
 @np.errstate(all="ignore")

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...array.distarray import DistArray
 from ...dispatch.protocols import implements
-from ...dispatch.results import relocated
+from ...dispatch.results import move_result
 from ...layout.layout import Layout
 from ...rules.matrices import check_gatherable
 from .stacks import Output, each_matrix, operand, sample
@@ -28,7 +28,7 @@ def eigh(a: Any, UPLO: str = "L") -> Any:
 def eigvalsh(a: Any, UPLO: str = "L", *, layout: Layout | None = None) -> Any:
     """The ascending eigenvalues of a Hermitian matrix. Collective; see `eigh`."""
     (values,) = _hermitian("eigvalsh", operand(a, layout), UPLO, with_vectors=False)
-    return relocated(values, None, layout)
+    return move_result(values, None, layout)
 
 
 @implements(np.linalg.eig)
@@ -44,7 +44,7 @@ def eig(a: Any) -> Any:
 def eigvals(a: Any, *, layout: Layout | None = None) -> Any:
     """The eigenvalues. Collective; see `eig`."""
     (values,) = _general("eigvals", operand(a, layout), with_vectors=False)
-    return relocated(values, None, layout)
+    return move_result(values, None, layout)
 
 
 def _hermitian(name: str, a: DistArray, triangle: Any, with_vectors: bool) -> list[DistArray]:

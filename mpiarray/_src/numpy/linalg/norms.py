@@ -9,7 +9,7 @@ from ...array.distarray import DistArray
 from ...devices.base import DType
 from ...dispatch.protocols import implements
 from ...dispatch.regularising import ignores_order
-from ...dispatch.results import deliver
+from ...dispatch.results import finish_result
 from ...layout.layout import Layout
 from .orthogonal import svdvals
 from .products import vdot
@@ -67,7 +67,7 @@ def _finished(
 ) -> Any:
     if not keepdims:
         result = result.sum(axes)  # of one element each
-    return deliver(result.copy()._share, dtype, None, layout)
+    return finish_result(result.copy()._share, dtype, None, layout)
 
 
 def _norm(x: DistArray, order: Any, axes: tuple[int, ...], of_matrices: bool) -> Any:

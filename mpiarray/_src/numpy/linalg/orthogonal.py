@@ -9,8 +9,8 @@ from ...array.distarray import DistArray
 from ...devices import Block
 from ...devices.base import DType
 from ...devices.lapack import Lapack
-from ...dispatch.protocols import implements, plain
-from ...dispatch.results import relocated
+from ...dispatch.protocols import implements, unwrap_scalars
+from ...dispatch.results import move_result
 from ...layout.layout import Layout
 from ...rules.matrices import check_gatherable, takes_tree
 from .stacks import Output, adjoint, as_tuple, each_matrix, locally, operand, placed, sample
@@ -88,7 +88,7 @@ def svd(
 @implements(np.linalg.svdvals)
 def svdvals(x: Any, /, *, layout: Layout | None = None) -> Any:
     """The singular values. Collective; see `svd`."""
-    return relocated(svd(operand(x, layout), compute_uv=False), None, layout)
+    return move_result(svd(operand(x, layout), compute_uv=False), None, layout)
 
 
 def _tree_svd(a: DistArray, dtype: DType, real: DType) -> Any:
@@ -123,7 +123,7 @@ def _singular_values(a: Any, dtype: DType) -> DistArray:
         return placed(locally(kernel, tree.root, [tree.r], outputs)[0], a)
     except LinAlgError:
         # NumPy raises for a NaN, but answers NaN to an infinity, which the tree has made a NaN.
-        if np.isnan(a).any() or not plain(np.isinf(a).any()):
+        if np.isnan(a).any() or not unwrap_scalars(np.isinf(a).any()):
             raise
     is_finite = np.isfinite(a).all((-2, -1))
     values = _singular_values(np.where(is_finite[..., None, None], a, 0), dtype)

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from ...array.distarray import DistArray
-from ...dispatch.operands import Home, model_tiling
-from ...dispatch.protocols import implements, known
-from ...dispatch.results import as_result, new_array, relocated
+from ...dispatch.operands import Context, model_tiling
+from ...dispatch.protocols import implements, scalar_values
+from ...dispatch.results import as_result, move_result, new_array
 from ...layout.layout import Layout
 from ...rules import matrices
 from .norms import matrix_norm
@@ -25,8 +25,8 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> Any:
 
     Collective. A tall sharded `a` goes up the tree of `qr`, with `b` as further columns.
     """
-    home = Home.of((a, b))
-    a, b, rcond = home.array(a), home.array(b), known(rcond)
+    context = Context.of((a, b))
+    a, b, rcond = context.array(a), context.array(b), scalar_values(rcond)
     ones: Any = (np.ones((1,) * x.ndim, x.dtype) for x in (a, b))
     solution, _, rank, values = np.linalg.lstsq(*ones, rcond=rcond)  # type: ignore[call-overload]
     if len(a) != len(b):
@@ -89,7 +89,7 @@ def pinv(
     layout: Layout | None = None,
 ) -> Any:
     """The pseudo-inverse, which lies as the transpose of `a` does. Collective; see `svd`."""
-    a = Home.of((a, rcond, rtol), layout).array(a)
+    a = Context.of((a, rcond, rtol), layout).array(a)
     if rcond is not None and rtol is not _UNSET:
         raise ValueError("`rtol` and `rcond` can't be both set.")
     dtype = np.linalg.pinv(sample(a), hermitian=hermitian).dtype
@@ -98,12 +98,12 @@ def pinv(
     elif rcond is None:
         rcond = 1e-15 if rtol is _UNSET else rtol
     if not a.size:
-        return relocated(a.mT.astype(dtype, "C"), None, layout)
+        return move_result(a.mT.astype(dtype, "C"), None, layout)
     u, s, vh = svd(a, full_matrices=False, hermitian=hermitian)
     divisors, is_kept = _divisors(s, _for_each_matrix(rcond))
     scales = is_kept / divisors
     result = (adjoint(vh) * scales[..., None, :]) @ adjoint(u)
-    return relocated(placed(result._share, a.mT), None, layout)
+    return move_result(placed(result._share, a.mT), None, layout)
 
 
 @implements(np.linalg.matrix_rank)
@@ -118,16 +118,16 @@ def matrix_rank(
     """How many singular values exceed the tolerance. Collective; see `svd`."""
     if tol is not None and rtol is not None:
         raise ValueError("`tol` and `rtol` can't be both set.")
-    a = Home.of((A, tol, rtol), layout).array(A)
+    a = Context.of((A, tol, rtol), layout).array(A)
     if a.ndim < 2:
-        return relocated((a != 0).any().sum(), None, layout)
+        return move_result((a != 0).any().sum(), None, layout)
     s = svd(a, compute_uv=False, hermitian=hermitian)
     if tol is None:
         rtol = max(a.shape[-2:]) * np.finfo(s.dtype).eps if rtol is None else rtol
         tol = s.max(-1, keepdims=True, initial=0) * _for_each_matrix(rtol)
     else:
         tol = _for_each_matrix(tol)
-    return relocated((s > tol).sum(-1), None, layout)
+    return move_result((s > tol).sum(-1), None, layout)
 
 
 @implements(np.linalg.cond)
@@ -143,7 +143,7 @@ def cond(x: Any, p: Any = None, *, layout: Layout | None = None) -> Any:
             ratio = matrix_norm(x, ord=p) * _norm_of_inverse(x, p)
     is_singular = np.isnan(ratio) & ~np.isnan(x).any((-2, -1))
     result: Any = np.where(is_singular, np.inf, ratio)
-    return relocated(as_result(result.astype(dtype)._share), None, layout)
+    return move_result(as_result(result.astype(dtype)._share), None, layout)
 
 
 def _norm_of_inverse(x: DistArray, order: Any) -> Any:

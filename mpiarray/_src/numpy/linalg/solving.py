@@ -9,9 +9,9 @@ from ...array.distarray import DistArray
 from ...array.share import Share
 from ...devices.base import DType
 from ...devices.lapack import Lapack
-from ...dispatch.operands import Home, model_tiling, with_axes
+from ...dispatch.operands import Context, model_tiling, with_axes
 from ...dispatch.protocols import implements
-from ...dispatch.results import as_result, new_array, relocated
+from ...dispatch.results import as_result, move_result, new_array
 from ...layout.layout import Layout
 from ...layout.region import Shape
 from ...primitives.transfer import moved, transfer
@@ -36,14 +36,14 @@ def solve(a: Any, b: Any, *, layout: Layout | None = None) -> Any:
     Collective. Of a sharded matrix, each panel of its LU factors is broadcast at most once; of a
     few that are broadcast against a larger stack, once for each use.
     """
-    home = Home.of((a, b), layout)
-    a, b = home.array(a), home.array(b)
+    context = Context.of((a, b), layout)
+    a, b = context.array(a), context.array(b)
     dtype = np.linalg.solve(sample(a), np.ones(_fitting(a, b), b.dtype)).dtype
     sides = b[:, None] if b.ndim == 1 else b
     if sides.shape[-2] != a.shape[-1]:
         raise ValueError(f"solve: a of shape {a.shape} does not fit b of shape {b.shape}")
     x = _solved(a, sides, dtype)
-    return relocated(x[..., 0].copy() if b.ndim == 1 else x, None, layout)
+    return move_result(x[..., 0].copy() if b.ndim == 1 else x, None, layout)
 
 
 def _fitting(a: DistArray, b: DistArray) -> Shape:
@@ -92,7 +92,7 @@ def inv(a: Any, *, layout: Layout | None = None) -> Any:
         for index in np.ndindex(a.shape[:-2]):
             sides = identity(by_columns(a.mesh, a.shape[-2:]), working_dtype(dtype), device)
             transfer(lu.solution(a[index], sides), result[index]._share)
-    return relocated(result, None, layout)
+    return move_result(result, None, layout)
 
 
 @implements(np.linalg.slogdet)
@@ -112,7 +112,7 @@ def det(a: Any, *, layout: Layout | None = None) -> Any:
     a = operand(a, layout)
     dtype = np.linalg.det(sample(a)).dtype
     sign, logarithm = _log_determinants(a)
-    return relocated(_narrowed(sign * np.exp(logarithm), dtype), None, layout)
+    return move_result(_narrowed(sign * np.exp(logarithm), dtype), None, layout)
 
 
 def _narrowed(result: DistArray, dtype: DType) -> DistArray:

@@ -12,7 +12,7 @@ from ...comm.predicting import poll
 from ...devices import Device
 from ...devices.base import DType
 from ...devices.lapack import Lapack
-from ...dispatch.operands import Home, model_tiling
+from ...dispatch.operands import Context, model_tiling
 from ...dispatch.results import as_result
 from ...layout.layout import Layout
 from ...layout.region import Shape
@@ -31,7 +31,7 @@ class Output(NamedTuple):
 
 
 def operand(value: Any, layout: Layout | None = None) -> DistArray:
-    return Home.of((value,), layout).array(value)
+    return Context.of((value,), layout).array(value)
 
 
 def sample(a: DistArray) -> NDArray[Any]:

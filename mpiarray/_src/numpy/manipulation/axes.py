@@ -11,7 +11,7 @@ from ...array import box_views
 from ...array.distarray import Access, DistArray
 from ...array.share import BoxShare
 from ...array.table import takes_boxes
-from ...dispatch.operands import Home, outline
+from ...dispatch.operands import Context, placeholder_like
 from ...dispatch.protocols import extension, implements
 from ...layout.region import ShapeLike, as_shape
 from ...layout.split import even_sizes
@@ -33,7 +33,7 @@ def _each_axis(ndim: int, axes: Sequence[int], entry: Any) -> tuple[Any, ...]:
 @takes_boxes
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[DistArray]:
     """Views of nearly equal parts, or of those between indices, which are gathered if need be."""
-    ary = Home.of((ary,)).view(ary)
+    ary = Context.of((ary,)).view(ary)
     length = ary.shape[axis]
     if isinstance(indices_or_sections, DistArray) and indices_or_sections.ndim:
         indices_or_sections = indices_or_sections.to_numpy()  # every rank lists all the parts
@@ -82,7 +82,7 @@ def squeeze(a: DistArray, axis: int | tuple[int, ...] | None = None) -> DistArra
 
     No communication.
     """
-    outline(a).squeeze(axis)
+    placeholder_like(a).squeeze(axis)
     if not a.ndim:
         return a
     units = [number for number, length in enumerate(a.shape) if length == 1]
@@ -93,7 +93,7 @@ def squeeze(a: DistArray, axis: int | tuple[int, ...] | None = None) -> DistArra
 @takes_boxes
 def expand_dims(a: DistArray, axis: Axes) -> DistArray:
     """A view with new axes of length 1. No communication."""
-    ndim = np.expand_dims(outline(a), axis).ndim
+    ndim = np.expand_dims(placeholder_like(a), axis).ndim
     return a[_each_axis(ndim, normalize_axis_tuple(axis, ndim), None)]
 
 
@@ -119,7 +119,7 @@ def broadcast_to(array: DistArray, shape: ShapeLike, subok: bool = False) -> Dis
 
     No communication.
     """
-    shape, share = np.broadcast_to(outline(array), as_shape(shape)).shape, array._share
+    shape, share = np.broadcast_to(placeholder_like(array), as_shape(shape)).shape, array._share
     if isinstance(share, BoxShare):
         view = box_views.stretched(share, shape)
     else:
@@ -141,6 +141,6 @@ def slice_scatter(
     step: int = 1,
 ) -> DistArray:
     """A copy of `x`, in its layout, with `src` in a slice. Collective; only `src` moves."""
-    result = Home.of((x, src)).fresh_copy(x)
+    result = Context.of((x, src)).fresh_copy(x)
     result[along(normalize_axis_index(axis, result.ndim), slice(start, stop, step))] = src
     return result

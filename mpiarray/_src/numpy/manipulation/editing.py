@@ -8,8 +8,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...array.table import takes_boxes
-from ...dispatch.operands import Home, stacked, with_axes
-from ...dispatch.protocols import implements, plain
+from ...dispatch.operands import Context, stacked, with_axes
+from ...dispatch.protocols import implements, unwrap_scalars
 from ...dispatch.results import in_order_of
 from ...layout.region import as_shape
 from ..composing import composed, positions_along
@@ -34,7 +34,7 @@ def _places(arr: Any, obj: Any, axis: int, limit: int) -> Any:
     length = arr.shape[axis]
     if isinstance(obj, slice):
         return positions_along(arr, axis, *obj.indices(length))
-    places = stacked(plain(obj))
+    places = stacked(unwrap_scalars(obj))
     places = (
         places if hasattr(places, "dtype") else np.array(places, None if np.size(places) else int)
     )
@@ -83,7 +83,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
     """With `values` before the slices at `obj`. Collective."""
     arr, axis = _with_axis(arr, axis)
     values = assignable(stacked(values), arr, None)
-    length, values = arr.shape[axis], Home.of((arr, values)).array(values)[...].astype(arr.dtype)
+    length, values = arr.shape[axis], Context.of((arr, values)).array(values)[...].astype(arr.dtype)
     places = _places(arr, obj, axis, length + 1)
     if places.ndim > 1:
         raise ValueError("index array argument obj to insert must be one dimensional or scalar")

@@ -11,13 +11,13 @@ from numpy.typing import DTypeLike
 from ...array.distarray import DistArray
 from ...array.share import Share
 from ...devices.base import DType
-from ...dispatch.operands import Home, combined, signature_of, with_axes
+from ...dispatch.operands import Context, reduce_partials, signature_of, with_axes
 from ...dispatch.protocols import implements
 from ...dispatch.results import assign, axis_order, check_out_shape, destination
 from ...layout.layout import Layout
 from ...layout.region import Shape
 from ...layout.strides import Order
-from ...layout.tiling import settled
+from ...layout.tiling import without_partials
 from ...primitives.redistribute import write_partial
 from ...primitives.reshape import flattened
 from ...primitives.transfer import join
@@ -33,7 +33,7 @@ def joined(
     shape: Shape,
     along: Sequence[int],
     dtype: DType,
-    home: Home,
+    context: Context,
     out: Any = None,
     layout: Layout | None = None,
     leaders: int | None = None,
@@ -45,7 +45,12 @@ def joined(
     natural = join_rule(*rule_input).result
     termwise = out is None and layout is None and _are_terms_alike(shares, dtype)
     target, result = destination(
-        natural if termwise else settled(natural), dtype, home.device, out, layout, order
+        natural if termwise else without_partials(natural),
+        dtype,
+        context.device,
+        out,
+        layout,
+        order,
     )
     check_out_shape(target, shape)
     if termwise:
@@ -88,11 +93,11 @@ def concatenate(
 ) -> DistArray:
     """Join arrays along an axis. Collective: one `Alltoallv` of the elements that change rank."""
     arrays = list(arrays)
-    home = Home.of([*arrays, out], layout)
-    shares = [home.share(array) for array in arrays]
+    context = Context.of([*arrays, out], layout)
+    shares = [context.share(array) for array in arrays]
     dtype = _joined_dtype(arrays, shares, out, dtype, casting)
     if axis is None:
-        shares, axis = [flattened(combined(share)) for share in shares], 0
+        shares, axis = [flattened(reduce_partials(share)) for share in shares], 0
     shapes = [share.tiling.shape for share in shares]
     if () in shapes:
         raise ValueError("zero-dimensional arrays cannot be concatenated")
@@ -106,7 +111,7 @@ def concatenate(
     parts = list(zip(shares, offsets, strict=True))
     shape = _with(shapes[0], axis, length)
     return joined(
-        parts, shape, [axis], dtype, home, out, layout, order=_shared_order(arrays, shape)
+        parts, shape, [axis], dtype, context, out, layout, order=_shared_order(arrays, shape)
     )
 
 

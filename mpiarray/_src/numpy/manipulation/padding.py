@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...array.distarray import DistArray
-from ...dispatch.operands import Home
-from ...dispatch.protocols import at_hand, implements
-from ...dispatch.results import axis_order, in_order_of, relocated
+from ...dispatch.operands import Context
+from ...dispatch.protocols import gather_parameter, implements
+from ...dispatch.results import axis_order, in_order_of, move_result
 from ...layout.index import as_slice
 from ...layout.layout import Layout
 from ..composing import positions_along
@@ -39,27 +39,30 @@ def pad(
     afterwards, and that copies wider than the array are looked up by index. A function is given
     whole lines, as by `apply_along_axis`.
     """
-    home = Home.of((array,), layout)
-    array, options = home.view(array), {name: at_hand(value) for name, value in kwargs.items()}
-    widths = _widths(at_hand(pad_width), array.ndim)
+    context = Context.of((array,), layout)
+    array, options = (
+        context.view(array),
+        {name: gather_parameter(value) for name, value in kwargs.items()},
+    )
+    widths = _widths(gather_parameter(pad_width), array.ndim)
     if callable(mode):
-        return relocated(
+        return move_result(
             in_order_of(array, _by_function(array, widths, mode, options)), None, layout
         )
     sample = np.ones([min(length, 2) for length in array.shape], array.dtype)
     np.pad(sample, np.minimum(widths, 1) if array.ndim else 0, mode, **options)
     is_copied = mode in _COPYING and options.get("reflect_type") != "odd" and array.size
     if is_copied and any(max(w) > max(n, _FEW) for w, n in zip(widths, array.shape, strict=True)):
-        return relocated(in_order_of(array, _looked_up(array, widths, mode)), None, layout)
+        return move_result(in_order_of(array, _looked_up(array, widths, mode)), None, layout)
     if is_copied:
         parts = list(_copied_parts(array, widths, mode))
     else:
         parts = [(array._share, tuple(before for before, _ in widths))]
-        parts += _constant_parts(array, widths, options.get("constant_values", 0), home)
+        parts += _constant_parts(array, widths, options.get("constant_values", 0), context)
     shape = tuple(n + sum(width) for n, width in zip(array.shape, widths, strict=True))
     grown = [axis for axis, width in enumerate(widths) if any(width)]
     order = axis_order("F" if array.flags.fnc else "C", array.ndim)
-    result = joined(parts, shape, grown, array.dtype, home, None, layout, leaders=1, order=order)
+    result = joined(parts, shape, grown, array.dtype, context, None, layout, leaders=1, order=order)
     if not is_copied and mode not in ("constant", "empty") and array.size:
         _fill_borders(result, widths, mode, options)
     return result
@@ -92,14 +95,16 @@ def _per_side(values: Any, ndim: int) -> list[list[Any]]:
     return np.broadcast_to(values, (ndim, 2)).tolist()
 
 
-def _constant_parts(array: DistArray, widths: Widths, values: Any, home: Home) -> Iterator[Part]:
+def _constant_parts(
+    array: DistArray, widths: Widths, values: Any, context: Context
+) -> Iterator[Part]:
     """Each axis's border spans those of the earlier axes, so the later ones have the corners."""
     shape, offset = list(array.shape), [before for before, _ in widths]
     for axis, (width, pair) in enumerate(zip(widths, _per_side(values, array.ndim), strict=True)):
         for start, count, value in zip((0, width[0] + array.shape[axis]), width, pair, strict=True):
             shape[axis], offset[axis] = count, start
             yield (
-                home.share(np.broadcast_to(np.array(value).astype(array.dtype), shape)),
+                context.share(np.broadcast_to(np.array(value).astype(array.dtype), shape)),
                 tuple(offset),
             )
         shape[axis], offset[axis] = array.shape[axis] + sum(width), 0

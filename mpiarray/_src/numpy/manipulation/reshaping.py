@@ -9,9 +9,16 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...array.distarray import DistArray
 from ...array.share import Share
 from ...array.table import is_boxed, operation, regularised, takes_boxes
-from ...dispatch.operands import Home, combined, is_stretched, outline, signature_of, with_axes
-from ...dispatch.protocols import implements, plain
-from ...dispatch.results import axis_order, destination, relocated
+from ...dispatch.operands import (
+    Context,
+    is_stretched,
+    placeholder_like,
+    reduce_partials,
+    signature_of,
+    with_axes,
+)
+from ...dispatch.protocols import implements, unwrap_scalars
+from ...dispatch.results import axis_order, destination, move_result
 from ...layout.layout import Layout
 from ...layout.placements import Replicate, Shard
 from ...layout.region import Shape, ShapeLike, as_shape
@@ -43,8 +50,8 @@ def reshape(
     Otherwise it is a copy, in one exchange; in two if the axes that change are sharded past
     their first both before and after. Collective.
     """
-    a = Home.of((a,), layout).view(a)
-    shape = outline(a).reshape(plain(shape), order=order).shape  # type: ignore[call-overload]
+    a = Context.of((a,), layout).view(a)
+    shape = placeholder_like(a).reshape(unwrap_scalars(shape), order=order).shape  # type: ignore[call-overload]
     if _is_fortran(order, a):
         result = reshape(a.T, shape[::-1], copy=copy).T
         return result if layout is None else result.redistribute(layout)
@@ -58,7 +65,7 @@ def reshape(
 @takes_boxes
 def ravel(a: Any, order: str = "C", *, layout: Layout | None = None) -> DistArray:
     """`reshape` to one axis; like NumPy's, a view only of contiguous memory."""
-    a = _in_order(Home.of((a,), layout).view(a), order)
+    a = _in_order(Context.of((a,), layout).view(a), order)
     is_contiguous = is_dense(a.shape, a.strides, a.itemsize, None)
     return reshape(a, -1, copy=None if is_contiguous else True, layout=layout)
 
@@ -132,16 +139,16 @@ def _filled_from(
     if target.tiling is natural:
         fill(source.as_replicas(), target.as_replicas())
     elif target.tiling.partial_op:
-        write_partial(target, lambda first: fill(combined(source), first))
+        write_partial(target, lambda first: fill(reduce_partials(source), first))
     else:
-        fill(combined(source), target)
+        fill(reduce_partials(source), target)
     return DistArray(target)
 
 
 @implements(np.tile)
 def tile(A: Any, reps: ShapeLike, *, layout: Layout | None = None) -> DistArray:
     """The array repeated along each axis, evenly split. Collective: one exchange."""
-    A, reps = Home.of((A,), layout).view(A), as_shape(plain(reps))
+    A, reps = Context.of((A,), layout).view(A), as_shape(unwrap_scalars(reps))
     A, reps = with_axes(A, len(reps)), (1,) * (A.ndim - len(reps)) + reps
     return _repeated(A, reps, layout, interleaved=False)
 
@@ -154,18 +161,20 @@ def repeat(
 
     For one count it is one exchange. With a count for each element, the result is looked up.
     """
-    home, repeats = Home.of((a, repeats), layout), plain(repeats)
-    a = home.view(a)
+    context, repeats = Context.of((a, repeats), layout), unwrap_scalars(repeats)
+    a = context.view(a)
     if axis is None or not a.ndim:
         a = _flat(a)
     axis = normalize_axis_index(axis or 0, a.ndim)
-    counts: Any = home.array(repeats if hasattr(repeats, "dtype") else np.array(repeats, np.intp))
+    counts: Any = context.array(
+        repeats if hasattr(repeats, "dtype") else np.array(repeats, np.intp)
+    )
     if not np.can_cast(counts.dtype, np.intp):
         raise TypeError(f"repeats must be integers that intp can hold, not {counts.dtype}")
     if counts.shape not in ((), (1,), (a.shape[axis],)):
         raise ValueError(f"repeats of shape {counts.shape} do not fit {a.shape[axis]} elements")
     if counts.size != 1:
-        return relocated(_repeated_unevenly(a, counts, repeats, axis), None, layout)
+        return move_result(_repeated_unevenly(a, counts, repeats, axis), None, layout)
     count = int((repeats if hasattr(repeats, "item") else np.asarray(repeats)).item())
     reps = as_shape([count if number == axis else 1 for number in range(a.ndim)])
     return _repeated(a, reps, layout, interleaved=True)

@@ -9,8 +9,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...array.distarray import INTEGERS, DistArray
 from ...array.share import Share
-from ...dispatch.operands import Home, combined
-from ...dispatch.protocols import at_hand, implements
+from ...dispatch.operands import Context, reduce_partials
+from ...dispatch.protocols import gather_parameter, implements
 from ...dispatch.results import axis_order, new_array
 from ...layout.caching import cached
 from ...layout.index import sliced_view
@@ -32,14 +32,14 @@ def roll(a: Any, shift: Any, axis: Any = None, *, layout: Layout | None = None) 
     """Shift elements around the axes. Collective: one `Alltoallv` of those that change rank."""
     if layout is None and (result := _usual_roll(a, shift, axis)) is not None:
         return result
-    home = Home.of((a,), layout)
-    a = home.view(a)
+    context = Context.of((a,), layout)
+    a = context.view(a)
     if axis is None and a.ndim != 1:
         return _rolled_flat(a, shift, layout)
-    shifts = _shifts(a.shape, at_hand(shift), 0 if axis is None else axis)
+    shifts = _shifts(a.shape, gather_parameter(shift), 0 if axis is None else axis)
     along = [number for number, amount in enumerate(shifts) if amount]
     parts, order = _rolled_parts(a, shifts), axis_order("K", a.ndim, a)
-    return joined(parts, a.shape, along, a.dtype, home, None, layout, leaders=1, order=order)
+    return joined(parts, a.shape, along, a.dtype, context, None, layout, leaders=1, order=order)
 
 
 def _shifts(shape: Shape, shift: Any, axis: Any) -> Shape:
@@ -112,7 +112,7 @@ def _roll_recipe(
 def _rolled_flat(a: DistArray, shift: Any, layout: Layout | None) -> DistArray:
     if np.ndim(shift) > 1:
         raise ValueError("'shift' and 'axis' should be scalars or 1D sequences")
-    source, amount = combined(a._share), int(np.sum(at_hand(shift)))
+    source, amount = reduce_partials(a._share), int(np.sum(gather_parameter(shift)))
     flat, natural = DistArray(flattened(source)), balanced(source.tiling)
     if layout is None and merged_in_place(natural, (a.shape,)):  # a view, so one exchange will do
         result = new_array(natural, a.dtype, source.device)

@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...array.distarray import DistArray
 from ...array.table import takes_boxes
-from ...dispatch.operands import Home, outline, stacked, with_axes
+from ...dispatch.operands import Context, placeholder_like, stacked, with_axes
 from ...dispatch.protocols import implements, is_distributed, unsupported
 from ..creation.ranges import arange, linspace
 
@@ -42,7 +42,7 @@ atleast_3d = _at_least(np.atleast_3d, 3)
 @takes_boxes
 def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[DistArray, ...]:
     """Views of one shape. No communication."""
-    arrays: list[Any] = list(map(Home.of(args).view, args))
+    arrays: list[Any] = list(map(Context.of(args).view, args))
     shape = np.broadcast_shapes(*(array.shape for array in arrays))
     return tuple(a if a.shape == shape else np.broadcast_to(a, shape) for a in arrays)  # type: ignore[misc]
 
@@ -58,7 +58,7 @@ def matrix_transpose(x: DistArray, /) -> DistArray:
 @takes_boxes
 def flipud(m: DistArray) -> DistArray:
     """A view in reverse order along axis 0. No communication."""
-    np.flipud(outline(m))
+    np.flipud(placeholder_like(m))
     return m[::-1]
 
 
@@ -66,7 +66,7 @@ def flipud(m: DistArray) -> DistArray:
 @takes_boxes
 def fliplr(m: DistArray) -> DistArray:
     """A view in reverse order along axis 1. No communication."""
-    np.fliplr(outline(m))
+    np.fliplr(placeholder_like(m))
     return m[:, ::-1]
 
 
@@ -77,7 +77,7 @@ def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> DistArray:
 
     No communication.
     """
-    np.rot90(outline(m), k, axes)
+    np.rot90(placeholder_like(m), k, axes)
     first, second = normalize_axis_tuple(axes, m.ndim)
     for _ in range(k % 4):
         m = np.flip(m, second).swapaxes(first, second)
@@ -88,7 +88,7 @@ def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> DistArray:
 @takes_boxes
 def hsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
     """Views that `split` axis 1, or the only axis of a vector."""
-    np.hsplit(outline(ary), 1)
+    np.hsplit(placeholder_like(ary), 1)
     return np.split(ary, indices_or_sections, min(ary.ndim - 1, 1))
 
 
@@ -96,7 +96,7 @@ def hsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
 @takes_boxes
 def vsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
     """Views that `split` axis 0."""
-    np.vsplit(outline(ary), 1)
+    np.vsplit(placeholder_like(ary), 1)
     return np.split(ary, indices_or_sections, 0)
 
 
@@ -104,7 +104,7 @@ def vsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
 @takes_boxes
 def dsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
     """Views that `split` axis 2."""
-    np.dsplit(outline(ary), 1)
+    np.dsplit(placeholder_like(ary), 1)
     return np.split(ary, indices_or_sections, 2)
 
 

@@ -13,15 +13,15 @@ from ...array.distarray import Access, DistArray
 from ...array.share import BoxShare, Share
 from ...array.table import operation, takes_boxes
 from ...devices import Block
-from ...dispatch.operands import combined
+from ...dispatch.operands import reduce_partials
 from ...dispatch.protocols import implements
 from ...dispatch.results import new_array
-from ...layout.boxes.comb import UNCUT
-from ...layout.boxes.mosaic import Mosaic
+from ...layout.boxes.hyperslab import UNCUT
+from ...layout.boxes.tiling import BoxTiling
 from ...layout.boxes.views import with_last_axis
 from ...layout.region import as_integers
 from ...layout.strides import dense_strides
-from ...layout.tiling import settled, transposed
+from ...layout.tiling import transposed, without_partials
 from ...refusals import refusal
 from ..indexing.subscripts import setitem
 
@@ -55,7 +55,7 @@ def imag(val: DistArray) -> DistArray:
     if val.dtype.kind == "c":
         return _component(val, "imag")
     share = val._share
-    zeros = new_array(settled(share.tiling), val.dtype, share.device, zeroed=True)._share
+    zeros = new_array(without_partials(share.tiling), val.dtype, share.device, zeroed=True)._share
     return DistArray(
         zeros, None, Access.SCALAR if val._access is Access.SCALAR else Access.READ_ONLY
     )
@@ -64,7 +64,7 @@ def imag(val: DistArray) -> DistArray:
 def _component(array: DistArray, name: str) -> DistArray:
     share, strides, access = array._share, array.strides, array._access
     if share.tiling.partial_op not in (None, "sum"):  # only a sum goes component by component
-        share, access = combined(share), Access.READ_ONLY
+        share, access = reduce_partials(share), Access.READ_ONLY
         strides = dense_strides(array.shape, array.itemsize)
     dtype = np.empty(0, share.dtype).real.dtype
     return DistArray(share.mapped(share.tiling, operator.attrgetter(name), dtype), strides, access)
@@ -109,18 +109,20 @@ def _with_rescaled_last_axis(array: DistArray, itemsize: int) -> Any:
     if not array.ndim:
         raise ValueError("a 0-d array can be viewed only as a dtype of the same item size")
     tiling: Any = array._share.tiling
-    length, old, is_mosaic = array.shape[-1], array.itemsize, isinstance(tiling, Mosaic)
-    if (length != 1 and array.size and array.strides[-1] != old) or (is_mosaic and tiling.repeats):
+    length, old, is_box_tiling = array.shape[-1], array.itemsize, isinstance(tiling, BoxTiling)
+    if (length != 1 and array.size and array.strides[-1] != old) or (
+        is_box_tiling and tiling.repeats
+    ):
         raise ValueError("to change to a dtype of another size, the last axis must be contiguous")
     if old % itemsize if itemsize < old else (length * old) % itemsize:
         raise ValueError(f"items of {itemsize} bytes do not divide the last axis, or its items")
     if itemsize > old and (
-        tiling.periods[-1] != UNCUT if is_mosaic else tiling.splits[-1].mesh_axes
+        tiling.periods[-1] != UNCUT if is_box_tiling else tiling.splits[-1].mesh_axes
     ):
         # Whether the blocks happen to end on whole items would depend on the rank count.
         reason = "a larger item could straddle two ranks, because the last axis is sharded"
         raise refusal(ValueError(f"{reason}; redistribute so that it is not"))
-    if is_mosaic:
+    if is_box_tiling:
         return with_last_axis(tiling, length * old // itemsize)
     sizes = (size * old // itemsize for size in tiling.splits[-1].sizes)
     return tiling.with_split(array.ndim - 1, tiling.splits[-1].resized(sizes))

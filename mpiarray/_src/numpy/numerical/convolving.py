@@ -10,7 +10,7 @@ from ...algorithms.halo import PaddedShare
 from ...array.distarray import Access, DistArray
 from ...array.share import Share
 from ...devices import Block
-from ...dispatch.operands import Home, outline
+from ...dispatch.operands import Context, placeholder_like
 from ...dispatch.protocols import implements
 from ...dispatch.results import assign
 from ...layout.region import as_integers
@@ -48,8 +48,8 @@ def sliding_window_view(
     Along unsplit axes it is a view. Along a sharded one it is collective, and views a copy of
     each block with the elements that follow it.
     """
-    x, lengths = Home.of((x,)).array(x), as_integers(window_shape)
-    np.lib.stride_tricks.sliding_window_view(outline(x), lengths, axis)
+    x, lengths = Context.of((x,)).array(x), as_integers(window_shape)
+    np.lib.stride_tricks.sliding_window_view(placeholder_like(x), lengths, axis)
     axes = normalize_axis_tuple(
         range(x.ndim) if axis is None else axis, x.ndim, allow_duplicate=True
     )

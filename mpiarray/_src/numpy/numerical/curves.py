@@ -6,9 +6,9 @@ import numpy as np
 
 from ...array.distarray import DistArray
 from ...array.table import takes_boxes
-from ...dispatch.operands import Home
-from ...dispatch.protocols import implements, plain, unsupported
-from ..composing import composed, holds, sample_of
+from ...dispatch.operands import Context
+from ...dispatch.protocols import implements, unsupported, unwrap_scalars
+from ..composing import composed, is_true, sample_of
 from ..searching.sorted_arrays import searchsorted
 from ..sorting.sort import argsort
 
@@ -18,7 +18,7 @@ def interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:
     """Linear interpolation. Collective: a `searchsorted` and lookups, so the table may be large."""
-    left, right, period = plain((left, right, period))
+    left, right, period = unwrap_scalars((left, right, period))
     dtype = np.asarray(np.interp(sample_of(x), sample_of(xp), sample_of(fp), period=period)).dtype
     if xp.shape != fp.shape:
         raise ValueError("fp and xp are not of the same length.")
@@ -53,7 +53,7 @@ def _between_points(x: Any, xp: Any, fp: Any) -> Any:
 def _on_chords(x: Any, xp: Any, fp: Any, below: Any, slopes: Any) -> Any:
     slope, start, value = np.append(slopes, 0)[below], xp[below], fp[below]
     result = slope * (x - start) + value
-    if holds(np.isnan(result).any()):  # beside an infinite value, try from the other end
+    if is_true(np.isnan(result).any()):  # beside an infinite value, try from the other end
         above = np.minimum(below + 1, xp.size - 1)
         other = slope * (x - xp[above]) + fp[above]
         other = np.where(np.isnan(other) & (fp[above] == value), value, other)
@@ -92,8 +92,8 @@ def polyfit(
     """The coefficients of a least-squares polynomial. Collective: one `linalg.lstsq`."""
     if cov:
         raise unsupported("numpy.polyfit with cov=")
-    home = Home.of((x, y, w))
-    x, y = home.array(x) + 0.0, home.array(y) + 0.0
+    context = Context.of((x, y, w))
+    x, y = context.array(x) + 0.0, context.array(y) + 0.0
     if deg < 0:
         raise ValueError("expected deg >= 0")
     if x.ndim != 1 or not x.size or y.ndim not in (1, 2) or len(x) != len(y):
@@ -101,7 +101,7 @@ def polyfit(
     rcond = len(x) * np.finfo(x.dtype).eps if rcond is None else rcond
     powers: Any = vander(x, int(deg) + 1)
     if w is not None:
-        powers, y = powers * home.array(w)[:, None], (y.T * home.array(w)).T
+        powers, y = powers * context.array(w)[:, None], (y.T * context.array(w)).T
     scale = np.linalg.norm(powers, axis=0)  # columns of one size condition the problem
     solution, *diagnostics = np.linalg.lstsq(powers / scale, y, rcond)
     coefficients = (solution.T / scale).T

@@ -8,9 +8,9 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...array.distarray import DistArray
 from ...array.table import takes_boxes
-from ...dispatch.operands import Home
-from ...dispatch.protocols import implements, plain
-from ..composing import composed, holds, on_axis, sample_of
+from ...dispatch.operands import Context
+from ...dispatch.protocols import implements, unwrap_scalars
+from ..composing import composed, is_true, on_axis, sample_of
 from ..manipulation.axes import along
 
 
@@ -39,8 +39,8 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
 @takes_boxes
 def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
     """Second-order central differences, one-sided at the ends, in the layout of `f`. Collective."""
-    home = Home.of((f, *varargs))
-    f = home.array(f)
+    context = Context.of((f, *varargs))
+    f = context.array(f)
     axes = normalize_axis_tuple(range(f.ndim) if axis is None else axis, f.ndim)
     if len(varargs) == 1 and not np.ndim(varargs[0]):
         varargs *= len(axes)
@@ -49,20 +49,20 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
     np.gradient(sample_of(f, 3), axis=axes, edge_order=edge_order)  # type: ignore[call-overload]
     f = f.astype(float) if f.dtype.kind in "iu" else f
     results = [
-        _derivative(f, axis, _steps(spacing, f.shape[axis], home), edge_order)
+        _derivative(f, axis, _steps(spacing, f.shape[axis], context), edge_order)
         for axis, spacing in zip(axes, varargs or [1.0] * len(axes), strict=True)
     ]
     return results[0] if len(axes) == 1 else tuple(results)
 
 
-def _steps(spacing: Any, length: int, home: Home) -> Any:
+def _steps(spacing: Any, length: int, context: Context) -> Any:
     if not np.ndim(spacing):
-        return plain(spacing)
+        return unwrap_scalars(spacing)
     if np.shape(spacing) != (length,):
         raise ValueError("distances must be either scalars or 1d, as long as their dimension")
-    coordinates = home.array(spacing)
+    coordinates = context.array(spacing)
     steps = diff(coordinates.astype(float) if coordinates.dtype.kind in "iu" else coordinates)
-    return plain(steps[0]) if holds((steps == steps[:1]).all()) else steps
+    return unwrap_scalars(steps[0]) if is_true((steps == steps[:1]).all()) else steps
 
 
 def _derivative(f: Any, axis: int, steps: Any, edge_order: int) -> Any:
@@ -135,7 +135,7 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
     """The integral by the trapezoidal rule. Collective: a shift and a `sum`."""
     axis = normalize_axis_index(axis, y.ndim)
     if x is not None:
-        x = Home.of((y, x)).array(x)
+        x = Context.of((y, x)).array(x)
         dx = on_axis(diff(x), axis, y.ndim) if x.ndim == 1 else diff(x, axis=axis - y.ndim)
     return (dx * (_cut(y, axis, 1, None) + _cut(y, axis, None, -1)) / 2.0).sum(axis - y.ndim)
 

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.distarray import DistArray
-from ...dispatch.operands import Home
+from ...dispatch.operands import Context
 from ...dispatch.placing import fresh_tiling
-from ...dispatch.protocols import plain
-from ...dispatch.results import relocated
+from ...dispatch.protocols import unwrap_scalars
+from ...dispatch.results import move_result
 from ...layout.layout import Layout, layout_of
 from ...layout.region import ShapeLike
 from ..creation.filled import mesh_of
@@ -47,13 +47,13 @@ def choice(
     p = None if p is None else _checked_probabilities(p, length, 0 if replace else request.size)
     arrays = [value for value in (a, p) if isinstance(value, DistArray)]
     if request.layout is None and (layout is not None or (arrays and size is not None)):
-        mesh = Home.of(arrays).mesh if layout is None else mesh_of(layout)
+        mesh = Context.of(arrays).mesh if layout is None else mesh_of(layout)
         request = Request(size, layout_of(fresh_tiling(mesh, request.shape)), device)
     request.device = device or next((array.device for array in arrays), None)
     indices = _indices(stream, length, replace, p, request)
     if a.ndim:
         chosen = take(a, indices, axis, layout=layout)
-        return plain(chosen) if request.is_plain else chosen
+        return unwrap_scalars(chosen) if request.is_plain else chosen
     return int(indices) if request.is_plain and not isinstance(indices, DistArray) else indices
 
 
@@ -94,7 +94,9 @@ def _weighted(stream: Stream, p: Any, request: Request) -> Any:
     edges = np.cumsum((p * float(_WHOLE_WEIGHT)).astype(INDEX))
     targets = _below(stream, edges[-1], request)
     indices: Any = np.searchsorted(edges, targets, side="right")
-    return plain(indices) if request.is_plain else relocated(indices, None, request.layout)
+    return (
+        unwrap_scalars(indices) if request.is_plain else move_result(indices, None, request.layout)
+    )
 
 
 def _weighted_distinct(stream: Stream, p: Any, request: Request) -> Any:
@@ -105,6 +107,6 @@ def _weighted_distinct(stream: Stream, p: Any, request: Request) -> Any:
     lateness = -p / (drawn(stream, to_exponential, waits) + 2.0**-64)
     first = np.argsort(lateness, kind="stable")[: request.size]
     if request.is_plain:
-        return plain(first[0])
+        return unwrap_scalars(first[0])
     result[...] = first.reshape(request.shape)
     return result

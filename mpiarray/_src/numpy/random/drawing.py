@@ -12,15 +12,15 @@ from ...array.share import BoxShare, Share
 from ...comm.opening import open_device
 from ...devices.base import DType, host_array
 from ...devices.selection import is_gpu_array
-from ...dispatch.operands import Home, mixed_devices, model_tiling
+from ...dispatch.operands import Context, mixed_devices, model_tiling
 from ...dispatch.placing import fresh_tiling
-from ...dispatch.protocols import plain
+from ...dispatch.protocols import unwrap_scalars
 from ...dispatch.results import as_result, new_array
-from ...layout.boxes.comb import run
+from ...layout.boxes.hyperslab import run
 from ...layout.layout import Layout, layout_of
 from ...layout.placements import Owner
 from ...layout.region import ShapeLike, as_shape
-from ...layout.tiling import settled, with_partials_as
+from ...layout.tiling import with_partials_as, without_partials
 from ...primitives.redistribute import write_partial
 from ...primitives.tiles import tiles
 from ..creation.conversion import asarray
@@ -39,12 +39,12 @@ def parameter(value: Any) -> Any:
     """A `DistArray` or a NumPy array."""
     if is_gpu_array(value):
         return asarray(value, device="cuda")
-    return value if isinstance(value, DistArray) else host_array(plain(value))
+    return value if isinstance(value, DistArray) else host_array(unwrap_scalars(value))
 
 
 def anywhere(condition: Any) -> bool:
     """Collective for a `DistArray`. One without values passes every check."""
-    found = plain(condition.any())
+    found = unwrap_scalars(condition.any())
     return not isinstance(found, DistArray) and bool(found)
 
 
@@ -70,15 +70,19 @@ class Request:
         self.is_plain = self._wants_scalar and self.layout is None
 
     def _follow(self, arrays: Sequence[DistArray]) -> None:
-        home = Home.of(arrays)
-        if self.device is not None and open_device(home.mesh, self.device) is not home.device:
-            raise mixed_devices(self.device, home.device.name)
-        self.device = home.device.name
+        context = Context.of(arrays)
+        if self.device is not None and open_device(context.mesh, self.device) is not context.device:
+            raise mixed_devices(self.device, context.device.name)
+        self.device = context.device.name
         # A scalar is known to all ranks, so it does not choose the mesh of an array.
         if self.layout is None and (self._wants_scalar or any(array.ndim for array in arrays)):
-            full = (settled(model_tiling(array)) for array in arrays if array.shape == self.shape)
+            full = (
+                without_partials(model_tiling(array))
+                for array in arrays
+                if array.shape == self.shape
+            )
             split = (tiling for tiling in full if not tiling.is_replicated)
-            self.layout = layout_of(next(split, fresh_tiling(home.mesh, self.shape)))
+            self.layout = layout_of(next(split, fresh_tiling(context.mesh, self.shape)))
 
     def empty(self, dtype: DType) -> Any:
         """A `DistArray`, or a 0-d NumPy array for a plain scalar, which needs no mesh."""
@@ -92,7 +96,9 @@ class Request:
             return array[()] if array.dtype.kind in "biu" else array.item()
         if not self._wants_scalar:
             return array
-        return as_result(array._share) if self._is_placed else plain(as_result(array._share))
+        return (
+            as_result(array._share) if self._is_placed else unwrap_scalars(as_result(array._share))
+        )
 
 
 def filled(array: Any, sample: Sampler) -> Any:
@@ -123,7 +129,7 @@ def _fill(share: Share, sample: Sampler) -> None:
         parts = share.tiling.own_parts
     else:
         parts = [tuple(map(run, tiling.region or (), tiling.shape))]
-    for combs, block in zip(parts, share.blocks, strict=True):
+    for hyperslabs, block in zip(parts, share.blocks, strict=True):
         for tile in tiles(block.shape, _UPLOAD_SIZE if device.is_gpu else TILE_SIZE):
             target = block[(*tile, ...)]
-            device.load(target, sample(Places(combs, tile)).reshape(target.shape))
+            device.load(target, sample(Places(hyperslabs, tile)).reshape(target.shape))

@@ -7,8 +7,8 @@ from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
 from ...devices.base import DType
-from ...dispatch.operands import Home
-from ...dispatch.protocols import plain
+from ...dispatch.operands import Context
+from ...dispatch.protocols import unwrap_scalars
 from ...layout.layout import Layout
 from ...layout.region import ShapeLike
 from ...ops.elementwise.aligning import Elementwise
@@ -39,7 +39,7 @@ def integers(
     request = Request(size, layout, device, (low, high))
     if not request.size:
         return request.empty(dtype)
-    low, last = map(plain, _as_words(low, high, dtype, bool(endpoint)))
+    low, last = map(unwrap_scalars, _as_words(low, high, dtype, bool(endpoint)))
     if not any(isinstance(bound, DistArray) or bound.ndim for bound in (low, last)):
         array = _between_scalars(stream, request.empty(dtype), low.reshape(1), last.reshape(1))
     else:
@@ -96,7 +96,7 @@ def _between_arrays(stream: Stream, request: Request, dtype: DType, low: Any, la
     for words in (leading, trailing):
         filled(words, stream.reserve(request.size).read)
     operands = [first_term(leading), first_term(trailing), low, last]
-    return Elementwise(Home.of(operands), operands).mapped(_within, dtype, leading.layout)
+    return Elementwise(Context.of(operands), operands).mapped(_within, dtype, leading.layout)
 
 
 def _within(leading: Any, trailing: Any, low: Any, last: Any) -> Any:

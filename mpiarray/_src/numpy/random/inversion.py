@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from ...array.distarray import DistArray
 from ...devices.base import DType
-from ...dispatch.operands import Home
-from ...dispatch.protocols import at_hand, plain
-from ...dispatch.results import relocated
+from ...dispatch.operands import Context
+from ...dispatch.protocols import gather_parameter, unwrap_scalars
+from ...dispatch.results import move_result
 from ...layout.layout import Layout
 from ...layout.region import ShapeLike, as_shape
 from ...ops.elementwise.aligning import Elementwise
@@ -35,7 +35,7 @@ LARGEST_COUNT = 2**53
 def inverted(
     stream: Stream, quantile: Quantile, request: Request, dtype: DType, *given: Any
 ) -> Any:
-    given = tuple(map(plain, given))
+    given = tuple(map(unwrap_scalars, given))
     stretch = stream.reserve(request.size)
     if not any(isinstance(value, DistArray) or value.ndim for value in given):
         array = filled(request.empty(dtype), lambda places: quantile(stretch.read(places), *given))
@@ -48,7 +48,7 @@ def inverted(
         return device.from_host(values.reshape(blocks[0].shape))
 
     return request.result(
-        Elementwise(Home.of(operands), operands).mapped(inverted_on_host, dtype, words.layout)
+        Elementwise(Context.of(operands), operands).mapped(inverted_on_host, dtype, words.layout)
     )
 
 
@@ -148,7 +148,7 @@ def multivariate_normal(
     layout: Layout | None,
     device: str | None,
 ) -> Any:
-    mean, cov = np.array(at_hand(mean)), np.array(at_hand(cov))
+    mean, cov = np.array(gather_parameter(mean)), np.array(gather_parameter(cov))
     np.random.default_rng(0).multivariate_normal(mean, cov, 0, **options)  # NumPy's checks
     shape = (*(() if size is None else as_shape(size)), len(mean))
     factor = _square_root(cov.astype(FLOAT), options["method"])
@@ -157,7 +157,7 @@ def multivariate_normal(
     result = np.zeros_like(normals) + mean.astype(FLOAT)
     for axis in range(len(mean)):  # a matrix product would round by the layout
         result += normals[..., axis : axis + 1] * factor[:, axis]
-    return relocated(result, None, layout)
+    return move_result(result, None, layout)
 
 
 def _square_root(cov: Floats, method: str) -> NDArray[Any]:

@@ -11,7 +11,7 @@ from ...array.distarray import DistArray
 from ...dispatch.operands import model_tiling, writable_share
 from ...dispatch.placing import fresh_tiling
 from ...layout.layout import Layout, layout_of
-from ...layout.tiling import settled
+from ...layout.tiling import without_partials
 from ..indexing.take import take
 from .drawing import Request, filled, parameter
 from .jumps import Words
@@ -71,7 +71,7 @@ def permutation(
         return ordered(stream, length, Request(length, layout, device).empty(INDEX))
     axis = normalize_axis_index(axis, x.ndim)
     if isinstance(x, DistArray) and layout is None:
-        layout = layout_of(settled(model_tiling(x)))
+        layout = layout_of(without_partials(model_tiling(x)))
     request = Request(x.shape, layout, device, [x])
     result = request.empty(x.dtype)
     index_layout = layout_of(fresh_tiling(result.mesh, (x.shape[axis],)))

@@ -10,7 +10,7 @@ from ...array.table import operation
 from ...comm.mesh import Mesh, default_mesh, is_virtual, parent_of
 from ...comm.opening import open_device
 from ...comm.predicting import poll
-from ...dispatch.protocols import known
+from ...dispatch.protocols import scalar_values
 
 
 @operation
@@ -43,4 +43,4 @@ def PCG64(seed: Any = None) -> np.random.PCG64:
 def _agreed(seed: Any) -> Any:
     if isinstance(seed, DistArray) and seed.ndim:  # a few words, such as a generator has drawn
         return seed.to_numpy()
-    return random_seed() if seed is None else known(seed)
+    return random_seed() if seed is None else scalar_values(seed)

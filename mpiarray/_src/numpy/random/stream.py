@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...diagnostics.recording import DryRun, dry_runs
-from ...layout.boxes.comb import Comb
+from ...layout.boxes.hyperslab import Hyperslab
 from .jumps import Wide, Words, geometric_sums, words_after
 
 _DENSE = 4
@@ -23,26 +23,26 @@ _PATTERNS_KEPT = 4
 class Places:
     """Where a tile of a rank's part lies in the C order of the whole array."""
 
-    def __init__(self, combs: Sequence[Comb] = (), tile: Sequence[slice] = ()) -> None:
-        self._axes = list(zip(combs, tile, strict=True))
+    def __init__(self, hyperslabs: Sequence[Hyperslab] = (), tile: Sequence[slice] = ()) -> None:
+        self._axes = list(zip(hyperslabs, tile, strict=True))
         self.size = math.prod(cut.stop - cut.start for cut in tile)
         self.first = self.last = 0
-        for comb, cut in self._axes:
-            self.first = self.first * comb.length + comb.at(cut.start)
-            self.last = self.last * comb.length + comb.at(cut.stop - 1)
+        for hyperslab, cut in self._axes:
+            self.first = self.first * hyperslab.length + hyperslab.at(cut.start)
+            self.last = self.last * hyperslab.length + hyperslab.at(cut.stop - 1)
 
     @staticmethod
     def leading(count: int) -> "Places":
-        return Places([Comb(0, count, count, count)], [slice(0, count)])
+        return Places([Hyperslab(0, count, count, count)], [slice(0, count)])
 
     @functools.cached_property
     def offsets(self) -> NDArray[np.int64]:
         """From `first`, in ascending order."""
         offsets = np.zeros(1, np.int64)
-        for comb, cut in self._axes:
+        for hyperslab, cut in self._axes:
             indices = np.arange(cut.start, cut.stop)
-            indices = indices if comb.is_one_run else comb.at(indices)
-            offsets = np.add.outer(offsets * comb.length, indices - indices[0]).ravel()
+            indices = indices if hyperslab.is_one_run else hyperslab.at(indices)
+            offsets = np.add.outer(offsets * hyperslab.length, indices - indices[0]).ravel()
         return offsets
 
 

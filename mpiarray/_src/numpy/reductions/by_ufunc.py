@@ -12,13 +12,13 @@ from ...array.share import Share
 from ...devices import Block
 from ...devices.base import DType
 from ...devices.monoids import OPS, identity
-from ...dispatch.operands import Home, as_mask, combined, miniature
-from ...dispatch.protocols import implements, plain
+from ...dispatch.operands import Context, as_mask, reduce_partials, tiny_like
+from ...dispatch.protocols import implements, unwrap_scalars
 from ...dispatch.regularising import ignores_order
-from ...dispatch.results import deliver
+from ...dispatch.results import finish_result
 from ...layout.caching import cached
 from ...layout.layout import Layout
-from ...layout.tiling import Tiling, settled
+from ...layout.tiling import Tiling, without_partials
 from ...primitives.blockwise import broadcast_block
 from ...primitives.combine import mpi_can_sum, resolve, sum_in_place
 from ...rules.reduction import reduced_tiling, terms_tiling
@@ -63,11 +63,11 @@ def reduce(
         if is_plain and not (keepdims or reproducible) and (total := _total(ufunc, share)):
             return DistArray(total, None, _SCALAR)
     else:
-        home = Home.of((a, out, where), layout)
-        share = home.share(a).on(home.device)
+        context = Context.of((a, out, where), layout)
+        share = context.share(a).on(context.device)
     options = {"keepdims": True} if keepdims else {}
     if initial is not None or where is not True or out is not None:
-        dtype = _checked_extras(ufunc, share, axis, dtype, out, plain(initial), where)
+        dtype = _checked_extras(ufunc, share, axis, dtype, out, unwrap_scalars(initial), where)
     axes = None if axis is None else reduced_axes(axis, share.tiling.ndim)
     requested = None if dtype is None else np.dtype(dtype)
     recipe = _recipe(
@@ -77,21 +77,28 @@ def reduce(
         share.device.check_dtype(recipe.dtype)
     reproducible = reproducible and recipe.dtype.kind in "fc"  # other sums are exact as it is
     if recipe.combine_first or reproducible:
-        share = combined(share)
+        share = reduce_partials(share)
     if where is not True:
         options["where"] = _mask_block(where, share)
     if reproducible:
         total = reproducible_sum(
-            share, recipe.axes, recipe.dtype, bool(keepdims), plain(initial), options.get("where")
+            share,
+            recipe.axes,
+            recipe.dtype,
+            bool(keepdims),
+            unwrap_scalars(initial),
+            options.get("where"),
         )
-        return deliver(total, recipe.dtype, out, layout)
+        return finish_result(total, recipe.dtype, out, layout)
     if initial is not None or not share.block.size:
-        options.update(_initial(ufunc, recipe, plain(initial)))
+        options.update(_initial(ufunc, recipe, unwrap_scalars(initial)))
     device, terms = share.device, recipe.terms
     if terms.region is None or not device.has_values:
-        return deliver(Share.empty(terms, recipe.term_dtype, device), recipe.dtype, out, layout)
+        return finish_result(
+            Share.empty(terms, recipe.term_dtype, device), recipe.dtype, out, layout
+        )
     block = device.reduce(ufunc, share.block, recipe.axes, recipe.term_dtype, options)
-    return deliver(Share(block, terms, device), recipe.dtype, out, layout)
+    return finish_result(Share(block, terms, device), recipe.dtype, out, layout)
 
 
 def _total(ufunc: np.ufunc, share: Share) -> Share | None:
@@ -135,7 +142,7 @@ def _recipe(
     op = OPS[ufunc]
     # A Partial operand's terms can wait, if they are to be combined in just this way.
     own_operation = tiling.partial_op == op and dtype == operand
-    terms = terms_tiling(tiling if own_operation else settled(tiling), axes, keepdims, op)
+    terms = terms_tiling(tiling if own_operation else without_partials(tiling), axes, keepdims, op)
     # Like NumPy's inner loops, keep half precision from overflowing on the way.
     widen = dtype == np.float16 and op in ("sum", "prod") and terms.partial_op
     term_dtype = np.dtype(np.float32) if widen and not own_operation else dtype
@@ -149,7 +156,7 @@ def _checked_extras(
     options = {} if initial is None else {"initial": initial}
     if where is not True:
         options["where"] = np.ones((), getattr(where, "dtype", bool))
-    ufunc.reduce(miniature(share), axis, dtype, **options)
+    ufunc.reduce(tiny_like(share), axis, dtype, **options)
     return accumulator(share.dtype, dtype, out)
 
 
@@ -169,8 +176,8 @@ def _initial(ufunc: np.ufunc, recipe: _Recipe, initial: Any) -> dict[str, Any]:
 
 
 def _mask_block(where: Any, share: Share) -> Block:
-    home = Home(share.tiling.grid, share.device)
-    mask, shape = home.share(as_mask(where)), share.tiling.shape
+    context = Context(share.tiling.grid, share.device)
+    mask, shape = context.share(as_mask(where)), share.tiling.shape
     if np.broadcast_shapes(mask.tiling.shape, shape) != shape:
         raise ValueError(f"where has shape {mask.tiling.shape}, but the array has {shape}")
     return broadcast_block(mask, share.tiling, share.device)

@@ -11,9 +11,9 @@ from ...array.distarray import DistArray
 from ...array.share import Share
 from ...array.table import takes_boxes
 from ...devices.base import DType
-from ...dispatch.operands import Home
-from ...dispatch.protocols import implements, plain
-from ...dispatch.results import deliver
+from ...dispatch.operands import Context
+from ...dispatch.protocols import implements, unwrap_scalars
+from ...dispatch.results import finish_result
 from ...dispatch.warning import warn
 from ...layout.layout import layout_of
 from ...layout.split import Split
@@ -52,8 +52,8 @@ def _tallied(indices: tuple[Any, ...], weights: Any, shape: tuple[int, ...], dty
 
 def _limits(a: Any, given: Any) -> Limits:
     if given is not None:
-        return tuple(plain(given))
-    low, high = plain((a.min(), a.max())) if a.size else (0, 1)
+        return tuple(unwrap_scalars(given))
+    low, high = unwrap_scalars((a.min(), a.max())) if a.size else (0, 1)
     return (0, 1) if isinstance(low, DistArray) else (low, high)  # no values, and any will do
 
 
@@ -124,7 +124,7 @@ def _binning(a: Any, bins: Any, given: Any, weights: Any) -> tuple[Any, Limits |
 
 def _on_host(edges: Any) -> Any:
     if not isinstance(edges, DistArray):
-        return np.asarray(plain(edges))
+        return np.asarray(unwrap_scalars(edges))
     return (
         edges.to_numpy()
         if edges._share.device.has_values
@@ -137,10 +137,10 @@ def histogram_bin_edges(
     a: Any, bins: Any = 10, range: Any = None, weights: Any = None
 ) -> DistArray:
     """The edges that `histogram` would use. Collective."""
-    home = Home.of((a, bins, weights))
-    a = home.array(a)
+    context = Context.of((a, bins, weights))
+    a = context.array(a)
     binning = _binning(a, bins, range, weights)
-    return home.fresh_copy(np.histogram_bin_edges(np.empty(0, a.dtype), *binning))
+    return context.fresh_copy(np.histogram_bin_edges(np.empty(0, a.dtype), *binning))
 
 
 @implements(np.histogram)
@@ -148,8 +148,8 @@ def histogram(
     a: Any, bins: Any = 10, range: Any = None, density: bool | None = None, weights: Any = None
 ) -> tuple[DistArray, DistArray]:
     """The counts and the edges, both replicated. Collective: only the ranks' counts move."""
-    home = Home.of((a, bins, weights))
-    a, weights = home.array(a), None if weights is None else home.array(weights)
+    context = Context.of((a, bins, weights))
+    a, weights = context.array(a), None if weights is None else context.array(weights)
     if a.dtype == bool:
         warn(f"Converting input from bool to {np.uint8} for compatibility.")
         a = a.astype(np.uint8)
@@ -159,7 +159,7 @@ def histogram(
     counts = _summed_histograms(a._share, weights, binning, empty.dtype, len(empty))
     if density:
         counts = counts / np.diff(edges).astype(float) / counts.sum()
-    return counts, home.fresh_copy(edges)
+    return counts, context.fresh_copy(edges)
 
 
 def _summed_histograms(share: Share, weights: Any, binning: Any, dtype: DType, count: int) -> Any:
@@ -169,7 +169,7 @@ def _summed_histograms(share: Share, weights: Any, binning: Any, dtype: DType, c
     own = None if weights is None else broadcast_block(weights._share, share.tiling, device)
     if share.block.size:
         device.copy(terms.block, device.histogram(share.block, bins, limits, own))
-    return deliver(terms, dtype, None, layout_of(replicated(total.grid, (count,))))
+    return finish_result(terms, dtype, None, layout_of(replicated(total.grid, (count,))))
 
 
 @implements(np.histogramdd)
@@ -180,8 +180,8 @@ def histogramdd(
     """The counts in a grid of bins, and the edges. Collective: one `add.at`."""
     if hasattr(sample, "shape"):
         sample = list(sample.T) if sample.ndim == 2 else [sample]
-    home = Home.of((*sample, weights))
-    columns: list[Any] = list(map(home.array, sample))
+    context = Context.of((*sample, weights))
+    columns: list[Any] = list(map(context.array, sample))
     if len({column.shape for column in columns}) > 1:
         raise ValueError("the coordinates must all have the same length")
     columns = [column.astype(np.result_type(*columns), copy=False) for column in columns]
@@ -194,7 +194,7 @@ def histogramdd(
         for axis, along_axis in enumerate(edges):
             counts /= on_axis(np.diff(along_axis), axis, len(edges))
         counts /= total
-    return counts, list(map(home.fresh_copy, edges))
+    return counts, list(map(context.fresh_copy, edges))
 
 
 def _grid_edges(columns: Sequence[Any], bins: Any, given: Any) -> Sequence[Any]:
@@ -203,7 +203,7 @@ def _grid_edges(columns: Sequence[Any], bins: Any, given: Any) -> Sequence[Any]:
     given = [None] * count if given is None else given
     if not len(bins) == len(given) == count:
         raise ValueError(f"bins and range need one entry for each of {count} dimensions")
-    specified = [_on_host(b) if np.ndim(b) else plain(b) for b in bins]
+    specified = [_on_host(b) if np.ndim(b) else unwrap_scalars(b) for b in bins]
     limits = [
         None if np.ndim(b) else _limits(*p) for b, *p in zip(bins, columns, given, strict=True)
     ]
@@ -230,6 +230,6 @@ def histogram2d(
         raise ValueError("x and y must have the same length.")
     if hasattr(bins, "__len__") and len(bins) > 2:
         bins = [bins, bins]
-    home = Home.of((x, y, weights))
-    counts, (first, second) = histogramdd([home.array(x), y], bins, range, density, weights)
+    context = Context.of((x, y, weights))
+    counts, (first, second) = histogramdd([context.array(x), y], bins, range, density, weights)
     return counts, first, second

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
-from ...dispatch.operands import Home, as_mask
-from ...dispatch.protocols import implements, plain
+from ...dispatch.operands import Context, as_mask
+from ...dispatch.protocols import implements, unwrap_scalars
 from ...dispatch.regularising import ignores_order
-from ...dispatch.results import as_result, deliver
+from ...dispatch.results import as_result, finish_result
 from ...dispatch.warning import warn
 from ...layout.layout import Layout
 from ..creation.filled import empty_like
@@ -36,7 +36,7 @@ def mean(
 
     With `reproducible`, its bits do not depend on the layout, the rank count or the device.
     """
-    a = Home.of((a, out, where), layout).array(a)
+    a = Context.of((a, out, where), layout).array(a)
     count = _count(a, axis, keepdims, where)
     _warn_unless_positive(count, "Mean of empty slice")
     is_half = dtype is None and a.dtype == np.float16
@@ -67,8 +67,10 @@ def var(
     """The variance along `axis`, in two passes like NumPy's. Collective: one `sum` for each."""
     if correction is not None and ddof != 0:
         raise ValueError("ddof and correction can't be provided simultaneously.")
-    a = Home.of((a, out, where, mean), layout).array(a)
-    freedom = _count(a, axis, keepdims, where) - plain(ddof if correction is None else correction)
+    a = Context.of((a, out, where, mean), layout).array(a)
+    freedom = _count(a, axis, keepdims, where) - unwrap_scalars(
+        ddof if correction is None else correction
+    )
     _warn_unless_positive(freedom, "Degrees of freedom <= 0 for slice.")
     dtype = _float_for_integers(a, dtype)
     if mean is None:
@@ -97,7 +99,7 @@ def std(
     layout: Layout | None = None,
 ) -> Any:
     """The standard deviation along `axis`. Collective, as `var`."""
-    a = Home.of((a, out, where, mean), layout).array(a)
+    a = Context.of((a, out, where, mean), layout).array(a)
     if hasattr(out, "dtype"):
         np.sqrt(np.empty(0, out.dtype), out=np.empty(0, out.dtype))  # refuses integers
     options = {"where": where, "mean": mean, "correction": correction, "layout": layout}
@@ -128,7 +130,7 @@ def _count(a: DistArray, axis: Axes, keepdims: bool, where: Any) -> Any:
 
 def _warn_unless_positive(count: Any, message: str) -> None:
     is_empty = (count <= 0).any()
-    if not isinstance(plain(is_empty), DistArray) and is_empty:
+    if not isinstance(unwrap_scalars(is_empty), DistArray) and is_empty:
         warn(message)
 
 
@@ -154,4 +156,4 @@ def _deliver(result: DistArray, dtype: Any, out: Any, layout: Layout | None) -> 
     """`result` is in `layout` already."""
     if out is None and dtype == result.dtype:
         return as_result(result._share)
-    return deliver(result._share, dtype, out, layout)
+    return finish_result(result._share, dtype, out, layout)

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ...dispatch.results import relocated
+from ...dispatch.results import move_result
 from ...dispatch.warning import warn
-from ..composing import composed, holds
+from ..composing import composed, is_true
 
 
 def _can_be_nan(a: Any) -> bool:
@@ -60,17 +60,17 @@ def _extreme(name: str, neutral: float) -> Any:
         result = getattr(_replaced(a, neutral), name)(axis, None, keepdims, initial, where)
         if _can_be_nan(a) and initial is None:
             has_none = np.isnan(a).all(axis, keepdims=keepdims)
-            if holds(has_none.any()):
+            if is_true(has_none.any()):
                 warn("All-NaN slice encountered")
                 result = np.where(has_none, np.nan, result)[()]
-        return relocated(result, out, None)
+        return move_result(result, out, None)
 
     return _declared(function, name)
 
 
 def _position(name: str, neutral: float) -> Any:
     def function(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:
-        if _can_be_nan(a) and a.size and holds(np.isnan(a).all(axis).any()):
+        if _can_be_nan(a) and a.size and is_true(np.isnan(a).all(axis).any()):
             raise ValueError("All-NaN slice encountered")
         return getattr(_replaced(a, neutral), name)(axis, out, keepdims=keepdims)
 
@@ -123,7 +123,7 @@ def _spread(name: str) -> Any:
         if _can_be_nan(a) and (ddof or correction):  # too few elements give NaN, not infinity
             count = options["where"].sum(axis, keepdims=keepdims)
             result = np.where(count > (correction or ddof), result, np.nan)[()]
-        return relocated(result, out, None)
+        return move_result(result, out, None)
 
     return _declared(function, name)
 

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...array.distarray import DistArray
-from ...dispatch.operands import Home, model_tiling
-from ...dispatch.protocols import at_hand
-from ...dispatch.results import destination, relocated
+from ...dispatch.operands import Context, model_tiling
+from ...dispatch.protocols import gather_parameter
+from ...dispatch.results import destination, move_result
 from ...dispatch.warning import warn
 from ...layout.split import Split
 from ...rules.reduction import reduced_tiling, terms_tiling
-from ..composing import composed, holds, sample_of
+from ..composing import composed, is_true, sample_of
 from ..indexing.take import take_along_axis
 from ..sorting.sort import sorted_lines
 from .summaries import spread_over
@@ -61,8 +61,8 @@ def _quantiles(read: Reader, count: Any, q: Any, method: str, dtype: Any) -> Any
 
 
 def _checked_weights(a: Any, weights: Any, axis: Any) -> Any:
-    weights = spread_over(Home.of((a, weights)).array(weights), a.shape, axis)
-    if holds((weights < 0).any()):
+    weights = spread_over(Context.of((a, weights)).array(weights), a.shape, axis)
+    if is_true((weights < 0).any()):
         raise ValueError("Weights must be non-negative.")
     return np.broadcast_to(weights, a.shape)
 
@@ -71,7 +71,7 @@ def _weighted_places(weights: Any, count: Any, q: Any) -> Any:
     """For each of `q`, the first element of some weight at which the running share reaches it."""
     running = weights.cumsum(-1, float)
     total = running[..., -1:].copy()
-    if holds((~(np.isfinite(total) & (total > 0)) & (count > 0)).any()):
+    if is_true((~(np.isfinite(total) & (total > 0)) & (count > 0)).any()):
         raise ValueError("Weights included NaN, inf or were all zero.")
     shares = running / np.where(count > 0, total, 1)
     shares = np.where(shares == 0, -1, shares).astype(q.dtype if q.dtype.kind == "f" else float)
@@ -84,7 +84,7 @@ def _into(out: Any, result: Any) -> Any:
     """Unlike a reduction, NumPy broadcasts a lone quantile to its `out`."""
     if np.ndim(out) > result.ndim == 0:
         result = np.broadcast_to(result, out.shape)
-    return relocated(result, out, None)
+    return move_result(result, out, None)
 
 
 def _middle(read: Reader, count: Any, dtype: Any) -> Any:
@@ -126,7 +126,7 @@ def _of_sorted(ordered: Any, skips_nan: bool, evaluate: Callable[..., Any], *wei
     count: Any = np.full((1,) * ordered.ndim, ordered.shape[-1])
     if skips_nan and has_nans:
         count = (~np.isnan(ordered)).sum(-1, keepdims=True)
-        if holds((count == 0).any()):
+        if is_true((count == 0).any()):
             warn("All-NaN slice encountered")
         weights = tuple(np.where(np.isnan(ordered), 0, w) for w in weights)
 
@@ -159,7 +159,7 @@ def _quantile_function(namesake: Any, scale: int, skips_nan: bool) -> Any:
         *,
         weights: Any = None,
     ) -> Any:
-        q, line = at_hand(q), _line_sample(a, axis)  # q is no larger than the result
+        q, line = gather_parameter(q), _line_sample(a, axis)  # q is no larger than the result
         options = {} if weights is None else {"weights": np.ones(line.shape)}
         sample = np.asarray(namesake(line, q, method=method, **options))
         weights = None if weights is None else _checked_weights(a, weights, axis)
@@ -188,7 +188,7 @@ def _median_function(namesake: Any, skips_nan: bool) -> Any:
         def evaluate(read: Reader, count: Any) -> Any:
             return _middle(read, count, sample.dtype)
 
-        return relocated(_statistic(a, axis, keepdims, skips_nan, sample, evaluate), out, None)
+        return move_result(_statistic(a, axis, keepdims, skips_nan, sample, evaluate), out, None)
 
     return _declared(function, namesake)
 

@@ -17,9 +17,9 @@ from ...array.share import Share
 from ...array.table import OPERATIONS, Function
 from ...devices import Block
 from ...devices.base import DType
-from ...dispatch.protocols import is_distributed, plain
+from ...dispatch.protocols import is_distributed, unwrap_scalars
 from ...layout.split import Split
-from ...layout.tiling import settled
+from ...layout.tiling import without_partials
 from ...primitives.combine import resolve
 from ...primitives.tiles import Tile, tiles, tiles_for_reducing
 from ...rules.reduction import terms_tiling
@@ -39,7 +39,7 @@ def takes_reproducible(public: Function) -> Function:
     def run(*args: Any, **kwargs: Any) -> Any:
         if "reproducible" not in kwargs or kwargs.get("layout") is not None:
             return public(*args, **kwargs)
-        given = [plain(value) if type(value) in (list, tuple) else value for value in args]
+        given = [unwrap_scalars(value) if type(value) in (list, tuple) else value for value in args]
         if is_distributed([*given, *kwargs.values()]) or not kwargs.pop("reproducible"):
             return public(*given, **kwargs)
         result = OPERATIONS[public.__name__](*given, **kwargs, reproducible=True)
@@ -113,7 +113,7 @@ class _Summation:
         ]
 
     def result(self, parts: Mapping[str, Terms], keepdims: bool, initial: Any = None) -> Share:
-        tiling = settled(terms_tiling(self._tiling, self._axes, keepdims, "sum"))
+        tiling = without_partials(terms_tiling(self._tiling, self._axes, keepdims, "sum"))
         result = Share.empty(tiling, self._dtype, self._device)
         start = np.array(0 if initial is None else initial, self._dtype)
         for part, terms in parts.items():
@@ -138,7 +138,7 @@ class _Summation:
         own = Share.empty(tiling, dtype, self._device, zeroed=True)
         if own.block.size:
             fill(own.block.transpose(self._order), terms, given)
-        return resolve(own, settled(tiling), scratch=True)
+        return resolve(own, without_partials(tiling), scratch=True)
 
     def _tiles(self, terms: Terms) -> Iterator[tuple[Block, Tile]]:
         """Some terms, and the key of their sums in a stack."""

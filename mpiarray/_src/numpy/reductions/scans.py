@@ -9,9 +9,9 @@ from numpy.typing import DTypeLike
 from ...array.share import Share
 from ...devices.base import DType
 from ...devices.monoids import is_associative
-from ...dispatch.operands import Home, miniature
+from ...dispatch.operands import Context, tiny_like
 from ...dispatch.protocols import implements, unsupported
-from ...dispatch.results import deliver, relocated
+from ...dispatch.results import finish_result, move_result
 from ...layout.grid import position_of
 from ...layout.layout import Layout
 from ...primitives.combine import combined_before
@@ -56,12 +56,12 @@ def _running(namesake: Any, ufunc: np.ufunc, summary: str) -> Any:
         *,
         layout: Layout | None = None,
     ) -> Any:
-        share = Home.of((a, out), layout).values(a)
-        found = namesake(miniature(share), axis, accumulator(share.dtype, dtype, out)).dtype
+        share = Context.of((a, out), layout).values(a)
+        found = namesake(tiny_like(share), axis, accumulator(share.dtype, dtype, out)).dtype
         if axis is None or not share.tiling.ndim:
             share, axis = flattened(share), 0
         axis = normalize_axis_index(axis, share.tiling.ndim)
-        return deliver(scan(ufunc, share, axis, found), found, out, layout)
+        return finish_result(scan(ufunc, share, axis, found), found, out, layout)
 
     function.__name__ = function.__qualname__ = namesake.__name__
     function.__doc__ = f"""The running {summary} along `axis`. Collective; only blocks' totals move.
@@ -91,7 +91,7 @@ def _cumulative(name: str, running: Any, initial: int) -> Any:
             widths = [(0, 0)] * result.ndim
             widths[axis or 0] = (1, 0)
             result = np.pad(result, widths, constant_values=initial)
-        return relocated(result, out, None)
+        return move_result(result, out, None)
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = f"`{running.__name__}`, which can also start with {initial}. Collective."

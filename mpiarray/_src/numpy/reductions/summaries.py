@@ -6,10 +6,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...array.table import takes_boxes
-from ...dispatch.operands import Home, truth_of
-from ...dispatch.protocols import implements, plain
+from ...dispatch.operands import Context, truth_of
+from ...dispatch.protocols import implements, unwrap_scalars
 from ...dispatch.warning import warn
-from ..composing import composed, holds
+from ..composing import composed, is_true
 
 
 @implements(np.average)
@@ -18,16 +18,16 @@ def average(
     a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False
 ) -> Any:
     """The weighted mean along `axis`. Collective: two `sum`s."""
-    home = Home.of((a, weights))
-    a = home.array(a)
+    context = Context.of((a, weights))
+    a = context.array(a)
     if weights is None:
         result = a.mean(axis, keepdims=keepdims)
         scale = result.dtype.type(a.size / max(result.size, 1))
     else:
-        weights = spread_over(home.array(weights), a.shape, axis)
+        weights = spread_over(context.array(weights), a.shape, axis)
         dtype = np.result_type(a, weights, *["f8"] * (a.dtype.kind in "biu"))
         scale = weights.sum(axis, dtype, keepdims=keepdims)
-        if holds((scale == 0).any()):
+        if is_true((scale == 0).any()):
             raise ZeroDivisionError("Weights sum to zero, can't be normalized")
         result = np.multiply(a, weights, dtype=dtype).sum(axis, keepdims=keepdims) / scale
     return (result, np.full_like(result, scale)[()]) if returned else result
@@ -72,19 +72,19 @@ def cov(
     dtype: Any = None,
 ) -> Any:
     """The covariance matrix. Collective: a `mean` and a `matmul`."""
-    ddof = plain(int(not bias) if ddof is None else ddof)
+    ddof = unwrap_scalars(int(not bias) if ddof is None else ddof)
     if ddof != int(ddof):
         raise ValueError("ddof must be integer")
-    home = Home.of((m, y, fweights, aweights))
-    x = _variables([m, *([] if y is None else [home.array(y)])], rowvar, dtype)
+    context = Context.of((m, y, fweights, aweights))
+    x = _variables([m, *([] if y is None else [context.array(y)])], rowvar, dtype)
     if not len(x):
         return np.empty_like(x, float, shape=(0, 0))
-    counts = _checked_weights(fweights, "fweights", x.shape[1], home)
-    trust = _checked_weights(aweights, "aweights", x.shape[1], home)
+    counts = _checked_weights(fweights, "fweights", x.shape[1], context)
+    trust = _checked_weights(aweights, "aweights", x.shape[1], context)
     weights = counts if trust is None else trust if counts is None else counts * trust
     total = x.shape[1] if weights is None else weights.sum()
     freedom = total - ddof * (1 if trust is None else (weights * trust).sum() / total)
-    if holds(freedom <= 0):
+    if is_true(freedom <= 0):
         warn("Degrees of freedom <= 0 for slice")
         freedom = 0.0
     x -= average(x, 1, weights, keepdims=True)
@@ -104,15 +104,15 @@ def _variables(arrays: list[Any], rowvar: bool, dtype: Any) -> Any:
     )
 
 
-def _checked_weights(weights: Any, name: str, count: int, home: Home) -> Any:
+def _checked_weights(weights: Any, name: str, count: int, context: Context) -> Any:
     if weights is None:
         return None
-    weights = home.array(weights).astype(float)
-    if name == "fweights" and holds((weights != np.rint(weights)).any()):
+    weights = context.array(weights).astype(float)
+    if name == "fweights" and is_true((weights != np.rint(weights)).any()):
         raise TypeError("fweights must be integer")
     if weights.shape != (count,):
         raise RuntimeError(f"{name} must have one entry for each of {count} samples")
-    if holds((weights < 0).any()):
+    if is_true((weights < 0).any()):
         raise ValueError(f"{name} cannot be negative")
     return weights
 

@@ -10,7 +10,7 @@ from ...array.share import Share
 from ...array.table import takes_boxes
 from ...dispatch.operands import (
     SCALARS,
-    Home,
+    Context,
     as_mask,
     plain_array,
     stacked,
@@ -18,11 +18,11 @@ from ...dispatch.operands import (
     unstretched,
     writable_share,
 )
-from ...dispatch.protocols import implements, plain
-from ...dispatch.results import assign, destination, relocated
+from ...dispatch.protocols import implements, unwrap_scalars
+from ...dispatch.results import assign, destination, move_result
 from ...layout.grid import includes, same_members
 from ...layout.layout import Layout, layout_of
-from ...layout.tiling import replicated, settled
+from ...layout.tiling import replicated, without_partials
 from ...ops.elementwise.aligning import Elementwise
 from ...primitives.crossing import cross
 from ...primitives.masks import flat_positions
@@ -52,22 +52,22 @@ def nonzero(a: DistArray) -> tuple[DistArray, ...]:
 
 
 def _truth(a: DistArray) -> Share:
-    return Home.of((a,)).values(truth_of(a))
+    return Context.of((a,)).values(truth_of(a))
 
 
 @implements(np.where)
 @takes_boxes
 def where(condition: Any, x: Any = ..., y: Any = ..., /, *, layout: Layout | None = None) -> Any:
     """Elements of `x` where `condition` holds, else of `y`; alone, `nonzero`. Collective."""
-    home = Home.of((condition, x, y), layout)
+    context = Context.of((condition, x, y), layout)
     if x is ... and y is ...:
-        return nonzero(home.view(condition))
+        return nonzero(context.view(condition))
     if x is ... or y is ...:
         raise ValueError("either both or neither of x and y should be given")
-    x, y = plain(x), plain(y)
-    dtype = np.where([], *(home.sample(value) for value in (x, y))).dtype
+    x, y = unwrap_scalars(x), unwrap_scalars(y)
+    dtype = np.where([], *(context.sample(value) for value in (x, y))).dtype
     x, y = (np.where(True, v, np.zeros((), dtype)) if isinstance(v, SCALARS) else v for v in (x, y))
-    result = Elementwise(home, (condition, x, y)).mapped(home.device.xp.where, dtype, layout)
+    result = Elementwise(context, (condition, x, y)).mapped(context.device.xp.where, dtype, layout)
     return result[...]
 
 
@@ -81,9 +81,9 @@ def compress(
     layout: Layout | None = None,
 ) -> Any:
     """The slices along `axis` for which `condition` holds. Collective; they stay where they are."""
-    home = Home.of((condition, a, out), layout)
+    context = Context.of((condition, a, out), layout)
     a, mask = (
-        home.view(a),
+        context.view(a),
         condition if isinstance(condition, DistArray) else plain_array(condition),
     )
     if mask.ndim != 1:
@@ -92,7 +92,7 @@ def compress(
     mask, length = mask.astype(bool, copy=False), a.shape[axis]
     if mask.size > length and mask[length:].any():
         raise IndexError(f"condition is true past the end of axis {axis} with size {length}")
-    return relocated(a[along(axis, slice(mask.size))][along(axis, mask[:length])], out, layout)
+    return move_result(a[along(axis, slice(mask.size))][along(axis, mask[:length])], out, layout)
 
 
 @implements(np.copyto)
@@ -106,29 +106,29 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
     if _crosses(src, dst) or _crosses(where, dst):
         _copy_across(dst, src, casting, where)
         return
-    home = Home.of((dst, src, where))
-    source = home.operand(src)
-    natural = source.tiling if isinstance(source, Share) else replicated(home.mesh, ())
+    context = Context.of((dst, src, where))
+    source = context.operand(src)
+    natural = source.tiling if isinstance(source, Share) else replicated(context.mesh, ())
     if not hasattr(dst, "dtype"):
         raise TypeError(f"copyto() argument 1 must be an array, not {type(dst).__name__}")
-    target = destination(natural, dst.dtype, home.device, dst, None).share
+    target = destination(natural, dst.dtype, context.device, dst, None).share
     mask = as_mask(where)
-    np.copyto(np.empty(0, dst.dtype), home.sample(src), casting, np.empty(0, mask.dtype))
+    np.copyto(np.empty(0, dst.dtype), context.sample(src), casting, np.empty(0, mask.dtype))
     if not isinstance(source, Share):
         np.copyto(src := np.empty((), dst.dtype), source, casting)
     src = broadcastable(src if hasattr(src, "dtype") else np.asarray(src), dst.shape)
     if where is True:
-        assign(target, home.share(unstretched(src)))
+        assign(target, context.share(unstretched(src)))
     else:
-        copy_where(target, src, mask, home)
+        copy_where(target, src, mask, context)
 
 
 @implements(np.putmask)
 @takes_boxes
 def putmask(a: Any, /, mask: Any, values: Any) -> None:
     """Assign `values`, repeated over the flattened array, where `mask` holds. Collective."""
-    home = Home.of((a, mask, values))
-    mask, values = home.array(mask).astype(bool, copy=False), ravel(assignable(values, a, None))
+    context = Context.of((a, mask, values))
+    mask, values = context.array(mask).astype(bool, copy=False), ravel(assignable(values, a, None))
     if mask.size != a.size:
         raise ValueError("putmask: mask and data must be the same size")
     if values.size > 1:
@@ -143,7 +143,7 @@ def place(arr: Any, mask: Any, vals: Any) -> None:
     """Assign the first of `vals`, repeated as needed, where `mask` holds. Collective."""
     if not hasattr(arr, "flags"):
         raise TypeError(f"argument 1 must be an array, not {type(arr).__name__}")
-    mask = Home.of((arr, mask, vals)).array(mask).astype(bool, copy=False)
+    mask = Context.of((arr, mask, vals)).array(mask).astype(bool, copy=False)
     values = ravel(assignable(vals, arr, None))
     if mask.size != arr.size:
         raise ValueError("place: mask and data must be the same size")
@@ -161,7 +161,7 @@ def _crosses(value: Any, dst: Any) -> bool:
 
 
 def _copy_across(dst: DistArray, src: Any, casting: Any, where: Any) -> None:
-    Home.of((dst, src, where))  # raises if their devices differ
+    Context.of((dst, src, where))  # raises if their devices differ
     target = writable_share(dst, "the output array")
     if where is True and src.shape == dst.shape:
         np.copyto(np.empty(0, dst.dtype), np.empty(0, src.dtype), casting)
@@ -174,7 +174,7 @@ def _beside(value: Any, dst: DistArray) -> Any:
     """`value` on the mesh of `dst`."""
     if not _crosses(value, dst):
         return value
-    tiling = settled(dst._share.tiling)
+    tiling = without_partials(dst._share.tiling)
     return value.redistribute(
         layout_of(tiling if value.shape == dst.shape else default_tiling(dst.mesh, value.shape))
     )

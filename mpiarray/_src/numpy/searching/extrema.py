@@ -9,9 +9,9 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.share import Share
 from ...devices import Block
-from ...dispatch.operands import Home, miniature
+from ...dispatch.operands import Context, tiny_like
 from ...dispatch.protocols import implements
-from ...dispatch.results import deliver
+from ...dispatch.results import finish_result
 from ...layout.layout import Layout
 from ...primitives.combine import combine
 from ...rules.reduction import reduced_tiling, terms_tiling
@@ -48,8 +48,8 @@ def argmax(
 def _find(
     name: str, a: Any, axis: int | None, out: Any, keepdims: bool, layout: Layout | None
 ) -> Any:
-    share = Home.of((a, out), layout).values(a)
-    getattr(np, name)(miniature(share), axis)
+    share = Context.of((a, out), layout).values(a)
+    getattr(np, name)(tiny_like(share), axis)
     if hasattr(out, "dtype") and not np.can_cast(out.dtype, _INDEX):
         raise TypeError(f"out cannot take indices: its dtype is {out.dtype}")
     tiling, xp = share.tiling, share.device.xp
@@ -77,7 +77,7 @@ def _find(
             share.device.copy(candidate.block, block.reshape(terms.local_shape))
     else:
         candidates[1].block.fill(np.iinfo(_INDEX).max)
-    return deliver(combine(candidates, merge, reduced_tiling(terms)), _INDEX, out, layout)
+    return finish_result(combine(candidates, merge, reduced_tiling(terms)), _INDEX, out, layout)
 
 
 def _best_along(share: Share, find: Any, axis: int) -> tuple[Block, Block]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.distarray import DistArray
-from ...dispatch.operands import Home
+from ...dispatch.operands import Context
 from ...dispatch.protocols import implements
 from ..composing import composed, sample_of
 from ..searching.sorted_arrays import searchsorted
@@ -45,7 +45,7 @@ def unique(
 
     With `axis`, it is one for each element of a slice.
     """
-    ar = Home.of((ar,)).array(ar)
+    ar = Context.of((ar,)).array(ar)
     ar._share.device.require_values()
     axis = None if axis is None else normalize_axis_index(axis, ar.ndim)
     if axis is None or ar.ndim == 1:
@@ -160,8 +160,10 @@ def intersect1d(
     ar1: Any, ar2: Any, assume_unique: bool = False, return_indices: bool = False
 ) -> Any:
     """The distinct elements that are in both arrays, in order. Collective."""
-    home = Home.of((ar1, ar2))
-    (first, where_first), (second, where_second) = (unique(home.array(a), True) for a in (ar1, ar2))
+    context = Context.of((ar1, ar2))
+    (first, where_first), (second, where_second) = (
+        unique(context.array(a), True) for a in (ar1, ar2)
+    )
     shared = isin(first, second)
     values = first[shared].astype(np.result_type(first, second), copy=False)
     if not return_indices:

@@ -10,8 +10,8 @@ from ...algorithms.sample_sort import INDEX, sample_sort
 from ...array.distarray import DistArray
 from ...array.share import Share
 from ...array.table import takes_boxes
-from ...dispatch.operands import Home, miniature, model_tiling
-from ...dispatch.protocols import at_hand, implements
+from ...dispatch.operands import Context, model_tiling, tiny_like
+from ...dispatch.protocols import gather_parameter, implements
 from ...dispatch.results import in_order_of
 from ...primitives.transfer import moved, transfer, transferred
 from ...rules.lines import evened_along, with_whole_lines
@@ -57,7 +57,7 @@ def _sorted_locally(
 
 
 def _prepared(a: Any, axis: int | None, kind: Any, order: Any, stable: Any) -> tuple[Any, int]:
-    np.sort(miniature(a._share), axis, kind, order, stable=stable)
+    np.sort(tiny_like(a._share), axis, kind, order, stable=stable)
     a = a.ravel() if axis is None else a
     a = a if model_tiling(a) is a._share.tiling else a.copy()
     if order is not None:  # records compare by their fields in the order of their names
@@ -141,7 +141,7 @@ def argpartition(
 
 def _check_kth(a: DistArray, kth: Any, axis: int | None) -> None:
     length = a.size if axis is None else a.shape[normalize_axis_index(axis, a.ndim)]
-    places = np.asarray(at_hand(kth))
+    places = np.asarray(gather_parameter(kth))
     if places.dtype.kind not in "iu":
         raise TypeError("Partition index must be integer")
     if a.size and ((places < -length) | (places >= length)).any():
@@ -158,7 +158,7 @@ def lexsort(keys: Sequence[Any], axis: int = -1) -> DistArray:
     keys = list(keys)
     if not keys:
         raise TypeError("need sequence of keys with len > 0 in lexsort")
-    first, *others = map(Home.of(keys).array, keys)
+    first, *others = map(Context.of(keys).array, keys)
     if any(key.shape != first.shape for key in others):
         raise ValueError("all keys need to be the same shape")
     order: Any = argsort(first, axis)

@@ -9,12 +9,12 @@ from ...array.distarray import DistArray
 from ...array.share import BoxShare, Share
 from ...devices import Block
 from ...devices.base import DType
-from ...dispatch.operands import Home, as_mask, is_stretched, signature_of, unstretched
+from ...dispatch.operands import Context, as_mask, is_stretched, signature_of, unstretched
 from ...dispatch.results import assign, common_order, destination
-from ...layout.boxes.mosaic import Mosaic
+from ...layout.boxes.tiling import BoxTiling
 from ...layout.layout import Layout
 from ...layout.region import Shape
-from ...layout.tiling import Tiling, replicated, settled
+from ...layout.tiling import Tiling, replicated, without_partials
 from ...primitives.blockwise import Kernel, blockwise
 from ...primitives.sweep import sweep
 from ...rules.boxes import leading_boxes
@@ -25,9 +25,9 @@ class Elementwise:
     """The inputs of one operation. A mask, if there is one, is the last of `operands`."""
 
     def __init__(
-        self, home: Home, inputs: Sequence[Any], where: Any = True, least: Shape = ()
+        self, context: Context, inputs: Sequence[Any], where: Any = True, least: Shape = ()
     ) -> None:
-        self.device, self.masked = home.device, where is not True
+        self.device, self.masked = context.device, where is not True
         self.least: Shape = least
         """What the result's shape includes, such as broadcast views, which travel unstretched."""
         inputs = [*inputs, as_mask(where)] if self.masked else inputs
@@ -35,22 +35,22 @@ class Elementwise:
             self.least = np.broadcast_shapes(least, *stretched)
             inputs = list(map(unstretched, inputs))
         self._inputs = inputs
-        self.operands = [home.operand(value) for value in inputs]
+        self.operands = [context.operand(value) for value in inputs]
         if self.masked:
-            self.operands[-1] = home.share(inputs[-1])
+            self.operands[-1] = context.share(inputs[-1])
         shares = [operand for operand in self.operands if isinstance(operand, Share)]
         self._leading_boxes = None
         if BoxShare in map(type, shares):  # the rules know only placements
             self.least = np.broadcast_shapes(self.least, *(share.tiling.shape for share in shares))
             self._leading_boxes = leading_boxes(signature_of(shares), self.least)
             shares = [share for share in shares if type(share) is Share]
-        self._signature = signature_of(shares) or ((replicated(home.mesh, ()), 0),)
+        self._signature = signature_of(shares) or ((replicated(context.mesh, ()), 0),)
 
-    def natural_tiling(self, outs: Sequence[Any] = ()) -> Tiling | Mosaic:
+    def natural_tiling(self, outs: Sequence[Any] = ()) -> Tiling | BoxTiling:
         """Where a fresh result goes. Beside a given output, it goes with that."""
         for out in outs:
             if isinstance(out, DistArray):
-                return settled(out._share.tiling)
+                return without_partials(out._share.tiling)
         return self._leading_boxes or elementwise_rule(self._signature, self.least).result
 
     def run(self, kernel: Kernel, targets: Sequence[Share], in_pieces: bool = False) -> None:
@@ -78,14 +78,14 @@ class Elementwise:
         self.run(kernel, [target])
         return result
 
-    def _workplace(self, target: Share) -> Tiling | Mosaic:
+    def _workplace(self, target: Share) -> Tiling | BoxTiling:
         tiling, itemsize = target.tiling, target.dtype.itemsize
         if type(target) is BoxShare:
             check_output_shape(self._signature, self.least, tiling.shape)
             return tiling
         return output_rule(self._signature, self.least, tiling, itemsize).result
 
-    def _buffer_for(self, target: Share, work: Tiling | Mosaic) -> Share:
+    def _buffer_for(self, target: Share, work: Tiling | BoxTiling) -> Share:
         if target.tiling is work and target.device is self.device:
             return target
         if target.tiling.shape != work.shape:

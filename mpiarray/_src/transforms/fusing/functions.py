@@ -10,8 +10,8 @@ from numpy.typing import DTypeLike
 
 from ...array.distarray import Access
 from ...devices.program import Basic
-from ...dispatch.operands import outline
-from ...dispatch.protocols import plain
+from ...dispatch.operands import placeholder_like
+from ...dispatch.protocols import unwrap_scalars
 from ...numpy.elementwise import functions as pointwise
 from ...numpy.numerical import curves
 from .graph import Value, applied, cast
@@ -89,7 +89,9 @@ def _isclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: bo
 
 
 def _polyval(p: Any, x: Any) -> Any:
-    return inspect.unwrap(curves.polyval)(p if hasattr(p, "dtype") else np.asarray(plain(p)), x)
+    return inspect.unwrap(curves.polyval)(
+        p if hasattr(p, "dtype") else np.asarray(unwrap_scalars(p)), x
+    )
 
 
 def _nan_to_num(
@@ -108,7 +110,7 @@ def _nan_to_num(
 
 
 def _from_outline(name: str, *arguments: Any, **options: Any) -> Any:
-    outlines: list[Any] = [outline(a) if isinstance(a, Tracer) else a for a in arguments]
+    outlines: list[Any] = [placeholder_like(a) if isinstance(a, Tracer) else a for a in arguments]
     return getattr(np, name)(*outlines, **options)
 
 

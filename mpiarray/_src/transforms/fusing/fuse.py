@@ -9,8 +9,8 @@ import numpy as np
 from ...array.distarray import Access, DistArray
 from ...array.table import operation, takes_boxes
 from ...devices.base import DType
-from ...dispatch.operands import Home
-from ...dispatch.protocols import is_distributed, plain
+from ...dispatch.operands import Context
+from ...dispatch.protocols import is_distributed, unwrap_scalars
 from ...dispatch.results import common_order, destination
 from ...layout.layout import Layout
 from ...ops.elementwise.aligning import Elementwise
@@ -46,18 +46,20 @@ def fuse(func: Callable[..., Any]) -> Callable[..., Any]:
 def fused(
     func: Callable[..., Any], /, *args: Any, out: Any, layout: Layout | None, **kwargs: Any
 ) -> Any:
-    home = Home.of([*args, *kwargs.values(), *_listed(out)], layout)
+    context = Context.of([*args, *kwargs.values(), *_listed(out)], layout)
     start = next(serials)
     returned = func(*map(_traced, args), **{name: _traced(v) for name, v in kwargs.items()})
     results = list(map(_as_result, _listed(returned)))
     outs = _outputs_for(results, out)
     dtypes = list(map(_dtype_of_output, results, outs))
     program, inputs = program_for(results, dtypes, start)
-    aligning = Elementwise(home, inputs, least=_common_shape(results))
-    kernel = home.device.compile(program, aligning.operands)
+    aligning = Elementwise(context, inputs, least=_common_shape(results))
+    kernel = context.device.compile(program, aligning.operands)
     natural = aligning.natural_tiling(outs)
     targets = [
-        destination(natural, dtype, home.device, given, layout, common_order("K", inputs, natural))
+        destination(
+            natural, dtype, context.device, given, layout, common_order("K", inputs, natural)
+        )
         for dtype, given in zip(dtypes, outs, strict=True)
     ]
     aligning.run(kernel, [target.share for target in targets], in_pieces=True)
@@ -78,7 +80,7 @@ def _has_tracers(values: Sequence[Any]) -> bool:
 
 def _traced(argument: Any) -> Any:
     """The function may do as it likes with scalars and NumPy arrays, but not change those."""
-    argument = plain(argument)
+    argument = unwrap_scalars(argument)
     if type(argument) in (list, tuple):
         return type(argument)(map(_traced, argument))
     if type(argument) is np.ndarray:

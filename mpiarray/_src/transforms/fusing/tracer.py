@@ -13,7 +13,7 @@ from ...devices.base import DType, host_array
 from ...devices.program import Basic
 from ...devices.selection import is_gpu_array
 from ...dispatch.operands import SCALARS
-from ...dispatch.protocols import StandIn, plain
+from ...dispatch.protocols import StandIn, unwrap_scalars
 from ...layout.region import Shape
 from ...numpy.elementwise.operators import power_shortcut
 from .graph import Value, applied, cast, operand
@@ -115,7 +115,7 @@ class Tracer(NDArrayOperatorsMixin, StandIn):
         is_mask = isinstance(key, Tracer) and key.dtype == bool and key.shape == self.shape
         if not (self._is_all(key) or (is_mask and not np.ndim(values))):
             refuse("this assignment", "use np.where")
-        values = plain(values)
+        values = unwrap_scalars(values)
         values = np.array(values, self.dtype)[()] if isinstance(values, SCALARS) else values
         self.store(cast(value_of(values), self.dtype), key if is_mask else True, "unsafe")
 
@@ -221,7 +221,7 @@ def value_of(argument: Any) -> Any:
     """A `Value`, or a scalar as it is."""
     if isinstance(argument, Tracer):
         return argument.value
-    argument = plain(argument)
+    argument = unwrap_scalars(argument)
     if isinstance(argument, DistArray) and argument._whole is not None:
         argument = argument._whole
     if isinstance(argument, SCALARS):

@@ -6,7 +6,7 @@ from typing import Any
 
 from ....array.distarray import Access, DistArray
 from ....array.share import Share
-from ....dispatch.operands import combined
+from ....dispatch.operands import reduce_partials
 from ....layout.tiling import evenly_split
 from ....primitives.transfer import moved
 from ....rules.product import Labels
@@ -45,7 +45,7 @@ def diagonal_of(array: DistArray, labels: Labels) -> tuple[DistArray, Labels]:
 
 
 def _sharded_on_first(share: Share, axes: Sequence[int]) -> Share:
-    share = combined(share)
+    share = reduce_partials(share)
     tiling, splits = share.tiling, list(share.tiling.splits)
     for axis in axes:
         mesh_axes = tiling.mesh_axes_of(axes) if axis == axes[0] else ()

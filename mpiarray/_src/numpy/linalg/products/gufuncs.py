@@ -8,14 +8,14 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ....array.distarray import DistArray
 from ....array.table import operation
-from ....dispatch.operands import Home, miniature
-from ....dispatch.results import relocated
+from ....dispatch.operands import Context, tiny_like
+from ....dispatch.results import move_result
 from ....layout.caching import cached
 from ....layout.layout import Layout
 from ....layout.region import as_integers
 from ....rules.product import Labels
 from ...manipulation.axes import expand_dims
-from .pairwise import Factor, in_order, lengths_of, miniature_out, multiplied, unbroadcast
+from .pairwise import Factor, in_order, lengths_of, multiplied, tiny_out, unbroadcast
 
 _ROW, _SUMMED, _COLUMN = range(3)
 """The core labels. Those of the stack count down from -1, which aligns them from the right."""
@@ -45,12 +45,12 @@ def vecdot(x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **op
 def _apply(
     ufunc: np.ufunc, inputs: Sequence[Any], out: Any, layout: Layout | None, options: dict[str, Any]
 ) -> Any:
-    home = Home.of([*inputs, out], layout)
-    shares = [home.share(value) for value in inputs]
-    samples = [miniature(share) for share in shares]
+    context = Context.of([*inputs, out], layout)
+    shares = [context.share(value) for value in inputs]
+    samples = [tiny_like(share) for share in shares]
     sample = ufunc(*samples, **options)
     if out is not None:
-        ufunc(*samples, out=miniature_out(out), **options)
+        ufunc(*samples, out=tiny_out(out), **options)
     cores = _core_labels(ufunc, samples[0].ndim, samples[1].ndim)
     places = _core_axes(cores, options)
     factors = [
@@ -63,11 +63,11 @@ def _apply(
         first = first._replace(share=DistArray(first.share).conj()._share)
     if options.get("keepdims"):
         output = _labels(sample.ndim - 1, (), ())
-        result = expand_dims(multiplied(home, (first, second), output, sample.dtype), places[2])
-        result = relocated(result.copy(), out, layout)
+        result = expand_dims(multiplied(context, (first, second), output, sample.dtype), places[2])
+        result = move_result(result.copy(), out, layout)
     else:
         output = _labels(sample.ndim, cores[2], places[2])
-        result = multiplied(home, (first, second), output, sample.dtype, out, layout)
+        result = multiplied(context, (first, second), output, sample.dtype, out, layout)
     return in_order(result, options.get("order"), out)
 
 

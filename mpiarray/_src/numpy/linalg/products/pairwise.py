@@ -10,11 +10,11 @@ from ....array.distarray import DistArray
 from ....array.share import Share
 from ....devices.base import DType
 from ....devices.monoids import check_partial
-from ....dispatch.operands import Home, combined, miniature, signature_of
+from ....dispatch.operands import Context, reduce_partials, signature_of, tiny_like
 from ....dispatch.placing import spread_if_grown
-from ....dispatch.results import as_result, check_out_shape, destination, relocated
+from ....dispatch.results import as_result, check_out_shape, destination, move_result
 from ....layout.layout import Layout, geometry_for
-from ....layout.tiling import Tiling, settled
+from ....layout.tiling import Tiling, without_partials
 from ....rules.product import Labels, Product, product_tiling
 
 
@@ -47,7 +47,7 @@ def unbroadcast(factor: Factor, lengths: dict[int, int]) -> Factor:
 
 
 def multiplied(
-    home: Home,
+    context: Context,
     factors: Sequence[Factor],
     output: Labels,
     dtype: DType,
@@ -58,26 +58,28 @@ def multiplied(
 
     Collective. A bad `out` or `layout` raises before anything is sent.
     """
-    home.device.check_dtype(dtype)
+    context.device.check_dtype(dtype)
     shares = [factor.share for factor in factors]
-    operands = tuple([(settled(tiling), size) for tiling, size in signature_of(shares)])
+    operands = tuple([(without_partials(tiling), size) for tiling, size in signature_of(shares)])
     inputs = tuple([factor.labels for factor in factors])
-    product = Product(home.mesh, operands, inputs, output, accumulator(dtype).itemsize)
+    product = Product(context.mesh, operands, inputs, output, accumulator(dtype).itemsize)
     natural = product_tiling(product)
-    asked = _asked_tiling(home, natural, dtype, out, layout)
-    target = asked if asked.grid is home.mesh and asked.partial_op in (None, "sum") else natural
-    result = as_result(contract(product, [*map(combined, shares)], target, dtype, home.device))
-    return result if out is None and asked is target else relocated(result, out, layout)
+    asked = _asked_tiling(context, natural, dtype, out, layout)
+    target = asked if asked.grid is context.mesh and asked.partial_op in (None, "sum") else natural
+    result = as_result(
+        contract(product, [*map(reduce_partials, shares)], target, dtype, context.device)
+    )
+    return result if out is None and asked is target else move_result(result, out, layout)
 
 
 def _asked_tiling(
-    home: Home, natural: Tiling, dtype: DType, out: Any, layout: Layout | None
+    context: Context, natural: Tiling, dtype: DType, out: Any, layout: Layout | None
 ) -> Tiling:
     if out is not None:
-        share = destination(natural, dtype, home.device, out, layout).share
+        share = destination(natural, dtype, context.device, out, layout).share
         check_out_shape(share, natural.shape)
         # Terms that are cast one by one need not add up to the cast of their sum.
-        return share.tiling if share.dtype == dtype else settled(share.tiling)
+        return share.tiling if share.dtype == dtype else without_partials(share.tiling)
     tiling = (
         spread_if_grown(natural, dtype) if layout is None else geometry_for(layout, natural.shape)
     )
@@ -86,10 +88,10 @@ def _asked_tiling(
     return tiling
 
 
-def miniature_out(out: Any) -> Any:
+def tiny_out(out: Any) -> Any:
     """A stand-in for `out=`, with which NumPy checks the cast."""
     if isinstance(out, DistArray):
-        return miniature(out._share)
+        return tiny_like(out._share)
     if hasattr(out, "shape") and hasattr(out, "dtype"):
         return np.zeros([min(length, 1) for length in out.shape], out.dtype)
     return out

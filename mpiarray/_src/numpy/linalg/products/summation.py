@@ -7,14 +7,14 @@ import numpy as np
 
 from ....array.distarray import DistArray
 from ....devices.base import DType
-from ....dispatch.operands import Home, miniature
-from ....dispatch.protocols import implements, plain
+from ....dispatch.operands import Context, tiny_like
+from ....dispatch.protocols import implements, unwrap_scalars
 from ....layout.layout import Layout
 from ....rules.product import Labels
 from ....rules.product_order import product_order
 from . import subscripts
 from .diagonals import diagonal_of
-from .pairwise import Factor, in_order, lengths_of, miniature_out, multiplied, unbroadcast
+from .pairwise import Factor, in_order, lengths_of, multiplied, tiny_out, unbroadcast
 
 
 @implements(np.einsum)
@@ -32,9 +32,12 @@ def einsum(
     """
     is_text = isinstance(operands[0], str | bytes)
     places = slice(1, None) if is_text else slice(0, len(operands) // 2 * 2, 2)
-    home = Home.of([*operands[places], out], layout)
-    shares, call = [home.share(value) for value in operands[places]], list(plain(operands))
-    call[places] = map(miniature, shares)
+    context = Context.of([*operands[places], out], layout)
+    shares, call = (
+        [context.share(value) for value in operands[places]],
+        list(unwrap_scalars(operands)),
+    )
+    call[places] = map(tiny_like, shares)
     dtype = _result_dtype(call, out, kwargs)
     if is_text:
         sublists = subscripts.from_text(call[0])
@@ -46,15 +49,15 @@ def einsum(
         lengths_of([factor], exact=factor.labels)
     lengths = lengths_of(factors)
     if len(factors) == 1:
-        array = home.view(operands[places][0])
+        array = context.view(operands[places][0])
         return _of_one(*diagonal_of(array, inputs[0]), output, dtype, out, layout)
     factors = [unbroadcast(_without_repeats(factor), lengths) for factor in factors]
     factors = _without_lone_labels(factors, output, dtype)
     order = product_order(tuple(f.labels for f in factors), output, tuple(lengths.items()))
     for first, second, labels in order[:-1]:
         pair = factors.pop(first), factors.pop(second - 1)
-        factors.append(Factor(multiplied(home, pair, labels, dtype)._share, labels))
-    result = multiplied(home, factors, output, dtype, out, layout)
+        factors.append(Factor(multiplied(context, pair, labels, dtype)._share, labels))
+    result = multiplied(context, factors, output, dtype, out, layout)
     arrays = [value for value in operands[places] if hasattr(value, "flags")]
     is_fortran = all(a.flags.f_contiguous for a in arrays) and kwargs.get("order") in ("A", "a")
     return in_order(result, "F" if is_fortran else kwargs.get("order"), out)
@@ -64,7 +67,7 @@ def _result_dtype(call: Sequence[Any], out: Any, kwargs: dict[str, Any]) -> DTyp
     dtype = np.einsum(*call, **kwargs).dtype
     if out is None:
         return dtype
-    np.einsum(*call, out=miniature_out(out), **kwargs)
+    np.einsum(*call, out=tiny_out(out), **kwargs)
     return np.result_type(dtype, out.dtype) if kwargs.get("dtype") is None else dtype
 
 

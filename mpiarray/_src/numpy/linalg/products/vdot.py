@@ -7,10 +7,10 @@ import numpy as np
 from ....array.share import Share
 from ....devices import Block, Device
 from ....devices.base import DType
-from ....dispatch.operands import Home, combined, signature_of
+from ....dispatch.operands import Context, reduce_partials, signature_of
 from ....dispatch.protocols import implements
 from ....dispatch.regularising import ignores_order
-from ....dispatch.results import deliver
+from ....dispatch.results import finish_result
 from ....layout.layout import Layout
 from ....primitives.redistribute import aligned
 from ....primitives.reshape import flattened
@@ -24,17 +24,17 @@ from ...reductions.reproducible import reproducible_vdot, takes_reproducible
 @ignores_order("a", "b")
 def vdot(a: Any, b: Any, /, *, reproducible: bool = False, layout: Layout | None = None) -> Any:
     """The inner product of the flattened arrays, `a` conjugated. Collective."""
-    home = Home.of((a, b), layout)
-    shares, device = [home.share(a), home.share(b)], home.device
+    context = Context.of((a, b), layout)
+    shares, device = [context.share(a), context.share(b)], context.device
     dtype = np.vdot(*(np.zeros(0, share.dtype) for share in shares)).dtype
     if shares[0].tiling.size != shares[1].tiling.size:
         raise ValueError(f"vdot needs equal sizes, not {[share.tiling.size for share in shares]}")
     if shares[0].tiling.shape != shares[1].tiling.shape:
-        shares = [flattened(combined(share)) for share in shares]
+        shares = [flattened(reduce_partials(share)) for share in shares]
     tiling = elementwise_rule(signature_of(shares)).result
     shares = [aligned(share, tiling).on(device) for share in shares]
     if reproducible and dtype.kind in "fc":
-        return deliver(reproducible_vdot(shares[0], shares[1], dtype), dtype, None, layout)
+        return finish_result(reproducible_vdot(shares[0], shares[1], dtype), dtype, None, layout)
     first, second = (share.block for share in shares)
     terms = terms_tiling(tiling, tuple(range(tiling.ndim)), False, "sum")
     total = device.zeros(terms.local_shape, np.dtype(np.float32) if dtype == np.float16 else dtype)
@@ -44,7 +44,7 @@ def vdot(a: Any, b: Any, /, *, reproducible: bool = False, layout: Layout | None
     for key in [...] if is_dense else device.chunks(first.shape):  # vdot copies what is not dense
         term = _dot(device, first[key], second[key], total.dtype, by_blas)
         device.apply(np.add, (total, term), (total,), {})
-    return deliver(Share(total, terms, device), dtype, None, layout)
+    return finish_result(Share(total, terms, device), dtype, None, layout)
 
 
 def _dot(device: Device, first: Block, second: Block, dtype: DType, by_blas: bool) -> Block:

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from ..caching import Interned
 from ..grid import Grid
 from ..region import Key, Region, Shape
-from .comb import ONCE, UNCUT, Comb, overlaps
+from .hyperslab import ONCE, UNCUT, Hyperslab, overlaps
 
-Part = tuple[Comb, ...]
+Part = tuple[Hyperslab, ...]
 """One box or, where an axis repeats, a lattice of boxes. A rank stores it as one array."""
 Column = NDArray[np.int64]
 
@@ -30,41 +30,41 @@ class Table(NamedTuple):
     widths: Column
 
     @staticmethod
-    def of(ranks: Column, axes: Sequence[Comb]) -> "Table":
-        """A comb of plain numbers is that of every row."""
+    def of(ranks: Column, axes: Sequence[Hyperslab]) -> "Table":
+        """A hyperslab of plain numbers is that of every row."""
         starts, widths = np.empty((2, len(ranks), len(axes)), np.int64)
-        for axis, combs in enumerate(axes):
-            starts[:, axis], widths[:, axis] = combs.start, combs.width
+        for axis, hyperslabs in enumerate(axes):
+            starts[:, axis], widths[:, axis] = hyperslabs.start, hyperslabs.width
         shape, periods = tuple(c.length for c in axes), tuple(c.period for c in axes)
         return Table(shape, periods, ranks, starts, widths)
 
-    def combs(self, axis: int) -> Comb:
+    def hyperslabs(self, axis: int) -> Hyperslab:
         starts, widths = self.starts[:, axis], self.widths[:, axis]
-        return Comb(starts, widths, self.periods[axis], self.shape[axis])
+        return Hyperslab(starts, widths, self.periods[axis], self.shape[axis])
 
     def sizes(self) -> Column:
-        sizes = (self.combs(axis).size for axis in range(len(self.shape)))
+        sizes = (self.hyperslabs(axis).size for axis in range(len(self.shape)))
         return math.prod(sizes, start=np.ones_like(self.ranks))
 
     def taken(self, rows: Any) -> "Table":
         return Table(*self[:2], self.ranks[rows], self.starts[rows], self.widths[rows])
 
-    def with_axes(self, axes: Sequence[Comb]) -> "Table":
+    def with_axes(self, axes: Sequence[Hyperslab]) -> "Table":
         return Table.of(self.ranks, axes)
 
-    def columns(self) -> list[Comb]:
-        return [self.combs(axis) for axis in range(len(self.shape))]
+    def columns(self) -> list[Hyperslab]:
+        return [self.hyperslabs(axis) for axis in range(len(self.shape))]
 
     def order(self) -> Column:
         """The rows by rank, then by position: one order, so that equal layouts are identical."""
         return np.lexsort((*self.widths.T[::-1], *self.starts.T[::-1], self.ranks))
 
 
-def uncut(length: int) -> Comb:
-    return Comb(0, 1, UNCUT, length)
+def uncut(length: int) -> Hyperslab:
+    return Hyperslab(0, 1, UNCUT, length)
 
 
-class Mosaic(metaclass=Interned):
+class BoxTiling(metaclass=Interned):
     """A table whose rows are in rank order. A rank may have any number of them.
 
     An array's parts tile it, once for each replica. The ghost cells of a halo, and what the ranks
@@ -94,13 +94,13 @@ class Mosaic(metaclass=Interned):
     @staticmethod
     def of(
         grid: Grid, table: Table, teams: Shape | None = None, is_loose: bool = False
-    ) -> "Mosaic":
+    ) -> "BoxTiling":
         rows = np.column_stack((table.ranks, table.starts, table.widths)).astype(np.int64)
-        return Mosaic(grid, table.shape, table.periods, rows.tobytes(), teams, is_loose)
+        return BoxTiling(grid, table.shape, table.periods, rows.tobytes(), teams, is_loose)
 
     @staticmethod
-    def sorted(grid: Grid, table: Table) -> "Mosaic":
-        return Mosaic.of(grid, table.taken(table.order()))
+    def sorted(grid: Grid, table: Table) -> "BoxTiling":
+        return BoxTiling.of(grid, table.taken(table.order()))
 
     @cached_property
     def _first_rows(self) -> Column:
@@ -151,7 +151,7 @@ class Mosaic(metaclass=Interned):
 
     def part(self, row: int) -> Part:
         starts, widths = self.table.starts[row].tolist(), self.table.widths[row].tolist()
-        return tuple(map(Comb, starts, widths, self.periods, self.shape))
+        return tuple(map(Hyperslab, starts, widths, self.periods, self.shape))
 
     def parts(self, rank: int) -> tuple[Part, ...]:
         return tuple(map(self.part, self.rows_of(rank)))
@@ -161,7 +161,7 @@ class Mosaic(metaclass=Interned):
 
 
 def shape_of_part(part: Part) -> Shape:
-    return tuple(comb.size for comb in part)
+    return tuple(hyperslab.size for hyperslab in part)
 
 
 def boxes_of(part: Part) -> Iterator[tuple[Region, Key]]:
@@ -179,7 +179,7 @@ def shared_sizes(part: Part, table: Table) -> Column:
 def in_runs(table: Table, axis: int, indices: range) -> tuple[Table, Column]:
     """A row for each run of a repeating axis, at least of those that have any of `indices`, and
     the row that it was a part of."""
-    start, width, period, length = table.combs(axis)
+    start, width, period, length = table.hyperslabs(axis)
     if abs(indices.step) > period:
         turns = np.arange(indices.start, indices.stop, indices.step) // period
         turns = np.union1d(turns - 1, turns)
@@ -191,5 +191,5 @@ def in_runs(table: Table, axis: int, indices: range) -> tuple[Table, Column]:
     rows, turns = np.nonzero(starts < stops)
     runs = table.taken(rows)
     axes = runs.columns()
-    axes[axis] = Comb(starts[rows, turns], (stops - starts)[rows, turns], ONCE, length)
+    axes[axis] = Hyperslab(starts[rows, turns], (stops - starts)[rows, turns], ONCE, length)
     return runs.with_axes(axes), rows

@@ -15,7 +15,7 @@ UNCUT = 1
 """The period of an axis that every part has whole, whatever its length."""
 
 
-class Comb(NamedTuple):
+class Hyperslab(NamedTuple):
     """The indices below `length` that lie in a run of `width`, at `start` and every `period`.
 
     They are stored in ascending order, without gaps. `start` and `width` may be arrays, to ask
@@ -66,15 +66,15 @@ class Comb(NamedTuple):
         return range(self.start - self.period, self.length, self.period)
 
 
-def run(span: Span, length: int) -> Comb:
-    return Comb(span[0], span[1] - span[0], ONCE, length)
+def run(span: Span, length: int) -> Hyperslab:
+    return Hyperslab(span[0], span[1] - span[0], ONCE, length)
 
 
 class Picks(NamedTuple):
     """Where `own` stores the indices that `other` has too, if no slice selects them."""
 
-    own: Comb
-    other: Comb
+    own: Hyperslab
+    other: Hyperslab
 
     def positions(self) -> NDArray[np.intp]:
         """Computed when needed, so that a plan's size does not grow with the array."""
@@ -91,7 +91,7 @@ class Gappy(NamedTuple):
 
 
 class Common(NamedTuple):
-    """The indices that two combs share."""
+    """The indices that two hyperslabs share."""
 
     hull: Span
     size: int
@@ -99,7 +99,7 @@ class Common(NamedTuple):
 
 
 @cached
-def common(own: Comb, other: Comb) -> Common:
+def common(own: Hyperslab, other: Hyperslab) -> Common:
     """With the key that selects them from the storage of `own`."""
     if other.is_one_run or other == own:
         first, stop = (0, own.size) if other == own else map(own.before, other.span)
@@ -115,13 +115,13 @@ def common(own: Comb, other: Comb) -> Common:
     return _common(own, first, last, found.size, Picks(own, other))
 
 
-def key_of(own: Sequence[Comb], other: Sequence[Comb]) -> Key | Gappy:
+def key_of(own: Sequence[Hyperslab], other: Sequence[Hyperslab]) -> Key | Gappy:
     """What selects the elements that two parts share from the storage of `own`."""
     axes: Any = tuple(shared.key for shared in map(common, own, other))
     return Gappy(axes) if Picks in map(type, axes) else (*axes, ...)
 
 
-def _common(own: Comb, first: int, last: int, size: int, key: slice | Picks) -> Common:
+def _common(own: Hyperslab, first: int, last: int, size: int, key: slice | Picks) -> Common:
     if size <= 0:
         return Common((0, 0), 0, slice(0, 0))
     is_gapless = last - first + 1 == size
@@ -129,8 +129,8 @@ def _common(own: Comb, first: int, last: int, size: int, key: slice | Picks) -> 
     return Common(hull, size, slice(first, last + 1) if is_gapless else key)
 
 
-def overlaps(own: Comb, others: Comb) -> NDArray[np.int64]:
-    """How many indices `own` shares with each of many combs."""
+def overlaps(own: Hyperslab, others: Hyperslab) -> NDArray[np.int64]:
+    """How many indices `own` shares with each of many hyperslabs."""
     if others.period == UNCUT:
         return np.full(others.start.shape, own.size)
     if own.is_one_run and others.is_one_run:
@@ -142,5 +142,5 @@ def overlaps(own: Comb, others: Comb) -> NDArray[np.int64]:
     # The runs of a repeating axis all have one width.
     phases, first, inverse = np.unique(others.start, return_index=True, return_inverse=True)
     distinct = zip(phases.tolist(), others.width[first].tolist(), strict=True)
-    sizes = [common(own, Comb(*pair, *others[2:])).size for pair in distinct]
+    sizes = [common(own, Hyperslab(*pair, *others[2:])).size for pair in distinct]
     return np.array(sizes, np.int64)[inverse]
