@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ..array.share import Share
+from ..array.share import Share, TiledShare
 from ..devices import Block, Device
 from ..devices.base import DType
 from ..layout.grid import group_size
@@ -31,8 +31,8 @@ def accumulator(dtype: DType) -> DType:
 
 
 def contract(
-    product: Product, operands: Sequence[Share], target: Tiling, dtype: DType, device: Device
-) -> Share:
+    product: Product, operands: Sequence[TiledShare], target: Tiling, dtype: DType, device: Device
+) -> TiledShare:
     """The product in fresh C-contiguous memory, with the operands cast to `dtype`. Collective.
 
     If `target` is `Partial`, it is a sum.
@@ -45,7 +45,7 @@ def contract(
         for given in zip(operands, product.inputs, choice.operands, strict=True)
     ]
 
-    def terms_of(panel: Panel, into: Share | None = None) -> Share:
+    def terms_of(panel: Panel, into: TiledShare | None = None) -> TiledShare:
         tiling = _window(choice.result, _region(choice.result, product.output, panel))
         terms = into or Share.empty(tiling, accumulator(dtype), device)
         _add_up(product, factors, ({**panel, **p} for p in _panels(loops[len(outer) :])), terms)
@@ -68,11 +68,11 @@ class _Factor:
     """An operand, with the one panel of it that is at hand."""
 
     def __init__(
-        self, share: Share, labels: Labels, wanted: Tiling, dtype: DType, device: Device
+        self, share: TiledShare, labels: Labels, wanted: Tiling, dtype: DType, device: Device
     ) -> None:
         self.share, self.labels, self.wanted = share, labels, wanted
         self.dtype, self.device = dtype, device
-        self._held: tuple[Region, Share] | None = None
+        self._held: tuple[Region, TiledShare] | None = None
 
     def fetch(self, panel: Panel) -> Block:
         """Collective."""
@@ -90,7 +90,7 @@ class _Factor:
 
 
 def _add_up(
-    product: Product, factors: Sequence[_Factor], panels: Iterator[Panel], terms: Share
+    product: Product, factors: Sequence[_Factor], panels: Iterator[Panel], terms: TiledShare
 ) -> None:
     has_replicas = group_size(product.grid, terms.tiling.replica_axes) > 1
 
@@ -124,7 +124,7 @@ def _window(tiling: Tiling, region: Region) -> Tiling:
     return window(tiling, tuple(s for s, _ in region), shape_of(region)) if region else tiling
 
 
-def _part(share: Share, region: Region) -> Share:
+def _part(share: TiledShare, region: Region) -> TiledShare:
     """A view of `region`."""
     if not region:
         return share
@@ -133,5 +133,5 @@ def _part(share: Share, region: Region) -> Share:
     return share.mapped(_window(share.tiling, region), lambda block: block[key])
 
 
-def _cast(share: Share, dtype: DType) -> Share:
+def _cast(share: TiledShare, dtype: DType) -> TiledShare:
     return share if share.dtype == dtype else share.copied(dtype)

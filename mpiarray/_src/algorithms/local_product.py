@@ -5,13 +5,13 @@ import math
 
 import numpy as np
 
-from ..array.share import Share
+from ..array.share import TiledShare
 from ..devices import Block
 from ..rules.product import Labels, Product
 
 
 def multiply_blocks(
-    product: Product, first: Block, second: Block, terms: Share, repeatable: bool, adds: bool
+    product: Product, first: Block, second: Block, terms: TiledShare, repeatable: bool, adds: bool
 ) -> None:
     """Overwrite `terms`, or add to it. The blocks have one dtype, and none is empty.
 

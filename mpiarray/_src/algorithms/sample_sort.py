@@ -6,7 +6,7 @@ divide a run of equal keys like any other.
 
 import numpy as np
 
-from ..array.share import Share
+from ..array.share import Share, TiledShare
 from ..comm.mesh import channel_along
 from ..comm.predicting import poll, predict
 from ..devices import Block, Device
@@ -27,7 +27,7 @@ INDEX = np.dtype(np.intp)
 _GOLDEN = (5**0.5 - 1) / 2
 
 
-def sample_sort(vector: Share, kind: str | None, with_order: bool) -> list[Share]:
+def sample_sort(vector: TiledShare, kind: str | None, with_order: bool) -> list[TiledShare]:
     """The sorted keys and, if `with_order`, where each was; in blocks of nearly equal size."""
     vector = transferred(vector, in_rank_order(vector.tiling))
     tiling, device = vector.tiling, vector.device
@@ -35,7 +35,7 @@ def sample_sort(vector: Share, kind: str | None, with_order: bool) -> list[Share
         return _rehearsed(vector, with_order)
     start = 0 if tiling.region is None else tiling.region[0][0]
     columns = _sorted_block(device, [vector.block], kind, start if with_order else None)
-    cuts = _cuts(Share(columns[0], tiling, device))
+    cuts = _cuts(TiledShare(columns[0], tiling, device))
     if cuts is not None:
         channel, sent = (
             channel_along(tiling.grid, tiling.splits[0].mesh_axes),
@@ -47,7 +47,7 @@ def sample_sort(vector: Share, kind: str | None, with_order: bool) -> list[Share
         merging = "stable" if channel.size <= FEW_RUNS else kind
         columns = _sorted_block(device, columns, merging, None, is_scratch=True)
     result = with_counts(tiling, columns[0].size)
-    return [Share(column, result, device) for column in columns]
+    return [TiledShare(column, result, device) for column in columns]
 
 
 def _sorted_block(
@@ -72,7 +72,7 @@ def _sampled_places(split: Split) -> list[range]:
     return [range(int(p * _GOLDEN % 1 * step), n, step) for p, n in enumerate(split.sizes)]
 
 
-def _gathered_samples(keys: Share, places: list[range]) -> Share:
+def _gathered_samples(keys: TiledShare, places: list[range]) -> TiledShare:
     (split,), grid = keys.tiling.splits, keys.tiling.grid
     own = places[position_of(grid, grid._coords, split.mesh_axes)]
     tiling = keys.tiling.with_split(0, split.resized(map(len, places)))
@@ -80,7 +80,7 @@ def _gathered_samples(keys: Share, places: list[range]) -> Share:
     return transferred(samples, tiling.with_split(0, Split.whole(tiling.size)))
 
 
-def _cuts(keys: Share) -> list[int] | None:
+def _cuts(keys: TiledShare) -> list[int] | None:
     """Where this rank's sorted block is divided among the ranks. None if it has no block."""
     (split,), device, xp = keys.tiling.splits, keys.device, keys.device.xp
     places, count = _sampled_places(split), len(split.sizes)
@@ -97,7 +97,7 @@ def _cuts(keys: Share) -> list[int] | None:
     return [0, *device.to_host(inner).tolist(), keys.block.size]
 
 
-def _rehearsed(vector: Share, with_order: bool) -> list[Share]:
+def _rehearsed(vector: TiledShare, with_order: bool) -> list[TiledShare]:
     """The calls for keys in random order."""
     tiling, device = vector.tiling, vector.device
     dtypes, count = [vector.dtype, *[INDEX] * with_order], len(tiling.splits[0].sizes)

@@ -1,6 +1,6 @@
 """Find values in a sorted vector that stays sharded."""
 
-from ..array.share import Share
+from ..array.share import Share, TiledShare
 from ..layout.split import Split
 from ..layout.tiling import Tiling
 from ..primitives.blockwise import broadcast_block
@@ -11,7 +11,7 @@ from ..rules.routing import entries_tiling, routed_table
 from .sample_sort import INDEX
 
 
-def search_sharded(table: Share, values: Share, side: str) -> Share:
+def search_sharded(table: TiledShare, values: TiledShare, side: str) -> TiledShare:
     """`searchsorted`. Each of `values`, which has at least one axis, is routed to its block."""
     device, xp = table.device, table.device.xp
     lookup = lookup_of(table, [values], values.tiling.shape, ())
@@ -27,7 +27,7 @@ def search_sharded(table: Share, values: Share, side: str) -> Share:
     return result
 
 
-def _places_in_blocks(table: Share, sought: object, tiling: Tiling, side: str) -> Share:
+def _places_in_blocks(table: TiledShare, sought: object, tiling: Tiling, side: str) -> TiledShare:
     """For each value, the first index of the block in which it belongs."""
     (split,), device = table.tiling.splits, table.device
     ends = table.tiling.with_split(0, split.resized(min(size, 1) for size in split.sizes))
@@ -37,4 +37,4 @@ def _places_in_blocks(table: Share, sought: object, tiling: Tiling, side: str) -
         return Share.empty(tiling, INDEX, device)
     blocks = device.xp.searchsorted(lasts.block[:-1], sought, side=side)
     starts = device.from_host(split.table[0, split.occupied])
-    return Share(starts[blocks].reshape(tiling.local_shape), tiling, device)
+    return TiledShare(starts[blocks].reshape(tiling.local_shape), tiling, device)

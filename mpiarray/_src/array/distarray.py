@@ -18,13 +18,12 @@ from ..diagnostics.source import is_called_by
 from ..layout.grid import Grid
 from ..layout.layout import Layout, boxes_in, layout_of
 from ..layout.placements import Placement
-from ..layout.region import Box, Shape, ShapeLike, box_at, shape_of
+from ..layout.region import Box, Shape, ShapeLike, box_at, shape_of, size_of
 from ..layout.strides import Strides, dense_strides
 from ..layout.tiling import Tiling, replicated
-from .holdings import only_block, only_region, own_boxes
 from .methods import Methods
 from .operators import Operators
-from .share import Share
+from .share import Share, TiledShare
 from .table import OPERATIONS, has_automatic
 from .values import Access, Values, borrow_attributes
 
@@ -127,7 +126,7 @@ class DistArray(Values, Operators, Methods):
         It raises if any rank holds several boxes, except that a block-cyclic array gives
         ScaLAPACK's local matrix. Of a meta array it is a meta array of the block's shape.
         """
-        return self._shown(*only_block(self._share))
+        return self._shown(*self._share.only_block())
 
     @local.setter
     def local(self, values: Any) -> None:
@@ -139,7 +138,10 @@ class DistArray(Values, Operators, Methods):
     @property
     def local_slices(self) -> tuple[slice, ...]:
         """Where `local` is in the whole array."""
-        return tuple(slice(*span) for span in only_region(self._share))
+        region = self._share.only_region()
+        if region is None or not self.mesh.is_member:
+            region = ((0, 0),) * self.ndim
+        return tuple(slice(*span) for span in region)
 
     @property
     def boxes(self) -> list[Box]:
@@ -149,7 +151,9 @@ class DistArray(Values, Operators, Methods):
     @property
     def blocks(self) -> list[tuple[Box, Block]]:
         """This rank's non-empty boxes, each with a view of its values."""
-        pairs, rank = own_boxes(self._share), self.mesh._rank
+        pairs, rank = self._share.boxes(), self.mesh._rank
+        if self.mesh.is_member and not self.has_values:
+            pairs = [(box, None) for box in self._share.tiling.regions(rank) if size_of(box)]
         return [(box_at(box, rank), self._shown(block, shape_of(box))) for box, block in pairs]
 
     def _shown(self, block: Block, shape: Shape) -> Block:
@@ -334,7 +338,7 @@ def replica(whole: NDArray[Any], mesh: Grid) -> DistArray:
 
 def small_replica(whole: NDArray[Any], tiling: Tiling, access: Access = _WRITABLE) -> DistArray:
     """Most arrays of a small program come this way, so it does without the constructors."""
-    array, share = _new(DistArray), _new(Share)
+    array, share = _new(DistArray), _new(TiledShare)
     share.block, share.tiling, share.device = whole, tiling, HOST
     array._share, array._strides, array._access = share, whole.strides, access
     array._automatic, array._whole = True, whole

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..array.distarray import Access, DistArray, replica
-from ..array.share import Share
+from ..array.share import TiledShare
 from ..array.table import operation, takes_boxes
 from ..comm.mesh import default_mesh, is_alone, is_connected, is_virtual, out_of_reach
 from ..comm.opening import open_device
@@ -93,7 +93,7 @@ def placed(whole: NDArray[Any], mesh: Grid | None = None, device: str | None = N
     tiling = everywhere if small else spread_tiling(mesh, whole.shape)
     order = None if 0 in whole.strides else memory_order(whole.shape, whole.strides)
     result = new_array(tiling, whole.dtype, where, order)
-    assign(result._share, Share(whole, everywhere, HOST))
+    assign(result._share, TiledShare(whole, everywhere, HOST))
     result._access = Access.WRITABLE if whole.flags.writeable else Access.READ_ONLY
     return automatic(result)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..array.distarray import Access, DistArray
-from ..array.share import Share
+from ..array.share import Share, TiledShare
 from ..array.table import OPERATIONS
 from ..comm.mesh import default_mesh
 from ..comm.opening import open_device
@@ -55,19 +55,19 @@ class Context(NamedTuple):
             if not self.device.name.startswith("cuda"):
                 raise mixed_devices(self.device.name, "cuda")
             self.device.check_dtype(value.dtype)
-            return Share(
+            return TiledShare(
                 self.device.from_host(value), replicated(self.mesh, value.shape), self.device
             )
         value = stacked(value)
         if not isinstance(value, DistArray):
             array = host_array(value)
             HOST.check_dtype(array.dtype)
-            return Share(array, replicated(self.mesh, array.shape), HOST)
+            return TiledShare(array, replicated(self.mesh, array.shape), HOST)
         share = value._share
         if share.tiling.grid is self.mesh:
             return share
         if value._access is Access.SCALAR and _is_known_on(share, self.mesh):
-            return Share(share.block, replicated(self.mesh, ()), share.device).on(self.device)
+            return TiledShare(share.block, replicated(self.mesh, ()), share.device).on(self.device)
         rank_map(share.tiling.grid, self.mesh)  # raises if their ranks differ
         return share
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ..array import box_views
 from ..array.distarray import Access, DistArray
 from ..array.table import Function, hook, is_boxed
 from ..layout.layout import has_boxes
@@ -76,7 +75,7 @@ def _unordered(names: Sequence[str], given: Mapping[str, Any]) -> dict[str, Any]
     is_plain = given.get("where", True) is True and given.get("mean") is None
     if not (is_whole and is_plain and (ndim == 1 or given.get("ord") in (None, "fro"))):
         return {}
-    vectors = (DistArray(box_views.in_any_order(array._share)) for array in arrays)
+    vectors = (DistArray(array._share.in_any_order()) for array in arrays)
     return {name: with_axes(vector, ndim) for name, vector in zip(names, vectors, strict=True)}
 
 

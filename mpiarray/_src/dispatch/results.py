@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..array.distarray import Access, DistArray
-from ..array.share import Share
+from ..array.share import Share, TiledShare
 from ..comm.mesh import is_connected
 from ..comm.opening import open_device
 from ..devices import HOST, Device
@@ -102,7 +102,7 @@ def _out_share(out: Any, natural: Tiling | BoxTiling, device: Device) -> Share:
         return Context(natural.grid, device).share(out)
     if not out.flags.writeable:
         raise ValueError("the output array is read-only")
-    return Share(np.asarray(out), replicated(natural.grid, out.shape), HOST)
+    return TiledShare(np.asarray(out), replicated(natural.grid, out.shape), HOST)
 
 
 def finish_result(terms: Share, dtype: DType, out: Any = None, layout: Layout | None = None) -> Any:

@@ -20,7 +20,6 @@ class View(NamedTuple):
     tiling: Tiling
     key: Key
     """Selects the view's block from the parent's, on the ranks that hold one."""
-    strides: Strides
 
 
 def parse_key(key: Any, shape: Shape) -> tuple[tuple[Part, ...], bool]:
@@ -70,32 +69,43 @@ def expand_ellipsis(entries: list[Any], ndim: int, indexed: int) -> list[Any]:
 
 
 @cached
-def view_of(tiling: Tiling, strides: Strides, parts: tuple[Part, ...]) -> View:
+def view_of(tiling: Tiling, parts: tuple[Part, ...]) -> View:
     """A slice only changes the bounds; an integer on a sharded axis leaves an `Owner`."""
     splits: list[Split] = []
-    new_strides: list[int] = []
     owners: dict[int, Role] = {}
-    axes = zip(tiling.splits, strides, strict=True)
+    axes = iter(tiling.splits)
     for part in parts:
         if part is None:
             splits.append(Split.whole(1))
-            new_strides.append(0)
-            continue
-        split, stride = next(axes)
-        if isinstance(part, range):
-            splits.append(split.sliced(part))
-            new_strides.append(stride * part.step if len(part) > 1 else stride)
+        elif isinstance(part, range):
+            splits.append(next(axes).sliced(part))
         else:
-            owners.update(owners_of(tiling, split, part))
-    view = tiling.with_splits(splits, owners)
-    return View(view, _local_key(tiling, parts), tuple(new_strides))
+            owners.update(owners_of(tiling, next(axes), part))
+    return View(tiling.with_splits(splits, owners), _local_key(tiling, parts))
 
 
 @cached
-def sliced_view(tiling: Tiling, strides: Strides | None, itemsize: int, *kept: range) -> View:
-    """`view_of` for slices of the first axes. No strides stand for C order."""
+def view_strides(strides: Strides, parts: tuple[Part, ...]) -> tuple[Strides, int]:
+    """The view's strides, and the bytes from its parent's first element to its own."""
+    kept, offset, axes = [], 0, iter(strides)
+    for part in parts:
+        stride = 0 if part is None else next(axes)
+        if isinstance(part, int):
+            offset += stride * part
+        else:
+            kept.append(stride * part.step if part and len(part) > 1 else stride)
+            offset += stride * part.start if part else 0
+    return tuple(kept), offset
+
+
+@cached
+def sliced_view(
+    tiling: Tiling, strides: Strides | None, itemsize: int, *kept: range
+) -> tuple[Tiling, Key, Strides, int]:
+    """`view_of` and `view_strides` for slices of the first axes. No strides stand for C order."""
+    parts = kept + tiling.ranges[len(kept) :]
     strides = strides or dense_strides(tiling.shape, itemsize)
-    return view_of(tiling, strides, kept + tiling.ranges[len(kept) :])
+    return *view_of(tiling, parts), *view_strides(strides, parts)
 
 
 @cached

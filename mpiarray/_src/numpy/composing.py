@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from ..array.distarray import DistArray
-from ..array.share import Share
+from ..array.share import TiledShare
 from ..array.table import Function, takes_boxes
 from ..dispatch.operands import Context
 from ..dispatch.placing import fresh_tiling
@@ -58,7 +58,9 @@ def composed(
 def positions_along(array: Any, axis: int, *bounds: Any) -> Any:
     """``arange(*bounds)``, split over the mesh axes that split this axis of `array`."""
     share, mesh = array._share, array.mesh
-    splitting = share.tiling.splits[axis].mesh_axes if type(share) is Share else range(mesh.ndim)
+    splitting = (
+        share.tiling.splits[axis].mesh_axes if type(share) is TiledShare else range(mesh.ndim)
+    )
     roles = [Shard(0) if mesh_axis in splitting else Replicate() for mesh_axis in range(mesh.ndim)]
     return arange(*bounds, layout=Layout(mesh, roles), device=array.device)
 

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..array.share import BoxShare, Share
+from ..array.share import BoxShare, Share, TiledShare
 from ..devices import Block, Device
 from ..layout.boxes.views import projected
 from ..layout.caching import cached
@@ -86,7 +86,7 @@ def is_near(held: Tiling, result: Tiling) -> bool:
 
 
 def _within_a_shift(share: Share, result: Tiling, device: Device) -> Share:
-    if share.device is device and type(share) is Share and is_near(share.tiling, result):
+    if share.device is device and type(share) is TiledShare and is_near(share.tiling, result):
         return share
     return aligned(share, operand_tiling(result, share.tiling.shape)).on(device)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..array.share import Share
+from ..array.share import TiledShare
 from ..comm.mesh import channel_along
 from ..comm.predicting import predict
 from ..devices import Block, Device
@@ -28,7 +28,7 @@ from .transfer import moved, transferred
 _SUMMED_BY_MPI = frozenset(map(np.dtype, ["i4", "i8", "u4", "u8", "f4", "f8", "c8", "c16"]))
 
 
-def combine(terms: Sequence[Share], merge: Callable[..., Block], target: Tiling) -> Share:
+def combine(terms: Sequence[TiledShare], merge: Callable[..., Block], target: Tiling) -> TiledShare:
     """Merge a tuple of arrays of one `Partial` tiling into a fresh array in `target`.
 
     `merge` gets each array's terms stacked along axis 0, and returns the last one's dtype.
@@ -38,7 +38,7 @@ def combine(terms: Sequence[Share], merge: Callable[..., Block], target: Tiling)
     return moved(stacks[-1].computed(meeting, lambda _: device.owned(merge(*blocks))), target)
 
 
-def resolve(terms: Share, target: Tiling, *, scratch: bool = False) -> Share:
+def resolve(terms: TiledShare, target: Tiling, *, scratch: bool = False) -> TiledShare:
     """The value of `terms` in `target`, which is not `Partial`.
 
     With `scratch`, `terms` is fresh C-contiguous memory that may be overwritten.
@@ -62,7 +62,7 @@ def sum_in_place(term: Block, terms: Tiling, device: Device) -> None:
     channel_along(terms.grid, terms.partial_axes).sum_in_place(term, device)
 
 
-def _predict_sum(terms: Share) -> None:
+def _predict_sum(terms: TiledShare) -> None:
     tiling, itemsize = terms.tiling, terms.dtype.itemsize
     nbytes = tiling.local_size * itemsize
     predict(
@@ -74,7 +74,7 @@ def _predict_sum(terms: Share) -> None:
     )
 
 
-def combined_before(ufunc: np.ufunc, terms: Share, order: Split) -> Share:
+def combined_before(ufunc: np.ufunc, terms: TiledShare, order: Split) -> TiledShare:
     """For each rank, `ufunc` over the terms of the non-empty blocks before its own in `order`."""
     device, earlier, later = terms.device, order.occupied[:-1], order.occupied[1:]
 
@@ -92,8 +92,8 @@ def combined_before(ufunc: np.ufunc, terms: Share, order: Split) -> Share:
 
 
 def _meet(
-    terms: Sequence[Share], target: Tiling, mesh_axes: tuple[int, ...] | None = None
-) -> tuple[Tiling, list[Share]]:
+    terms: Sequence[TiledShare], target: Tiling, mesh_axes: tuple[int, ...] | None = None
+) -> tuple[Tiling, list[TiledShare]]:
     tiling = terms[0].tiling
     mesh_axes = tiling.partial_axes if mesh_axes is None else mesh_axes
     meeting = meeting_tiling(tiling, target, sum(share.dtype.itemsize for share in terms))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..array.share import Share
+from ..array.share import Share, TiledShare
 from ..comm.predicting import poll
 from ..devices import Block, Device
 from ..devices.base import Indices
@@ -19,7 +19,7 @@ from .redistribute import aligned
 from .route import Delivery, Router
 
 
-def check_indices(indices: Sequence[tuple[Share, int, int]]) -> None:
+def check_indices(indices: Sequence[tuple[TiledShare, int, int]]) -> None:
     """Raise `IndexError` on every rank if an index is out of range for its length and axis.
 
     Only a sharded one needs MPI.
@@ -36,19 +36,21 @@ def check_indices(indices: Sequence[tuple[Share, int, int]]) -> None:
         check()
 
 
-def gather(table: Share, indices: Sequence[Share], shape: Shape, batch: Shape = ()) -> Share:
+def gather(
+    table: TiledShare, indices: Sequence[TiledShare], shape: Shape, batch: Shape = ()
+) -> TiledShare:
     """``table[indices]``, for checked indices that broadcast to `shape` and are not `Partial`."""
     return _gathered(lookup_of(table, indices, shape, batch), table, indices)
 
 
-def gather_flat(table: Share, positions: Share, depth: int) -> Share:
+def gather_flat(table: TiledShare, positions: TiledShare, depth: int) -> TiledShare:
     """`gather` at 1-D `positions` in the C order of the first `depth` axes."""
     indices = [positions] * depth
     lookup = lookup_of(table, indices, positions.tiling.shape, ())._replace(is_flat=True)
     return _gathered(lookup, table, indices)
 
 
-def _gathered(lookup: Lookup, table: Share, indices: Sequence[Share]) -> Share:
+def _gathered(lookup: Lookup, table: TiledShare, indices: Sequence[TiledShare]) -> TiledShare:
     choice, device = gather_rule(lookup), table.device
     entries = Entries(lookup, aligned(table, choice.operands[0]), choice.result, indices)
     result = Share.empty(choice.result, table.dtype, device)
@@ -63,7 +65,9 @@ def _gathered(lookup: Lookup, table: Share, indices: Sequence[Share]) -> Share:
     return result
 
 
-def lookup_of(table: Share, indices: Sequence[Share], shape: Shape, batch: Shape) -> Lookup:
+def lookup_of(
+    table: TiledShare, indices: Sequence[TiledShare], shape: Shape, batch: Shape
+) -> Lookup:
     operands = tuple((index.tiling, index.dtype.itemsize) for index in indices)
     return Lookup(table.tiling, table.dtype.itemsize, operands, shape, batch)
 
@@ -72,7 +76,7 @@ class Entries:
     """This rank's entries of a lookup in C order, and their way to the table."""
 
     def __init__(
-        self, lookup: Lookup, table: Share, tiling: Tiling, indices: Sequence[Share]
+        self, lookup: Lookup, table: TiledShare, tiling: Tiling, indices: Sequence[TiledShare]
     ) -> None:
         self.lookup, self.table, self.tiling = lookup, table, tiling
         listed, every = index_tiling(tiling, lookup), list(indices)
@@ -121,21 +125,21 @@ class _Coordinate:
         return self._positions[part] // math.prod(self._shape[1:]) % self._shape[0]
 
 
-def expanded(share: Share, tiling: Tiling, device: Device) -> Share:
+def expanded(share: TiledShare, tiling: Tiling, device: Device) -> TiledShare:
     """`share` broadcast to `tiling`, as a view of no more than each rank needs."""
     block = broadcast_block(share, tiling, device)
     if not block.size:
         return Share.empty(tiling, block.dtype, device)
-    return Share(device.xp.broadcast_to(block, tiling.local_shape), tiling, device)
+    return TiledShare(device.xp.broadcast_to(block, tiling.local_shape), tiling, device)
 
 
-def as_rows(share: Share, count: int) -> Block:
+def as_rows(share: TiledShare, count: int) -> Block:
     """The block with its first `count` axes as one."""
     shape = share.block.shape
     return share.block.reshape((math.prod(shape[:count]), *shape[count:]))
 
 
-def _positions(listed: Tiling, axis: int, device: Device) -> Share:
+def _positions(listed: Tiling, axis: int, device: Device) -> TiledShare:
     tiling = operand_tiling(listed, (listed.shape[axis], *(1,) * (listed.ndim - axis - 1)))
     positions = Share.empty(tiling, np.dtype(np.intp), device)
     if positions.block.size and tiling.region is not None:

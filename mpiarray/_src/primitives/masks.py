@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..array.share import Share
+from ..array.share import TiledShare
 from ..comm.mesh import channel_along
 from ..devices import Block
 from ..layout.grid import group_size, position_of
@@ -12,7 +12,7 @@ from ..layout.tiling import Tiling
 from .reshape import flattened, merged_first
 
 
-def masked(table: Share, mask: Share, whole: Any = None) -> Share:
+def masked(table: TiledShare, mask: TiledShare, whole: Any = None) -> TiledShare:
     """``table[mask]``. The two are aligned, and each block is one run of the masked axes.
 
     If the `whole` mask is at hand on the host, each rank counts the others' finds itself.
@@ -22,7 +22,7 @@ def masked(table: Share, mask: Share, whole: Any = None) -> Share:
     return rows.computed(tiling, lambda block: table.device.owned(block[flags.block]))
 
 
-def finds_tiling(rows: Tiling, mask: Share, whole: Any = None) -> Tiling:
+def finds_tiling(rows: Tiling, mask: TiledShare, whole: Any = None) -> Tiling:
     """Where the rows are that an aligned mask selects. Collective, as `masked`."""
     if whole is None:
         mask.device.require_values()
@@ -32,7 +32,7 @@ def finds_tiling(rows: Tiling, mask: Share, whole: Any = None) -> Tiling:
     return rows.with_split(0, split.resized(counts))
 
 
-def flat_positions(array: Share, narrow: bool = False) -> Share:
+def flat_positions(array: TiledShare, narrow: bool = False) -> TiledShare:
     """`flatnonzero`, if `narrow` in 32 bits where that is enough. `array` is not `Partial`."""
     array.device.require_values()
     flat = flattened(array)
@@ -41,7 +41,7 @@ def flat_positions(array: Share, narrow: bool = False) -> Share:
         found += flat.tiling.region[0][0]
     if narrow and flat.tiling.size < 2**31:
         found = found.astype(np.int32)
-    return Share(flat.device.owned(found), with_counts(flat.tiling, found.size), flat.device)
+    return TiledShare(flat.device.owned(found), with_counts(flat.tiling, found.size), flat.device)
 
 
 def with_counts(tiling: Tiling, count: int) -> Tiling:

@@ -1,6 +1,6 @@
 """Transfers between arrays of different shapes, whose elements correspond in C order."""
 
-from ..array.share import Share
+from ..array.share import Share, TiledShare
 from ..layout.flat import Groups, Unravelled
 from ..layout.region import shape_of
 from ..layout.tiling import Tiling
@@ -9,7 +9,7 @@ from .transfer import Boxes, transfer, transfer_boxes
 
 
 def reshape_into(
-    source: Share, old: Groups, target: Share, new: Groups, *, stretched: bool = False
+    source: TiledShare, old: Groups, target: TiledShare, new: Groups, *, stretched: bool = False
 ) -> None:
     """Fill the C-contiguous `target`. Neither array is `Partial`.
 
@@ -29,7 +29,7 @@ def reshape_into(
         transfer(_in_place(source, held), _in_place(target, wanted))
 
 
-def merged(source: Share, groups: Groups) -> Share:
+def merged(source: TiledShare, groups: Groups) -> TiledShare:
     """Each group of axes as one, for reading. The blocks stay where they are if they can."""
     tiling = merged_in_place(source.tiling, groups)
     if tiling is not None:
@@ -39,25 +39,25 @@ def merged(source: Share, groups: Groups) -> Share:
     return result
 
 
-def merged_first(source: Share, count: int) -> Share:
+def merged_first(source: TiledShare, count: int) -> TiledShare:
     """`merged` for the first `count` axes."""
     shape = source.tiling.shape
     return merged(source, (shape[:count], *((length,) for length in shape[count:])))
 
 
-def flattened(source: Share) -> Share:
+def flattened(source: TiledShare) -> TiledShare:
     return merged_first(source, source.tiling.ndim)
 
 
-def _in_place(share: Share, tiling: Tiling) -> Share:
+def _in_place(share: TiledShare, tiling: Tiling) -> TiledShare:
     return share.mapped(tiling, lambda block: block.reshape(tiling.local_shape))
 
 
-def _boxed(share: Share) -> Boxes:
+def _boxed(share: TiledShare) -> Boxes:
     return Boxes(share.tiling, [share.block])
 
 
-def _unravelled(share: Share, groups: Groups) -> Boxes:
+def _unravelled(share: TiledShare, groups: Groups) -> Boxes:
     geometry = Unravelled(share.tiling, groups)
     parts = geometry.parts(geometry.grid._rank) if share.block.size else ()
     # Dividing an axis never copies, so these are views.

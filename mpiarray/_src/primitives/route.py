@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..array.share import Share
+from ..array.share import TiledShare
 from ..comm.channel import Channel
 from ..comm.mesh import channel_along
 from ..comm.predicting import predict
@@ -54,7 +54,9 @@ class Router:
     Those ranks all have rows of one shape. If it is empty, they need not call.
     """
 
-    def __init__(self, lookup: Lookup, table: Share, entries: Tiling, indices: Indices) -> None:
+    def __init__(
+        self, lookup: Lookup, table: TiledShare, entries: Tiling, indices: Indices
+    ) -> None:
         self.lookup, self.table, self.indices = lookup, table, indices
         self.device, self.listed = table.device, index_tiling(entries, lookup)
         self.mesh_axes = tuple(sorted(table.tiling.mesh_axes_of(lookup.searched)))

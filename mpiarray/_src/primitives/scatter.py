@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..array.share import Share
+from ..array.share import Share, TiledShare
 from ..devices import Block
 from ..devices.base import Indices
 from ..devices.monoids import OPS, UFUNCS, can_merge, commutes
@@ -22,10 +22,10 @@ from .route import Delivery, Router
 
 
 def scatter(
-    table: Share,
-    indices: Sequence[Share],
+    table: TiledShare,
+    indices: Sequence[TiledShare],
     shape: Shape,
-    values: Share | None,
+    values: TiledShare | None,
     ufunc: np.ufunc | None,
     batch: Shape = (),
 ) -> None:
@@ -48,7 +48,7 @@ def scatter(
         copy_into(target, table)
 
 
-def _write_combined(update: "_Update", target: Share, choice: Candidate) -> None:
+def _write_combined(update: "_Update", target: TiledShare, choice: Candidate) -> None:
     ufunc, device = update.ufunc, target.device
     assert ufunc is not None
     terms = Share.empty(choice.operands[0], target.dtype, device)
@@ -59,22 +59,22 @@ def _write_combined(update: "_Update", target: Share, choice: Candidate) -> None
 
 class _Update(NamedTuple):
     lookup: Lookup
-    indices: Sequence[Share]
-    values: Share | None
+    indices: Sequence[TiledShare]
+    values: TiledShare | None
     ufunc: np.ufunc | None
 
-    def apart_from(self, table: Share) -> "_Update":
+    def apart_from(self, table: TiledShare) -> "_Update":
         """Early writes must not change what is read later."""
         indices = [index.apart_from(table) for index in self.indices]
         return self._replace(indices=indices, values=self.values and self.values.apart_from(table))
 
-    def combiner(self, table: Share) -> str | None:
+    def combiner(self, table: TiledShare) -> str | None:
         """The operation by which the values can be combined before they meet the table."""
         if self.values is None or self.ufunc is None or self.ufunc not in UFUNCS.values():
             return None
         return OPS[self.ufunc] if can_merge(self.ufunc, self.values.dtype, table.dtype) else None
 
-    def write(self, target: Share, choice: Candidate) -> None:
+    def write(self, target: TiledShare, choice: Candidate) -> None:
         update, tiling = self, choice.result
         is_routed = choice.method == ROUTED and target.tiling.grid.size > 1
         if is_routed and self._needs_order(target) and len(self.lookup.listed) > 1:
@@ -85,12 +85,12 @@ class _Update(NamedTuple):
         else:
             update._write_own(entries)
 
-    def _needs_order(self, target: Share) -> bool:
+    def _needs_order(self, target: TiledShare) -> bool:
         if self.values is None or is_uniform(self.lookup, self.values.tiling):
             return False
         return self.ufunc is None or not commutes(self.ufunc, self.values.dtype, target.dtype)
 
-    def _in_one_axis(self, entries: Tiling, target: Share) -> "tuple[_Update, Tiling]":
+    def _in_one_axis(self, entries: Tiling, target: TiledShare) -> "tuple[_Update, Tiling]":
         """The ranks' entries come one after the other only along a single axis."""
         assert self.values is not None
         listed, count = index_tiling(entries, self.lookup), len(self.lookup.shape)
@@ -140,7 +140,7 @@ class _Update(NamedTuple):
             rows = None if row is None else device.xp.broadcast_to(row, shape)
             self._apply(table, delivery.places, rows)
 
-    def _apply(self, table: Share, places: Indices, rows: Block | None) -> None:
+    def _apply(self, table: TiledShare, places: Indices, rows: Block | None) -> None:
         if self.ufunc is None:
             table.device.put(table.block, places, rows)
         else:
@@ -151,7 +151,7 @@ class _Update(NamedTuple):
 class _LatestWriters:
     """Keeps the last duplicate the winner, although an earlier one may arrive in a later round."""
 
-    def __init__(self, router: Router, table: Share) -> None:
+    def __init__(self, router: Router, table: TiledShare) -> None:
         self.device, self.senders = table.device, router.senders
         dtype = np.min_scalar_type(len(self.senders))
         self.turns = self.device.zeros(table.block.shape[: len(router.indices)], dtype)
@@ -166,7 +166,7 @@ class _LatestWriters:
         return places, rows[wins]
 
 
-def _inside(table: Share, places: Indices) -> Any:
+def _inside(table: TiledShare, places: Indices) -> Any:
     """Which of `places` are in this rank's block, as a key."""
     inside = None
     for place, held, length in zip(places, table.block.shape, table.tiling.shape, strict=False):

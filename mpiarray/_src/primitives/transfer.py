@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..array.share import Share
+from ..array.share import Share, TiledShare
 from ..comm.mesh import channel_along
 from ..comm.staging import Parcel
 from ..devices import Block, Device
@@ -35,7 +35,7 @@ class Boxes(NamedTuple):
 
 def transfer(source: Share, target: Share) -> None:
     """Copy `source` into `target`, casting if need be. The two may overlap in memory."""
-    if type(source) is not Share or type(target) is not Share:
+    if type(source) is not TiledShare or type(target) is not TiledShare:
         rank_map(source.tiling.grid, target.tiling.grid)  # raises if their ranks differ
         transfer_parts(source, target, target.tiling.grid, target.device)
     elif source.tiling is target.tiling:
@@ -86,7 +86,7 @@ def transferred(source: Share, tiling: Tiling) -> Share:
     """`source` in `tiling`. If nothing has to move, it is a view."""
     if source.tiling is tiling:
         return source
-    if type(source) is Share and type(tiling) is Tiling:
+    if type(source) is TiledShare and type(tiling) is Tiling:
         plan = _sending(source, tiling).plan
         if plan.routine is Routine.LOCAL and (plan.kept or not source.device.has_values):
             return source.mapped(tiling, lambda block: block[plan.kept[0][0].key])

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from ...array.distarray import Access, DistArray, is_meta
-from ...array.share import BoxShare, Share
+from ...array.share import BoxShare, Share, TiledShare
 from ...array.table import operation, takes_boxes
 from ...comm.mesh import default_mesh, is_connected, parent_of
 from ...comm.opening import open_device
@@ -78,7 +78,7 @@ def distribute(
     result = new_array(tiling_of(shape, layout), dtype, where)
     at_root = owned_by(mesh, shape, root)
     block = origin.empty(at_root.local_shape, dtype) if whole is None else origin.from_host(whole)
-    assign(result._share, Share(block, at_root, origin))
+    assign(result._share, TiledShare(block, at_root, origin))
     return result
 
 
@@ -214,7 +214,7 @@ def _wrapped(
     elif isinstance(geometry, BoxTiling):
         share = BoxShare(blocks, geometry, device, dtype)
     else:
-        share = Share(blocks[0], geometry, device)
+        share = TiledShare(blocks[0], geometry, device)
     access = Access.WRITABLE if all(info.writable for _, info in held) else Access.READ_ONLY
     forms = [(info.shape, info.strides) for _, info in held]
     return DistArray(share, common_strides(forms, geometry.shape, dtype.itemsize), access)

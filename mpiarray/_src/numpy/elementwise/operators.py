@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from ...array.distarray import Access, DistArray
-from ...array.share import Share
+from ...array.share import Share, TiledShare
 from ...array.table import Function, hook
 from ...devices.base import DType
 from ...diagnostics.recording import call_as, open_logs
@@ -38,7 +38,7 @@ def binary_operator(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     """Small arrays in one layout skip the rules, which would cost more than the arithmetic."""
     array, other = (left, right) if type(left) is DistArray else (right, left)
     share = array._share
-    if not array._strides and type(share) is Share:
+    if not array._strides and type(share) is TiledShare:
         if type(other) is DistArray:
             twin = other._share
             simple = twin.tiling is share.tiling and twin.device is share.device
@@ -50,9 +50,9 @@ def binary_operator(ufunc: np.ufunc, left: Any, right: Any) -> Any:
             first, second = (share.block, other) if array is left else (other, share.block)
             block = share.device.apply_small(ufunc, first, second)
             if block is not None and tiling.ndim:
-                return DistArray(Share(block, tiling, share.device))
+                return DistArray(TiledShare(block, tiling, share.device))
             if block is not None:
-                return DistArray(Share(np.asarray(block), tiling, share.device), None, _SCALAR)
+                return DistArray(TiledShare(np.asarray(block), tiling, share.device), None, _SCALAR)
     result = None if open_logs else usual_call(ufunc, (left, right))
     return general_operator(ufunc, left, right) if result is None else result
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import DistArray
-from ...array.share import Share
+from ...array.share import Share, TiledShare
 from ...array.table import OPERATIONS, hook, takes_automatic
 from ...devices import Device
 from ...devices.base import DType
@@ -181,6 +181,8 @@ def _result_dtypes(
 def _works_termwise(ufunc: np.ufunc, operands: Sequence[Any], dtype: DType) -> bool:
     """Whether `ufunc` is the own operation of operands that are `Partial` in the same way."""
     first = operands[0]
-    if type(first) is not Share or UFUNCS.get(first.tiling.partial_op or "") is not ufunc:
+    if type(first) is not TiledShare or UFUNCS.get(first.tiling.partial_op or "") is not ufunc:
         return False
-    return all(type(s) is Share and s.tiling is first.tiling and s.dtype == dtype for s in operands)
+    return all(
+        type(s) is TiledShare and s.tiling is first.tiling and s.dtype == dtype for s in operands
+    )

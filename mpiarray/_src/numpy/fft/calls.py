@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.distarray import DistArray
-from ...array.share import Share
+from ...array.share import TiledShare
 from ...devices.base import DType
 from ...dispatch.operands import Context, reduce_partials
 from ...dispatch.placing import is_automatic_call, spread_if_grown
@@ -91,7 +91,7 @@ def _result_dtype(dtype: DType, steps: tuple[Step, ...]) -> DType:
 def _run(
     name: str,
     context: Context,
-    share: Share,
+    share: TiledShare,
     steps: tuple[Step, ...],
     norm: str | None,
     out: Any,
@@ -114,7 +114,7 @@ def _run(
     return move_result(as_result(share), out, None if is_placed else layout)
 
 
-def _padded_if_grown(share: Share, steps: tuple[Step, ...], dtype: DType) -> Share:
+def _padded_if_grown(share: TiledShare, steps: tuple[Step, ...], dtype: DType) -> TiledShare:
     """Zeros are otherwise added where the operand is, which may be on few ranks."""
     if not is_automatic_call():
         return share
@@ -127,7 +127,12 @@ def _padded_if_grown(share: Share, steps: tuple[Step, ...], dtype: DType) -> Sha
 
 
 def _check_destination(
-    context: Context, share: Share, steps: tuple[Step, ...], dtype: DType, out: Any, layout: Any
+    context: Context,
+    share: TiledShare,
+    steps: tuple[Step, ...],
+    dtype: DType,
+    out: Any,
+    layout: Any,
 ) -> None:
     """Raise before anything is sent."""
     natural = result_tiling(share.as_replicas(), steps)

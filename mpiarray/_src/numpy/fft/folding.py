@@ -1,6 +1,6 @@
 """The last axis of an array, folded in C order into the last two of a column-sharded one."""
 
-from ...array.share import Share
+from ...array.share import Share, TiledShare
 from ...layout.flat import Groups
 from ...layout.split import Split
 from ...layout.tiling import Tiling, evenly_split
@@ -8,7 +8,7 @@ from ...primitives.reshape import reshape_into
 from .lines import cropped, swapped
 
 
-def folded(lines: Share, rows: int, columns: int) -> Share:
+def folded(lines: TiledShare, rows: int, columns: int) -> TiledShare:
     """Fresh matrices that hold `lines`, then zeros. Collective: one exchange of `lines`."""
     *batch, split = lines.tiling.splits
     by_columns = evenly_split(lines.tiling.grid, columns, split.mesh_axes)
@@ -20,7 +20,7 @@ def folded(lines: Share, rows: int, columns: int) -> Share:
     return matrices
 
 
-def unfolded(matrices: Share, result: Tiling, axis: int) -> Share:
+def unfolded(matrices: TiledShare, result: Tiling, axis: int) -> TiledShare:
     """The first elements of the matrices, along `axis` of `result`. Collective: one exchange.
 
     `axis` has changed places with the last in `matrices`.
@@ -41,7 +41,7 @@ def _in_full_rows(tiling: Tiling, axis: int, columns: int) -> Tiling:
     return tiling.with_split(axis % tiling.ndim, split.resized(sizes))
 
 
-def _padded(lines: Share, tiling: Tiling) -> Share:
+def _padded(lines: TiledShare, tiling: Tiling) -> TiledShare:
     if tiling.local_shape == lines.tiling.local_shape:
         return lines.retiled(tiling)
     result = Share.empty(tiling, lines.dtype, lines.device, zeroed=True)
@@ -49,6 +49,6 @@ def _padded(lines: Share, tiling: Tiling) -> Share:
     return result
 
 
-def _groups(share: Share, merged: int) -> Groups:
+def _groups(share: TiledShare, merged: int) -> Groups:
     shape = share.tiling.shape
     return (*((length,) for length in shape[:-merged]), shape[-merged:])

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from ...array.share import Share
+from ...array.share import Share, TiledShare
 from ...devices import Block
 from ...devices.fourier import complex_dtype, roots_of_unity
 from ...layout.split import Split
@@ -22,7 +22,9 @@ from .lines import multiply, real_part, swapped, transformed
 _LOW_BITS = 20
 
 
-def transformed_in_shards(share: Share, step: Step, norm: str, keep: int, real: bool) -> Share:
+def transformed_in_shards(
+    share: TiledShare, step: Step, norm: str, keep: int, real: bool
+) -> TiledShare:
     """The first `keep` elements of an "fft" or "ifft", evenly split; if `real`, their real part.
 
     Collective: three exchanges, or five for a length that does not factor.
@@ -37,7 +39,7 @@ def transformed_in_shards(share: Share, step: Step, norm: str, keep: int, real: 
     return unfolded(real_part(matrices) if real else matrices, result, step.axis)
 
 
-def _transformed_matrices(matrices: Share, kind: str, norm: str) -> Share:
+def _transformed_matrices(matrices: TiledShare, kind: str, norm: str) -> TiledShare:
     """The transform of folded lines, folded with the two lengths exchanged. It overwrites them."""
     *batch, rows, columns = matrices.tiling.splits
     axis = len(batch)
@@ -51,7 +53,7 @@ def _transformed_matrices(matrices: Share, kind: str, norm: str) -> Share:
     return swapped(matrices, -2, -1)
 
 
-def _twiddle(matrices: Share, sign: int) -> None:
+def _twiddle(matrices: TiledShare, sign: int) -> None:
     """Multiply by w ** (row * column), the product of two tables that are far smaller than that."""
     device, (rows, columns) = matrices.device, matrices.tiling.shape[-2:]
     height, xp = math.isqrt(rows), device.xp
@@ -67,7 +69,7 @@ def _twiddle(matrices: Share, sign: int) -> None:
             multiply(matrices, part, between[band])
 
 
-def _by_convolution(lines: Share, step: Step, norm: str) -> Share:
+def _by_convolution(lines: TiledShare, step: Step, norm: str) -> TiledShare:
     """Since 2jk = j^2 + k^2 - (k - j)^2, a transform is a convolution between two chirps."""
     matrices = folded(lines, *convolution_shape(step.n)).copied(complex_dtype(lines.dtype))
     chirp = _chirp(matrices, step)
@@ -79,7 +81,7 @@ def _by_convolution(lines: Share, step: Step, norm: str) -> Share:
     return matrices
 
 
-def _chirp(matrices: Share, step: Step) -> Share:
+def _chirp(matrices: TiledShare, step: Step) -> TiledShare:
     """exp(+-i pi j^2 / n) for one of the matrices, where j is the cyclic distance from 0."""
     tiling, device = matrices.tiling, matrices.device
     chirp = Share.empty(tiling.with_splits(tiling.splits[-2:]), matrices.dtype, device)
@@ -99,7 +101,7 @@ def _squared(index: Block, modulus: int) -> Block:
     return (((index * high % modulus) << _LOW_BITS) + index * low) % modulus
 
 
-def _response(chirp: Share, step: Step, norm: str) -> Share:
+def _response(chirp: TiledShare, step: Step, norm: str) -> TiledShare:
     """The transform of the conjugate chirp, with the scale that `norm` asks for."""
     kernel = Share.empty(chirp.tiling, chirp.dtype, chirp.device)
     chirp.device.apply(np.conjugate, (chirp.block,), (kernel.block,), {})

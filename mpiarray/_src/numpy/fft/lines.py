@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...array.share import Share
+from ...array.share import Share, TiledShare
 from ...devices import Block
 from ...devices.base import DType
 from ...devices.fourier import complex_dtype, transform
@@ -11,16 +11,16 @@ from ...rules.fourier import Step, after_steps
 from ..manipulation.axes import along
 
 
-def transformed(share: Share, step: Step, norm: str, overwrite: bool) -> Share:
+def transformed(share: TiledShare, step: Step, norm: str, overwrite: bool) -> TiledShare:
     """`step` along an axis that is whole. The block is in any memory order."""
     tiling, device = after_steps(share.tiling, (step,)), share.device
     if share.block.size:
-        return Share(transform(device, share.block, *step, norm, overwrite), tiling, device)
+        return TiledShare(transform(device, share.block, *step, norm, overwrite), tiling, device)
     dtype = complex_dtype(share.dtype)
     return Share.empty(tiling, np.finfo(dtype).dtype if step.kind == "irfft" else dtype, device)
 
 
-def in_slabs(share: Share, steps: tuple[Step, ...], norm: str) -> Share:
+def in_slabs(share: TiledShare, steps: tuple[Step, ...], norm: str) -> TiledShare:
     """Each slab of the first axis takes all the steps while it is in the cache."""
     device, block = share.device, share.block
     result = Share.empty(after_steps(share.tiling, steps), complex_dtype(share.dtype), device)
@@ -33,7 +33,7 @@ def in_slabs(share: Share, steps: tuple[Step, ...], norm: str) -> Share:
     return result
 
 
-def cropped(share: Share, axis: int, length: int) -> Share:
+def cropped(share: TiledShare, axis: int, length: int) -> TiledShare:
     """A view of at most the first `length` elements along `axis`."""
     shape = share.tiling.shape
     if shape[axis] <= length:
@@ -42,23 +42,23 @@ def cropped(share: Share, axis: int, length: int) -> Share:
     return share.mapped(tiling, lambda block: block[along(axis, slice(tiling.local_shape[axis]))])
 
 
-def swapped(share: Share, first: int, second: int) -> Share:
+def swapped(share: TiledShare, first: int, second: int) -> TiledShare:
     axes = list(range(share.tiling.ndim))
     axes[first], axes[second] = axes[second], axes[first]
     return share.mapped(transposed(share.tiling, tuple(axes)), lambda block: block.transpose(axes))
 
 
-def real_part(share: Share) -> Share:
+def real_part(share: TiledShare) -> TiledShare:
     return share.mapped(share.tiling, lambda block: block.real, np.finfo(share.dtype).dtype)
 
 
-def dense(share: Share, dtype: DType) -> Share:
+def dense(share: TiledShare, dtype: DType) -> TiledShare:
     """`share` itself if it is C-contiguous and of `dtype`, else a copy that is."""
     is_fit = share.dtype == dtype and share.block.flags.c_contiguous
     return share if is_fit else share.copied(dtype)
 
 
-def conjugated(share: Share, overwrite: bool) -> Share:
+def conjugated(share: TiledShare, overwrite: bool) -> TiledShare:
     if share.dtype.kind != "c":
         return share
     result = share if overwrite else Share.empty(share.tiling, share.dtype, share.device)
@@ -66,7 +66,7 @@ def conjugated(share: Share, overwrite: bool) -> Share:
     return result
 
 
-def one_sided(share: Share, step: Step) -> Share:
+def one_sided(share: TiledShare, step: Step) -> TiledShare:
     """A half spectrum with each term doubled that also stands for its mirror image.
 
     The real part of its "ifft" is the "irfft" of `share`.
@@ -79,7 +79,7 @@ def one_sided(share: Share, step: Step) -> Share:
     return result
 
 
-def multiply(share: Share, part: Block, factors: Block) -> None:
+def multiply(share: TiledShare, part: Block, factors: Block) -> None:
     """Scale a part of the share's block in place."""
     if part.size:
         share.device.apply(np.multiply, (part, factors), (part,), {})

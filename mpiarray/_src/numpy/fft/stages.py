@@ -1,6 +1,6 @@
 """Take an array through the stages of a transform."""
 
-from ...array.share import Share
+from ...array.share import Share, TiledShare
 from ...devices.base import DType
 from ...layout.tiling import Tiling
 from ...primitives.transfer import transferred
@@ -9,18 +9,20 @@ from .four_step import transformed_in_shards
 from .lines import cropped, dense, in_slabs, one_sided, real_part, transformed
 
 
-def result_tiling(source: Share, steps: tuple[Step, ...]) -> Tiling:
+def result_tiling(source: TiledShare, steps: tuple[Step, ...]) -> Tiling:
     return after_steps(*fourier_stages(_trimmed(source, steps).tiling, steps)[-1])
 
 
-def _trimmed(share: Share, steps: tuple[Step, ...]) -> Share:
+def _trimmed(share: TiledShare, steps: tuple[Step, ...]) -> TiledShare:
     """A view without the elements that the steps ignore, so that those are not sent."""
     for axis, length in {step.axis: step.reads for step in reversed(steps)}.items():
         share = cropped(share, axis, length)
     return share
 
 
-def transformed_by(source: Share, steps: tuple[Step, ...], norm: str, dtype: DType) -> Share:
+def transformed_by(
+    source: TiledShare, steps: tuple[Step, ...], norm: str, dtype: DType
+) -> TiledShare:
     """A fresh C-contiguous result, in the layout of the last stage. Collective."""
     share = _trimmed(source, steps)
     stages = fourier_stages(share.tiling, steps)
@@ -39,7 +41,7 @@ def transformed_by(source: Share, steps: tuple[Step, ...], norm: str, dtype: DTy
     return dense(share, dtype)
 
 
-def _suits_slabs(share: Share, steps: tuple[Step, ...]) -> bool:
+def _suits_slabs(share: TiledShare, steps: tuple[Step, ...]) -> bool:
     """Whether several plain steps with complex results leave the slowest axis alone."""
     block, tiling = share.block, share.tiling
     is_large = block.size > share.device.piece_sizes[1] and block.flags.c_contiguous
@@ -54,7 +56,7 @@ def _suits_slabs(share: Share, steps: tuple[Step, ...]) -> bool:
     )
 
 
-def _after(share: Share, step: Step, norm: str, overwrite: bool, real: bool) -> Share:
+def _after(share: TiledShare, step: Step, norm: str, overwrite: bool, real: bool) -> TiledShare:
     """One step. `real` says that it is the last of a transform with a real result.
 
     An "rfft" that is not the first step, or an "irfft" that is not the last, runs as a complex

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...array import box_views
 from ...array.distarray import INTEGERS, NUMBERS, Access, DistArray
-from ...array.share import BoxShare, Share
+from ...array.share import Share, TiledShare
 from ...array.table import is_boxed, operation, regularised, takes_boxes
 from ...devices import HOST
 from ...devices.selection import is_gpu_array
@@ -15,10 +14,8 @@ from ...dispatch.operands import Context, unstretched, writable_share
 from ...dispatch.protocols import unwrap_scalars
 from ...dispatch.regularising import changes
 from ...dispatch.results import as_result, assign
-from ...layout.boxes.views import with_whole_axes
-from ...layout.index import element_tiling, parse_key, sliced_view, view_of
+from ...layout.index import element_tiling, parse_key, sliced_view, view_strides
 from ...layout.region import Key
-from ...layout.split import Split
 from ...layout.strides import dense_strides
 from ...layout.tiling import Tiling, replicated
 from ...primitives.redistribute import copy_into
@@ -135,14 +132,16 @@ def _has_moved_to_owner(array: DistArray, view: DistArray) -> bool:
 def _sliced(array: DistArray, key: Any) -> DistArray | None:
     """`_select` in few steps, for the usual key: slices, on a rank that has a block."""
     share, slices = array._share, key if type(key) is tuple else (key,)
-    if type(share) is not Share or not _ONLY_SLICES.issuperset(map(type, slices)):
+    if type(share) is not TiledShare or not _ONLY_SLICES.issuperset(map(type, slices)):
         return None
     tiling, device = share.tiling, share.device
     if not (0 < len(slices) <= tiling.ndim and device.has_values) or tiling.region is None:
         return None
     parts: Any = map(operator.getitem, tiling.ranges, slices)
-    tiling, local_key, strides = sliced_view(tiling, array._strides, share.block.itemsize, *parts)
-    return DistArray(Share(share.block[local_key], tiling, device), strides, array._access)
+    tiling, local_key, strides, _ = sliced_view(
+        tiling, array._strides, share.block.itemsize, *parts
+    )
+    return DistArray(TiledShare(share.block[local_key], tiling, device), strides, array._access)
 
 
 def _place_of_element(array: DistArray, key: Any) -> tuple[Tiling, Key | None] | None:
@@ -152,7 +151,7 @@ def _place_of_element(array: DistArray, key: Any) -> tuple[Tiling, Key | None] |
     """
     share, indices = array._share, key if type(key) is tuple else (key,)
     if (
-        type(share) is not Share
+        type(share) is not TiledShare
         or share.device is not HOST
         or not INTEGERS.issuperset(map(type, indices))
     ):
@@ -173,7 +172,7 @@ def _place_of_element(array: DistArray, key: Any) -> tuple[Tiling, Key | None] |
 def _element(array: DistArray, held: Tiling, local: Key | None) -> DistArray:
     share = array._share
     block = np.empty(0, share.dtype) if local is None else share.block[local]
-    return as_result(_replica(Share(block, held, HOST)))
+    return as_result(_replica(TiledShare(block, held, HOST)))
 
 
 def _select(array: DistArray, key: Any) -> tuple[DistArray, bool]:
@@ -182,22 +181,16 @@ def _select(array: DistArray, key: Any) -> tuple[DistArray, bool]:
     if names_fields(key) and share.dtype.names:
         return _field(array, key), False
     parts, is_scalar = parse_key(key, share.tiling.shape)
-    if isinstance(share, BoxShare):
-        strides = view_of(replicated(array.mesh, array.shape), array.strides, parts).strides
-        return DistArray(box_views.indexed(share, parts), strides, array._access), is_scalar
-    tiling, local_key, strides = view_of(share.tiling, array.strides, parts)
-    view = share.mapped(tiling, lambda block: block[local_key])
-    return DistArray(view, strides, array._access), is_scalar
+    return DistArray(
+        share.indexed(parts), view_strides(array.strides, parts)[0], array._access
+    ), is_scalar
 
 
 def _field(array: DistArray, name: str | list[str]) -> DistArray:
     """Fields of records. If one is an array itself, its axes come last and are not split."""
     sample, share = np.empty(0, array.dtype)[name], array._share
     inner = sample.shape[1:]
-    if isinstance(share, BoxShare):
-        tiling: Any = with_whole_axes(share.tiling, inner)
-    else:
-        tiling = share.tiling.with_splits((*share.tiling.splits, *map(Split.whole, inner)))
+    tiling = share.tiling_with(inner)
     strides = array.strides + dense_strides(inner, sample.itemsize)
     return DistArray(share.mapped(tiling, lambda b: b[name], sample.dtype), strides, array._access)
 

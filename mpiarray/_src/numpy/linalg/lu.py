@@ -7,7 +7,7 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from ...array.distarray import DistArray
-from ...array.share import Share
+from ...array.share import Share, TiledShare
 from ...devices import Block
 from ...devices.lapack import Lapack
 from ...layout.tiling import owned_by, replicated
@@ -50,7 +50,7 @@ def _eliminate(panels: Panels, lapack: Lapack) -> Iterator[Step]:
 
 
 @np.errstate(all="ignore")
-def solution(matrix: DistArray, sides: Share) -> Share:
+def solution(matrix: DistArray, sides: TiledShare) -> TiledShare:
     """Solve for right-hand `sides`, which are split by columns and are overwritten."""
     panels, lapack = Panels(matrix, sides.dtype), Lapack(sides.device)
     for step in _eliminate(panels, lapack):
@@ -76,7 +76,7 @@ def _substitute(lapack: Lapack, panel: Panel, upper: Block, sides: Block) -> Non
 
 
 @np.errstate(all="ignore")
-def log_determinant(matrix: DistArray) -> list[Share]:
+def log_determinant(matrix: DistArray) -> list[TiledShare]:
     """The sign and the logarithm, replicated."""
     dtype, device = working_dtype(matrix.dtype), matrix._share.device
     lapack, xp = Lapack(device), device.xp
@@ -91,4 +91,4 @@ def log_determinant(matrix: DistArray) -> list[Share]:
         sign = sign * xp.prod(xp.where(is_swapped, -units, units))
         logarithm = logarithm + xp.sum(xp.log(abs(diagonal)))
     scalar = replicated(matrix.mesh, ())
-    return [Share(device.from_host(value), scalar, device) for value in (sign, logarithm)]
+    return [TiledShare(device.from_host(value), scalar, device) for value in (sign, logarithm)]

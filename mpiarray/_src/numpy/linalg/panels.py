@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...array.distarray import DistArray
-from ...array.share import Share
+from ...array.share import Share, TiledShare
 from ...devices import Block
 from ...devices.base import DType
 from ...layout.tiling import Tiling, owned_by, replicated
@@ -45,7 +45,7 @@ class Panels:
         for theirs, ours in self._rounds(matrix):
             transfer(ours, theirs)
 
-    def _rounds(self, matrix: DistArray) -> Iterator[tuple[Share, Share]]:
+    def _rounds(self, matrix: DistArray) -> Iterator[tuple[TiledShare, TiledShare]]:
         """Views of `matrix` and of this copy, for one panel of each rank at a time."""
         for first in list(self)[:: self.grid.size]:
             theirs = matrix[:, first.start : first.start + self.width * self.grid.size]._share
@@ -57,12 +57,12 @@ class Panels:
             turn, owner = divmod(index, self.grid.size)
             yield Panel(start, min(start + self.width, self.side), owner, turn * self.width)
 
-    def part(self, panel: Panel, start: int, stop: int) -> Share:
+    def part(self, panel: Panel, start: int, stop: int) -> TiledShare:
         """A view of these rows of a panel. Its block is empty on all ranks but the owner."""
         tiling = owned_by(self.grid, (stop - start, panel.width), panel.owner)
         return self._view(tiling, slice(start, stop), panel.offset)
 
-    def _view(self, tiling: Tiling, rows: slice, offset: int) -> Share:
+    def _view(self, tiling: Tiling, rows: slice, offset: int) -> TiledShare:
         return self._own.mapped(tiling, lambda block: block[rows, offset : offset + self.width])
 
     def own_after(self, panel: Panel) -> list[tuple[Panel, Block]]:
@@ -76,5 +76,5 @@ class Panels:
         return self._own.block[:, panel.offset + self.width * is_done :]
 
 
-def broadcast(share: Share) -> Block:
+def broadcast(share: TiledShare) -> Block:
     return transferred(share, replicated(share.tiling.grid, share.tiling.shape)).block

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...array.distarray import DistArray
-from ...array.share import Share
+from ...array.share import Share, TiledShare
 from ...comm.predicting import poll
 from ...devices import Device
 from ...devices.base import DType
@@ -52,7 +52,7 @@ def adjoint(a: DistArray) -> DistArray:
     return a.conj().mT
 
 
-def identity(tiling: Tiling, dtype: DType, device: Device) -> Share:
+def identity(tiling: Tiling, dtype: DType, device: Device) -> TiledShare:
     share = Share.empty(tiling, dtype, device)
     if tiling.region is not None and share.block.size:
         rows, columns = (device.xp.arange(*span) for span in tiling.region[-2:])
@@ -63,10 +63,10 @@ def identity(tiling: Tiling, dtype: DType, device: Device) -> Share:
 def locally(
     kernel: Kernel,
     batch: Tiling,
-    operands: Sequence[Share],
+    operands: Sequence[TiledShare],
     outputs: Sequence[Output],
     can_fail: bool = True,
-) -> list[Share]:
+) -> list[TiledShare]:
     """Bring each matrix to its rank in `batch`, and leave the results there.
 
     If the kernel `can_fail`, the ranks compare notes, so that all raise if one does.
@@ -104,7 +104,7 @@ def each_matrix(
     return [placed(share, a) for share in results]
 
 
-def placed(result: Share, a: DistArray, dtype: DType | None = None) -> DistArray:
+def placed(result: TiledShare, a: DistArray, dtype: DType | None = None) -> DistArray:
     """A fresh result that comes from `a`, where such a one belongs."""
     if dtype is not None and dtype != result.dtype:
         result = DistArray(result).astype(dtype)._share

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...array.distarray import DistArray
-from ...array.share import Share
+from ...array.share import Share, TiledShare
 from ...devices.lapack import Lapack
 from ...primitives.transfer import join, transfer, transferred
 from ...rules import matrices
@@ -21,7 +21,7 @@ class Tree:
     def __init__(self, a: DistArray, keeps_q: bool) -> None:
         self._leaves, self._side = matrices.tall_tiling(a._share.tiling), a.shape[-1]
         self._keeps_q = keeps_q
-        self._factors: list[Share] = []
+        self._factors: list[TiledShare] = []
         """Each level's Q, from the leaves up. A short block uses only its first columns."""
         self.root = matrices.root_tiling(self._leaves)
 
@@ -33,18 +33,18 @@ class Tree:
         self.r = self._factorised(self._joined(head, triangles))
         """Held by `root`."""
 
-    def _cut(self, share: Share) -> tuple[Share, Share]:
+    def _cut(self, share: TiledShare) -> tuple[TiledShare, TiledShare]:
         rows = DistArray(share)
         return rows[..., : self._side, :]._share, rows[..., self._side :, :]._share
 
-    def _joined(self, head: Share, triangles: Share) -> Share:
+    def _joined(self, head: TiledShare, triangles: TiledShare) -> TiledShare:
         shape = (*self.root.shape, self._side + triangles.tiling.shape[-2], self._side)
         top = Share.empty(matrices.over_batch(self.root, shape), triangles.dtype, head.device)
         head, corner = DistArray(head).astype(top.dtype)._share, (0,) * self.root.ndim
         join([(head, (*corner, 0, 0)), (triangles, (*corner, self._side, 0))], top)
         return top
 
-    def _factorised(self, tall: Share) -> Share:
+    def _factorised(self, tall: TiledShare) -> TiledShare:
         """The triangle of each block."""
         device, dtype = tall.device, working_dtype(tall.dtype)
         triangles = Share.empty(matrices.triangles_tiling(tall.tiling), dtype, device)
@@ -58,7 +58,7 @@ class Tree:
             device.copy(self._factors[-1].block[..., : q.shape[-1]], q)
         return triangles
 
-    def q(self, times: Share | None = None) -> Share:
+    def q(self, times: TiledShare | None = None) -> TiledShare:
         """Q, or its product with square matrices that `root` holds. It can be had only once."""
         top = self._factors.pop()
         head, rest = self._cut(top if times is None else _multiplied(top, times))
@@ -72,7 +72,7 @@ class Tree:
 
 
 @np.errstate(all="ignore")
-def _multiplied(q: Share, factors: Share, out: Share | None = None) -> Share:
+def _multiplied(q: TiledShare, factors: TiledShare, out: TiledShare | None = None) -> TiledShare:
     """Each block of `q` times the rows of `factors` that stand where its triangle stood."""
     block = transferred(factors, matrices.triangles_tiling(q.tiling)).block
     out = q if out is None else out

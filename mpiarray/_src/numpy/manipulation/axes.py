@@ -7,15 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ...array import box_views
 from ...array.distarray import Access, DistArray
-from ...array.share import BoxShare
 from ...array.table import takes_boxes
 from ...dispatch.operands import Context, placeholder_like
 from ...dispatch.protocols import extension, implements
 from ...layout.region import ShapeLike, as_shape
 from ...layout.split import even_sizes
-from ...rules.slicing import broadcast_rule
 
 Axes = int | Sequence[int]
 
@@ -120,11 +117,7 @@ def broadcast_to(array: DistArray, shape: ShapeLike, subok: bool = False) -> Dis
     No communication.
     """
     shape, share = np.broadcast_to(placeholder_like(array), as_shape(shape)).shape, array._share
-    if isinstance(share, BoxShare):
-        view = box_views.stretched(share, shape)
-    else:
-        tiling, xp = broadcast_rule(share.tiling, shape).result, share.device.xp
-        view = share.mapped(tiling, lambda block: xp.broadcast_to(block, tiling.local_shape))
+    view = share.broadcast_to(shape)
     axes = zip(array.shape, shape[len(shape) - array.ndim :], array.strides, strict=True)
     strides = tuple(stride if old == new else 0 for old, new, stride in axes)
     return DistArray(view, (0,) * (len(shape) - array.ndim) + strides, Access.READ_ONLY)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...array.distarray import INTEGERS, DistArray
-from ...array.share import Share
+from ...array.share import TiledShare
 from ...dispatch.operands import Context, reduce_partials
 from ...dispatch.protocols import gather_parameter, implements
 from ...dispatch.results import axis_order, new_array
@@ -77,7 +77,7 @@ def _usual_roll(a: Any, shift: Any, axis: Any) -> DistArray | None:
     if recipe is None or not device.has_values:
         return None
     tiling, keys, plan = recipe
-    target = Share(device.empty(tiling.local_shape, block.dtype), tiling, device)
+    target = TiledShare(device.empty(tiling.local_shape, block.dtype), tiling, device)
     join_as_planned(plan, [block[key] for key in keys], target)
     return DistArray(target)
 
@@ -100,7 +100,7 @@ def _roll_recipe(
     boxes, offsets = zip(*_rolled_boxes(tiling.shape, shifts), strict=True)
     kept = ([whole[key] for whole, key in zip(tiling.ranges, box, strict=True)] for box in boxes)
     views = (sliced_view(tiling, None, 1, *ranges) for ranges in kept)
-    held, keys, _ = zip(*views, strict=True)
+    held, keys, *_ = zip(*views, strict=True)
     along = tuple(number for number, amount in enumerate(shifts) if amount)
     result = join_rule(
         tuple((part, itemsize) for part in held), offsets, tiling.shape, along, 1

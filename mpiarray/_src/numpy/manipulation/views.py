@@ -8,9 +8,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from ...array import box_views
 from ...array.distarray import Access, DistArray
-from ...array.share import BoxShare, Share
+from ...array.share import Share
 from ...array.table import operation, takes_boxes
 from ...devices import Block
 from ...dispatch.operands import reduce_partials
@@ -21,7 +20,7 @@ from ...layout.boxes.tiling import BoxTiling
 from ...layout.boxes.views import with_last_axis
 from ...layout.region import as_integers
 from ...layout.strides import dense_strides
-from ...layout.tiling import transposed, without_partials
+from ...layout.tiling import without_partials
 from ...refusals import refusal
 from ..indexing.subscripts import setitem
 
@@ -33,11 +32,7 @@ def transpose(a: DistArray, axes: Sequence[int] | None = None) -> DistArray:
     if axes is not None and len(as_integers(axes)) != a.ndim:
         raise ValueError("axes don't match array")
     order = normalize_axis_tuple(range(a.ndim)[::-1] if axes is None else as_integers(axes), a.ndim)
-    share, strides = a._share, a.strides
-    if isinstance(share, BoxShare):
-        view = box_views.transposed(share, order)
-    else:
-        view = share.mapped(transposed(share.tiling, order), lambda block: block.transpose(order))
+    view, strides = a._share.transposed(order), a.strides
     return DistArray(view, tuple(strides[axis] for axis in order), a._access)
 
 

@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...algorithms.halo import PaddedShare
 from ...array.distarray import Access, DistArray
-from ...array.share import Share
+from ...array.share import Share, TiledShare
 from ...devices import Block
 from ...dispatch.operands import Context, placeholder_like
 from ...dispatch.protocols import implements
@@ -21,7 +21,7 @@ from ...refusals import refusal
 from ..composing import composed, sample_of
 
 
-def _with_overlap(share: Share, extra: Sequence[int]) -> tuple[Tiling, Share]:
+def _with_overlap(share: TiledShare, extra: Sequence[int]) -> tuple[Tiling, TiledShare]:
     """The tiling of the places at which a window starts, and blocks that reach `extra` further.
 
     They are the array's own, unless a window can cross from one to the next.
@@ -36,7 +36,7 @@ def _with_overlap(share: Share, extra: Sequence[int]) -> tuple[Tiling, Share]:
     assign(padded.interior, share)
     padded.exchange()
     block = padded.whole.blocks[0] if padded.whole.blocks else share.block
-    return starts, Share(block, tiling, share.device)
+    return starts, TiledShare(block, tiling, share.device)
 
 
 @implements(np.lib.stride_tricks.sliding_window_view)

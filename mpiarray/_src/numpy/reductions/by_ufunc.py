@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
 from ...array.distarray import Access, DistArray
-from ...array.share import Share
+from ...array.share import Share, TiledShare
 from ...devices import Block
 from ...devices.base import DType
 from ...devices.monoids import OPS, identity
@@ -98,7 +98,7 @@ def reduce(
             Share.empty(terms, recipe.term_dtype, device), recipe.dtype, out, layout
         )
     block = device.reduce(ufunc, share.block, recipe.axes, recipe.term_dtype, options)
-    return finish_result(Share(block, terms, device), recipe.dtype, out, layout)
+    return finish_result(TiledShare(block, terms, device), recipe.dtype, out, layout)
 
 
 def _total(ufunc: np.ufunc, share: Share) -> Share | None:
@@ -110,9 +110,9 @@ def _total(ufunc: np.ufunc, share: Share) -> Share | None:
     axes, dtype, terms, result, is_for_mpi = found
     term = device.reduce(ufunc, block, axes, dtype, {})
     if not is_for_mpi:
-        return resolve(Share(term, terms, device), result, scratch=True)
+        return resolve(TiledShare(term, terms, device), result, scratch=True)
     sum_in_place(term, terms, device)
-    return Share(term, result, device)
+    return TiledShare(term, result, device)
 
 
 @cached

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...algorithms.exact_sums import Bins, Ruler
 from ...array.distarray import DistArray
-from ...array.share import Share
+from ...array.share import Share, TiledShare
 from ...array.table import OPERATIONS, Function
 from ...devices import Block
 from ...devices.base import DType
@@ -49,13 +49,13 @@ def takes_reproducible(public: Function) -> Function:
 
 
 def reproducible_sum(
-    share: Share,
+    share: TiledShare,
     axes: tuple[int, ...],
     dtype: DType,
     keepdims: bool,
     initial: Any = None,
     mask: Block | None = None,
-) -> Share:
+) -> TiledShare:
     """The sum in a float or complex `dtype`, of a share that is not `Partial`. Collective."""
     xp = share.device.xp
 
@@ -69,7 +69,7 @@ def reproducible_sum(
     return _Summation(share, masks, axes, dtype).result(parts, keepdims, initial)
 
 
-def reproducible_vdot(first: Share, second: Share, dtype: DType) -> Share:
+def reproducible_vdot(first: TiledShare, second: TiledShare, dtype: DType) -> TiledShare:
     """`vdot` of aligned arrays, as a reproducible sum of float64 products. Collective."""
     parts = {part: functools.partial(_products, part, dtype) for part in _parts(dtype)}
     summation = _Summation(first, [second.block], tuple(range(first.tiling.ndim)), dtype)
@@ -96,7 +96,7 @@ class _Summation:
     """Sums along `axes` of a function of a share, and of other blocks that broadcast to its own."""
 
     def __init__(
-        self, share: Share, others: Sequence[Block], axes: tuple[int, ...], dtype: DType
+        self, share: TiledShare, others: Sequence[Block], axes: tuple[int, ...], dtype: DType
     ) -> None:
         self._tiling, self._device, self._dtype = share.tiling, share.device, dtype
         self._axes, self._count = axes, math.prod(share.tiling.shape[axis] for axis in axes)
@@ -112,7 +112,7 @@ class _Summation:
             for operand in ([block, *others] if block.size else [])
         ]
 
-    def result(self, parts: Mapping[str, Terms], keepdims: bool, initial: Any = None) -> Share:
+    def result(self, parts: Mapping[str, Terms], keepdims: bool, initial: Any = None) -> TiledShare:
         tiling = without_partials(terms_tiling(self._tiling, self._axes, keepdims, "sum"))
         result = Share.empty(tiling, self._dtype, self._device)
         start = np.array(0 if initial is None else initial, self._dtype)
@@ -131,7 +131,7 @@ class _Summation:
 
     def _across_ranks(
         self, fill: Callable[..., None], terms: Terms, depth: int, op: str, dtype: DType, given: Any
-    ) -> Share:
+    ) -> TiledShare:
         """`depth` numbers for each sum, stacked on a new first axis, combined by `op`."""
         tiling = terms_tiling(self._tiling, self._axes, True, op)
         tiling = tiling.with_splits((Split.whole(depth), *tiling.splits))
@@ -158,7 +158,7 @@ class _Summation:
             xp.maximum(above, xp.max(values, axis=along, keepdims=True), out=above)
             xp.maximum(below, -xp.min(values, axis=along, keepdims=True), out=below)
 
-    def _fill_bins(self, totals: Block, terms: Terms, peaks: Share) -> None:
+    def _fill_bins(self, totals: Block, terms: Terms, peaks: TiledShare) -> None:
         xp, stack = self._device.xp, peaks.block.transpose(self._order)
         size = min(self._tiling.local_size, self._tile_size)
         scratch, ruled = self._device.empty((2, size), _FLOAT), None

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
-from ...array.share import Share
+from ...array.share import Share, TiledShare
 from ...devices.base import DType
 from ...devices.monoids import is_associative
 from ...dispatch.operands import Context, tiny_like
@@ -22,7 +22,7 @@ from ..manipulation.axes import along
 from .by_ufunc import accumulator
 
 
-def scan(ufunc: np.ufunc, share: Share, axis: int, dtype: DType) -> Share:
+def scan(ufunc: np.ufunc, share: TiledShare, axis: int, dtype: DType) -> TiledShare:
     """`ufunc.accumulate` into fresh memory. Only each block's last slice moves."""
     device, split = share.device, share.tiling.splits[axis]
     device.check_dtype(dtype)
@@ -36,7 +36,7 @@ def scan(ufunc: np.ufunc, share: Share, axis: int, dtype: DType) -> Share:
     return result
 
 
-def _include_earlier_blocks(ufunc: np.ufunc, running: Share, axis: int) -> None:
+def _include_earlier_blocks(ufunc: np.ufunc, running: TiledShare, axis: int) -> None:
     device, split, grid = running.device, running.tiling.splits[axis], running.tiling.grid
     tiling = terms_tiling(running.tiling, (axis,), True, "sum")
     lasts = Share.empty(tiling, running.dtype, device, zeroed=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...array.share import Share
+from ...array.share import Share, TiledShare
 from ...devices import Block
 from ...dispatch.operands import Context, tiny_like
 from ...dispatch.protocols import implements
@@ -80,14 +80,14 @@ def _find(
     return finish_result(combine(candidates, merge, reduced_tiling(terms)), _INDEX, out, layout)
 
 
-def _best_along(share: Share, find: Any, axis: int) -> tuple[Block, Block]:
+def _best_along(share: TiledShare, find: Any, axis: int) -> tuple[Block, Block]:
     assert share.tiling.region is not None
     local = find(share.block, axis)
     values = share.device.xp.take_along_axis(share.block, local, axis)
     return values, local + share.tiling.region[axis][0]
 
 
-def _best_of_block(share: Share, find: Any) -> tuple[Block, Block]:
+def _best_of_block(share: TiledShare, find: Any) -> tuple[Block, Block]:
     assert share.tiling.region is not None
     local = np.unravel_index(int(find(share.block.reshape(-1), 0)[0]), share.block.shape)
     index = 0

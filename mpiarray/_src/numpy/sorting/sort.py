@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...algorithms.sample_sort import INDEX, sample_sort
 from ...array.distarray import DistArray
-from ...array.share import Share
+from ...array.share import Share, TiledShare
 from ...array.table import takes_boxes
 from ...dispatch.operands import Context, model_tiling, tiny_like
 from ...dispatch.protocols import gather_parameter, implements
@@ -38,8 +38,8 @@ def sorted_lines(a: DistArray, axis: int, kind: str | None, with_order: bool) ->
 
 
 def _sorted_locally(
-    share: Share, tiling: Any, axis: int, kind: str | None, with_order: bool
-) -> list[Share]:
+    share: TiledShare, tiling: Any, axis: int, kind: str | None, with_order: bool
+) -> list[TiledShare]:
     device = share.device
     if not with_order:
         keys = (

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import DistArray
-from ...array.share import BoxShare, Share
+from ...array.share import BoxShare, Share, TiledShare
 from ...devices import Block
 from ...devices.base import DType
 from ...dispatch.operands import Context, as_mask, is_stretched, signature_of, unstretched
@@ -43,7 +43,7 @@ class Elementwise:
         if BoxShare in map(type, shares):  # the rules know only placements
             self.least = np.broadcast_shapes(self.least, *(share.tiling.shape for share in shares))
             self._leading_boxes = leading_boxes(signature_of(shares), self.least)
-            shares = [share for share in shares if type(share) is Share]
+            shares = [share for share in shares if type(share) is TiledShare]
         self._signature = signature_of(shares) or ((replicated(context.mesh, ()), 0),)
 
     def natural_tiling(self, outs: Sequence[Any] = ()) -> Tiling | BoxTiling:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...array.distarray import NUMBERS, Access, DistArray
-from ...array.share import Share
+from ...array.share import TiledShare
 from ...devices import HOST, Device
 from ...devices.base import DType
 from ...diagnostics.recording import dry_runs
@@ -50,7 +50,7 @@ def of_scalar(ufunc: np.ufunc, inputs: Sequence[Any]) -> DistArray | None:
     ):
         return None
     block = np.asarray(ufunc(*inputs[:-1], share.block))
-    return DistArray(Share(block, share.tiling, HOST), None, _SCALAR)
+    return DistArray(TiledShare(block, share.tiling, HOST), None, _SCALAR)
 
 
 def usual_call(ufunc: np.ufunc, inputs: Sequence[Any], out: Any = None) -> DistArray | None:
@@ -59,7 +59,7 @@ def usual_call(ufunc: np.ufunc, inputs: Sequence[Any], out: Any = None) -> DistA
     values = []
     for value in inputs:
         kind = type(value)
-        if kind is DistArray and type(share := value._share) is Share:
+        if kind is DistArray and type(share := value._share) is TiledShare:
             values.append(share.block)
             forms.append((share.tiling, share.block.dtype, value._strides, share.device))
         elif kind is int or kind in _WEAK or isinstance(value, np.inexact):
@@ -80,14 +80,14 @@ def usual_call(ufunc: np.ufunc, inputs: Sequence[Any], out: Any = None) -> DistA
         cell_by_cell(kernel, cutting, values, (block,), device)
     elif block.size:
         kernel(values, (block,))
-    return DistArray(Share(block, tiling, device), None, _WRITABLE if tiling.ndim else _SCALAR)
+    return DistArray(TiledShare(block, tiling, device), None, _WRITABLE if tiling.ndim else _SCALAR)
 
 
 def _into(out: Any, ufunc: np.ufunc, inputs: Sequence[Any], forms: list[Any]) -> DistArray | None:
     if type(out) is not DistArray or out._access is not Access.WRITABLE or dry_runs:
         return None
     target = out._share
-    if type(target) is not Share:
+    if type(target) is not TiledShare:
         return None
     recipe = _recipe(ufunc, (target.tiling, target.block.dtype, None, target.device), *forms)
     if recipe is None:

@@ -5,7 +5,7 @@ from string import ascii_letters
 from typing import Any
 
 from ....array.distarray import Access, DistArray
-from ....array.share import Share
+from ....array.share import TiledShare
 from ....dispatch.operands import reduce_partials
 from ....layout.tiling import evenly_split
 from ....primitives.transfer import moved
@@ -44,7 +44,7 @@ def diagonal_of(array: DistArray, labels: Labels) -> tuple[DistArray, Labels]:
     return DistArray(view, strides, access), distinct
 
 
-def _sharded_on_first(share: Share, axes: Sequence[int]) -> Share:
+def _sharded_on_first(share: TiledShare, axes: Sequence[int]) -> TiledShare:
     share = reduce_partials(share)
     tiling, splits = share.tiling, list(share.tiling.splits)
     for axis in axes:

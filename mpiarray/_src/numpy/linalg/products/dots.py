@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ....array.share import Share
+from ....array.share import TiledShare
 from ....devices.base import DType
 from ....dispatch.operands import Context, tiny_like, with_axes
 from ....dispatch.protocols import implements, unwrap_scalars
@@ -77,13 +77,13 @@ def kron(a: Any, b: Any, *, layout: Layout | None = None) -> Any:
     return move_result(reshape(blocks, shape), None, layout)
 
 
-def _have_axes(shares: Sequence[Share]) -> bool:
+def _have_axes(shares: Sequence[TiledShare]) -> bool:
     return all(share.tiling.ndim for share in shares)
 
 
 def _summed_over(
     context: Context,
-    shares: Sequence[Share],
+    shares: Sequence[TiledShare],
     axes: Sequence[Sequence[int]],
     dtype: DType,
     out: Any,

@@ -7,7 +7,7 @@ import numpy as np
 
 from ....algorithms.contraction import accumulator, contract
 from ....array.distarray import DistArray
-from ....array.share import Share
+from ....array.share import TiledShare
 from ....devices.base import DType
 from ....devices.monoids import check_partial
 from ....dispatch.operands import Context, reduce_partials, signature_of, tiny_like
@@ -19,7 +19,7 @@ from ....rules.product import Labels, Product, product_tiling
 
 
 class Factor(NamedTuple):
-    share: Share
+    share: TiledShare
     labels: Labels
 
 

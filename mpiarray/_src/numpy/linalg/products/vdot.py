@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ....array.share import Share
+from ....array.share import TiledShare
 from ....devices import Block, Device
 from ....devices.base import DType
 from ....dispatch.operands import Context, reduce_partials, signature_of
@@ -44,7 +44,7 @@ def vdot(a: Any, b: Any, /, *, reproducible: bool = False, layout: Layout | None
     for key in [...] if is_dense else device.chunks(first.shape):  # vdot copies what is not dense
         term = _dot(device, first[key], second[key], total.dtype, by_blas)
         device.apply(np.add, (total, term), (total,), {})
-    return finish_result(Share(total, terms, device), dtype, None, layout)
+    return finish_result(TiledShare(total, terms, device), dtype, None, layout)
 
 
 def _dot(device: Device, first: Block, second: Block, dtype: DType, by_blas: bool) -> Block:
