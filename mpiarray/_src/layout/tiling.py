@@ -3,13 +3,15 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Protocol
+from typing import Protocol, TypeVar, cast
 
 from .caching import Interned, cached
 from .grid import Grid, coords_of, group_size, position_of, rank_step
 from .placements import REPLICATE, Owner, Partial, Replicate
 from .region import Region, Shape, shape_of
 from .split import Split
+
+Kind = TypeVar("Kind")
 
 Role = Replicate | Partial | Owner | None
 """What a mesh axis does; None if it splits an array axis."""
@@ -132,9 +134,11 @@ def with_partials_as(tiling: Tiling, role: Role) -> Tiling:
     return tiling.with_splits(tiling.splits, dict.fromkeys(tiling.partial_axes, role))
 
 
-def without_partials(tiling: Tiling) -> Tiling:
-    """Where the combined value of a `Partial` array lives."""
-    return with_partials_as(tiling, REPLICATE) if tiling.partial_op else tiling
+def without_partials(tiling: Kind) -> Kind:
+    """Where the combined value of a `Partial` array lives. A box tiling is never `Partial`."""
+    if isinstance(tiling, Tiling) and tiling.partial_op:
+        return cast(Kind, with_partials_as(tiling, REPLICATE))
+    return tiling
 
 
 @cached

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..array.share import BoxShare, Share, TiledShare
+from ..array.share import Share, TiledShare
 from ..devices import Block, Device
 from ..layout.boxes.views import projected
 from ..layout.caching import cached
@@ -31,7 +31,7 @@ def blockwise(
     With `protect`, no call of the kernel reads what another one writes.
     """
     first = outputs[0]
-    if type(first) is BoxShare:
+    if type(first) is not TiledShare:
         _part_by_part(kernel, inputs, outputs)
         return
     tiling, device = first.tiling, first.device
@@ -41,7 +41,7 @@ def blockwise(
         if isinstance(value, Share):
             share = shares[place] = _within_a_shift(value, tiling, device)
             values[place], operands[place] = share.block, (share.tiling, share.block.itemsize)
-    cutting, blocks = cutting_for(tiling, *operands), tuple([out.block for out in outputs])
+    cutting, blocks = cutting_for(tiling, *operands), tuple([out.blocks[0] for out in outputs])
     if cutting is None:
         if first.block.size:
             kernel(values, blocks)
@@ -85,7 +85,7 @@ def is_near(held: Tiling, result: Tiling) -> bool:
     return is_shift(held, operand_tiling(result, held.shape))
 
 
-def _within_a_shift(share: Share, result: Tiling, device: Device) -> Share:
+def _within_a_shift(share: Share, result: Tiling, device: Device) -> TiledShare:
     if share.device is device and type(share) is TiledShare and is_near(share.tiling, result):
         return share
     return aligned(share, operand_tiling(result, share.tiling.shape)).on(device)

@@ -1,8 +1,9 @@
 """Copy between any two tilings, `Partial` ones included."""
 
 from collections.abc import Callable
+from typing import overload
 
-from ..array.share import Share
+from ..array.share import AnyTiling, Share, TiledShare
 from ..devices import Block
 from ..layout.placements import Owner
 from ..layout.tiling import Tiling, with_partials_as, without_partials
@@ -14,6 +15,7 @@ def copy_into(source: Share, target: Share) -> None:
     """Give `target` the values of `source`, which has its shape and device. They may overlap."""
     shared = _shared_partial_axes(source, target)
     if shared:
+        assert isinstance(source, TiledShare) and isinstance(target, TiledShare)
         copy_into(source.stacked(shared), target.stacked(shared))
     elif target.tiling.partial_op:
         write_partial(target, lambda first: copy_into(source, first))
@@ -23,17 +25,23 @@ def copy_into(source: Share, target: Share) -> None:
         transfer(source, target)
 
 
-def aligned(source: Share, tiling: Tiling) -> Share:
+@overload
+def aligned(source: Share, tiling: Tiling) -> TiledShare: ...
+@overload
+def aligned(source: Share, tiling: AnyTiling) -> Share: ...
+def aligned(source: Share, tiling: AnyTiling) -> Share:
     """The values of `source` in `tiling`, which is not `Partial`. For reading: it may be a view."""
     if source.tiling.partial_op:
+        assert isinstance(source, TiledShare)
         source = resolve(
             source, tiling if type(tiling) is Tiling else without_partials(source.tiling)
         )
     return transferred(source, tiling)
 
 
-def write_partial(target: Share, write: Callable[[Share], None]) -> None:
+def write_partial(target: Share, write: Callable[[TiledShare], None]) -> None:
     """Let `write` fill the term at coordinate 0, and make the other terms the identity."""
+    assert isinstance(target, TiledShare)
     tiling = target.tiling
     write(target.mapped(with_partials_as(tiling, Owner(0)), _itself))
     if not tiling.holds_first_term:

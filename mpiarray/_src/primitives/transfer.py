@@ -1,18 +1,17 @@
 """The transfer primitive: copy regions between tilings in at most one exchange."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, overload
 
 import numpy as np
 
-from ..array.share import Share, TiledShare
+from ..array.share import AnyTiling, Share, TiledShare
 from ..comm.mesh import channel_along
 from ..comm.staging import Parcel
 from ..devices import Block, Device
 from ..devices.base import DType, as_bytes, from_bytes
 from ..layout.boxes.conversion import as_box_tiling
 from ..layout.boxes.plan import plan_parts
-from ..layout.boxes.tiling import BoxTiling
 from ..layout.grid import Grid, rank_map
 from ..layout.plans.packing import Packing, Piece
 from ..layout.plans.traffic import Routine
@@ -21,6 +20,8 @@ from ..layout.region import Shape
 from ..layout.tiling import Geometry, Tiling
 from .pieces import read_piece, write_piece
 from .rehearsal import rehearse
+
+AnyShare = TypeVar("AnyShare", bound=Share)
 
 _BYTE = np.dtype(np.uint8)
 _ONE_BUFFER = (Routine.BCAST, Routine.ALLGATHERV)
@@ -56,7 +57,7 @@ def transfer_parts(source: Share, target: Share, grid: Grid, device: Device) -> 
     _Transfer(plan, source.apart_from(target).blocks, source.dtype, device).into(target.blocks)
 
 
-def safe_to_read(source: Share, target: Share) -> Share:
+def safe_to_read(source: AnyShare, target: Share) -> AnyShare:
     """`source` or a copy, for a loop that writes `target` block by block."""
     is_alike = source.tiling is target.tiling and source.device is target.device
     if is_alike and all(map(source.device.is_same_view, source.blocks, target.blocks)):
@@ -71,18 +72,22 @@ def transfer_boxes(source: Boxes, target: Boxes, dtype: DType, device: Device) -
     _Transfer(plan, source.blocks, dtype, device).into(target.blocks)
 
 
-def join(parts: Sequence[tuple[Share, Shape]], target: Share) -> None:
+def join(parts: Sequence[tuple[TiledShare, Shape]], target: TiledShare) -> None:
     """Copy each part to its offset in `target`, which overlaps none of them."""
     placed = tuple((share.tiling, offset) for share, offset in parts)
     plan = plan_join(placed, target.tiling, target.dtype.itemsize, target.tiling.grid._rank)
     join_as_planned(plan, [share.block for share, _ in parts], target)
 
 
-def join_as_planned(plan: Plan, blocks: Sequence[Block], target: Share) -> None:
+def join_as_planned(plan: Plan, blocks: Sequence[Block], target: TiledShare) -> None:
     _Transfer(plan, blocks, target.block.dtype, target.device).into([target.block])
 
 
-def transferred(source: Share, tiling: Tiling) -> Share:
+@overload
+def transferred(source: Share, tiling: Tiling) -> TiledShare: ...
+@overload
+def transferred(source: Share, tiling: AnyTiling) -> Share: ...
+def transferred(source: Share, tiling: AnyTiling) -> Share:
     """`source` in `tiling`. If nothing has to move, it is a view."""
     if source.tiling is tiling:
         return source
@@ -93,7 +98,11 @@ def transferred(source: Share, tiling: Tiling) -> Share:
     return moved(source, tiling)
 
 
-def moved(source: Share, tiling: Tiling | BoxTiling) -> Share:
+@overload
+def moved(source: Share, tiling: Tiling) -> TiledShare: ...
+@overload
+def moved(source: Share, tiling: AnyTiling) -> Share: ...
+def moved(source: Share, tiling: AnyTiling) -> Share:
     """`source` itself if it is in `tiling`, else a C-contiguous copy that is."""
     if source.tiling is tiling:
         return source
@@ -121,7 +130,7 @@ def exchange_pieces(
     ]
 
 
-def _sending(source: Share, target: Tiling) -> "_Transfer":
+def _sending(source: TiledShare, target: Tiling) -> "_Transfer":
     plan = plan_transfer(source.tiling, target, source.dtype.itemsize, source.tiling.grid._rank)
     return _Transfer(plan, (source.block,), source.dtype, source.device)
 
