@@ -121,24 +121,24 @@ def _assert_equal(actual, expected, rounding):
         np.testing.assert_array_equal(actual, expected, strict=True)
 
 
-def agree(function, *pairs, rounding=False, fails=None):
-    """`function` does to the distributed arrays what it does to NumPy's, errors included.
+def agree(function, *pairs, rounding=False, fails=False):
+    """`function` does to the distributed arrays what it does to NumPy's.
 
-    Each of `pairs` is a NumPy array and its distributed twin. Both may be changed. `fails` says
-    whether NumPy is meant to raise.
+    Each of `pairs` is a NumPy array and its distributed twin. Both may be changed. With `fails`
+    both sides must raise the same type of error; without it, neither may raise.
     """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
             expected = function(*(plain for plain, _ in pairs))
         except (TypeError, ValueError, IndexError, ArithmeticError) as error:
-            if fails is False:
+            if not fails:
                 raise
             with pytest.raises(type(error)):
                 function(*(twin for _, twin in pairs))
             actual = None
         else:
-            assert not fails
+            assert not fails, "NumPy does not raise"
             actual = function(*(twin for _, twin in pairs))
             if expected is not None:
                 check(actual, expected, rounding=rounding)

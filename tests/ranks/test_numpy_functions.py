@@ -133,7 +133,7 @@ def short(line):
 @pytest.mark.parametrize("kind", ["rows", "grid", "reversed", "cyclic"])
 @pytest.mark.parametrize("line", STATIC + DYNAMIC, ids=short)
 def test_values(line, kind):
-    agree(compiled(line), *(pair(array, kind) for array in operands()), rounding=True, fails=False)
+    agree(compiled(line), *(pair(array, kind) for array in operands()), rounding=True)
 
 
 @pytest.mark.parametrize("line", STATIC, ids=short)
@@ -348,7 +348,7 @@ def test_methods_that_change_the_memory(kind):
         return np.pad(x, (1, 2), fill, mark=5), np.pad(x[0], 1, fill, mark=3)
 
     for function in (swapped, fields, padded):
-        agree(function, pair(sample((6, 7), "i8"), kind), fails=False)
+        agree(function, pair(sample((6, 7), "i8"), kind))
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -73,10 +73,14 @@ def test_reductions(seed):
     arrays = random_pair(rng, random_shape(rng, rng.integers(1, 4)), rng.choice(["i2", "f8"]))
     ndim, keepdims = arrays[0].ndim, bool(rng.integers(2))
     axes = tuple(int(axis) for axis in rng.permutation(ndim)[: rng.integers(ndim + 1)])
+    shape, axis = arrays[0].shape, axes[0] if axes else None
     for function in (np.sum, np.min, np.all, np.mean, np.var):
-        agree(lambda x, f=function: f(x, axes, keepdims=keepdims), arrays, rounding=True)
-    for function in (np.argmax, np.cumsum):
-        agree(lambda x, f=function: f(x, axes[0] if axes else None), arrays)
+        fails = function is np.min and any(shape[n] == 0 for n in axes)
+        agree(
+            lambda x, f=function: f(x, axes, keepdims=keepdims), arrays, rounding=True, fails=fails
+        )
+    agree(lambda x: np.argmax(x, axis), arrays, fails=np.size(arrays[0], axis) == 0)
+    agree(lambda x: np.cumsum(x, axis), arrays)
 
 
 def random_advanced_key(rng, shape):

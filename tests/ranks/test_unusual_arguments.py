@@ -53,7 +53,7 @@ def test_infinities_give_what_numpys_formula_gives(line):
     for first, second in itertools.product(range(5), repeat=2):
         v = np.array([0.0, 1.5, -2.0, 3.0, 0.5])
         v[first], v[second] = -INF, INF
-        agree(lambda x: tuple(arrays_in(function(x))), pair(v, "rows"), rounding=True, fails=False)
+        agree(lambda x: tuple(arrays_in(function(x))), pair(v, "rows"), rounding=True)
 
 
 def test_the_reported_cases_at_infinity():
@@ -97,7 +97,7 @@ def operands(kind):
 @pytest.mark.host_only
 @pytest.mark.parametrize("case", cases(SPELLINGS))
 def test_other_spellings(case):
-    agree(evaluated(case, *"vack"), *operands("rows"), rounding=True, fails=False)
+    agree(evaluated(case, *"vack"), *operands("rows"), rounding=True)
 
 
 @pytest.mark.host_only

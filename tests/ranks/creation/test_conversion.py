@@ -1,4 +1,5 @@
 import copy
+from operator import methodcaller
 
 import numpy as np
 import pytest
@@ -183,18 +184,28 @@ def test_copy_astype_and_fill(kind):
         lambda v: v.astype(np.int8),
         lambda v: v.astype(bool),
         lambda v: np.astype(v, np.complex64),
-        lambda v: v.astype(int, casting="safe"),
         lambda v: v.sum().astype(int),
-        lambda v: v.fill([1, 2]),
         lambda v: v[2:4].fill(v.max()),
     ]:
         agree(function, (a, x))
+    for function in [
+        lambda v: v.astype(int, casting="safe"),
+        lambda v: v.fill([1, 2]),
+    ]:
+        agree(function, (a, x), fails=True)
 
 
 def test_casts_that_depend_on_the_values():
-    for values in ([1, 2, 300], [1, 2, -3], [0.5, 1, 2], [1, 2, np.nan], [1, 2, 2**53 + 1]):
+    for values, fitting in [
+        ([1, 2, 300], "u8 f4"),
+        ([1, 2, -3], "i1 f4"),
+        ([0.5, 1, 2], "f4"),
+        ([1, 2, np.nan], "f4"),
+        ([1, 2, 2**53 + 1], "u8"),
+    ]:
         for dtype in ("i1", "u8", "f4"):
-            agree(lambda x, d=dtype: x.astype(d, casting="same_value"), pair(values, "rows"))
+            cast = methodcaller("astype", dtype, casting="same_value")
+            agree(cast, pair(values, "rows"), fails=dtype not in fitting)
 
 
 @pytest.mark.host_only
@@ -215,17 +226,20 @@ def test_view_as_another_dtype(kind):
         lambda v: v.view(float)[:, ::-2].view(np.int64),
         lambda v: v[1:4, 1:].view(np.uint8),
         lambda v: v[3].view(np.float32),
-        lambda v: v[:, ::2].view(float),
-        lambda v: v.T.view(float),
-        lambda v: v[0, 0, ...].view(float),
         lambda v: v.view(float)[1:, 1::2].fill(9),
     ]:
         agree(function, (a, x))
+    for function in [
+        lambda v: v[:, ::2].view(float),
+        lambda v: v.T.view(float),
+        lambda v: v[0, 0, ...].view(float),
+    ]:
+        agree(function, (a, x), fails=True)
 
 
 def test_view_as_a_larger_dtype():
     agree(lambda v: v.view(complex), pair(sample((5, 4)), "uneven"))
-    agree(lambda v: v.view(complex), pair(sample((5, 3)), "uneven"))
+    agree(lambda v: v.view(complex), pair(sample((5, 3)), "uneven"), fails=True)
     with pytest.raises(ValueError, match="last axis is sharded"):
         mpa.zeros(48).view(complex)
     with pytest.raises(TypeError, match="Partial"):

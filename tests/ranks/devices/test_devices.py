@@ -30,8 +30,9 @@ def edge_values(dtype):
 def test_division_and_shifts_of_edge_values(name, dtype):
     values = edge_values(dtype)
     column, row = pair(values[:, None], "rows"), pair(values, "replicated")
-    agree(getattr(np, name), column, row)
-    agree(lambda x: getattr(np, name)(x, 3), column)
+    shifts_floats = dtype[0] == "f" and "shift" in name
+    agree(getattr(np, name), column, row, fails=shifts_floats)
+    agree(lambda x: getattr(np, name)(x, 3), column, fails=shifts_floats)
     if dtype[0] == "f" and "shift" not in name:
         agree(lambda x, y: np.signbit(np.fmax(np.divmod(x, y)[1], -1)), column, row)
 
@@ -50,7 +51,7 @@ def test_comparing_with_integers_out_of_range():
 
 def test_negative_integer_powers_raise_unless_masked():
     base, exponent = (pair(np.array(v), "replicated") for v in ([2, 3], [2, -1]))
-    assert agree(np.power, base, exponent) is None
+    agree(np.power, base, exponent, fails=True)
     agree(lambda b, e: np.power(b, e, out=b, where=e > 0), base, exponent)
 
 

@@ -15,9 +15,24 @@ UFUNCS = sorted(
     {f.__name__ for f in vars(np).values() if isinstance(f, np.ufunc) and f.signature is None}
 )
 BINARY = "add sub mul truediv floordiv mod pow lshift rshift and or xor".split()  # noqa: SIM905
+BITWISE = BINARY[-5:]
 
 
-@pytest.mark.parametrize("name", UFUNCS)
+def has_loop(ufunc, dtypes):
+    if dtypes[0] == "?" and ufunc in (
+        np.negative,
+        np.positive,
+        np.sign,
+        np.subtract,
+        np.gcd,
+        np.lcm,
+    ):
+        return False
+    loops = [types[: ufunc.nin] for types in ufunc.types if not set(types) & set("OmM")]
+    return any(all(map(np.can_cast, dtypes, loop)) for loop in loops)
+
+
+@pytest.mark.parametrize("name", [name for name in UFUNCS if name != "isnat"])
 def test_every_ufunc(name):
     ufunc = getattr(np, name)
     for dtypes in [("f8", "f4"), ("u1", "u2"), ("c16", "f8"), ("?", "?"), ("f4", "i4")]:
@@ -25,8 +40,16 @@ def test_every_ufunc(name):
             pair(sample((5, 4), dtype, seed), kind)
             for seed, (dtype, kind) in enumerate(zip(dtypes, ["uneven", "columns"], strict=True))
         ]
-        agree(ufunc, *arrays[: ufunc.nin], rounding=True)
-        agree(getattr(mpa, name), *arrays[: ufunc.nin], rounding=True)
+        for function in (ufunc, getattr(mpa, name)):
+            agree(function, *arrays[: ufunc.nin], rounding=True, fails=not has_loop(ufunc, dtypes))
+
+
+def is_invalid(name, dtype, other):
+    """Whether NumPy refuses the operator between an array of `dtype` and `other`."""
+    kinds = np.dtype(dtype).kind + np.asarray(other).dtype.kind
+    if dtype == "u1" and type(other) is int and not 0 <= other < 256:
+        return name in (*BINARY, "divmod") and name != "truediv"
+    return (name in BITWISE and "f" in kinds) or (name == "sub" and kinds == "bb")
 
 
 @pytest.mark.parametrize("name", [*BINARY, "lt", "le", "gt", "ge", "eq", "ne", "divmod"])
@@ -34,23 +57,36 @@ def test_every_operator(name):
     forward = divmod if name == "divmod" else getattr(operator, f"__{name}__")
     for dtype in ("f4", "u1", "?"):
         arrays = pair(sample(6, dtype), "rows"), pair(sample(6, dtype, 1), "rows")
-        agree(forward, *arrays, rounding=True)
+        agree(forward, *arrays, rounding=True, fails=is_invalid(name, dtype, arrays[1][0]))
         for other in (2, 0.5, -1, 300, True, np.float64(2), np.arange(6), [3], np.array(3)):
             if name == "pow" and dtype == "?" and np.any(np.less(other, 0)):
                 continue  # an error inside the kernel
-            agree(lambda x, other=other: forward(x, other), arrays[0], rounding=True)
-            agree(lambda x, other=other: forward(other, x), arrays[0], rounding=True)
-        if name in BINARY:
-            inplace = getattr(operator, f"__i{name}__")
-            result = agree(inplace, *arrays, rounding=True)
-            assert result is None or result is arrays[0][1]
-            agree(lambda x, inplace=inplace: inplace(x, 2), arrays[0], rounding=True)
+            fails = is_invalid(name, dtype, other)
+            agree(lambda x, other=other: forward(x, other), arrays[0], rounding=True, fails=fails)
+            agree(lambda x, other=other: forward(other, x), arrays[0], rounding=True, fails=fails)
+
+
+@pytest.mark.parametrize("name", BINARY)
+def test_every_operator_in_place(name):
+    inplace = getattr(operator, f"__i{name}__")
+    invalid = {
+        "f4": BITWISE,
+        "u1": ["truediv"],
+        "?": {*BINARY} - {"add", "mul", "and", "or", "xor"},
+    }
+    for dtype, names in invalid.items():
+        x, y = pair(sample(6, dtype), "rows"), pair(sample(6, dtype, 1), "rows")
+        result = agree(inplace, x, y, rounding=True, fails=name in names)
+        assert name in names or result is x[1]
+        agree(lambda x: inplace(x, 2), x, rounding=True, fails=name in names or dtype == "?")
 
 
 def test_unary_operators():
+    invalid = [(operator.neg, "?"), (operator.pos, "?"), (operator.invert, "c8")]
     for function in (operator.neg, operator.pos, operator.abs, operator.invert):
         for dtype in ("i2", "c8", "?"):
-            agree(function, pair(sample(5, dtype), "uneven"), rounding=True)
+            fails = (function, dtype) in invalid
+            agree(function, pair(sample(5, dtype), "uneven"), rounding=True, fails=fails)
 
 
 @pytest.mark.parametrize("first", ALL)
@@ -82,8 +118,8 @@ def test_between_any_two_layouts(first):
 def test_broadcasting(first, shapes):
     for second in [*CORE, "numpy"]:
         arrays = pair(sample(shapes[0]), first), pair(sample(shapes[1], seed=1), second)
-        agree(np.multiply, *arrays)
-        agree(lambda x, y: y - x, *arrays)
+        for function in (np.multiply, lambda x, y: y - x):
+            agree(function, *arrays, fails=shapes == ((4, 3), (4,)))
 
 
 @pytest.mark.parametrize("out", ALL)
@@ -105,11 +141,14 @@ def test_keywords_and_errors_are_numpys():
     arrays = pair(sample((3, 4)), "rows"), pair(sample((3, 4), int), "uneven")
     for function in [
         lambda x, i: np.add(x, i, dtype=np.float32),
-        lambda x, i: np.add(x, 1, out=i),
         lambda x, i: np.add(x, 1, out=i, casting="unsafe"),
-        lambda x, i: np.add(x, i, casting="no"),
         lambda x, i: np.add(x, i, order="F"),
         lambda x, i: np.add(i, i, signature="dd->d"),
+    ]:
+        agree(function, *arrays)
+    for function in [
+        lambda x, i: np.add(x, 1, out=i),
+        lambda x, i: np.add(x, i, casting="no"),
         lambda x, i: np.add(x, i, out=x[0]),
         lambda x, i: np.add(x, i, out=x, where=i),
         lambda x, i: np.add(x, 1, out=[0]),
@@ -118,7 +157,7 @@ def test_keywords_and_errors_are_numpys():
         lambda x, i: x + "a",
         lambda x, i: x + None,
     ]:
-        agree(function, *arrays)
+        agree(function, *arrays, fails=True)
 
 
 @pytest.mark.host_only
@@ -258,8 +297,9 @@ def test_other_array_types_get_their_turn():
 def test_a_remembered_call_still_judges_its_scalars():
     a = pair(np.ones((1, 3), np.uint8), "rows")  # so that some ranks compute nothing
     for scalar in (1, 1.0, True, 255, 256, -1, np.float32(1), np.int8(1), 1j):
-        agree(lambda x: x + scalar, a)  # noqa: B023
-        agree(lambda x: np.subtract(x, scalar, out=x), a)  # noqa: B023
+        agree(lambda x: x + scalar, a, fails=scalar in (256, -1))  # noqa: B023
+        fits = type(scalar) in (int, bool) and 0 <= scalar < 256
+        agree(lambda x: np.subtract(x, scalar, out=x), a, fails=not fits)  # noqa: B023
     agree(lambda x: x[1:], a)
     agree(lambda x: x[1.0:], a, fails=True)
 

@@ -81,9 +81,9 @@ def test_every_method(table, method):
 @pytest.mark.parametrize("key", BAD_KEYS, ids=range(len(BAD_KEYS)))
 def test_bad_keys_raise_and_change_nothing(key, index):
     arrays = pair(sample(SHAPE), "grid")
-    assert agree(with_key(read, key, index), arrays) is None
+    agree(with_key(read, key, index), arrays, fails=True)
     for function in (write, add):
-        agree(with_key(lambda x, k, f=function: f(x, k, 1), key, index), arrays)
+        agree(with_key(lambda x, k, f=function: f(x, k, 1), key, index), arrays, fails=True)
 
 
 def test_one_ranks_bad_index_raises_on_all(method):
@@ -119,11 +119,12 @@ def test_values_broadcast_as_in_numpy(kind):
     arrays = pair(sample(SHAPE, np.int16), kind)
     for key, value in [
         (S[I], sample(5)), (S[I], sample((7, 1, 1))), (S[:, J], sample((1, 6, 1, 1, 5))),
-        (S[MASK[:, :, 0]], sample(5)), (S[:, MASK[0]], sample((6, 1))), (S[I], [1, 2]),
-        (S[MASK], [1, 2]), (S[I], 10**6), (S[MASK], "x"), (S[I, 0, 0], [1] * 7),
+        (S[MASK[:, :, 0]], sample(5)), (S[:, MASK[0]], sample((6, 1))), (S[I, 0, 0], [1] * 7),
     ]:  # fmt: skip
         agree(lambda x, key=key, value=value: write(x, key, value), arrays)
     agree(lambda x: write(x, x > 0, x[x > 0] * 2), arrays)
+    for key, value in [(S[I], [1, 2]), (S[MASK], [1, 2]), (S[I], 10**6), (S[MASK], "x")]:
+        agree(lambda x, key=key, value=value: write(x, key, value), arrays, fails=True)
 
 
 @pytest.mark.parametrize(
@@ -136,7 +137,8 @@ def test_ufunc_at(ufunc, method):
         values = [pair(abs(sample((3, 6), given)) % 3 + 1, "uneven")] * (ufunc.nin - 1)
         if ufunc is np.remainder:
             values = [pair(np.arange(18, 0, -1).astype(given).reshape(3, 6), "uneven")]
-        agree(ufunc.at, pair(sample(4, dtype), "rows"), places, *values, rounding=True)
+        fails = ufunc is np.bitwise_xor and given == "f8"
+        agree(ufunc.at, pair(sample(4, dtype), "rows"), places, *values, rounding=True, fails=fails)
 
 
 def test_factors_are_not_multiplied_before_they_meet_the_target(method):
@@ -158,7 +160,7 @@ def test_ufunc_at_with_basic_keys_and_a_plain_target():
     arrays = pair(sample((5, 3)), "rows")
     for key in (S[1:], S[2, 1], S[np.array(3)], S[:, np.array(1)]):
         agree(lambda x, key=key: add(x, key, 2), arrays)
-    agree(lambda x: np.add.at(x, [0]), arrays)
+    agree(lambda x: np.add.at(x, [0]), arrays, fails=True)
     counts = np.zeros(3, int)
     np.add.at(counts, mpa.arange(1000) % 3, 1)
     assert counts.tolist() == [334, 333, 333]

@@ -24,12 +24,15 @@ def test_take(kind):
         lambda x, i: np.take(x, [[True], [False]], 0),
         lambda x, i: np.take(x, [], 0),
         lambda x, i: np.take(x, [5, 0, 1, 3, 3, 2], 0, out=x),
+    ]:
+        agree(function, *arrays)
+    for function in [
         lambda x, i: np.take(x, i * 9),
         lambda x, i: np.take(x, i / 2),
         lambda x, i: np.take(x, i, mode="x"),
         lambda x, i: np.take(x[:0], i, 0, mode="wrap"),
     ]:
-        agree(function, *arrays)
+        agree(function, *arrays, fails=True)
 
 
 @pytest.mark.parametrize("kind", DIRECT)
@@ -53,10 +56,15 @@ def test_along_an_axis(kind, method):
 
 def test_along_an_axis_broadcasts_and_refuses_as_numpy():
     arrays = pair(sample((6, 5)), "rows"), pair(indices((4, 5), 5), "rows")
+    uses = np.take_along_axis, lambda x, i, axis: np.put_along_axis(x, i, i * 2, axis)
     for function in [
         lambda x, i, f: f(x[:, :1], i, 0),
         lambda x, i, f: f(x, x.argmax(0, keepdims=True), 0),
         lambda x, i, f: f(x, i[:0], 0),
+    ]:
+        for use in uses:
+            agree(lambda x, i, g=function, f=use: g(x, i, f), *arrays)
+    for function in [
         lambda x, i, f: f(x, i[0], 0),
         lambda x, i, f: f(x, i[:, :3], 0),
         lambda x, i, f: f(x, i * 3, 0),
@@ -65,8 +73,8 @@ def test_along_an_axis_broadcasts_and_refuses_as_numpy():
         lambda x, i, f: f(x, i, None),
         lambda x, i, f: f(x, i, 2),
     ]:
-        for use in (np.take_along_axis, lambda x, i, axis: np.put_along_axis(x, i, i * 2, axis)):
-            agree(lambda x, i, g=function, f=use: g(x, i, f), *arrays)
+        for use in uses:
+            agree(lambda x, i, g=function, f=use: g(x, i, f), *arrays, fails=True)
 
 
 def test_sharding_on_the_other_axes_stays():
@@ -139,7 +147,7 @@ def test_put(kind):
         lambda x, i: np.put(x, i * 7, 4, mode="wrap"),
         lambda x, i: np.put(x, 99, 5, mode="clip"),
         lambda x, i: np.put(x, i, []),
-        lambda x, i: np.put(x, [30, 1], 6),
     ]:
         agree(function, *arrays)
+    agree(lambda x, i: np.put(x, [30, 1], 6), *arrays, fails=True)
     assert spread(sample(9), "rows").take([0, 8]).placements == (Shard(0),)

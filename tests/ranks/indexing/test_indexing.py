@@ -45,8 +45,8 @@ def test_scalars(kind):
 @pytest.mark.parametrize("key", BAD_KEYS, ids=str)
 def test_bad_keys_raise_numpys_errors(key):
     arrays = pair(sample((7, 5)), "rows")
-    assert agree(lambda v: v[key], arrays) is None
-    agree(lambda v: v.__setitem__(key, 0), arrays)
+    agree(lambda v: v[key], arrays, fails=True)
+    agree(lambda v: v.__setitem__(key, 0), arrays, fails=True)
 
 
 def test_an_integer_on_a_sharded_axis_leaves_an_owner():
@@ -103,33 +103,29 @@ def test_overlap_with_another_step_reads_first(kind):
 
 def test_an_assigned_scalar_must_fit():
     arrays = pair(np.zeros(4, np.int8), "rows"), pair(np.array([100.0, 200, np.nan]), "rows")
-    agree(lambda x, y: x.__setitem__(0, y[:2].astype(int).sum()), *arrays)
-    agree(lambda x, y: x.fill(y.sum()), *arrays)
+    agree(lambda x, y: x.__setitem__(0, y[:2].astype(int).sum()), *arrays, fails=True)
+    agree(lambda x, y: x.fill(y.sum()), *arrays, fails=True)
     agree(lambda x, y: x.fill(y[0]), *arrays)
+
+
+def assign(value, key, fails):
+    agree(lambda x: x.__setitem__(key, value), pair(sample((4, 3), "i1"), "rows"), fails=fails)
+
+
+@pytest.mark.parametrize("value", [2.9, True, "7", [1, 2, 3], [[1, 2, 3]]], ids=str)
+def test_assigning_python_values(value):
+    assign(value, S[1:], fails=False)
+    assign(value, S[3, 0], fails=isinstance(value, list))
 
 
 @pytest.mark.parametrize(
     "value",
-    [
-        2.9,
-        True,
-        [1, 2, 3],
-        [1, 2],
-        [[[1, 2, 3]]],
-        300,
-        [1, 2, 300],
-        np.nan,
-        1j,
-        "7",
-        "x",
-        None,
-        np.array([*"x12"]),
-    ],
+    [[1, 2], [[[1, 2, 3]]], 300, [1, 2, 300], np.nan, 1j, "x", None, np.array([*"x12"])],
     ids=str,
 )
-def test_assigning_python_values(value):
+def test_assigning_python_values_that_do_not_fit(value):
     for key in (S[1:], S[3, 0]):
-        agree(lambda x, key=key: x.__setitem__(key, value), pair(sample((4, 3), "i1"), "rows"))
+        assign(value, key, fails=True)
 
 
 @pytest.mark.parametrize("kind", ALL)
@@ -142,11 +138,14 @@ def test_transpose(kind):
         lambda v: v.T,
         lambda v: v.transpose((0, -1, 1)),
         lambda v: np.transpose(v[1], [1, 0]),
+    ]:
+        agree(function, (a, x))
+    for function in [
         lambda v: v.transpose(0, 1),
         lambda v: v.transpose(0, 1, 1),
         lambda v: v.transpose(0, 1, 3),
     ]:
-        agree(function, (a, x))
+        agree(function, (a, x), fails=True)
 
 
 @pytest.mark.parametrize("kind", ALL)
@@ -167,10 +166,10 @@ def test_fields_are_views(kind):
         lambda v: v["id"],
         lambda v: v["v"][1:].fill(7),
         lambda v: v[2, 1]["id"],
-        lambda v: v["missing"],
         lambda v: v[1:] == v[:-1],
     ]:
         agree(function, (a, x))
+    agree(lambda v: v["missing"], (a, x), fails=True)
 
 
 def test_iteration_and_membership():

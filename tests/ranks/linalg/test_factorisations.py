@@ -45,15 +45,18 @@ def assert_close(actual, expected):
         check(actual, values[()], gather=False)
 
 
-def same(function, *pairs, **options):
-    """`function` gives NumPy's result or error, and leaves its operands as they were."""
+def same(function, *pairs, fails=False, **options):
+    """`function` gives NumPy's result and keeps its operands; with `fails`, NumPy's error."""
     try:
         expected = function(*(plain for plain, _ in pairs), **options)
     except (ValueError, TypeError) as error:
+        if not fails:
+            raise
         with pytest.raises(type(error)) as caught:
             function(*(twin for _, twin in pairs), **options)
         assert isinstance(caught.value, la.LinAlgError) == isinstance(error, la.LinAlgError)
         return None
+    assert not fails, "NumPy does not raise"
     actual = function(*(twin for _, twin in pairs), **options)
     assert_close(actual, expected)
     if pairs[0][1] is not pairs[0][0]:
@@ -153,9 +156,10 @@ def test_dtypes_and_empty_matrices():
         same(la.det, a)
         same(la.qr, a := pair(noise((9, 2), dtype), "rows"))
         same(la.lstsq, a, pair(noise((9, 2), "f4", 1), "numpy"))
-    for shape in [(0, 0), (0, 2, 2), (3, 0)]:
-        for function in (la.inv, la.slogdet, la.cholesky, la.qr, la.svd, la.pinv, la.eig, la.cond):
-            same(function, pair(np.zeros(shape), "rows"))
+    square_only = la.inv, la.slogdet, la.cholesky, la.eig
+    for shape, invalid in [((0, 0), [la.cond]), ((0, 2, 2), []), ((3, 0), [*square_only, la.cond])]:
+        for function in (*square_only, la.qr, la.svd, la.pinv, la.cond):
+            same(function, pair(np.zeros(shape), "rows"), fails=function in invalid)
     same(la.lstsq, pair(np.zeros((0, 2)), "rows"), pair(np.zeros(0), "rows"))
 
 
@@ -180,10 +184,10 @@ def test_every_rank_raises_what_one_finds(shape):
     a = definite(shape)
     a.reshape(-1, *shape[-2:])[-1, :, -1] = 0
     for function in (la.inv, la.cholesky, lambda m: la.solve(m, m)):
-        assert same(function, pair(a, "rows")) is None
+        same(function, pair(a, "rows"), fails=True)
     a.flat[-1] = np.nan
     for function in (la.svdvals, la.eigvals):
-        assert same(function, pair(a, "rows")) is None
+        same(function, pair(a, "rows"), fails=True)
 
 
 def test_bad_arguments_raise_before_anything_is_sent():
@@ -192,11 +196,14 @@ def test_bad_arguments_raise_before_anything_is_sent():
     half = pair(noise((3, 3), "f2"), "rows")
     with calls():
         for function in (la.inv, la.det, la.cholesky, la.eig, la.eigh):
-            assert [same(function, a) for a in (tall, vector, half)] == [None] * 3
+            for a in (tall, vector, half):
+                same(function, a, fails=True)
         for function in (la.solve, la.lstsq):
-            assert same(function, square, vector) is None
-        assert same(la.qr, tall, mode="x") is same(la.svd, vector) is None
-        assert same(la.pinv, tall, rcond=1, rtol=1) is same(la.cond, tall, p=1) is None
+            same(function, square, vector, fails=True)
+        same(la.qr, tall, mode="x", fails=True)
+        same(la.svd, vector, fails=True)
+        same(la.pinv, tall, rcond=1, rtol=1, fails=True)
+        same(la.cond, tall, p=1, fails=True)
 
 
 def test_the_gathering_limit(monkeypatch):
@@ -264,11 +271,13 @@ def test_products(kind):
     a, vector = pair(noise((4, 4)) / 4, kind), pair(noise((4,)), "rows")
     wide = pair(noise((4, 7)), "numpy")
     for n in (0, 1, 6, -3, 0.5):
-        same(la.matrix_power, a, n=n)
-    for chain in [(a, wide), (vector, a, a, wide), (vector, a, vector), (a, vector, a), (a,)]:
+        same(la.matrix_power, a, n=n, fails=n == 0.5)
+    for chain in [(a, wide), (vector, a, a, wide), (vector, a, vector)]:
         same(lambda *arrays: la.multi_dot(arrays), *chain)
+    for chain in [(a, vector, a), (a,)]:
+        same(lambda *arrays: la.multi_dot(arrays), *chain, fails=True)
     for function in (la.matmul, la.vecdot, la.outer):
-        same(function, a, vector)
+        same(function, a, vector, fails=function is la.outer)
     same(la.outer, vector, vector)
     same(la.tensordot, a, wide, axes=1)
     same(la.matrix_transpose, a)

@@ -12,8 +12,8 @@ VECTOR_ORDERS = [None, 0, 1, 2, 3, 0.5, -1, np.inf, -np.inf]
 MATRIX_ORDERS = [None, "fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf]
 
 
-def same_norm(arrays, *args, **options):
-    return agree(lambda x: np.linalg.norm(x, *args, **options), arrays, rounding=True)
+def same_norm(arrays, *args, fails=False, **options):
+    agree(lambda x: np.linalg.norm(x, *args, **options), arrays, rounding=True, fails=fails)
 
 
 @pytest.mark.parametrize("first", ALL)
@@ -27,8 +27,9 @@ def test_vdot_between_layouts(first):
 @pytest.mark.parametrize("kind", ["rows", "half", "owner"])
 def test_vdot_of_other_dtypes_and_sizes(kind):
     for dtype in ("?", "i1", "f4"):
-        for shapes in [(9, 9), (0, 0), ((), ()), ((), (1, 1)), (3, 4)]:
+        for shapes in [(9, 9), (0, 0), ((), ()), ((), (1, 1))]:
             agree(np.vdot, *(pair(sample(shape, dtype), kind) for shape in shapes), rounding=True)
+    agree(np.vdot, pair(sample(3), kind), pair(sample(4), kind), fails=True)
 
 
 @pytest.mark.parametrize("kind", ALL)
@@ -46,9 +47,10 @@ def test_norms(kind):
 @pytest.mark.parametrize("kind", ["uneven", "grid"])
 def test_vector_and_matrix_norms(kind):
     x = pair(sample((5, 2, 3), complex), kind)
-    for order, axis in [(2, None), (1, (2, 0)), (2, (0, 1)), (np.inf, 1), (3, ()), ("fro", None)]:
+    for order, axis in [(2, None), (1, (2, 0)), (2, (0, 1)), (np.inf, 1), (3, ())]:
         options = {"ord": order, "axis": axis, "keepdims": order == 1}
         agree(partial(np.linalg.vector_norm, **options), x, rounding=True)
+    agree(partial(np.linalg.vector_norm, ord="fro"), x, fails=True)
     for order in ("fro", "nuc", -1):
         agree(partial(np.linalg.matrix_norm, ord=order), x, rounding=True)
 
@@ -61,10 +63,10 @@ def test_norm_dtypes_empty_arrays_and_errors():
     same_norm(pair(sample(()), "rows"))
     same_norm(pair(sample(5, "f2"), "rows"))
     for order in (None, 1, 2, np.inf, -np.inf):
-        same_norm(pair(np.zeros(0), "rows"), order)
-        same_norm(pair(np.zeros((0, 2)), "rows"), order)
+        same_norm(pair(np.zeros(0), "rows"), order, fails=order == -np.inf)
+        same_norm(pair(np.zeros((0, 2)), "rows"), order, fails=order == -np.inf)
     for args in [("fro", 0), (3,), (None, 2), (None, (0, 0)), (None, "a"), ("x",)]:
-        assert same_norm(pair(sample((3, 3)), "rows"), *args) is None
+        same_norm(pair(sample((3, 3)), "rows"), *args, fails=True)
 
 
 @pytest.mark.parametrize("special", [np.inf, np.nan, complex(np.inf, 0), 1e200 + 1e200j])
@@ -73,8 +75,8 @@ def test_norms_of_extreme_values(special):
     a[0, 0, 0] = special
     same_norm(pair(a, "columns"))
     if not np.isfinite(special):
-        same_norm(pair(a, "grid"), 2, (1, 2))
-        same_norm(pair(a[0], "rows"), "nuc")
+        same_norm(pair(a, "grid"), 2, (1, 2), fails=np.isnan(special))
+        same_norm(pair(a[0], "rows"), "nuc", fails=np.isnan(special))
 
 
 def test_vdot_in_chunks_and_in_half_precision():

@@ -59,18 +59,28 @@ def test_panels_between_random_layouts(seed, as_if_large):
 
 
 @pytest.mark.parametrize(
-    "shapes",
+    ("shapes", "valid"),
     [
-        [(5,), (5,)], [(4, 5), (5,)], [(5,), (3, 5, 2)], [(3, 4, 5), (5, 2)],
-        [(4, 0), (0, 3)], [(0, 5), (5, 3)], [(0,), (0,)], [(0, 2, 3), (1, 3, 2)],
-        [(4, 5), (4, 5)], [(4, 1), (4, 5)], [(2, 3, 3), (4, 3, 3)], [(), (3,)],
+        ([(5,), (5,)], "matmul vecdot dot inner"),
+        ([(4, 5), (5,)], "matmul vecdot matvec dot inner"),
+        ([(5,), (3, 5, 2)], "matmul vecmat dot"),
+        ([(3, 4, 5), (5, 2)], "matmul vecmat dot"),
+        ([(4, 0), (0, 3)], "matmul vecmat dot"),
+        ([(0, 5), (5, 3)], "matmul vecmat dot"),
+        ([(0,), (0,)], "matmul vecdot dot inner"),
+        ([(0, 2, 3), (1, 3, 2)], "matmul vecmat dot"),
+        ([(4, 5), (4, 5)], "vecdot matvec inner"),
+        ([(4, 1), (4, 5)], ""),
+        ([(2, 3, 3), (4, 3, 3)], "dot inner"),
+        ([(), (3,)], "dot inner"),
     ],
     ids=str,
-)  # fmt: skip
-def test_shapes_and_their_errors(shapes):
+)
+def test_shapes_and_their_errors(shapes, valid):
     operands = pairs(shapes, dtype=complex)
-    for function in (np.matmul, np.vecdot, np.matvec, np.vecmat, np.dot, np.inner):
-        agree(function, *operands)
+    for name in ("matmul", "vecdot", "matvec", "vecmat", "dot", "inner"):
+        if hasattr(np, name):  # matvec and vecmat came with NumPy 2.2
+            agree(getattr(np, name), *operands, fails=name not in valid.split())
 
 
 @pytest.mark.parametrize("dtypes", ["??", "bb", "Bi", "ee", "fl", "Fd"])
@@ -85,7 +95,7 @@ def test_dtypes(dtypes):
 def test_dtypes_of_the_host_alone():
     agree(np.matmul, *pairs([(4, 5), (5, 3)], dtype=np.longdouble))
     agree(np.dot, *pairs([(4, 5), (5, 3)], dtype="m8[s]"))
-    agree(np.matmul, *pairs([(4, 5), (5, 3)], dtype="U3"))
+    agree(np.matmul, *pairs([(4, 5), (5, 3)], dtype="U3"), fails=True)
 
 
 def test_half_precision_is_added_up_in_single():
@@ -98,7 +108,6 @@ def test_half_precision_is_added_up_in_single():
     [
         lambda a, b: np.matmul(a, b, axes=[(2, 0), (0, 1), (1, 0)]),
         lambda a, b: np.matmul(a, b, dtype=np.float32),
-        lambda a, b: np.matmul(a, b, dtype=np.int8),
         lambda a, b: np.matmul(a, b, dtype=np.int8, casting="unsafe"),
         lambda a, b: np.vecdot(a, b, axis=0),
         lambda a, b: np.vecdot(a, b, axis=-2, keepdims=True),
@@ -107,7 +116,7 @@ def test_half_precision_is_added_up_in_single():
         lambda a, b: np.tensordot(a, b),
         lambda a, b: np.tensordot(a[0], b),
         lambda a, b: np.tensordot(a, b, ([2, 0], [0, 1])),
-        lambda a, b: np.tensordot(a, b[:2], 1),
+        lambda a, b: np.tensordot(a[..., :2], b[:2], 1),
         lambda a, b: np.tensordot(a[0], b, 0),
         lambda a, b: np.outer(a, b[1]),
         lambda a, b: np.kron(a, b[:2]),
@@ -129,13 +138,24 @@ def test_options_and_other_spellings(function):
         ("...ij, j... -> i...", [(2, 1, 4, 5), (5, 3)]), ("aib,bja->jai", [(2, 3, 4), (4, 5, 2)]),
         ("i,ij,j", [(4,), (4, 5), (5,)]), ("ij,ij,ij->j", [(4, 5)] * 3),
         ("ab,bc,cd,de,ef,fa", [(3, 3)] * 6),
-        ("ij,jk", [(4, 5), (4, 5)]), ("ii", [(1, 5)]), ("ij->k", [(4, 5)]), ("...i->i", [(4, 5)]),
     ],
     ids=str,
 )  # fmt: skip
 def test_einsum(subscripts, shapes):
     for kinds in (("rows", "columns"), ("grid", "reversed", "partial")):
         agree(lambda *arrays: np.einsum(subscripts, *arrays), *pairs(shapes, kinds))
+
+
+def test_bad_options_and_subscripts():
+    for function in [
+        lambda a, b: np.matmul(a, b, dtype=np.int8),
+        lambda a, b: np.tensordot(a, b[:2], 1),
+        lambda a, b: np.einsum("ij,jk", b, b[1:]),
+        lambda a, b: np.einsum("ii", b[:1]),
+        lambda a, b: np.einsum("ij->k", b),
+        lambda a, b: np.einsum("...i->i", b),
+    ]:
+        agree(function, *pairs([(4, 4, 4), (4, 4)]), fails=True)
 
 
 def test_einsum_without_a_sum_is_a_view():

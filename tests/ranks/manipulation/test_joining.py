@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -30,6 +32,9 @@ def test_forms_and_errors(kind):
         lambda x, o: np.hstack([1, x[0], x[2, 2]]),
         lambda x, o: np.stack(list(x), -1),
         lambda x, o: np.stack([x.sum(), x.max()]),
+    ]:
+        agree(function, *arrays)
+    for function in [
         lambda x, o: np.concatenate([x, x], dtype=int),
         lambda x, o: np.concatenate([x, x.T]),
         lambda x, o: np.concatenate([x, x[0]]),
@@ -39,7 +44,7 @@ def test_forms_and_errors(kind):
         lambda x, o: np.concatenate([x, x], out=o, dtype=float),
         lambda x, o: np.stack([x, x[1:]]),
     ]:
-        agree(function, *arrays)
+        agree(function, *arrays, fails=True)
 
 
 def test_out_may_overlap_the_parts():
@@ -99,11 +104,13 @@ def test_roll(kind):
     arrays = pair(sample((7, 4)), kind)
     for shift, axis in [
         (3, None), (-9, 0), (4, 1), (0, 0), ((1, 2), (1, 0)), ((1, 1), (0, 0)), (1, (0, 1)),
-        ((2, 3), None), (1, 2), ((1, 2, 3), (0, 1)),
+        ((2, 3), None),
     ]:  # fmt: skip
         agree(lambda x, shift=shift, axis=axis: np.roll(x, shift, axis), arrays)
     agree(lambda x: np.roll(x[:0], 2, (0, 1)), arrays)
     agree(lambda x: np.roll(x[2], 1), arrays)
+    agree(lambda x: np.roll(x, 1, 2), arrays, fails=True)
+    agree(lambda x: np.roll(x, (1, 2, 3), (0, 1)), arrays, fails=True)
 
 
 MODES = [
@@ -123,7 +130,9 @@ def test_pad(options, kind):
     for shape, dtype in [((4, 3), float), ((1, 2), int), ((0, 2), float)]:
         arrays = pair(sample(shape, dtype), kind)
         for width in (0, 1, ((2, 0), (1, 2)), ((0, 0), (7, 8)), ((30, 1), (0, 11))):
-            agree(lambda x, width=width: np.pad(x, width, **options), arrays, rounding=True)
+            extends_nothing = "mode" in options and shape[0] == 0 and np.ravel(width)[0] > 0
+            pad = partial(np.pad, pad_width=width, **options)
+            agree(pad, arrays, rounding=True, fails=extends_nothing)
 
 
 def test_pad_errors():
@@ -135,7 +144,7 @@ def test_pad_errors():
         ((1, "x"), {}),
         ((1,), {"z": 1}),
     ]:
-        assert agree(lambda x, a=args, o=options: np.pad(x, *a, **o), arrays) is None
+        agree(lambda x, a=args, o=options: np.pad(x, *a, **o), arrays, fails=True)
     agree(lambda x: np.pad(x, {-1: (1, 2)}), arrays)
     assert np.pad(arrays[1], 1, "empty").shape == (6, 5)
-    agree(lambda x: np.pad(x, 1, "median"), arrays, fails=False)
+    agree(lambda x: np.pad(x, 1, "median"), arrays)

@@ -46,7 +46,7 @@ def test_small_shapes_and_errors(kind):
         agree(lambda x, new=new: np.reshape(x, new), pair(sample(old), kind))
         agree(lambda x, new=new: np.reshape(x, new, copy=True), pair(sample(old), kind))
     for new in (7, (-1, -1), (4, -1), 2.0):
-        assert agree(lambda x, new=new: x.reshape(new), pair(sample((2, 3)), kind)) is None
+        agree(lambda x, new=new: x.reshape(new), pair(sample((2, 3)), kind), fails=True)
 
 
 @pytest.mark.parametrize(
@@ -113,13 +113,16 @@ def test_layout_keyword(kind):
 @pytest.mark.parametrize("kind", ALL)
 def test_tile_and_repeat(kind):
     arrays = pair(sample((5, 3)), kind)
-    for reps in (1, 2, (3, 1), (2, 1, 2), (0, 2), (11, 2), (), -1):
+    for reps in (1, 2, (3, 1), (2, 1, 2), (0, 2), (11, 2), ()):
         agree(lambda x, reps=reps: np.tile(x, reps), arrays)
+    agree(lambda x: np.tile(x, -1), arrays, fails=True)
     for repeats, axis in [
         (2, None), (3, 0), ([2], 1), (0, 0), (1, 1), ([0, 3, 1, 0, 2], 0), ([1, 0, 4], -1),
-        (np.arange(15) % 3, None), ([1, 2], 0), (-1, 0), ([1, -1, 1], 1), (2, 2),
+        (np.arange(15) % 3, None),
     ]:  # fmt: skip
         agree(lambda x, repeats=repeats, axis=axis: x.repeat(repeats, axis), arrays)
+    for arguments in [([1, 2], 0), (-1, 0), ([1, -1, 1], 1), (2, 2)]:
+        agree(lambda x, arguments=arguments: x.repeat(*arguments), arrays, fails=True)
     agree(lambda x, n: np.repeat(x, n, 0), arrays, pair([3, 0, 0, 1, 2], "uneven"))
     agree(lambda x: np.tile(x[1, 1], 3), arrays)
     agree(lambda x: np.repeat(x[1, 1, ...], 3), arrays)

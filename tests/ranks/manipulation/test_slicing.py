@@ -53,7 +53,7 @@ def test_errors_are_numpys():
         lambda x: np.broadcast_to(x, (6, 5)),
         lambda x: np.broadcast_to(x, (6, 2, 5)).fill(0),
     ]:
-        assert agree(function, arrays) is None
+        agree(function, arrays, fails=True)
 
 
 @pytest.mark.parametrize("kind", ALL)

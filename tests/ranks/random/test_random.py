@@ -174,26 +174,33 @@ def test_a_long_permutation_sends_nothing_and_has_no_pattern(length):
         "normal([1, 2], size=3)", "normal(np.ones((2, 3)), size=3)", "exponential(-1)",
         "integers(0)", "integers(3, 3)", "integers([1, 5], 5)", "integers(257, dtype='u1')",
         "integers(-1, 4, dtype='u8')", "integers(2**63 + 1)", "integers(4, dtype=float)",
-        "integers(0, 0, 0)", "integers(2.5, size=2)", "integers(3, 3, endpoint=True)",
-        "integers(9)", "integers(9, dtype=int)", "integers(2, dtype=bool)", "standard_normal()",
-        "random(())", "random(dtype='f4')", "choice(0)", "choice([], 0)", "choice(2.5)",
-        "choice(3, 4, False)", "choice(2, p=[1])", "choice(2, p=[0.5, 0.6])", "choice(5)",
-        "choice(2, p=[-1, 2])", "choice(2, p=[np.nan, 1])", "choice(2, 2, False, [0, 1])",
-        "choice([1.5, 2])", "choice(['a', 'b'])", "choice(2, p=[0.5, 0.5])", "permutation(0)",
-        "choice(np.ones((3, 2)), (4, 5), axis=1)", "permutation(2.5)", "permutation([1], 1)",
-        "shuffle(3)", "shuffle([1], 1)", "shuffle(np.array(1))",
+        "choice(0)", "choice(2.5)", "choice(3, 4, False)", "choice(2, p=[1])",
+        "choice(2, p=[0.5, 0.6])", "choice(2, p=[-1, 2])", "choice(2, p=[np.nan, 1])",
+        "choice(2, 2, False, [0, 1])", "permutation(2.5)", "permutation([1], 1)", "shuffle(3)",
+        "shuffle([1], 1)", "shuffle(np.array(1))",
     ],
 )  # fmt: skip
-def test_types_and_errors_are_numpys(call):
+def test_errors_are_numpys(call):
     ours = default_rng(1)
-    try:
-        expected = eval(f"np.random.default_rng(1).{call}")
-    except Exception as error:
-        with pytest.raises(type(error)):
-            eval(f"ours.{call}")
-        assert ours.bit_generator.state == np.random.PCG64(1).state
-        return
-    actual = eval(f"ours.{call}")
+    with pytest.raises((TypeError, ValueError, OverflowError, NotImplementedError)) as numpys:
+        eval(f"np.random.default_rng(1).{call}")
+    with pytest.raises(numpys.type):
+        eval(f"ours.{call}")
+    assert ours.bit_generator.state == np.random.PCG64(1).state
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "integers(0, 0, 0)", "integers(2.5, size=2)", "integers(3, 3, endpoint=True)",
+        "integers(9)", "integers(9, dtype=int)", "integers(2, dtype=bool)", "standard_normal()",
+        "random(())", "random(dtype='f4')", "choice([], 0)", "choice(5)", "choice([1.5, 2])",
+        "choice(['a', 'b'])", "choice(2, p=[0.5, 0.5])", "permutation(0)",
+        "choice(np.ones((3, 2)), (4, 5), axis=1)",
+    ],
+)  # fmt: skip
+def test_types_are_numpys(call):
+    expected, actual = eval(f"np.random.default_rng(1).{call}"), eval(f"default_rng(1).{call}")
     if isinstance(expected, np.ndarray):
         assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
     else:

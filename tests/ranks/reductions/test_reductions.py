@@ -9,10 +9,11 @@ from tests.oracle import SIZE, agree, calls, check, total_bytes
 OVER_AXES = ["sum", "prod", "min", "max", "any", "all", "mean", "var", "std"]
 OVER_ONE_AXIS = ["argmin", "argmax", "cumsum"]
 EVERY = OVER_AXES + OVER_ONE_AXIS
+WITHOUT_IDENTITY = ["min", "max", "argmin", "argmax"]
 
 
-def same(name, arrays, *args, **options):
-    return agree(lambda x: getattr(np, name)(x, *args, **options), arrays, rounding=True)
+def same(name, arrays, *args, fails=False, **options):
+    agree(lambda x: getattr(np, name)(x, *args, **options), arrays, rounding=True, fails=fails)
 
 
 @pytest.mark.parametrize("kind", ALL)
@@ -36,23 +37,34 @@ def test_dtypes(name):
 @pytest.mark.host_only
 @pytest.mark.parametrize("name", EVERY)
 def test_other_dtypes(name):
+    arithmetic = ["sum", "prod", "mean", "var", "std", "cumsum"]
+    invalid = {
+        "m8[s]": ["prod", "var", "std"],
+        "M8[D]": arithmetic,
+        "U3": [*arithmetic, "min", "max"],
+    }
     for dtype in [">f8", ">i2", "g", "m8[s]", "M8[D]", "U3"]:
+        arrays = pair(sample((3, 2), int).astype(dtype), "uneven")
         for axis in (None, 0):
-            same(name, pair(sample((3, 2), int).astype(dtype), "uneven"), axis)
+            same(name, arrays, axis, fails=name in invalid.get(dtype, []))
 
 
 @pytest.mark.parametrize("name", EVERY)
 def test_zero_size_and_zero_dimensions(name):
-    for shape in [(), (0,), (0, 3), (3, 0), (1,)]:
-        for kind in ("rows", "grid", "owner"):
-            for axis in (None, 0, 1):
-                same(name, pair(sample(shape), kind), axis)
+    for kind in ("rows", "grid", "owner"):
+        for shape in [(), (0,), (0, 3), (3, 0), (1,)]:
+            arrays = pair(sample(shape), kind)
+            for axis in (None, *range(len(shape))):
+                is_empty = np.size(arrays[0], axis) == 0
+                same(name, arrays, axis, fails=is_empty and name in WITHOUT_IDENTITY)
+            same(name, arrays, max(len(shape), 1), fails=True)
+        same(name, pair(sample(()), kind), 0, fails=name in ("mean", "var", "std"))
 
 
 @pytest.mark.parametrize("name", EVERY)
 def test_bad_axes(name):
     for axis in (2, -3, (0, 0), 1.0, [0], True):
-        assert same(name, pair(sample((3, 3)), "rows"), axis) is None
+        same(name, pair(sample((3, 3)), "rows"), axis, fails=True)
 
 
 @pytest.mark.parametrize("kind", ["rows", "reversed", "grid"])
@@ -84,28 +96,36 @@ def test_where_and_initial(name, kind):
         for axis in (None, 0):
             for extra in extras:
                 options = {"axis": axis, **extra}
+                fails = name in WITHOUT_IDENTITY and not extra
                 agree(
-                    lambda x, m, o=options: function(x, where=m, **o), arrays, mask, rounding=True
+                    lambda x, m, o=options: function(x, where=m, **o),
+                    arrays,
+                    mask,
+                    rounding=True,
+                    fails=fails,
                 )
     for extra in extras:
         same(name, arrays, 0, **extra)
-        same(name, pair(np.zeros((0, 2)), kind), 0, **extra)
-    assert same(name, arrays, where=np.ones(3, bool), **extras[-1]) is None
-    assert same(name, arrays, where=np.ones(4, int), **extras[-1]) is None
+        empty = pair(np.zeros((0, 2)), kind)
+        same(name, empty, 0, **extra, fails=name in WITHOUT_IDENTITY and not extra)
+    same(name, arrays, where=np.ones(3, bool), **extras[-1], fails=True)
+    same(name, arrays, where=np.ones(4, int), **extras[-1], fails=True)
 
 
 @pytest.mark.parametrize("name", ["sum", "prod", "mean", "var", "std", "cumsum"])
 def test_dtype_keyword(name):
     for dtype in (np.float32, np.int8, complex):
-        same(name, pair(abs(sample((6, 3))), "uneven"), 0, dtype)
+        fails = name == "std" and dtype is np.int8  # NumPy takes an array's root in place
+        same(name, pair(abs(sample((6, 3))), "uneven"), 0, dtype, fails=fails)
         same(name, pair(abs(sample(6)), "uneven"), None, dtype)
 
 
 @pytest.mark.parametrize("name", ["var", "std"])
 def test_variance_keywords(name):
     a, x = arrays = pair(sample((6, 3)) + 1e9, "uneven")
-    for options in ({"ddof": 1}, {"correction": 1.5}, {"ddof": 6}, {"ddof": 1, "correction": 1}):
+    for options in ({"ddof": 1}, {"correction": 1.5}, {"ddof": 6}):
         same(name, arrays, 0, **options)
+    same(name, arrays, 0, ddof=1, correction=1, fails=True)
     function = getattr(np, name)
     check(function(x, 0, mean=x.mean(0, keepdims=True)), function(a, 0), rounding=True)
 
@@ -126,7 +146,7 @@ def test_out(name):
         out = pair(np.zeros_like(model), kind)
         assert agree(lambda x, o: function(x, axis=0, out=o), arrays, out, rounding=True) is out[1]
     wrong = pair(np.zeros(9, model.dtype), "rows")
-    assert agree(lambda x, o: function(x, axis=0, out=o), arrays, wrong) is None
+    agree(lambda x, o: function(x, axis=0, out=o), arrays, wrong, fails=True)
     if name != "cumsum":
         out = np.zeros_like(model)
         assert function(arrays[1], axis=0, out=out) is out
@@ -139,13 +159,18 @@ def test_out(name):
         ("mean", np.float32(3e38), float),
         ("sum", np.float32(3e38), float),
         ("cumsum", 1.6, int),
-        ("std", 1.6, int),
+        ("std", np.float32(3e38), float),
     ],
 )
 def test_out_takes_part_in_the_promotion(name, value, dtype):
     arrays, function = pair(np.full((4, 2), value), "rows"), getattr(np, name)
     out = pair(np.zeros((4, 2) if name == "cumsum" else 2, dtype), "rows")
     agree(lambda x, o: function(x, axis=0, out=o), arrays, out, rounding=True)
+
+
+def test_a_standard_deviation_fits_no_integer_out():
+    arrays = pair(np.full((4, 2), 1.6), "rows"), pair(np.zeros(2, int), "rows")
+    agree(lambda x, o: np.std(x, axis=0, out=o), *arrays, fails=True)
 
 
 @pytest.mark.parametrize("name", EVERY)

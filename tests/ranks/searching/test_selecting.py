@@ -17,11 +17,14 @@ def test_nonzero_and_compress(kind):
         lambda x, c: np.compress(c, x, 0),
         lambda x, c: x.compress(c[:2], 1),
         lambda x, c: np.compress(c, x),
+    ]:
+        agree(function, *arrays)
+    for function in [
         lambda x, c: np.compress([0, 0, 0, 1], x, 1),
         lambda x, c: np.compress([[1]], x),
         lambda x, c: np.nonzero(x[0, 0, ...]),
     ]:
-        agree(function, *arrays)
+        agree(function, *arrays, fails=True)
 
 
 @pytest.mark.parametrize("kind", CORE)
@@ -34,10 +37,13 @@ def test_where(kind):
         lambda x, y: np.where([[True], [False]], y, np.float32(3)),
         lambda x, y: np.where(x.sum() > 0, x.max(), 0),
         lambda x, y: np.where(True, y, x),
+    ]:
+        agree(function, *arrays)
+    for function in [
         lambda x, y: np.where(x, y),
         lambda x, y: np.where(x, y[1:], 0),
     ]:
-        agree(function, *arrays)
+        agree(function, *arrays, fails=True)
 
 
 @pytest.mark.parametrize("kind", CORE)
@@ -60,17 +66,20 @@ def test_comparing_whole_arrays(kind):
 def test_copyto(kind):
     arrays = pair(sample((5, 3), "i2"), kind), pair(sample((5, 3), seed=1), "columns")
     for function in [
-        lambda x, y: np.copyto(x, y),
         lambda x, y: np.copyto(x, y, "unsafe", y > 0),
         lambda x, y: np.copyto(y, x[None, ::-1]),
         lambda x, y: np.copyto(x[1:], x[:-1], where=[True, False, True]),
         lambda x, y: np.copyto(x, 3, where=x < 0),
+    ]:
+        agree(function, *arrays)
+    for function in [
+        lambda x, y: np.copyto(x, y),
         lambda x, y: np.copyto(x, 3.5),
         lambda x, y: np.copyto(x, 10**6),
         lambda x, y: np.copyto(x, [1, 2]),
         lambda x, y: np.copyto(x, 1, where=x),
     ]:
-        agree(function, *arrays)
+        agree(function, *arrays, fails=True)
 
 
 @pytest.mark.parametrize("kind", ALL)
@@ -97,12 +106,15 @@ def test_searching_a_small_table(kind, table):
         lambda x, t: np.searchsorted(t, x[2, 2]),
         lambda x, t: np.digitize(x, t),
         lambda x, t: np.digitize(x, t[::-1], right=True),
+    ]:
+        agree(function, *arrays)
+    for function in [
         lambda x, t: np.digitize(x, t[[0, 4, 1]]),
         lambda x, t: np.searchsorted(t, x, sorter=[0, 1]),
         lambda x, t: np.searchsorted(t, x, "middle"),
         lambda x, t: np.searchsorted(t[None], x),
     ]:
-        agree(function, *arrays)
+        agree(function, *arrays, fails=True)
 
 
 def test_only_the_table_moves():

@@ -85,8 +85,12 @@ def test_methods_partitions_and_bad_arguments():
         lambda v: np.sort(v, order="x"),
         lambda v: np.sort(v[0, 0, ...]),
         lambda v: np.partition(v, 11),
+        lambda v: np.median(v, 2),
+        lambda v: np.nanmedian(v[0, 0, ...], 0),
+        lambda v: np.quantile(v[0], 0.3, (0, -1)),
+        lambda v: np.nanpercentile(v[0], 20, (0, -1)),
     ):
-        agree(bad, a)
+        agree(bad, a, fails=True)
 
 
 @pytest.mark.parametrize("shape", [(120,), (9, 4), (), (0,)], ids=str)
@@ -142,7 +146,8 @@ def test_medians_and_quantiles_of_random_arrays(seed):
         a = matrix.random_pair(rng, shape, dtype)
         if dtype is not int:
             a[0][a[0] == 1] = a[1][a[1] == 1] = np.nan
-        axis = [None, 0, -1, (0, -1)][rng.integers(4)]
+        axes = [None, *[0, -1] * (len(shape) > 0), *[(0, -1)] * (len(shape) > 1)]
+        axis = axes[rng.integers(len(axes))]
         options = {"axis": axis, "keepdims": bool(rng.integers(2))}
         agree(lambda v, o=options: np.median(v, **o), a)
         if all(shape):  # NumPy's nan functions take a short cut for empty arrays

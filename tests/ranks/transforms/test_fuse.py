@@ -45,7 +45,7 @@ def test_between_any_layouts(kind):
     a, row = pair(sample((7, 6)), kind), pair(sample(6, np.int16, 1), "uneven")
     for other in [*CORE, "numpy"]:
         b = pair(sample((7, 6), np.float32, 2), other)
-        agree(fused(lambda a, b, r: a * b + r * 2.0 - a), a, b, row, fails=False)
+        agree(fused(lambda a, b, r: a * b + r * 2.0 - a), a, b, row)
         agree(lambda a, b: written(lambda x, y: (x - y, x), (a, b), (a, a.copy())), a, b)
 
 
@@ -110,7 +110,7 @@ FUNCTIONS = [
 @pytest.mark.parametrize("number", range(len(FUNCTIONS)))
 def test_what_a_function_may_do(number):
     a, b = pair(sample((6, 5)), "rows"), pair(sample((6, 5), np.float32, 1), "grid")
-    agree(fused(FUNCTIONS[number]), a, b, fails=False)
+    agree(fused(FUNCTIONS[number]), a, b)
 
 
 def test_the_creators_in_a_program_with_its_import_changed():
@@ -161,9 +161,9 @@ def test_an_array_kept_from_another_call_is_refused():
 @pytest.mark.host_only
 def test_other_ufuncs_and_dtypes_on_the_host():
     a = pair(sample(9), "uneven")
-    agree(fused(lambda x: scipy.special.erf(x) + np.sinc(x) * np.angle(x)), a, fails=False)
+    agree(fused(lambda x: scipy.special.erf(x) + np.sinc(x) * np.angle(x)), a)
     days = pair(np.arange(9).astype("M8[D]"), "rows")
-    agree(fused(lambda d: d - np.datetime64("1970-01-03")), days, fails=False)
+    agree(fused(lambda d: d - np.datetime64("1970-01-03")), days)
 
 
 def test_scalars_keywords_and_closures_are_read_at_each_call():
@@ -216,7 +216,7 @@ OVERLAPS = [
 @pytest.mark.parametrize("kind", [*ALL, *BOXED])
 def test_an_output_that_overlaps_the_inputs(kind):
     for update in OVERLAPS:
-        agree(update, pair(sample((13, 11)), kind), fails=False)
+        agree(update, pair(sample((13, 11)), kind))
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -232,7 +232,7 @@ def test_random_views_of_one_array(seed):
     for _ in range(5):
         a, b, out = view(), view(), view()
         update = lambda u: written(lambda x, y: (x - 2 * y,), (a(u), b(u)), (out(u),))  # noqa: B023, E731
-        agree(update, random_pair(rng, (8, 8, 8)), fails=False)
+        agree(update, random_pair(rng, (8, 8, 8)))
 
 
 def test_all_shifted_operands_share_one_exchange():
