@@ -8,7 +8,7 @@ import numpy as np
 from ._src.array.distarray import DistArray
 from ._src.array.table import takes_automatic
 from ._src.dispatch.operands import Context
-from ._src.dispatch.protocols import is_distributed, unwrap_scalars
+from ._src.numpy.declaring import is_distributed, unwrap_scalars
 from ._src.numpy.composing import is_true
 
 __all__ = [

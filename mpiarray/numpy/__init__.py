@@ -10,9 +10,9 @@ from typing import Any as _Any
 
 import numpy as _numpy
 
-from .._src.automatic import aliases as _aliases
-from .._src.automatic import creators as _creators
-from .._src.automatic import namespace as _namespace
+from .._src.dropin import aliases as _aliases
+from .._src.dropin import creators as _creators
+from .._src.dropin import namespace as _namespace
 from .._src.io import automatic as _files
 
 if _TYPE_CHECKING:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 import numpy as _numpy
 
-from .._src.automatic import namespace as _namespace
+from .._src.dropin import namespace as _namespace
 
 if _TYPE_CHECKING:
     from numpy.linalg import *

@@ -5,7 +5,7 @@ from typing import Any as _Any
 
 import numpy as _numpy
 
-from .._src.automatic import creators as _creators
+from .._src.dropin import creators as _creators
 
 if _TYPE_CHECKING:
     from numpy.random import *

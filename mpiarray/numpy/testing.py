@@ -6,7 +6,7 @@ import numpy.testing as _testing
 
 from .. import testing as _distributed
 from .._src.automatic.calls import Routes as _Routes
-from .._src.automatic.namespace import Function as _Function
+from .._src.dropin.namespace import Function as _Function
 
 if _TYPE_CHECKING:
     from numpy.testing import *

@@ -21,11 +21,11 @@ from ..layout.placements import Placement
 from ..layout.region import Box, Shape, ShapeLike, box_at, shape_of, size_of
 from ..layout.strides import Strides, dense_strides
 from ..layout.tiling import Tiling, replicated
-from .methods import Methods
-from .operators import Operators
+from ..methods.ndarray import Methods
+from ..methods.operators import Operators
 from .share import Share, TiledShare
 from .table import OPERATIONS, has_automatic
-from .values import Access, Values, borrow_attributes
+from ..methods.values import Access, Values, borrow_attributes
 
 __all__ = ["INTEGERS", "NUMBERS", "Access", "DistArray", "is_meta", "replica", "small_replica"]
 

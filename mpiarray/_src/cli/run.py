@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from .. import settings
-from ..automatic.generators import GLOBAL
+from ..dropin.generators import GLOBAL
 from ..comm.ending import Ending
 from ..comm.lockstep import lockstep
 from ..comm.mesh import Mesh, alone

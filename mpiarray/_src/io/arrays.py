@@ -14,7 +14,7 @@ from ..comm.mesh import parent_of
 from ..comm.opening import open_device
 from ..devices import HOST, Device
 from ..diagnostics.recording import DryRun, dry_runs
-from ..dispatch.protocols import dispatch_to
+from ..numpy.declaring import dispatch_to
 from ..layout.grid import Grid
 from ..layout.layout import Layout
 from ..numpy.creation.filled import mesh_of

@@ -12,14 +12,14 @@ import numpy as np
 from .. import settings
 from ..array.table import OPERATIONS
 from ..automatic.calls import Routes, by_operation, call
-from ..automatic.hooks import OVERRIDES
+from ..dropin.routes import OVERRIDES
 from ..automatic.operands import Arguments, Operands
 from ..automatic.results import placed
 from ..comm.lockstep import is_main_thread, may_be_alone
 from ..comm.mesh import alone, default_mesh
 from ..comm.opening import open_device
 from ..devices.selection import is_gpu_array
-from ..dispatch.protocols import is_distributed
+from ..numpy.declaring import is_distributed
 from ..refusals import is_refusal, refusal
 from .arrays import load, save
 from .drafts import draft_of

@@ -15,7 +15,7 @@ from ..devices.meta import META
 from ..devices.selection import is_gpu_array
 from ..diagnostics.recording import dry_runs
 from ..dispatch.operands import Context, arrays_among
-from ..dispatch.protocols import dispatch_to, is_distributed, unwrap_scalars
+from ..numpy.declaring import dispatch_to, is_distributed, unwrap_scalars
 from ..dispatch.results import axis_order, new_array
 from ..layout.grid import Grid
 from ..layout.layout import Layout

@@ -17,7 +17,7 @@ from ..comm.mesh import parent_of
 from ..comm.opening import open_device
 from ..devices import HOST
 from ..devices.base import DType
-from ..dispatch.protocols import creator
+from ..numpy.declaring import creator
 from ..layout.layout import Layout
 from ..numpy.creation.filled import mesh_of
 from . import replacing

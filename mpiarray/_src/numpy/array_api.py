@@ -9,7 +9,7 @@ import numpy as np
 from ..array.distarray import DistArray
 from ..array.table import hook, takes_boxes
 from ..devices.selection import as_block, available_devices, device_name
-from ..dispatch.protocols import creator
+from .declaring import creator
 from ..layout.layout import Layout
 from .creation.conversion import asarray
 

@@ -12,7 +12,7 @@ from ..array.share import TiledShare
 from ..array.table import Function, takes_boxes
 from ..dispatch.operands import Context
 from ..dispatch.placing import fresh_tiling
-from ..dispatch.protocols import implements
+from .declaring import implements
 from ..dispatch.results import move_result
 from ..layout.layout import Layout, layout_of
 from ..layout.placements import Replicate, Shard

@@ -7,7 +7,7 @@ import numpy as np
 from ..array.distarray import DistArray
 from ..array.table import takes_boxes
 from ..dispatch.operands import Context
-from ..dispatch.protocols import creator, implements, scalar_values
+from .declaring import creator, implements, scalar_values
 from ..layout.layout import Layout
 from .composing import SMALL_RESULT
 from .creation.conversion import asarray

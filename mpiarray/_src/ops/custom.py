@@ -16,7 +16,7 @@ from ..devices.meta import META
 from ..devices.monoids import check_partial
 from ..dispatch.callbacks import call_alone
 from ..dispatch.operands import Context, signature_of
-from ..dispatch.protocols import extension
+from ..numpy.declaring import extension
 from ..dispatch.results import finish_result
 from ..layout.layout import Layout
 from ..layout.placements import Partial

@@ -7,7 +7,7 @@ import numpy as _numpy
 from ..._src.array.distarray import DistArray as _DistArray
 from ..._src.automatic.calls import Routes as _Routes
 from ..._src.automatic.calls import call as _call
-from ..._src.automatic.namespace import Function as _Function
+from ..._src.dropin.namespace import Function as _Function
 
 __all__ = ["as_strided", "sliding_window_view"]
 

@@ -13,7 +13,7 @@ import scipy.stats
 
 import mpiarray as mpa
 import mpiarray.numpy as anp
-from mpiarray._src.automatic import streams
+from mpiarray._src.dropin import streams
 from tests.automatic import assert_same, is_replicated, is_sharded, limits, no_gather
 from tests.oracle import RANK, SIZE, WORLD, calls, check
 

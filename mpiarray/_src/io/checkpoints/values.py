@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...array.distarray import Access, DistArray
-from ...automatic import generators
+from ...dropin import generators
 from ...automatic.calls import Routes, by_operation
 from ...automatic.operands import Operands
 from ...numpy.random.generator import Generator

@@ -14,7 +14,7 @@ from ...devices import HOST
 from ...devices.base import DType, host_array
 from ...devices.selection import is_gpu_array
 from ...dispatch.operands import Context, checked_root, model_tiling, plain_array, unstretched
-from ...dispatch.protocols import creator, implements, is_distributed, unwrap_scalars
+from ..declaring import creator, implements, is_distributed, unwrap_scalars
 from ...dispatch.results import as_result, assign, axis_order, destination, new_array
 from ...layout.boxes.tiling import BoxTiling
 from ...layout.grid import Grid, same_members

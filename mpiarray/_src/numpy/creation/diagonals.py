@@ -11,7 +11,7 @@ from ...array.distarray import Access, DistArray
 from ...array.table import takes_boxes
 from ...dispatch.operands import Context, model_tiling, placeholder_like
 from ...dispatch.placing import fresh_tiling
-from ...dispatch.protocols import creator, implements
+from ..declaring import creator, implements
 from ...dispatch.results import new_array
 from ...layout.layout import Layout, layout_of
 from ..composing import composed, positions_along

@@ -17,7 +17,7 @@ from ...devices import Block
 from ...devices.selection import is_gpu_array
 from ...dispatch.operands import SCALARS, model_tiling, plain_array, stacked
 from ...dispatch.placing import fresh_tiling
-from ...dispatch.protocols import creator, unwrap_scalars
+from ..declaring import creator, unwrap_scalars
 from ...dispatch.results import axis_order, check_out_shape, destination, new_array
 from ...layout.binding import refit
 from ...layout.boxes.tiling import BoxTiling

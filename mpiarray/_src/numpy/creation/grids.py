@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from ...array.distarray import DistArray
 from ...array.table import takes_boxes
 from ...dispatch.operands import Context, with_axes
-from ...dispatch.protocols import creator, scalar_values
+from ..declaring import creator, scalar_values
 from ...dispatch.results import move_result
 from ...layout.layout import Layout
 from ...layout.region import ShapeLike, as_shape

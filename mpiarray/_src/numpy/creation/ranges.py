@@ -18,7 +18,7 @@ from ...devices.base import DType
 from ...dispatch.callbacks import call_alone
 from ...dispatch.operands import Context, stacked
 from ...dispatch.placing import fresh_tiling
-from ...dispatch.protocols import creator, scalar_values, unwrap_scalars
+from ..declaring import creator, scalar_values, unwrap_scalars
 from ...dispatch.results import new_array
 from ...layout.boxes.tiling import BoxTiling
 from ...layout.layout import Layout, layout_of

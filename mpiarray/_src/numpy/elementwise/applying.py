@@ -16,7 +16,7 @@ from ...devices import Block
 from ...devices.meta import META
 from ...dispatch.callbacks import call_alone
 from ...dispatch.operands import Context
-from ...dispatch.protocols import gather_parameter, is_distributed, unsupported, unwrap_scalars
+from ..declaring import gather_parameter, is_distributed, unsupported, unwrap_scalars
 from ...dispatch.results import as_result
 from ...layout.region import as_integers
 from ...layout.split import Split

@@ -11,7 +11,7 @@ from ...array.table import takes_boxes
 from ...comm.predicting import poll
 from ...devices import Block, Device
 from ...dispatch.operands import Context, stacked
-from ...dispatch.protocols import implements, unwrap_scalars
+from ..declaring import implements, unwrap_scalars
 from ...layout.layout import Layout
 from ...ops.elementwise.aligning import Elementwise
 

@@ -8,7 +8,7 @@ import numpy as np
 from ...array.distarray import DistArray
 from ...array.table import takes_boxes
 from ...dispatch.operands import Context, stacked
-from ...dispatch.protocols import implements, unwrap_scalars
+from ..declaring import implements, unwrap_scalars
 from ...dispatch.results import move_result
 from ...ops.elementwise.aligning import Elementwise
 from ..composing import composed, is_true

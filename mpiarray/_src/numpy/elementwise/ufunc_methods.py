@@ -10,7 +10,7 @@ from ...array.share import Share
 from ...array.table import operation, takes_boxes
 from ...devices.monoids import OPS, is_associative
 from ...dispatch.operands import Context, tiny_like
-from ...dispatch.protocols import unsupported, unwrap_scalars
+from ..declaring import unsupported, unwrap_scalars
 from ...dispatch.results import finish_result, move_result
 from ...rules.reduction import reduced_tiling, terms_tiling
 from ..composing import is_true, positions_along

@@ -15,7 +15,7 @@ from ...devices.monoids import UFUNCS
 from ...devices.selection import is_gpu_array
 from ...diagnostics.recording import call_as, open_logs
 from ...dispatch.operands import Context, stacked
-from ...dispatch.protocols import unsupported
+from ..declaring import unsupported
 from ...dispatch.results import common_order, destination
 from ...layout.layout import Layout
 from ...ops.elementwise.aligning import Elementwise

@@ -12,7 +12,7 @@ from ...array.share import TiledShare
 from ...devices.base import DType
 from ...dispatch.operands import Context, reduce_partials
 from ...dispatch.placing import is_automatic_call, spread_if_grown
-from ...dispatch.protocols import scalar_values
+from ..declaring import scalar_values
 from ...dispatch.results import as_result, check_out_shape, destination, move_result
 from ...dispatch.warning import warn
 from ...layout.caching import cached

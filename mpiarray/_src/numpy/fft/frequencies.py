@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from ...array.distarray import DistArray
 from ...array.table import operation, takes_boxes
 from ...devices import Block
-from ...dispatch.protocols import implements, scalar_values
+from ..declaring import implements, scalar_values
 from ...layout.layout import Layout
 from ...layout.region import Region, as_integers
 from ..creation.filled import empty, fill_in_chunks

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...dispatch.protocols import implements
+from ..declaring import implements
 from ...layout.layout import Layout
 from .calls import along_axes, along_axis
 

@@ -21,7 +21,7 @@ from ...dispatch.operands import (
     with_axes,
 )
 from ...dispatch.placing import is_automatic_call, spread_if_grown
-from ...dispatch.protocols import is_distributed, unwrap_scalars
+from ..declaring import is_distributed, unwrap_scalars
 from ...dispatch.results import assign, new_array
 from ...layout.index import expand_ellipsis
 from ...layout.region import Shape, unravelled

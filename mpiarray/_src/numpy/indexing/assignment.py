@@ -8,7 +8,7 @@ from ...array.distarray import DistArray
 from ...devices.base import host_array
 from ...devices.selection import is_gpu_array
 from ...dispatch.operands import SCALARS, Context
-from ...dispatch.protocols import unwrap_scalars
+from ..declaring import unwrap_scalars
 from ...layout.region import Shape
 
 

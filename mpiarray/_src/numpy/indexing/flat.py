@@ -8,7 +8,7 @@ import numpy as np
 from ...array.distarray import DistArray
 from ...array.table import hook
 from ...dispatch.operands import stacked, writable_share
-from ...dispatch.protocols import unwrap_scalars
+from ..declaring import unwrap_scalars
 from ..composing import positions_along
 
 

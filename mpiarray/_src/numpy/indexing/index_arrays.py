@@ -8,7 +8,7 @@ import numpy as np
 from ...array.distarray import DistArray
 from ...array.table import takes_boxes
 from ...dispatch.operands import Context
-from ...dispatch.protocols import implements
+from ..declaring import implements
 from ...layout.region import as_shape, ravelled, unravelled
 from ..composing import composed, is_true, on_axis
 

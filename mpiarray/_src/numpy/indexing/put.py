@@ -10,7 +10,7 @@ from ...array.distarray import DistArray
 from ...array.table import hook, regularised, takes_boxes
 from ...diagnostics.recording import call_as
 from ...dispatch.operands import Context, plain_array, unstretched, writable_share
-from ...dispatch.protocols import extension, implements, unwrap_scalars
+from ..declaring import extension, implements, unwrap_scalars
 from ...dispatch.regularising import changes
 from ...dispatch.results import assign
 from ..manipulation.editing import repeated_to

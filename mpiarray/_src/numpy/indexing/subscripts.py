@@ -11,7 +11,7 @@ from ...array.table import is_boxed, operation, regularised, takes_boxes
 from ...devices import HOST
 from ...devices.selection import is_gpu_array
 from ...dispatch.operands import Context, unstretched, writable_share
-from ...dispatch.protocols import unwrap_scalars
+from ..declaring import unwrap_scalars
 from ...dispatch.regularising import changes
 from ...dispatch.results import as_result, assign
 from ...layout.index import element_tiling, parse_key, sliced_view, view_strides

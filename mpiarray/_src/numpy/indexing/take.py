@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...array.distarray import DistArray
 from ...array.share import Share
 from ...dispatch.operands import Context, stacked
-from ...dispatch.protocols import extension, implements
+from ..declaring import extension, implements
 from ...dispatch.results import move_result
 from ...layout.layout import Layout
 from ...layout.region import Shape, unravelled

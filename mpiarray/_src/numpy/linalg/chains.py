@@ -13,7 +13,7 @@ from numpy.linalg import LinAlgError
 from ...array.distarray import DistArray
 from ...array.table import takes_boxes
 from ...dispatch.operands import Context, model_tiling
-from ...dispatch.protocols import implements
+from ..declaring import implements
 from ...dispatch.results import move_result
 from ...layout.layout import Layout
 from .products import dot, outer, tensordot

@@ -9,7 +9,7 @@ from ...array.distarray import DistArray
 from ...devices import Block
 from ...devices.lapack import Lapack, adjoint
 from ...dispatch.operands import model_tiling
-from ...dispatch.protocols import implements
+from ..declaring import implements
 from ...dispatch.results import move_result, new_array
 from ...layout.layout import Layout
 from ...rules.matrices import is_local_work

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import DistArray
-from ...dispatch.protocols import implements
+from ..declaring import implements
 from ...dispatch.results import move_result
 from ...layout.layout import Layout
 from ...rules.matrices import check_gatherable

@@ -7,7 +7,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...array.distarray import DistArray
 from ...devices.base import DType
-from ...dispatch.protocols import implements
+from ..declaring import implements
 from ...dispatch.regularising import ignores_order
 from ...dispatch.results import finish_result
 from ...layout.layout import Layout

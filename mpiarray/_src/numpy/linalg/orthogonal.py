@@ -9,7 +9,7 @@ from ...array.distarray import DistArray
 from ...devices import Block
 from ...devices.base import DType
 from ...devices.lapack import Lapack
-from ...dispatch.protocols import implements, unwrap_scalars
+from ..declaring import implements, unwrap_scalars
 from ...dispatch.results import move_result
 from ...layout.layout import Layout
 from ...rules.matrices import check_gatherable, takes_tree

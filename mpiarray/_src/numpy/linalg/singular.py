@@ -7,7 +7,7 @@ from numpy.linalg import LinAlgError
 
 from ...array.distarray import DistArray
 from ...dispatch.operands import Context, model_tiling
-from ...dispatch.protocols import implements, scalar_values
+from ..declaring import implements, scalar_values
 from ...dispatch.results import as_result, move_result, new_array
 from ...layout.layout import Layout
 from ...rules import matrices

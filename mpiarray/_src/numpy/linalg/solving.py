@@ -10,7 +10,7 @@ from ...array.share import Share
 from ...devices.base import DType
 from ...devices.lapack import Lapack
 from ...dispatch.operands import Context, model_tiling, with_axes
-from ...dispatch.protocols import implements
+from ..declaring import implements
 from ...dispatch.results import as_result, move_result, new_array
 from ...layout.layout import Layout
 from ...layout.region import Shape

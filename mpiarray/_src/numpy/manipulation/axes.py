@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from ...array.distarray import Access, DistArray
 from ...array.table import takes_boxes
 from ...dispatch.operands import Context, placeholder_like
-from ...dispatch.protocols import extension, implements
+from ..declaring import extension, implements
 from ...layout.region import ShapeLike, as_shape
 from ...layout.split import even_sizes
 

@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...array.table import takes_boxes
 from ...dispatch.operands import Context, stacked, with_axes
-from ...dispatch.protocols import implements, unwrap_scalars
+from ..declaring import implements, unwrap_scalars
 from ...dispatch.results import in_order_of
 from ...layout.region import as_shape
 from ..composing import composed, positions_along

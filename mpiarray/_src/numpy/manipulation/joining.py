@@ -12,7 +12,7 @@ from ...array.distarray import DistArray
 from ...array.share import Share
 from ...devices.base import DType
 from ...dispatch.operands import Context, reduce_partials, signature_of, with_axes
-from ...dispatch.protocols import implements
+from ..declaring import implements
 from ...dispatch.results import assign, axis_order, check_out_shape, destination
 from ...layout.layout import Layout
 from ...layout.region import Shape

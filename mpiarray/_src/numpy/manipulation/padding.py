@@ -8,7 +8,7 @@ import numpy as np
 
 from ...array.distarray import DistArray
 from ...dispatch.operands import Context
-from ...dispatch.protocols import gather_parameter, implements
+from ..declaring import gather_parameter, implements
 from ...dispatch.results import axis_order, in_order_of, move_result
 from ...layout.index import as_slice
 from ...layout.layout import Layout

@@ -17,7 +17,7 @@ from ...dispatch.operands import (
     signature_of,
     with_axes,
 )
-from ...dispatch.protocols import implements, unwrap_scalars
+from ..declaring import implements, unwrap_scalars
 from ...dispatch.results import axis_order, destination, move_result
 from ...layout.layout import Layout
 from ...layout.placements import Replicate, Shard

@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ...array.distarray import INTEGERS, DistArray
 from ...array.share import TiledShare
 from ...dispatch.operands import Context, reduce_partials
-from ...dispatch.protocols import gather_parameter, implements
+from ..declaring import gather_parameter, implements
 from ...dispatch.results import axis_order, new_array
 from ...layout.caching import cached
 from ...layout.index import sliced_view

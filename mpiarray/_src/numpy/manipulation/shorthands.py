@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ...array.distarray import DistArray
 from ...array.table import takes_boxes
 from ...dispatch.operands import Context, placeholder_like, stacked, with_axes
-from ...dispatch.protocols import implements, is_distributed, unsupported
+from ..declaring import implements, is_distributed, unsupported
 from ..creation.ranges import arange, linspace
 
 

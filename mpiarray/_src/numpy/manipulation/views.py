@@ -13,7 +13,7 @@ from ...array.share import Share
 from ...array.table import operation, takes_boxes
 from ...devices import Block
 from ...dispatch.operands import reduce_partials
-from ...dispatch.protocols import implements
+from ..declaring import implements
 from ...dispatch.results import new_array
 from ...layout.boxes.hyperslab import UNCUT
 from ...layout.boxes.tiling import BoxTiling

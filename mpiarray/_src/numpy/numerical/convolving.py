@@ -11,7 +11,7 @@ from ...array.distarray import Access, DistArray
 from ...array.share import Share, TiledShare
 from ...devices import Block
 from ...dispatch.operands import Context, placeholder_like
-from ...dispatch.protocols import implements
+from ..declaring import implements
 from ...dispatch.results import assign
 from ...layout.region import as_integers
 from ...layout.split import Split

@@ -7,7 +7,7 @@ import numpy as np
 from ...array.distarray import DistArray
 from ...array.table import takes_boxes
 from ...dispatch.operands import Context
-from ...dispatch.protocols import implements, unsupported, unwrap_scalars
+from ..declaring import implements, unsupported, unwrap_scalars
 from ..composing import composed, is_true, sample_of
 from ..searching.sorted_arrays import searchsorted
 from ..sorting.sort import argsort

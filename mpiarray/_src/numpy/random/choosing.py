@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...array.distarray import DistArray
 from ...dispatch.operands import Context
 from ...dispatch.placing import fresh_tiling
-from ...dispatch.protocols import unwrap_scalars
+from ..declaring import unwrap_scalars
 from ...dispatch.results import move_result
 from ...layout.layout import Layout, layout_of
 from ...layout.region import ShapeLike

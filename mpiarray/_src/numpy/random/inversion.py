@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ...array.distarray import DistArray
 from ...devices.base import DType
 from ...dispatch.operands import Context
-from ...dispatch.protocols import gather_parameter, unwrap_scalars
+from ..declaring import gather_parameter, unwrap_scalars
 from ...dispatch.results import move_result
 from ...layout.layout import Layout
 from ...layout.region import ShapeLike, as_shape

@@ -10,7 +10,7 @@ from ...array.table import operation
 from ...comm.mesh import Mesh, default_mesh, is_virtual, parent_of
 from ...comm.opening import open_device
 from ...comm.predicting import poll
-from ...dispatch.protocols import scalar_values
+from ..declaring import scalar_values
 
 
 @operation

@@ -13,7 +13,7 @@ from ...devices import Block
 from ...devices.base import DType
 from ...devices.monoids import OPS, identity
 from ...dispatch.operands import Context, as_mask, reduce_partials, tiny_like
-from ...dispatch.protocols import implements, unwrap_scalars
+from ..declaring import implements, unwrap_scalars
 from ...dispatch.regularising import ignores_order
 from ...dispatch.results import finish_result
 from ...layout.caching import cached

@@ -12,7 +12,7 @@ from ...array.share import Share
 from ...array.table import takes_boxes
 from ...devices.base import DType
 from ...dispatch.operands import Context
-from ...dispatch.protocols import implements, unwrap_scalars
+from ..declaring import implements, unwrap_scalars
 from ...dispatch.results import finish_result
 from ...dispatch.warning import warn
 from ...layout.layout import layout_of

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
 from ...dispatch.operands import Context, as_mask
-from ...dispatch.protocols import implements, unwrap_scalars
+from ..declaring import implements, unwrap_scalars
 from ...dispatch.regularising import ignores_order
 from ...dispatch.results import as_result, finish_result
 from ...dispatch.warning import warn

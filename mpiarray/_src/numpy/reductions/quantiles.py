@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...array.distarray import DistArray
 from ...dispatch.operands import Context, model_tiling
-from ...dispatch.protocols import gather_parameter
+from ..declaring import gather_parameter
 from ...dispatch.results import destination, move_result
 from ...dispatch.warning import warn
 from ...layout.split import Split

@@ -17,7 +17,7 @@ from ...array.share import Share, TiledShare
 from ...array.table import OPERATIONS, Function
 from ...devices import Block
 from ...devices.base import DType
-from ...dispatch.protocols import is_distributed, unwrap_scalars
+from ..declaring import is_distributed, unwrap_scalars
 from ...layout.split import Split
 from ...layout.tiling import without_partials
 from ...primitives.combine import resolve

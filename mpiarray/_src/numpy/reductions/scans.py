@@ -10,7 +10,7 @@ from ...array.share import Share, TiledShare
 from ...devices.base import DType
 from ...devices.monoids import is_associative
 from ...dispatch.operands import Context, tiny_like
-from ...dispatch.protocols import implements, unsupported
+from ..declaring import implements, unsupported
 from ...dispatch.results import finish_result, move_result
 from ...layout.grid import position_of
 from ...layout.layout import Layout

@@ -7,7 +7,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...array.table import takes_boxes
 from ...dispatch.operands import Context, truth_of
-from ...dispatch.protocols import implements, unwrap_scalars
+from ..declaring import implements, unwrap_scalars
 from ...dispatch.warning import warn
 from ..composing import composed, is_true
 

@@ -18,7 +18,7 @@ from ...dispatch.operands import (
     unstretched,
     writable_share,
 )
-from ...dispatch.protocols import implements, unwrap_scalars
+from ..declaring import implements, unwrap_scalars
 from ...dispatch.results import assign, destination, move_result
 from ...layout.grid import includes, same_members
 from ...layout.layout import Layout, layout_of

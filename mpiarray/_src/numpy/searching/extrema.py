@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...array.share import Share, TiledShare
 from ...devices import Block
 from ...dispatch.operands import Context, tiny_like
-from ...dispatch.protocols import implements
+from ..declaring import implements
 from ...dispatch.results import finish_result
 from ...layout.layout import Layout
 from ...primitives.combine import combine

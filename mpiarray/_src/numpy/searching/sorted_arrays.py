@@ -8,7 +8,7 @@ from ...algorithms.search import search_sharded
 from ...array.distarray import DistArray
 from ...array.table import takes_boxes
 from ...dispatch.operands import SCALARS, Context
-from ...dispatch.protocols import implements
+from ..declaring import implements
 from ...dispatch.results import destination, move_result
 from ...layout.layout import Layout, layout_of
 from ...layout.tiling import replicated

@@ -7,7 +7,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.distarray import DistArray
 from ...dispatch.operands import Context
-from ...dispatch.protocols import implements
+from ..declaring import implements
 from ..composing import composed, sample_of
 from ..searching.sorted_arrays import searchsorted
 from .sort import lexsort, sort, sorted_lines

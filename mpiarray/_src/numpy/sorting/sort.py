@@ -11,7 +11,7 @@ from ...array.distarray import DistArray
 from ...array.share import Share, TiledShare
 from ...array.table import takes_boxes
 from ...dispatch.operands import Context, model_tiling, tiny_like
-from ...dispatch.protocols import gather_parameter, implements
+from ..declaring import gather_parameter, implements
 from ...dispatch.results import in_order_of
 from ...primitives.transfer import moved, transfer, transferred
 from ...rules.lines import evened_along, with_whole_lines

@@ -10,7 +10,7 @@ from ...array.distarray import Access, DistArray
 from ...array.table import operation, takes_boxes
 from ...devices.base import DType
 from ...dispatch.operands import Context
-from ...dispatch.protocols import is_distributed, unwrap_scalars
+from ...numpy.declaring import is_distributed, unwrap_scalars
 from ...dispatch.results import common_order, destination
 from ...layout.layout import Layout
 from ...ops.elementwise.aligning import Elementwise

@@ -13,7 +13,7 @@ from ...devices.base import DType, host_array
 from ...devices.program import Basic
 from ...devices.selection import is_gpu_array
 from ...dispatch.operands import SCALARS
-from ...dispatch.protocols import StandIn, unwrap_scalars
+from ...numpy.declaring import StandIn, unwrap_scalars
 from ...layout.region import Shape
 from ...numpy.elementwise.operators import power_shortcut
 from .graph import Value, applied, cast, operand

@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ....array.share import TiledShare
 from ....devices.base import DType
 from ....dispatch.operands import Context, tiny_like, with_axes
-from ....dispatch.protocols import implements, unwrap_scalars
+from ...declaring import implements, unwrap_scalars
 from ....dispatch.results import move_result
 from ....layout.layout import Layout
 from ...elementwise.ufuncs import apply_ufunc

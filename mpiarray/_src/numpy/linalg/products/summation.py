@@ -8,7 +8,7 @@ import numpy as np
 from ....array.distarray import DistArray
 from ....devices.base import DType
 from ....dispatch.operands import Context, tiny_like
-from ....dispatch.protocols import implements, unwrap_scalars
+from ...declaring import implements, unwrap_scalars
 from ....layout.layout import Layout
 from ....rules.product import Labels
 from ....rules.product_order import product_order

@@ -8,7 +8,7 @@ from ....array.share import TiledShare
 from ....devices import Block, Device
 from ....devices.base import DType
 from ....dispatch.operands import Context, reduce_partials, signature_of
-from ....dispatch.protocols import implements
+from ...declaring import implements
 from ....dispatch.regularising import ignores_order
 from ....dispatch.results import finish_result
 from ....layout.layout import Layout

@@ -12,7 +12,7 @@ from .. import settings
 from ..array.distarray import NUMBERS, DistArray, replica
 from ..array.table import OPERATIONS, has_automatic, hook
 from ..diagnostics.source import is_called_by
-from ..dispatch.protocols import METADATA_ONLY, array_function, operation_for
+from ..numpy.declaring import METADATA_ONLY, array_function, operation_for
 from ..numpy.creation.conversion import asarray
 from ..numpy.creation.filled import empty, empty_like
 from ..numpy.elementwise.applying import apply_along_axis
@@ -20,11 +20,11 @@ from ..numpy.elementwise.ufuncs import Ufunc, has_own_ufuncs
 from ..numpy.fft.frequencies import fftfreq, rfftfreq
 from ..numpy.indexing.advanced import is_advanced
 from .callbacks import without_draws
-from .calls import Routes, by_operation, call
-from .gathering import note
-from .operands import Operands, mapped
-from .results import automatic, explicit
-from .shortcuts import elementwise
+from ..automatic.calls import Routes, by_operation, call
+from ..automatic.gathering import note
+from ..automatic.operands import Operands, mapped
+from ..automatic.results import automatic, explicit
+from ..automatic.shortcuts import elementwise
 
 _MATMUL = np.matmul
 _WIDENERS = (np.atleast_1d, np.atleast_2d, np.atleast_3d)

@@ -10,7 +10,7 @@ import numpy as np
 from ..array.distarray import Access, DistArray
 from ..array.table import Function, hook, operation
 from ..refusals import refusal
-from .operands import placeholder_like, stacked
+from ..dispatch.operands import placeholder_like, stacked
 
 _IMPLEMENTATIONS: dict[Any, Callable[..., Any]] = {}
 _CREATORS: dict[Any, Callable[..., Any]] = {}

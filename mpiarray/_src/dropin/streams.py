@@ -17,10 +17,10 @@ from ..layout.region import Shape, as_shape
 from ..numpy.creation.filled import empty
 from ..numpy.random.generator import Generator as ScalableGenerator
 from ..primitives.tiles import tiles
-from .calls import CHEAP, Routes, by_numpy, by_operation, call
-from .gathering import check_gather, note
-from .hooks import function_routes
-from .operands import Operands
+from ..automatic.calls import CHEAP, Routes, by_numpy, by_operation, call
+from ..automatic.gathering import check_gather, note
+from .routes import function_routes
+from ..automatic.operands import Operands
 
 Source = np.random.Generator | np.random.RandomState
 

@@ -12,8 +12,8 @@ from ..devices import Block
 from ..diagnostics.source import is_called_by
 from ..layout.layout import describe
 from ..refusals import refusal
-from .share import Share
-from .table import OPERATIONS, Kinded, as_in_numpy
+from ..array.share import Share
+from ..array.table import OPERATIONS, Kinded, as_in_numpy
 
 _TYPE_TESTERS = frozenset({
     "matplotlib.streamplot", "numpy.testing._private.utils", "pandas.core.common",

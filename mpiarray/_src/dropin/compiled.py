@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ..array.distarray import DistArray
 from ..dispatch.warning import warn
 from ..layout.region import key_of
-from .gathering import gathered
+from ..automatic.gathering import gathered
 
 
 class Automatic(numba.types.Array):  # type: ignore[misc]

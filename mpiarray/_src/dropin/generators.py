@@ -14,8 +14,8 @@ from ..comm.mesh import is_alone
 from ..diagnostics.recording import call_as, dry_runs
 from ..numpy.random.seeding import from_first_rank, random_seed
 from .callbacks import watch, watching
-from .calls import CHEAP
-from .results import placed
+from ..automatic.calls import CHEAP
+from ..automatic.results import placed
 from .streams import Draw, signature_of
 
 _BY_LENGTHS = {"rand": "random_sample", "randn": "standard_normal"}

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..refusals import refusal
-from .table import OPERATIONS, as_in_numpy, method
+from ..array.table import OPERATIONS, as_in_numpy, method
 
 
 class Methods:

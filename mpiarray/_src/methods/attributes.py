@@ -8,9 +8,9 @@ from ..comm.lockstep import in_lockstep
 from ..layout.region import ShapeLike
 from ..numpy.indexing.flat import Flat
 from ..numpy.printing import summary_for_all
-from .calls import Routes, by_operation, call
-from .operands import Operands
-from .results import automatic, explicit
+from ..automatic.calls import Routes, by_operation, call
+from ..automatic.operands import Operands
+from ..automatic.results import automatic, explicit
 
 
 @hook
@@ -48,7 +48,7 @@ def become(array: DistArray, other: DistArray) -> None:
 @hook
 def automatic_attribute(array: DistArray, name: str) -> Any:
     if name == "_numba_type_":
-        from .compiled import array_type  # Numba has asked, so it is there
+        from ..dropin.compiled import array_type  # Numba has asked, so it is there
 
         return array_type(array)
     if array._whole is None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .table import OPERATIONS
+from ..array.table import OPERATIONS
 
 Binary = Callable[[Any, Any], Any]
 

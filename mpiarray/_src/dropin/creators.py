@@ -11,8 +11,8 @@ from ..layout.region import ShapeLike, as_shape
 from ..numpy.creation import grids
 from ..numpy.manipulation import shorthands as arranging
 from . import generators
-from .calls import call
-from .hooks import function_routes
+from ..automatic.calls import call
+from .routes import function_routes
 from .namespace import Function, Indexed, Wrapper, facade, vectorize
 
 

@@ -1,0 +1,1 @@
+"""`mpiarray.numpy`: NumPy's names, classes and random streams, for automatic arrays."""
