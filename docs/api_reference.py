@@ -9,7 +9,6 @@ from functools import cache
 import numpy as np
 
 import mpiarray as mpa
-from mpiarray._src.array.table import OPERATIONS
 from mpiarray._src.diagnostics.recording import Event, Log
 from mpiarray._src.extensions.window import Window
 from mpiarray._src.io.npz import Archive
@@ -149,7 +148,7 @@ def forwarded_to(path):
     owner, _, name = path.rpartition(".")
     targets, skipped = {
         "mpiarray": (vars(np), 0),
-        "mpiarray.DistArray": (OPERATIONS, 1),
+        "mpiarray.DistArray": (vars(mpa), 1),
         "mpiarray.random": (vars(mpa.random.Generator), 1),
     }.get(owner, ({}, 0))
     try:

@@ -9,10 +9,11 @@ from typing import Any as _Any
 import numpy as _numpy
 
 from . import fft, lib, linalg, random, testing
+from ._src import methods as _methods  # noqa: F401  (binds the methods of DistArray)
 from ._src.array.distarray import DistArray
 from ._src.comm.mesh import Mesh
 from ._src.diagnostics.recording import record
-from ._src.extensions import window as _window  # noqa: F401
+from ._src.extensions.custom import blockwise
 from ._src.extensions.halo import Halo
 from ._src.io.arrays import load, save
 from ._src.io.checkpoints.checkpointer import Checkpointer
@@ -39,7 +40,6 @@ from ._src.numpy.creation.conversion import (
 from ._src.numpy.creation.diagonals import (
     diag,
     diagflat,
-    diagonal,
     fill_diagonal,
     identity,
     trace,
@@ -61,17 +61,8 @@ from ._src.numpy.creation.filled import (
 from ._src.numpy.creation.from_blocks import distribute, from_blocks, from_local
 from ._src.numpy.creation.grids import geomspace, indices, logspace, meshgrid, mgrid, ogrid
 from ._src.numpy.creation.ranges import arange, fromfunction, linspace
-from ._src.numpy.elementwise import operators as _operators  # noqa: F401
-from ._src.numpy.elementwise import ufunc_methods as _ufunc_methods  # noqa: F401
 from ._src.numpy.elementwise.applying import apply_along_axis, apply_over_axes, piecewise, vectorize
-from ._src.numpy.elementwise.comparing import (
-    allclose,
-    array_equal,
-    array_equiv,
-    isclose,
-    may_share_memory,
-    shares_memory,
-)
+from ._src.numpy.elementwise.comparing import allclose, array_equal, array_equiv, isclose
 from ._src.numpy.elementwise.functions import (
     angle,
     choose,
@@ -88,8 +79,6 @@ from ._src.numpy.elementwise.functions import (
     select,
     sinc,
 )
-from ._src.numpy.indexing import flat as _flat  # noqa: F401
-from ._src.numpy.indexing import subscripts as _subscripts  # noqa: F401
 from ._src.numpy.indexing.index_arrays import (
     argwhere,
     extract,
@@ -99,7 +88,9 @@ from ._src.numpy.indexing.index_arrays import (
 )
 from ._src.numpy.indexing.put import index_put, put, put_along_axis, scatter, scatter_add
 from ._src.numpy.indexing.take import gather, take, take_along_axis
-from ._src.numpy.linalg.products import dot, einsum, inner, kron, outer, tensordot, vdot
+from ._src.numpy.linalg.products.dots import dot, inner, kron, outer, tensordot
+from ._src.numpy.linalg.products.summation import einsum
+from ._src.numpy.linalg.products.vdot import vdot
 from ._src.numpy.manipulation.axes import (
     array_split,
     broadcast_to,
@@ -112,8 +103,10 @@ from ._src.numpy.manipulation.axes import (
     swapaxes,
     unstack,
 )
+from ._src.numpy.manipulation.diagonal import diagonal
 from ._src.numpy.manipulation.editing import append, delete, insert, resize, trim_zeros
 from ._src.numpy.manipulation.joining import concatenate, hstack, stack, vstack
+from ._src.numpy.manipulation.memory import may_share_memory, shares_memory
 from ._src.numpy.manipulation.padding import pad
 from ._src.numpy.manipulation.reshaping import ravel, repeat, reshape, tile
 from ._src.numpy.manipulation.rolling import roll
@@ -215,7 +208,6 @@ from ._src.numpy.sorting.sets import (
     unique_values,
 )
 from ._src.numpy.sorting.sort import argpartition, argsort, lexsort, partition, sort, sort_complex
-from ._src.ops.custom import blockwise
 from ._src.transforms.explain import explain
 from ._src.transforms.fusing.fuse import fuse
 

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from ._src.array.distarray import DistArray
-from ._src.array.table import takes_automatic
+from ._src.dispatch.arguments import is_distributed, is_true, unwrap_scalars
 from ._src.dispatch.operands import Context
-from ._src.numpy.declaring import is_distributed, unwrap_scalars
-from ._src.numpy.composing import is_true
+from ._src.numpy.declaring import takes_automatic
 
 __all__ = [
     "assert_", "assert_allclose", "assert_almost_equal", "assert_approx_equal",

@@ -8,9 +8,9 @@ import pytest
 from mpi4py import MPI
 
 import mpiarray as mpa
-from mpiarray._src.array.table import is_boxed
 from mpiarray._src.comm.opening import open_device
 from mpiarray._src.devices.monoids import UFUNCS
+from mpiarray._src.dispatch.regularising import is_boxed
 
 WORLD = MPI.COMM_WORLD
 RANK, SIZE = WORLD.rank, WORLD.size

@@ -11,8 +11,8 @@ from mpi4py import MPI
 
 import mpiarray as mpa
 from mpiarray import Layout, Mesh, Shard
-from mpiarray._src.array.table import operation
 from mpiarray._src.comm.mesh import channel_along
+from mpiarray._src.dispatch.operation import operation
 
 rank = MPI.COMM_WORLD.rank
 odd = int(rank == 2)

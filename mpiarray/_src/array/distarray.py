@@ -1,8 +1,7 @@
-"""`DistArray`: what an array is. What it can do is in `ops`."""
+"""`DistArray`: what an array is. What it can do is in `methods`."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
-from types import EllipsisType, NoneType
+import sys
+from enum import Enum, auto
 from typing import Any, cast
 
 import numpy as np
@@ -13,30 +12,37 @@ from ..comm.mesh import Mesh
 from ..devices import HOST, Block
 from ..devices.base import DType
 from ..devices.meta import META
-from ..diagnostics.recording import dry_runs
-from ..diagnostics.source import is_called_by
 from ..layout.grid import Grid
 from ..layout.layout import Layout, boxes_in, layout_of
 from ..layout.placements import Placement
 from ..layout.region import Box, Shape, ShapeLike, box_at, shape_of, size_of
-from ..layout.strides import Strides, dense_strides
+from ..layout.strides import Strides, dense_strides, memory_order
 from ..layout.tiling import Tiling, replicated
-from ..methods.ndarray import Methods
-from ..methods.operators import Operators
+from .methods import Methods
 from .share import Share, TiledShare
-from .table import OPERATIONS, has_automatic
-from ..methods.values import Access, Values, borrow_attributes
-
-__all__ = ["INTEGERS", "NUMBERS", "Access", "DistArray", "is_meta", "replica", "small_replica"]
 
 INTEGERS = frozenset({int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])})
-_BASIC = frozenset({*INTEGERS, slice, NoneType, EllipsisType, str})
 NUMBERS = frozenset({*INTEGERS, bool, float, complex, *(np.dtype(c).type for c in "?efdgFDG")})
 _WRITEABLE_BIT = 0x400  # asked for by name, that flag warns for some broadcast views
-_new, _NDARRAY, _WRITABLE = object.__new__, np.ndarray, Access.WRITABLE  # each lookup counts
+
+_TYPE_TESTERS = frozenset({
+    "matplotlib.streamplot", "numpy.testing._private.utils", "pandas.core.common",
+    "scipy.ndimage._measurements", "scipy.ndimage._morphology", "scipy.sparse.linalg._interface",
+})  # fmt: skip
+"""They take anything but an `ndarray` for something else: a colour, a dtype, a list of labels."""
 
 
-class DistArray(Values, Operators, Methods):
+class Access(Enum):
+    WRITABLE = auto()
+    READ_ONLY = auto()
+    SCALAR = auto()
+    """Read-only, replicated and 0-d: it stands for a NumPy scalar."""
+
+
+_new, _WRITABLE = object.__new__, Access.WRITABLE  # each lookup counts
+
+
+class DistArray(Methods):
     """A NumPy array whose blocks are spread over a mesh. Made by `asarray`, `zeros` and the like.
 
     Operations are collective: every rank of the mesh calls them, in the same order. Attributes,
@@ -47,7 +53,7 @@ class DistArray(Values, Operators, Methods):
     """
 
     # The operations read the slots directly; they are private to the package.
-    __slots__ = ("__weakref__", "_strides")
+    __slots__ = ("__weakref__", "_access", "_automatic", "_share", "_strides", "_whole")
 
     def __init__(
         self, share: Share, strides: Strides | None = None, access: Access = Access.WRITABLE
@@ -57,7 +63,9 @@ class DistArray(Values, Operators, Methods):
         self._share = share
         self._strides = strides  # nominal; None for fresh memory in C order
         self._access = access
-        self._automatic, self._whole = False, None
+        self._automatic = False
+        self._whole: Any = None
+        """The NumPy array behind a small automatic array that is replicated on the host."""
 
     @property
     def shape(self) -> Shape:
@@ -66,8 +74,7 @@ class DistArray(Values, Operators, Methods):
 
     @shape.setter
     def shape(self, shape: ShapeLike) -> None:
-        """`reshape` in place. Collective; where that copies, earlier views no longer follow."""
-        OPERATIONS["set_automatic_shape" if self._automatic else "set_shape"](self, shape)
+        self._set_shape(shape)
 
     @property
     def ndim(self) -> int:
@@ -168,163 +175,37 @@ class DistArray(Values, Operators, Methods):
             Share.empty(replicated(Mesh.virtual(1), shape), self.dtype, META), None, access
         )
 
-    def window(self) -> AbstractContextManager[Any]:
-        """Inside ``with x.window() as w:``, any rank reads any region alone with `w.get(key)`.
-
-        Entering and leaving are collective. Each rank copies its part to the window, on the host.
-        """
-        return OPERATIONS["window"](self)
-
-    @property
-    def strides(self) -> Strides:
-        """Those that NumPy's whole array would have. A block has its own.
-
-        An automatic array has those of `numpy.asarray` of it, which may be a dense copy.
-        """
-        if self._strides is None:
-            return dense_strides(self.shape, self.itemsize)
-        is_copied = self._automatic and self._whole is None
-        return OPERATIONS["strides_for_numpy"](self) if is_copied else self._strides
-
-    @property
-    def flags(self) -> Any:
-        """`c_contiguous`, `f_contiguous` and `writeable`, as NumPy's array would have them."""
-        return OPERATIONS["flags"](self)
-
-    @property
-    def flat(self) -> Any:
-        """The elements by their position in C order, to read, write or iterate."""
-        return OPERATIONS["automatic_flat" if self._automatic else "flat"](self)
-
-    @flat.setter
-    def flat(self, values: Any) -> None:
-        self.flat[:] = values
-
-    @property
-    def T(self) -> "DistArray":
-        """A view with the axes reversed. No communication."""
-        whole = self._whole
-        return self.transpose() if whole is None else replica(whole.T, self._share.tiling.grid)
-
-    @property
-    def mT(self) -> "DistArray":
-        """A view with the last two axes exchanged. No communication."""
-        if self.ndim < 2:
-            raise ValueError("for a matrix transpose, the array must be at least 2-dimensional")
-        return self.swapaxes(-1, -2)
-
-    @property
-    def real(self) -> "DistArray":
-        """See `mpiarray.real`."""
-        return (
-            OPERATIONS["automatic_part"](np.real, self)
-            if self._automatic
-            else OPERATIONS["real"](self)
-        )
-
-    @real.setter
-    def real(self, value: Any) -> None:
-        OPERATIONS["set_component"](self, "real", value)
-
-    @property
-    def imag(self) -> "DistArray":
-        """See `mpiarray.imag`."""
-        return (
-            OPERATIONS["automatic_part"](np.imag, self)
-            if self._automatic
-            else OPERATIONS["imag"](self)
-        )
-
-    @imag.setter
-    def imag(self, value: Any) -> None:
-        OPERATIONS["set_component"](self, "imag", value)
-
-    def redistribute(self, layout: Layout, out: "DistArray | None" = None) -> "DistArray":
-        """A copy in `layout`, in fresh memory or in `out`.
-
-        Collective. The elements that change rank travel in one exchange.
-        """
-        return OPERATIONS["redistribute"](self, layout, out)
-
-    def rebalance(self) -> "DistArray":
-        """A copy with the same axes sharded, in even blocks and rank order. Collective."""
-        return OPERATIONS["rebalance"](self)
-
-    def to_numpy(self, root: int | None = None) -> Any:
-        """The whole array on every rank, or on `root` alone (None elsewhere). Collective."""
-        if self._automatic and is_called_by("matplotlib"):  # its way to convert any array
-            return self.__array__()
-        return OPERATIONS["to_numpy"](self, root)
-
-    def to_device(self, device: str, /, *, stream: None = None) -> "DistArray":
-        """The array on `device`, in the same layout; itself if it is there.
-
-        No data is sent, but a device's first use on a mesh is collective, here as in the creators.
-        """
-        return OPERATIONS["to_device"](self, device, stream)
-
-    def __getitem__(self, key: Any) -> "DistArray":
-        whole = self._whole
-        if whole is not None and (
-            type(key) in _BASIC or (type(key) is tuple and _BASIC.issuperset(map(type, key)))
-        ):
-            found = whole[key]
-            if type(found) is not _NDARRAY:
-                return found
-            return small_replica(
-                found, replicated(self._share.tiling.grid, found.shape), self._access
-            )
-        return OPERATIONS["automatic_getitem" if self._automatic else "getitem"](self, key)
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        whole = self._whole
-        if (
-            whole is not None
-            and not dry_runs
-            and (type(key) in _BASIC or (type(key) is tuple and _BASIC.issuperset(map(type, key))))
-        ):
-            if type(value) in NUMBERS:
-                whole[key] = value
-                return
-            if type(value) is DistArray and value._whole is not None:
-                whole[key] = value._whole
-                return
-        OPERATIONS["automatic_setitem" if self._automatic else "setitem"](self, key, value)
-
     def __len__(self) -> int:
         if not self.ndim:
             raise TypeError("len() of unsized object")
         return self.shape[0]
 
-    def __iter__(self) -> "Iterator[DistArray]":
-        if not self.ndim:
-            raise TypeError("iteration over a 0-d array")
-        return map(self.__getitem__, range(len(self)))
+    @property
+    def strides(self) -> Strides:
+        """Those that NumPy's whole array would have. A block has its own.
 
-    def __contains__(self, value: Any) -> bool:
-        return bool((self == value).any())
+        An automatic array has those of `numpy.asarray` of it, which may be a dense copy: libraries
+        pass them to `as_strided`, which would read past that copy with a view's own.
+        """
+        strides, share = self._strides, self._share
+        if strides is not None and (self._whole is not None or not self._automatic):
+            return strides
+        if not share.tiling.is_replicated:
+            return dense_strides(self.shape, self.itemsize, memory_order(self.shape, strides))
+        if strides is not None and share.device is HOST:
+            return share.blocks[0].strides
+        return dense_strides(self.shape, self.itemsize)
 
-    def __copy__(self) -> "DistArray":
-        return self.copy("K")
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """What `isinstance` asks last. Other modules might pass an `ndarray` to compiled code."""
+        if self._automatic and sys._getframe(1).f_globals.get("__name__") in _TYPE_TESTERS:
+            return np.ndarray
+        return type(self)
 
-    def __deepcopy__(self, memo: object) -> "DistArray":
-        return self.copy("K")
-
-    def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
-        return OPERATIONS["array_namespace"](api_version, self._automatic)
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if has_automatic(inputs) or (options and has_automatic(options.values())):
-            return OPERATIONS["automatic_ufunc"](ufunc, method, inputs, options)
-        return OPERATIONS["array_ufunc"](ufunc, method, inputs, options)
-
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        is_automatic = self._automatic or has_automatic([*args, *kwargs.values()])
-        name = "automatic_function" if is_automatic else "array_function"
-        return OPERATIONS[name](self, function, types, args, kwargs)
-
-
-borrow_attributes(DistArray)
+    def _guarded(self, block: Block) -> Block:
+        device = self._share.device
+        return block[...] if self._access is Access.WRITABLE else device.read_only(block)
 
 
 def replica(whole: NDArray[Any], mesh: Grid) -> DistArray:

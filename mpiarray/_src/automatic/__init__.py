@@ -4,5 +4,3 @@ A call takes one of three routes (`calls.py`). If all its arrays are small, NumP
 rank. Otherwise the operation makes it, on explicit views. If there is none, or it refuses, the
 arrays are gathered for NumPy.
 """
-
-from . import attributes, hooks  # noqa: F401  (reached through the table of operations)

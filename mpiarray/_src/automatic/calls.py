@@ -10,10 +10,11 @@ import numpy as np
 
 from .. import settings
 from ..array.distarray import Access, DistArray, replica
-from ..array.table import VIEWS
 from ..comm.mesh import is_connected
 from ..diagnostics.recording import dry_runs
-from ..dispatch.operands import Context, unstretched, writable_share
+from ..dispatch.arguments import unstretched
+from ..dispatch.operands import Context, writable_share
+from ..dispatch.operation import VIEWS
 from ..dispatch.placing import is_small, largest_operand
 from ..layout.grid import Grid, includes
 from ..layout.tiling import replicated
@@ -248,3 +249,10 @@ def _result(name: str, array: DistArray, originals: dict[int, DistArray], is_ask
         return automatic(explicit(original)) if is_converted else original
     is_view = name in _MAY_VIEW and array._strides is not None
     return automatic(array if is_asked or is_view or array._automatic else settled(array))
+
+
+def on_explicit_views(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> Any:
+    """A function of the explicit namespace. It takes the arrays as they are, and never gathers."""
+    return by_operation(Routes(function.__name__, function, function, True), Operands(args, kwargs))

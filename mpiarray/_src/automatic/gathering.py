@@ -8,12 +8,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from .. import settings
 from ..array.distarray import DistArray
-from ..array.table import hook
-from ..devices import HOST
 from ..diagnostics.formatting import shortened, size
 from ..diagnostics.recording import log_gather
 from ..diagnostics.source import Line, users_line
-from ..layout.strides import Strides, dense_strides, inverse, memory_order
+from ..layout.strides import inverse, memory_order
 from .results import explicit
 
 _WORTH_A_NOTE = 2**20
@@ -63,7 +61,6 @@ def note(rank: int | None, message: str) -> None:
         print(f"mpiarray: {line.place} {message}{source}", file=sys.stderr, flush=True)
 
 
-@hook
 def gathered_for_numpy(array: DistArray, dtype: DTypeLike | None, copy: bool | None) -> Any:
     """Where NumPy would have given the array's own memory, a write must not be lost in silence."""
     if copy is False:
@@ -71,14 +68,3 @@ def gathered_for_numpy(array: DistArray, dtype: DTypeLike | None, copy: bool | N
     whole = gathered(array)
     whole.flags.writeable = bool(copy)
     return np.asarray(whole, dtype)
-
-
-@hook
-def strides_for_numpy(array: DistArray) -> Strides:
-    """Libraries pass them to `as_strided`, which would read past the copy with a view's own."""
-    share = array._share
-    if not share.tiling.is_replicated:
-        return dense_strides(array.shape, array.itemsize, memory_order(array.shape, array._strides))
-    return (
-        share.block.strides if share.device is HOST else dense_strides(array.shape, array.itemsize)
-    )

@@ -86,3 +86,18 @@ def mapped(convert: Callable[[Any], Any], value: Any, kind: type = DistArray) ->
     if isinstance(value, tuple) and hasattr(value, "_make"):
         return value._make([mapped(convert, item, kind) for item in value])
     return value
+
+
+def has_automatic(values: Iterable[Any]) -> bool:
+    for value in values:
+        kind = type(value)
+        if kind is DistArray:
+            if value._automatic:
+                return True
+        elif (
+            (kind is list or kind is tuple)
+            and not _ATOMS.issuperset(map(type, value))
+            and has_automatic(value)
+        ):
+            return True
+    return False

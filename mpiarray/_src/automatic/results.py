@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 
 from ..array.distarray import Access, DistArray, replica
 from ..array.share import TiledShare
-from ..array.table import operation, takes_boxes
 from ..comm.mesh import default_mesh, is_alone, is_connected, is_virtual, out_of_reach
 from ..comm.opening import open_device
 from ..devices import HOST
 from ..devices.selection import device_name
 from ..diagnostics.recording import dry_runs
+from ..dispatch.operation import operation
 from ..dispatch.placing import is_small, spread_if_grown, spread_tiling
 from ..dispatch.results import assign, new_array
 from ..layout.boxes.tiling import BoxTiling
@@ -56,14 +56,12 @@ def settled(array: DistArray) -> DistArray:
     return array if wanted is tiling else spread(array, wanted)
 
 
-@operation
-@takes_boxes
+@operation()
 def replicate(array: DistArray) -> DistArray:
     return _moved(array, replicated(array.mesh, array.shape))
 
 
-@operation
-@takes_boxes
+@operation()
 def spread(array: DistArray, tiling: Tiling | BoxTiling) -> DistArray:
     return _moved(array, tiling)
 

@@ -9,7 +9,7 @@ from .. import settings
 from ..array.distarray import NUMBERS, DistArray, replica, small_replica
 from ..comm.mesh import is_alone
 from ..diagnostics.recording import dry_runs
-from ..dispatch.operands import is_stretched
+from ..dispatch.arguments import is_stretched
 from ..layout.tiling import Tiling
 from ..refusals import is_refusal
 from .calls import CHEAP

@@ -12,10 +12,10 @@ from contextlib import ExitStack
 from typing import Any
 
 from .. import settings
-from ..dropin.generators import GLOBAL
 from ..comm.ending import Ending
 from ..comm.lockstep import lockstep
 from ..comm.mesh import Mesh, alone
+from ..dropin.generators import GLOBAL
 from ..numpy.random.seeding import from_first_rank
 from .running import figures, once, script, seeds
 from .running.imports import AfterImport, Program

@@ -7,7 +7,6 @@ from typing import Any
 from ..algorithms.halo import PaddedShare
 from ..array.distarray import Access, DistArray, is_meta
 from ..array.share import Share
-from ..array.table import VIEWS
 from ..comm.guards.agreement import Session
 from ..comm.mesh import common_parent, default_mesh, entered_meshes, forum_of, parent_of
 from ..diagnostics.recording import dry_runs
@@ -15,6 +14,7 @@ from ..layout.caching import cached
 from ..layout.grid import Grid, includes, same_members
 from ..layout.layout import Layout
 from .describing import Describer, note_view
+from .operation import VIEWS, Operation
 
 # One rank alone may call these for as long as they send nothing.
 _VIEWS = VIEWS | {"Halo", "item"}
@@ -114,7 +114,7 @@ def _arguments(
 ) -> list[tuple[str, Any]]:
     """By name where they have one, so that ``sum(0)`` is ``sum(axis=0)``; without defaults."""
     as_given = [*(("", value) for value in args), *sorted(kwargs.items())]
-    if not inspect.isfunction(function):
+    if not (inspect.isfunction(function) or isinstance(function, Operation)):
         return as_given
     signature = _signature(function)
     try:

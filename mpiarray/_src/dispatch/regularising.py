@@ -1,19 +1,22 @@
 """How an operation that needs placements serves box layouts: through the default layout."""
 
+import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ..array.distarray import Access, DistArray
-from ..array.table import Function, hook, is_boxed
-from ..layout.layout import has_boxes
+from ..array.share import BoxShare
+from ..layout.layout import Layout, has_boxes
 from ..primitives.transfer import moved
 from ..rules.default import default_tiling
-from .operands import with_axes, writable_share
-from .results import assign, destination, move_result, new_array
+from .arguments import with_axes
+from .operands import writable_share
+from .operation import Function
+from .results import assign, destination, new_array, written_to
 
 
 def changes(parameter: str) -> Callable[[Function], Function]:
@@ -34,7 +37,6 @@ def _marking(name: str, value: Any) -> Callable[[Function], Function]:
     return mark
 
 
-@hook
 def through_default_layout(
     function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Any:
@@ -62,7 +64,10 @@ def through_default_layout(
         result = function(*call.args, **call.kwargs)
     if is_boxed(target):
         assign(target._share, given[written]._share)
-    return move_result(result, None, late_layout) if out is None else out
+    if out is None and late_layout:
+        s = result._share
+        return written_to(s, destination(s.tiling, s.dtype, s.device, None, late_layout))
+    return result if out is None else out
 
 
 def _unordered(names: Sequence[str], given: Mapping[str, Any]) -> dict[str, Any]:
@@ -88,3 +93,45 @@ def _regular(value: Any, copies: dict[int, DistArray]) -> Any:
         share = moved(value._share, default_tiling(value.mesh, value.shape))
         copies[id(value)] = DistArray(share)
     return copies[id(value)]
+
+
+def takes_boxes(function: Function) -> Function:
+    """Mark an operation that works on box layouts as they are. Any other is `regularised`."""
+    function.takes_boxes = True  # type: ignore[attr-defined]
+    return function
+
+
+def regularised(function: Function) -> Function:
+    """Let `function` meet only layouts of placements: arrays in others are moved there and back."""
+
+    @functools.wraps(function)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        if _has_boxes(args) or (kwargs and _has_boxes(kwargs.values())):
+            return through_default_layout(function, args, kwargs)
+        return function(*args, **kwargs)
+
+    return cast(Function, run)
+
+
+def _has_boxes(values: Iterable[Any]) -> bool:
+    for value in values:
+        kind = type(value)
+        if kind in _PLAIN:
+            continue
+        if kind is Layout:
+            if has_boxes(value):
+                return True
+        elif kind in _CONTAINERS:
+            if _has_boxes(value):
+                return True
+        elif type(getattr(value, "_share", None)) is BoxShare:
+            return True
+    return False
+
+
+def is_boxed(value: Any) -> bool:
+    return type(getattr(value, "_share", None)) is BoxShare
+
+
+_CONTAINERS = (list, tuple)
+_PLAIN = frozenset({int, float, bool, str, slice, type(None)})

@@ -1,6 +1,7 @@
 """Where results go: fresh arrays, `out=` and `layout=`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,8 +23,9 @@ from ..primitives.blockwise import blockwise
 from ..primitives.combine import resolve
 from ..primitives.redistribute import aligned, copy_into, write_partial
 from ..refusals import refusal
+from ..rules.default import default_tiling
 from ..rules.reduction import reduced_tiling
-from .operands import Context, writable_share
+from .operands import Context, tiled, writable_share
 from .placing import spread_if_grown
 
 
@@ -105,23 +107,17 @@ def _out_share(out: Any, natural: Tiling | BoxTiling, device: Device) -> Share:
     return TiledShare(np.asarray(out), replicated(natural.grid, out.shape), HOST)
 
 
-def finish_result(terms: Share, dtype: DType, out: Any = None, layout: Layout | None = None) -> Any:
+def finish_result(
+    terms: TiledShare, dtype: DType, out: Any = None, layout: Layout | None = None
+) -> Any:
     """Return an operation's fresh result, which may still be `Partial`, as the caller asked."""
     natural = reduced_tiling(terms.tiling)
     if out is None and layout is None and terms.block.dtype == dtype:
         return as_result(resolve(terms, natural, scratch=True))
-    return _written(terms, destination(natural, dtype, terms.device, out, layout))
+    return written_to(terms, destination(natural, dtype, terms.device, out, layout))
 
 
-def move_result(result: DistArray, out: Any, layout: Layout | None) -> Any:
-    """A fresh `result`, copied if the caller wants it elsewhere."""
-    if out is None and layout is None:
-        return result
-    share = result._share
-    return _written(share, destination(share.tiling, share.dtype, share.device, out, layout))
-
-
-def _written(source: Share, into: Destination) -> Any:
+def written_to(source: Share, into: Destination) -> Any:
     check_out_shape(into.share, source.tiling.shape)
     assign(into.share, source)
     return into.result
@@ -151,6 +147,21 @@ def assign(target: Share, source: Share) -> None:
                 source.tiling, lambda b: b.astype(target.dtype, copy=False), target.dtype
             )
         blockwise(lambda inputs, outputs: device.copy(outputs[0], inputs[0]), [source], [target])
+
+
+@contextmanager
+def tiled_target(share: Share, keeps_values: bool = True) -> Iterator[TiledShare]:
+    """One block to write to. For a box layout it is a copy, which goes back at the end.
+
+    Without `keeps_values`, the caller writes every element.
+    """
+    if isinstance(share, TiledShare):
+        yield share
+        return
+    tiling = default_tiling(share.tiling.grid, share.tiling.shape)
+    copy = tiled(share) if keeps_values else Share.empty(tiling, share.dtype, share.device)
+    yield copy
+    assign(share, copy)
 
 
 def _load(target: Share, source: Share) -> None:

@@ -13,9 +13,9 @@ from numba.extending import NativeValue, box, register_model, unbox
 from numpy.typing import NDArray
 
 from ..array.distarray import DistArray
+from ..automatic.gathering import gathered
 from ..dispatch.warning import warn
 from ..layout.region import key_of
-from ..automatic.gathering import gathered
 
 
 class Automatic(numba.types.Array):  # type: ignore[misc]

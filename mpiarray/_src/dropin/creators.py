@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..array.distarray import DistArray
+from ..automatic.calls import call
 from ..layout.region import ShapeLike, as_shape
 from ..numpy.creation import grids
 from ..numpy.manipulation import shorthands as arranging
 from . import generators
-from ..automatic.calls import call
-from .routes import function_routes
 from .namespace import Function, Indexed, Wrapper, facade, vectorize
+from .routes import function_routes
 
 
 def special_names(module: str) -> dict[str, Any]:

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..array.distarray import INTEGERS, NUMBERS, DistArray
+from ..automatic.calls import CHEAP
+from ..automatic.results import placed
 from ..comm.lockstep import in_lockstep
 from ..comm.mesh import is_alone
 from ..diagnostics.recording import call_as, dry_runs
 from ..numpy.random.seeding import from_first_rank, random_seed
 from .callbacks import watch, watching
-from ..automatic.calls import CHEAP
-from ..automatic.results import placed
 from .streams import Draw, signature_of
 
 _BY_LENGTHS = {"rand": "random_sample", "randn": "standard_normal"}

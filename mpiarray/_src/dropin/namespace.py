@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from ..array.distarray import NUMBERS, DistArray
-from ..numpy.declaring import METADATA_ONLY, StandIn
+from ..automatic.calls import FREE_KEYWORDS, Routes, call
+from ..automatic.shortcuts import elementwise
+from ..numpy.declaring import StandIn
 from ..numpy.elementwise import applying
 from ..numpy.elementwise.ufuncs import has_own_ufuncs
+from ..numpy.protocols import METADATA_ONLY
 from .callbacks import without_draws
-from ..automatic.calls import FREE_KEYWORDS, Routes, call
 from .routes import function_routes, ufunc_routes
-from ..automatic.shortcuts import elementwise
 
 _WITHOUT_VALUES = {*METADATA_ONLY, np.info, np.isfortran, np.isscalar, np.iterable}
 """They ask only for attributes, which a gather would not change."""

@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 
 from ..array.distarray import DistArray
+from ..automatic.calls import CHEAP, Routes, by_numpy, by_operation, call
+from ..automatic.gathering import check_gather, note
+from ..automatic.operands import Operands
 from ..comm.mesh import default_mesh
 from ..devices.base import DType
 from ..layout.region import Shape, as_shape
 from ..numpy.creation.filled import empty
 from ..numpy.random.generator import Generator as ScalableGenerator
 from ..primitives.tiles import tiles
-from ..automatic.calls import CHEAP, Routes, by_numpy, by_operation, call
-from ..automatic.gathering import check_gather, note
 from .routes import function_routes
-from ..automatic.operands import Operands
 
 Source = np.random.Generator | np.random.RandomState
 

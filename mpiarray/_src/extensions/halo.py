@@ -11,7 +11,8 @@ from ..array.distarray import DistArray
 from ..comm.definition import as_flags
 from ..devices import Block
 from ..diagnostics.recording import call_as
-from ..dispatch.operands import model_tiling, unstretched
+from ..dispatch.arguments import unstretched
+from ..dispatch.operands import model_tiling
 from ..dispatch.results import assign
 from ..layout.boxes.ghosts import Widths
 from ..layout.region import Box

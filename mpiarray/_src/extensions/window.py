@@ -7,7 +7,6 @@ from typing import Any
 from ..algorithms.snapshot import Snapshot
 from ..array.distarray import DistArray
 from ..array.share import Share
-from ..array.table import hook
 from ..comm.predicting import predict
 from ..diagnostics.recording import call_as
 from ..dispatch.operands import reduce_partials
@@ -56,7 +55,6 @@ def _finishing(part: Part) -> Any:
     return None if part is None else 0
 
 
-@hook
 @contextmanager
 def window(array: DistArray) -> Iterator[Window]:
     opened, has_failed = call_as("window", Window, (array._share,), {}), True

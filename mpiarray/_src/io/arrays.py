@@ -9,15 +9,15 @@ import numpy as np
 
 from ..array.distarray import Access, DistArray
 from ..array.share import Share
-from ..array.table import operation, takes_boxes
 from ..comm.mesh import parent_of
 from ..comm.opening import open_device
 from ..devices import HOST, Device
 from ..diagnostics.recording import DryRun, dry_runs
-from ..numpy.declaring import dispatch_to
+from ..dispatch.regularising import takes_boxes
 from ..layout.grid import Grid
 from ..layout.layout import Layout
 from ..numpy.creation.filled import mesh_of
+from ..numpy.declaring import dispatch_to, entry_point
 from . import hdf5, npy, replacing, zarr_store
 from .npz import Archive
 from .paths import Format, PathLike, Place, agreed_place, naming
@@ -29,7 +29,7 @@ _UNWRITTEN: WeakKeyDictionary[DryRun, dict[Place, Header]] = WeakKeyDictionary()
 """What each dry run would have saved, and so may load again."""
 
 
-@operation
+@entry_point
 @takes_boxes
 def save(
     file: PathLike, arr: Any, allow_pickle: bool = True, *, dataset: str | None = None
@@ -61,7 +61,7 @@ def save(
 dispatch_to(save, np.save)  # `implements` would let NumPy write a plain array on every rank
 
 
-@operation
+@entry_point
 @takes_boxes
 def load(
     file: PathLike,

@@ -10,22 +10,21 @@ from typing import Any
 import numpy as np
 
 from .. import settings
-from ..array.table import OPERATIONS
 from ..automatic.calls import Routes, by_operation, call
-from ..dropin.routes import OVERRIDES
 from ..automatic.operands import Arguments, Operands
 from ..automatic.results import placed
 from ..comm.lockstep import is_main_thread, may_be_alone
 from ..comm.mesh import alone, default_mesh
 from ..comm.opening import open_device
 from ..devices.selection import is_gpu_array
-from ..numpy.declaring import is_distributed
+from ..dispatch.arguments import is_distributed
+from ..dropin.routes import OVERRIDES
 from ..refusals import is_refusal, refusal
 from .arrays import load, save
 from .drafts import draft_of
 from .npz import Archive, Encoded, savez, savez_compressed
 from .paths import agreed_path, is_path, with_suffix
-from .raw import fromfile
+from .raw import dump, fromfile, tofile
 from .stored import on_first_rank
 from .text import savetxt
 
@@ -114,8 +113,8 @@ OVERRIDES.update({
     np.savez: _writer(np.savez, savez, ".npz"),
     np.savez_compressed: _writer(np.savez_compressed, savez_compressed, ".npz"),
     np.savetxt: _writer(np.savetxt, savetxt, keyword="fname"),
-    np.ndarray.tofile: _writer(np.ndarray.tofile, OPERATIONS["tofile"]),
-    np.ndarray.dump: _writer(np.ndarray.dump, OPERATIONS["dump"]),
+    np.ndarray.tofile: _writer(np.ndarray.tofile, tofile),
+    np.ndarray.dump: _writer(np.ndarray.dump, dump),
 })  # fmt: skip
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from ..array.distarray import DistArray
-from ..array.table import Function, operation, takes_boxes
 from ..comm.local_errors import on_each_rank
 from ..comm.mesh import is_connected, parent_of
 from ..comm.opening import open_device
@@ -14,14 +13,17 @@ from ..devices import HOST, Device
 from ..devices.meta import META
 from ..devices.selection import is_gpu_array
 from ..diagnostics.recording import dry_runs
-from ..dispatch.operands import Context, arrays_among
-from ..numpy.declaring import dispatch_to, is_distributed, unwrap_scalars
+from ..dispatch.arguments import arrays_among, is_distributed, unwrap_scalars
+from ..dispatch.operands import Context
+from ..dispatch.operation import Function
+from ..dispatch.regularising import takes_boxes
 from ..dispatch.results import axis_order, new_array
 from ..layout.grid import Grid
 from ..layout.layout import Layout
 from ..layout.strides import dense_strides, is_dense
 from ..layout.tiling import owned_by
 from ..numpy.creation.filled import mesh_of, tiling_of
+from ..numpy.declaring import dispatch_to, entry_point
 from .stored import Header
 
 
@@ -74,7 +76,7 @@ def writer(namesake: Any) -> Callable[[Function], Function]:
     """`implements`, where scalars count as plain too: one rank alone may write those."""
 
     def declare(function: Function) -> Function:
-        distributed = operation(takes_boxes(function))
+        distributed = entry_point(takes_boxes(function))
 
         @functools.wraps(function)
         def public(*args: Any, **kwargs: Any) -> Any:

@@ -12,14 +12,14 @@ from numpy.typing import DTypeLike
 
 from ..array.distarray import DistArray
 from ..array.share import Share
-from ..array.table import operation, takes_boxes
 from ..comm.mesh import parent_of
 from ..comm.opening import open_device
 from ..devices import HOST
 from ..devices.base import DType
-from ..numpy.declaring import creator
+from ..dispatch.regularising import takes_boxes
 from ..layout.layout import Layout
 from ..numpy.creation.filled import mesh_of
+from ..numpy.declaring import creator, entry_point
 from . import replacing
 from .drafts import draft_of, held_by_first
 from .paths import agreed_path, is_path, naming
@@ -30,7 +30,7 @@ from .streaming import Piece, no_access, stream_in, stream_out
 _READ_AT_ONCE = 2**20
 
 
-@operation
+@entry_point
 @takes_boxes
 def tofile(array: DistArray, file: Any, sep: str = "", format: str = "") -> None:
     source, mesh = array._share, array.mesh
@@ -56,7 +56,7 @@ def _append(file: Any, sep: str, format: str, piece: Piece | None) -> None:
         values.tofile(file, sep, format)
 
 
-@operation
+@entry_point
 @takes_boxes
 def dump(array: DistArray, file: Any) -> None:
     whole = np.asarray(array)

@@ -1,24 +1,21 @@
-"""What an automatic array has of NumPy's, besides its operations."""
+"""The attributes that are more than a look at the share."""
 
 from typing import Any
 
+import numpy as np
+
 from ..array.distarray import DistArray, replica
-from ..array.table import hook
-from ..comm.lockstep import in_lockstep
-from ..layout.region import ShapeLike
-from ..numpy.indexing.flat import Flat
-from ..numpy.printing import summary_for_all
 from ..automatic.calls import Routes, by_operation, call
 from ..automatic.operands import Operands
 from ..automatic.results import automatic, explicit
+from ..dropin.routes import function_routes
+from ..layout.region import ShapeLike
+from ..numpy.attributes import Flags, flags, set_shape
+from ..numpy.indexing.flat import Flat
+from ..numpy.manipulation.views import imag, real, set_component
+from .binding import extends_distarray
 
 
-@hook
-def automatic_text(array: DistArray) -> str:
-    return summary_for_all(explicit(array)) if in_lockstep() and array.has_values else repr(array)
-
-
-@hook
 def set_automatic_shape(array: DistArray, shape: ShapeLike) -> None:
     if array._whole is None:
         changed = explicit(array)
@@ -30,7 +27,6 @@ def set_automatic_shape(array: DistArray, shape: ShapeLike) -> None:
     become(array, changed)
 
 
-@hook
 def resize_automatic(array: DistArray, shape: ShapeLike) -> None:
     def resize(view: DistArray) -> DistArray:
         view.resize(shape)
@@ -43,17 +39,6 @@ def resize_automatic(array: DistArray, shape: ShapeLike) -> None:
 def become(array: DistArray, other: DistArray) -> None:
     other = automatic(other)
     array._share, array._strides, array._whole = other._share, other._strides, other._whole
-
-
-@hook
-def automatic_attribute(array: DistArray, name: str) -> Any:
-    if name == "_numba_type_":
-        from ..dropin.compiled import array_type  # Numba has asked, so it is there
-
-        return array_type(array)
-    if array._whole is None:
-        raise AttributeError(f"{array!r} has no attribute {name!r}: no rank has all its memory")
-    return getattr(array._whole, name)
 
 
 def _read_flat(array: Any, key: Any) -> Any:
@@ -72,6 +57,52 @@ class _Flat(Flat):
         call(Routes("flat", _write_flat, _write_flat, writes=True), (self._array, key, values), {})
 
 
-@hook
-def automatic_flat(array: DistArray) -> Flat:
-    return _Flat(array)
+@extends_distarray
+class _Attributes(DistArray):
+    def _set_shape(self, shape: ShapeLike) -> None:
+        (set_automatic_shape if self._automatic else set_shape)(self, shape)
+
+    @property
+    def flags(self) -> Flags:
+        """`c_contiguous`, `f_contiguous` and `writeable`, as NumPy's array would have them."""
+        return flags(self)
+
+    @property
+    def flat(self) -> Any:
+        """The elements by their position in C order, to read, write or iterate."""
+        return (_Flat if self._automatic else Flat)(self)
+
+    @flat.setter
+    def flat(self, values: Any) -> None:
+        self.flat[:] = values
+
+    @property
+    def T(self) -> DistArray:
+        """A view with the axes reversed. No communication."""
+        whole = self._whole
+        return self.transpose() if whole is None else replica(whole.T, self._share.tiling.grid)
+
+    @property
+    def mT(self) -> DistArray:
+        """A view with the last two axes exchanged. No communication."""
+        if self.ndim < 2:
+            raise ValueError("for a matrix transpose, the array must be at least 2-dimensional")
+        return self.swapaxes(-1, -2)
+
+    @property
+    def real(self) -> DistArray:
+        """See `mpiarray.real`."""
+        return call(function_routes(np.real), (self,), {}) if self._automatic else real(self)
+
+    @real.setter
+    def real(self, value: Any) -> None:
+        set_component(self, "real", value)
+
+    @property
+    def imag(self) -> DistArray:
+        """See `mpiarray.imag`."""
+        return call(function_routes(np.imag), (self,), {}) if self._automatic else imag(self)
+
+    @imag.setter
+    def imag(self, value: Any) -> None:
+        set_component(self, "imag", value)

@@ -1,57 +1,95 @@
-"""Python's operators, as ufuncs."""
+"""Python's operators, and NumPy's protocol for ufuncs."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..array.table import OPERATIONS
+from ..automatic.calls import call
+from ..automatic.operands import has_automatic
+from ..automatic.shortcuts import elementwise
+from ..dropin.routes import routes_of, ufunc_routes
+from ..numpy.elementwise.operators import (
+    binary_operator,
+    equality_operator,
+    general_operator,
+    inplace_operator,
+    power_operator,
+    unary_operator,
+)
+from ..numpy.elementwise.ufuncs import array_ufunc, has_own_ufuncs
+from .binding import extends_distarray
 
 Binary = Callable[[Any, Any], Any]
+_MATMUL = np.matmul
 
 
-def _forward(ufunc: np.ufunc, name: str, operation: str = "binary_operator") -> Binary:
+def automatic_operator(python: Callable[..., Any], ufunc: np.ufunc, left: Any, right: Any) -> Any:
+    if ufunc is not _MATMUL and (result := elementwise(python, left, right)) is not None:
+        return result
+    routes = routes_of(python, python, True)
+    if has_own_ufuncs(left) or has_own_ufuncs(right):
+        if getattr(right, "__array_ufunc__", ufunc) is None:
+            return NotImplemented
+        return ufunc(left, right, out=(left,)) if routes.writes else ufunc(left, right)
+    return call(routes, (left, right), {})
+
+
+def automatic_ufunc(
+    ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]
+) -> Any:
+    is_usual = method == "__call__" and not options and ufunc.signature is None and ufunc.nin < 3
+    if is_usual and (result := elementwise(ufunc, *inputs)) is not None:
+        return result
+    if any(map(has_own_ufuncs, (*inputs, *options.get("out", ())))):
+        return NotImplemented
+    return call(ufunc_routes(ufunc, method), inputs, options)
+
+
+def _forward(ufunc: np.ufunc, name: str, operation: Callable[..., Any] = binary_operator) -> Binary:
     python = divmod if name == "divmod" else getattr(operator, f"__{name}__")
 
     def method(self: Any, other: Any) -> Any:
         if self._automatic or (type(other) is type(self) and other._automatic):
-            return OPERATIONS["automatic_operator"](python, ufunc, self, other)
-        return OPERATIONS[operation](ufunc, self, other)
+            return automatic_operator(python, ufunc, self, other)
+        return operation(ufunc, self, other)
 
     return method
 
 
-def _reflected(ufunc: np.ufunc, name: str, operation: str) -> Binary:
+def _reflected(ufunc: np.ufunc, name: str, operation: Callable[..., Any]) -> Binary:
     python = divmod if name == "divmod" else getattr(operator, f"__{name}__")
 
     def method(self: Any, other: Any) -> Any:
         if self._automatic:
-            return OPERATIONS["automatic_operator"](python, ufunc, other, self)
-        return OPERATIONS[operation](ufunc, other, self)
+            return automatic_operator(python, ufunc, other, self)
+        return operation(ufunc, other, self)
 
     return method
 
 
 def _arithmetic(
-    ufunc: np.ufunc, name: str, operation: str = "binary_operator"
+    ufunc: np.ufunc, name: str, operation: Callable[..., Any] = binary_operator
 ) -> tuple[Binary, Binary, Binary]:
     """The plain, reflected and in-place forms."""
     return (
         _forward(ufunc, name, operation),
         _reflected(ufunc, name, operation),
-        _forward(ufunc, f"i{name}", "inplace_operator"),
+        _forward(ufunc, f"i{name}", inplace_operator),
     )
 
 
 def _unary(ufunc: np.ufunc) -> Callable[[Any], Any]:
-    return lambda self: (
-        ufunc(self) if self._automatic else OPERATIONS["unary_operator"](ufunc, self)
-    )
+    return lambda self: ufunc(self) if self._automatic else unary_operator(ufunc, self)
 
 
-class Operators:
-    __slots__ = ()
+@extends_distarray
+class _Operators:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if has_automatic(inputs) or (options and has_automatic(options.values())):
+            return automatic_ufunc(ufunc, method, inputs, options)
+        return array_ufunc(ufunc, method, inputs, options)
 
     __add__, __radd__, __iadd__ = _arithmetic(np.add, "add")
     __sub__, __rsub__, __isub__ = _arithmetic(np.subtract, "sub")
@@ -59,10 +97,10 @@ class Operators:
     __truediv__, __rtruediv__, __itruediv__ = _arithmetic(np.true_divide, "truediv")
     __floordiv__, __rfloordiv__, __ifloordiv__ = _arithmetic(np.floor_divide, "floordiv")
     __mod__, __rmod__, __imod__ = _arithmetic(np.remainder, "mod")
-    __pow__, __rpow__, __ipow__ = _arithmetic(np.power, "pow", "power_operator")
-    __matmul__, __rmatmul__, __imatmul__ = _arithmetic(np.matmul, "matmul", "general_operator")
-    __divmod__ = _forward(np.divmod, "divmod", "general_operator")
-    __rdivmod__ = _reflected(np.divmod, "divmod", "general_operator")
+    __pow__, __rpow__, __ipow__ = _arithmetic(np.power, "pow", power_operator)
+    __matmul__, __rmatmul__, __imatmul__ = _arithmetic(np.matmul, "matmul", general_operator)
+    __divmod__ = _forward(np.divmod, "divmod", general_operator)
+    __rdivmod__ = _reflected(np.divmod, "divmod", general_operator)
     __lshift__, __rlshift__, __ilshift__ = _arithmetic(np.left_shift, "lshift")
     __rshift__, __rrshift__, __irshift__ = _arithmetic(np.right_shift, "rshift")
     __and__, __rand__, __iand__ = _arithmetic(np.bitwise_and, "and")
@@ -71,8 +109,8 @@ class Operators:
 
     __lt__, __le__ = _forward(np.less, "lt"), _forward(np.less_equal, "le")
     __gt__, __ge__ = _forward(np.greater, "gt"), _forward(np.greater_equal, "ge")
-    __eq__: Binary = _forward(np.equal, "eq", "equality_operator")
-    __ne__: Binary = _forward(np.not_equal, "ne", "equality_operator")
+    __eq__: Binary = _forward(np.equal, "eq", equality_operator)
+    __ne__: Binary = _forward(np.not_equal, "ne", equality_operator)
 
     __neg__, __pos__ = _unary(np.negative), _unary(np.positive)
     __abs__, __invert__ = _unary(np.absolute), _unary(np.invert)

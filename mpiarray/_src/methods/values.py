@@ -1,63 +1,32 @@
 """Reading an array as Python and NumPy values, and printing it."""
 
-import sys
-from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..comm.mesh import is_virtual
-from ..devices import Block
+from ..array.distarray import Access, DistArray
+from ..automatic.gathering import gathered_for_numpy
+from ..automatic.results import explicit
+from ..comm.lockstep import in_lockstep
 from ..diagnostics.source import is_called_by
+from ..dispatch.arguments import check_not_local_of_meta
 from ..layout.layout import describe
+from ..numpy.creation.conversion import to_numpy
+from ..numpy.indexing.subscripts import item
+from ..numpy.printing import summary_for_all
 from ..refusals import refusal
-from ..array.share import Share
-from ..array.table import OPERATIONS, Kinded, as_in_numpy
-
-_TYPE_TESTERS = frozenset({
-    "matplotlib.streamplot", "numpy.testing._private.utils", "pandas.core.common",
-    "scipy.ndimage._measurements", "scipy.ndimage._morphology", "scipy.sparse.linalg._interface",
-})  # fmt: skip
-"""They take anything but an `ndarray` for something else: a colour, a dtype, a list of labels."""
+from .binding import as_in_numpy, extends_distarray
 
 
-class Access(Enum):
-    WRITABLE = auto()
-    READ_ONLY = auto()
-    SCALAR = auto()
-    """Read-only, replicated and 0-d: it stands for a NumPy scalar."""
-
-
-class Values(Kinded):
-    """The part of `DistArray` that never communicates if the array is replicated."""
-
-    __slots__ = ("_access", "_share")
-
-    _share: Share
-    _access: Access
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        """What `isinstance` asks last. Other modules might pass an `ndarray` to compiled code."""
-        if self._automatic and sys._getframe(1).f_globals.get("__name__") in _TYPE_TESTERS:
-            return np.ndarray
-        return type(self)
-
-    def _guarded(self, block: Block) -> Block:
-        device = self._share.device
-        return block[...] if self._access is Access.WRITABLE else device.read_only(block)
-
-    def _is_block_without_values(self) -> bool:
-        """Whether this stands for a `.local`, which in a real run any library would accept."""
-        return is_virtual(self._share.tiling.grid) and self._share.tiling.grid.size == 1
-
+@extends_distarray
+class _Values(DistArray):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if self._automatic and copy is None and is_called_by("pandas"):
             copy = True  # it copies only what it knows for an ndarray
         if not self._share.tiling.is_replicated:
             if self._automatic:
-                return OPERATIONS["gathered_for_numpy"](self, dtype, copy)
+                return gathered_for_numpy(self, dtype, copy)
             advice = (
                 "call to_numpy() on every rank to gather it, or use .local for this rank's block"
             )
@@ -65,7 +34,7 @@ class Values(Kinded):
         if copy is False and self._share.device.is_gpu:
             raise ValueError("a GPU array cannot be read on the host without a copy")
         return np.asarray(
-            self._share.device.to_host(self._guarded(self._share.block)), dtype, copy=copy
+            self._share.device.to_host(self._guarded(self._share.blocks[0])), dtype, copy=copy
         )
 
     @property
@@ -89,7 +58,7 @@ class Values(Kinded):
             raise BufferError(f"no rank has all of {self!r}; export .local, or to_numpy()")
         self._share.device.require_values()
         options = {"stream": stream, "max_version": max_version, "dl_device": dl_device}
-        return self._guarded(self._share.block).__dlpack__(**options, copy=copy)
+        return self._guarded(self._share.blocks[0]).__dlpack__(**options, copy=copy)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._share.device.empty((0,), np.dtype(bool)).__dlpack_device__()
@@ -108,7 +77,7 @@ class Values(Kinded):
     @as_in_numpy
     def item(self, *index: Any) -> Any:
         """One element as a Python scalar. Collective unless the array is replicated."""
-        return OPERATIONS["item"](self, *index)
+        return item(self, *index)
 
     def _value(self) -> Any:
         """A 0-d array's value, or else a stand-in that fails to convert as NumPy's would."""
@@ -116,9 +85,7 @@ class Values(Kinded):
         if share.tiling.size != 1:
             return np.zeros(2 if share.tiling.size else 0, share.dtype)
         return (
-            share.device.to_host(share.block)
-            if share.tiling.is_replicated
-            else OPERATIONS["to_numpy"](self)
+            share.device.to_host(share.blocks[0]) if share.tiling.is_replicated else to_numpy(self)
         )
 
     def __bool__(self) -> bool:
@@ -145,7 +112,7 @@ class Values(Kinded):
         return int(self)
 
     def __dir__(self) -> list[str]:
-        return [name for name in super().__dir__() if hasattr(type(self), name)]
+        return [name for name in object.__dir__(self) if hasattr(type(self), name)]
 
     def __hash__(self) -> int:
         return hash(self._scalar("hash()"))
@@ -173,7 +140,7 @@ class Values(Kinded):
     def __str__(self) -> str:
         if self._share.tiling.is_replicated and self._share.device.has_values:
             return str(self.__array__())
-        return OPERATIONS["automatic_text"](self) if self._automatic else repr(self)
+        return automatic_text(self) if self._automatic else repr(self)
 
     def __format__(self, specification: str) -> str:
         if not specification:
@@ -192,16 +159,16 @@ class _Borrowed:
     def __init__(self, name: str) -> None:
         self._name = name
 
-    def __get__(self, array: Values | None, owner: type) -> Any:
+    def __get__(self, array: DistArray | None, owner: type) -> Any:
         name = self._name
         is_of_arrays = hasattr(np.ndarray, name) or "numba" in name
         if array is not None:
             if array._access is Access.SCALAR and hasattr(array._share.dtype.type, name):
                 return getattr(array._value()[()], name)
-            if is_of_arrays and array._is_block_without_values():
-                array._share.device.require_values()
+            if is_of_arrays:
+                check_not_local_of_meta(array)
             if is_of_arrays and array._automatic:
-                return OPERATIONS["automatic_attribute"](array, name)
+                return automatic_attribute(array, name)
         reason = ", or no distributed version of it" if hasattr(np.ndarray, name) else ""
         raise AttributeError(f"DistArray has no attribute {name!r}{reason}")
 
@@ -211,3 +178,20 @@ def borrow_attributes(cls: type) -> None:
     names = {name for kind in kinds for name in dir(kind) if not name.startswith("_")}
     for name in (names | {"_numba_type_"}) - set(dir(cls)):
         setattr(cls, name, _Borrowed(name))
+
+
+def automatic_text(array: DistArray) -> str:
+    return summary_for_all(explicit(array)) if in_lockstep() and array.has_values else repr(array)
+
+
+def automatic_attribute(array: DistArray, name: str) -> Any:
+    if name == "_numba_type_":
+        from ..dropin.compiled import array_type  # Numba has asked, so it is there
+
+        return array_type(array)
+    if array._whole is None:
+        raise AttributeError(f"{array!r} has no attribute {name!r}: no rank has all its memory")
+    return getattr(array._whole, name)
+
+
+borrow_attributes(DistArray)

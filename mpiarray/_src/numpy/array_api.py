@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..array.distarray import DistArray
-from ..array.table import hook, takes_boxes
 from ..devices.selection import as_block, available_devices, device_name
-from .declaring import creator
+from ..dispatch.regularising import takes_boxes
 from ..layout.layout import Layout
 from .creation.conversion import asarray
+from .declaring import creator
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
@@ -42,7 +42,6 @@ class __array_namespace_info__:
         return dict(np.__array_namespace_info__().dtypes(kind=kind))
 
 
-@hook
 def array_namespace(api_version: str | None, is_automatic: bool) -> ModuleType:
     if api_version not in (None, *API_VERSIONS):
         raise ValueError(f"version {api_version!r} of the Array API standard is not supported")

@@ -9,12 +9,13 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from ..array.distarray import Access, DistArray
-from ..array.table import hook, operation, takes_boxes
 from ..dispatch.operands import writable_share
+from ..dispatch.regularising import takes_boxes
 from ..dispatch.results import axis_order
 from ..layout.region import ShapeLike, as_shape
 from ..layout.strides import is_dense
 from .creation.filled import empty
+from .declaring import entry_point
 
 
 class _EitherArray(type):
@@ -44,7 +45,7 @@ def isscalar(element: Any) -> bool:
     return np.isscalar(element)
 
 
-@operation
+@entry_point
 @takes_boxes
 def set_shape(array: DistArray, shape: ShapeLike) -> None:
     """The elements may have to move. That would cut a view off from its base, so then it raises."""
@@ -61,7 +62,7 @@ def set_shape(array: DistArray, shape: ShapeLike) -> None:
     array._share, array._strides = result._share, array._strides and result._strides
 
 
-@operation
+@entry_point
 @takes_boxes
 def resize_in_place(array: DistArray, shape: ShapeLike) -> None:
     shape, is_fortran = as_shape(shape), array.flags.fnc
@@ -75,7 +76,6 @@ def resize_in_place(array: DistArray, shape: ShapeLike) -> None:
     array._share, array._strides = result._share, result._strides
 
 
-@hook
 def set_writeable(array: DistArray, is_writeable: bool) -> None:
     """Only what this has made read-only can be made writable again."""
     if (
@@ -146,7 +146,6 @@ class Flags:
         return vars(self) | {"_array": None}
 
 
-@hook
 def flags(array: DistArray) -> Flags:
     shape, strides = array.shape, array._strides or array.strides
     orders = None, axis_order("F", array.ndim)

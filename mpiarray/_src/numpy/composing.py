@@ -8,17 +8,17 @@ from typing import Any, cast
 import numpy as np
 
 from ..array.distarray import DistArray
-from ..array.share import TiledShare
-from ..array.table import Function, takes_boxes
-from ..dispatch.operands import Context
+from ..dispatch.arguments import mesh_axes_splitting
+from ..dispatch.operation import Function
 from ..dispatch.placing import fresh_tiling
-from .declaring import implements
-from ..dispatch.results import move_result
+from ..dispatch.regularising import takes_boxes
 from ..layout.layout import Layout, layout_of
 from ..layout.placements import Replicate, Shard
 from ..layout.region import Shape
 from ..layout.tiling import replicated
+from ..ops.arrays import as_array, move_result
 from .creation.ranges import arange
+from .declaring import implements
 
 SMALL_RESULT = 2**16
 """Up to so many counts or bins are replicated, so that any rank can print or plot them."""
@@ -43,9 +43,9 @@ def composed(
 
         @functools.wraps(function)
         def run(*args: Any, layout: Layout | None = None, **kwargs: Any) -> Any:
-            context = Context.of([*args, *kwargs.values()], layout)
-            args = (*map(context.array, args[:arrays]), *args[arrays:])
-            kwargs |= {name: context.array(kwargs[name]) for name in names if name in kwargs}
+            given = [*args, *kwargs.values()]
+            args = (*(as_array(a, *given, layout=layout) for a in args[:arrays]), *args[arrays:])
+            kwargs |= {n: as_array(kwargs[n], *given, layout=layout) for n in names if n in kwargs}
             return move_result(function(*args, **kwargs), None, layout)
 
         parameters = sorted([*signature.parameters.values(), _LAYOUT], key=lambda p: p.kind)
@@ -57,10 +57,7 @@ def composed(
 
 def positions_along(array: Any, axis: int, *bounds: Any) -> Any:
     """``arange(*bounds)``, split over the mesh axes that split this axis of `array`."""
-    share, mesh = array._share, array.mesh
-    splitting = (
-        share.tiling.splits[axis].mesh_axes if type(share) is TiledShare else range(mesh.ndim)
-    )
+    mesh, splitting = array.mesh, mesh_axes_splitting(array, axis)
     roles = [Shard(0) if mesh_axis in splitting else Replicate() for mesh_axis in range(mesh.ndim)]
     return arange(*bounds, layout=Layout(mesh, roles), device=array.device)
 
@@ -73,15 +70,3 @@ def on_axis(vector: Any, axis: int, ndim: int) -> Any:
 def layout_for_counts(array: DistArray, shape: Shape) -> Layout:
     is_small = np.prod(shape) <= SMALL_RESULT
     return layout_of((replicated if is_small else fresh_tiling)(array.mesh, shape))
-
-
-def sample_of(array: Any, length: int = 1) -> Any:
-    """Ones in place of a `DistArray`, for asking NumPy about a call; anything else as it is."""
-    if not isinstance(array, DistArray):
-        return array
-    return np.ones([min(n, length) for n in array.shape], array.dtype)
-
-
-def is_true(flag: Any) -> bool:
-    """Whether a check has found something. Without values it finds nothing."""
-    return not (isinstance(flag, DistArray) and not flag._share.device.has_values) and bool(flag)

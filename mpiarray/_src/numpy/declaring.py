@@ -1,35 +1,24 @@
-"""How ``np.f(x)`` and ``mpa.f(x)`` find their way to an operation, or to NumPy."""
+"""The decorators that make a function of arrays a public one."""
 
 import functools
 import inspect
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
 
-from ..array.distarray import Access, DistArray
-from ..array.table import Function, hook, operation
-from ..refusals import refusal
-from ..dispatch.operands import placeholder_like, stacked
+from ..automatic.calls import on_explicit_views
+from ..automatic.operands import has_automatic
+from ..diagnostics.recording import call_as, open_logs
+from ..dispatch.arguments import is_distributed, stacked, unwrap_scalars
+from ..dispatch.operation import Function
+from ..dispatch.regularising import regularised
 
-_IMPLEMENTATIONS: dict[Any, Callable[..., Any]] = {}
-_CREATORS: dict[Any, Callable[..., Any]] = {}
+IMPLEMENTATIONS: dict[Any, Callable[..., Any]] = {}
+CREATORS: dict[Any, Callable[..., Any]] = {}
+"""Our version of each of NumPy's functions. The creators are reached only through ``like=``."""
 _SEQUENCES = {"arrays", "condlist", "keys", "multi_index", "sample", "tup"}
 """The first parameters for which a list of arrays is not one array."""
-METADATA_ONLY = {
-    np.diag_indices_from,
-    np.tril_indices_from,
-    np.triu_indices_from,
-    np.shape,
-    np.ndim,
-    np.size,
-    np.result_type,
-    np.can_cast,
-    np.iscomplexobj,
-    np.isrealobj,
-    np.common_type,
-    np.einsum_path,
-}
 
 
 class StandIn:
@@ -40,14 +29,48 @@ class StandIn:
     __array_function__: Callable[..., Any]
 
 
+def entry_point(function: Function, name: str | None = None) -> Function:
+    """Declare a function that programs reach. Its MPI calls are recorded under its name.
+
+    It gets explicit views in place of automatic arrays, and its results become automatic.
+    """
+    name = name or function.__name__
+    general = function if hasattr(function, "takes_boxes") else regularised(function)
+
+    @functools.wraps(function)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        if has_automatic(args) or (kwargs and has_automatic(kwargs.values())):
+            return on_explicit_views(run, args, kwargs)
+        return call_as(name, general, args, kwargs) if open_logs else general(*args, **kwargs)
+
+    return cast(Function, run)
+
+
+def takes_automatic(function: Function) -> Function:
+    """`entry_point` for a function that names its collective steps itself."""
+
+    @functools.wraps(function)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        if has_automatic(args) or has_automatic(kwargs.values()):
+            return on_explicit_views(function, args, kwargs)
+        return function(*args, **kwargs)
+
+    return cast(Function, run)
+
+
+def distributed_form(public: Function) -> Function:
+    """A function of `implements` without its way back to NumPy for plain arrays."""
+    return vars(public).get("_distributed", public)
+
+
 def implements(*numpy_functions: Any) -> Callable[[Function], Function]:
-    """Declare an operation that stands for these NumPy functions.
+    """Declare a function that stands for these NumPy functions.
 
     Called without a `DistArray` or a layout, it returns NumPy's result.
     """
 
     def register(function: Function) -> Function:
-        distributed = operation(function)
+        distributed = entry_point(function)
         takes_list = next(iter(inspect.signature(function).parameters)) in _SEQUENCES
 
         def stacking(*args: Any, **kwargs: Any) -> Any:
@@ -67,23 +90,24 @@ def implements(*numpy_functions: Any) -> Callable[[Function], Function]:
             kwargs.pop("layout", None)
             return numpy_functions[0](*args, **kwargs)
 
+        vars(public)["_distributed"] = distributed
         return cast(Function, public)
 
     return register
 
 
 def dispatch_to(function: Callable[..., Any], *numpy_functions: Any) -> None:
-    _IMPLEMENTATIONS.update(dict.fromkeys(numpy_functions, function))
+    IMPLEMENTATIONS.update(dict.fromkeys(numpy_functions, function))
 
 
 def operation_for(namesake: Any) -> Callable[..., Any] | None:
     """The distributed form of a NumPy function, if it has one."""
-    return _IMPLEMENTATIONS.get(namesake) or _CREATORS.get(namesake)
+    return IMPLEMENTATIONS.get(namesake) or CREATORS.get(namesake)
 
 
 def extension(function: Function) -> Function:
-    """Declare an operation that NumPy lacks. Without a `DistArray` it gives a NumPy array."""
-    distributed = operation(function)
+    """Declare a function that NumPy lacks. Without a `DistArray` it gives a NumPy array."""
+    distributed = entry_point(function)
 
     @functools.wraps(function)
     def public(*args: Any, **kwargs: Any) -> Any:
@@ -96,11 +120,11 @@ def extension(function: Function) -> Function:
 
 
 def creator(function: Function) -> Function:
-    """Declare an operation that returns a `DistArray` whatever it is given."""
-    created = operation(function)
+    """Declare a function that returns a `DistArray` whatever it is given."""
+    created = entry_point(function)
     namesake = getattr(np, function.__name__)
     takes_arrays = function.__name__.endswith(("_like", "meshgrid"))  # the others have like=
-    (_IMPLEMENTATIONS if takes_arrays else _CREATORS)[namesake] = created
+    (IMPLEMENTATIONS if takes_arrays else CREATORS)[namesake] = created
 
     @functools.wraps(created)
     def public(*args: Any, **kwargs: Any) -> Any:
@@ -113,76 +137,3 @@ def creator(function: Function) -> Function:
 
 def _wants_distributed(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
     return is_distributed([*args, *kwargs.values()]) or kwargs.get("layout") is not None
-
-
-def is_distributed(values: Sequence[Any]) -> bool:
-    return any(
-        isinstance(value, DistArray) or (type(value) in (list, tuple) and is_distributed(value))
-        for value in values
-    )
-
-
-def unwrap_scalars(value: Any) -> Any:
-    """`scalar_values`, except that a scalar without a value stays one of ours."""
-    if isinstance(value, DistArray) and not value._share.device.has_values:
-        return value
-    return (
-        type(value)(map(unwrap_scalars, value))
-        if type(value) in (list, tuple)
-        else scalar_values(value)
-    )
-
-
-def scalar_values(value: Any) -> Any:
-    """NumPy's scalar for one of ours, also inside lists; anything else as it is."""
-    if isinstance(value, DistArray) and value._access is Access.SCALAR:
-        return value._value()[()]
-    return type(value)(map(scalar_values, value)) if type(value) in (list, tuple) else value
-
-
-def gather_parameter(parameter: Any) -> Any:
-    """A parameter with a few numbers for each axis, such as widths, whole on every rank."""
-    if type(parameter) in (list, tuple):
-        return type(parameter)(map(gather_parameter, parameter))
-    if not isinstance(parameter, DistArray):
-        return parameter
-    whole = parameter.to_numpy()
-    return whole[()] if parameter._access is Access.SCALAR else whole
-
-
-@hook
-def array_function(
-    array: DistArray,
-    function: Any,
-    types: Collection[type],
-    args: Sequence[Any],
-    kwargs: Mapping[str, Any],
-) -> Any:
-    if not all(issubclass(kind, DistArray | np.ndarray) for kind in types):
-        return NotImplemented
-    if function in _IMPLEMENTATIONS:
-        return _IMPLEMENTATIONS[function](*args, **kwargs)
-    if function in _CREATORS and not is_distributed([*args, *kwargs.values()]):  # like=array
-        with array.mesh:
-            return _CREATORS[function](*args, **{"device": array.device, **kwargs})
-    if function in (np.linspace, np.logspace, np.geomspace) and is_distributed(
-        unwrap_scalars(args[:2])
-    ):
-        return _CREATORS[function](*args, **kwargs)
-    # NumPy can do the rest if it needs no values, or only those of scalars.
-    convert = _outlined if function in METADATA_ONLY else scalar_values
-    args, kwargs = [*map(convert, args)], {name: convert(v) for name, v in kwargs.items()}
-    if is_distributed([convert(array), *args, *kwargs.values()]):
-        if array._is_block_without_values():
-            array._share.device.require_values()
-        raise unsupported(f"{function.__module__}.{function.__name__}")
-    return function(*args, **kwargs)
-
-
-def unsupported(name: str) -> TypeError:
-    advice = "apply it to .local, or gather with to_numpy()"
-    return refusal(TypeError(f"{name} is not supported on a DistArray; {advice}"))
-
-
-def _outlined(value: Any) -> Any:
-    return placeholder_like(value) if isinstance(value, DistArray) else value

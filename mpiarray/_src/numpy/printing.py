@@ -7,7 +7,6 @@ from typing import Any, TextIO
 import numpy as np
 
 from ..array.distarray import DistArray
-from ..array.table import takes_automatic
 from ..comm.mesh import channel_along
 from ..devices import HOST
 from ..diagnostics.recording import call_as
@@ -15,6 +14,7 @@ from ..dispatch.operands import Context
 from ..dispatch.results import new_array
 from ..layout.grid import Grid
 from ..layout.tiling import owned_by
+from .declaring import takes_automatic
 
 
 @takes_automatic

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from ..array.distarray import DistArray
-from ..array.table import takes_boxes
+from ..dispatch.arguments import scalar_values
 from ..dispatch.operands import Context
-from .declaring import creator, implements, scalar_values
+from ..dispatch.regularising import takes_boxes
 from ..layout.layout import Layout
 from .composing import SMALL_RESULT
 from .creation.conversion import asarray
+from .declaring import creator, implements
 
 
 def _made_whole(namesake: Any) -> Any:

@@ -16,7 +16,6 @@ from ..devices.meta import META
 from ..devices.monoids import check_partial
 from ..dispatch.callbacks import call_alone
 from ..dispatch.operands import Context, signature_of
-from ..numpy.declaring import extension
 from ..dispatch.results import finish_result
 from ..layout.layout import Layout
 from ..layout.placements import Partial
@@ -28,7 +27,6 @@ from ..rules.labelled import labelled_rule
 _LARGEST_SAMPLE = 2**20
 
 
-@extension
 def blockwise(
     func: Callable[..., Any],
     signature: str,

@@ -10,7 +10,7 @@ from ..array.distarray import DistArray
 from ..array.share import Share
 from ..devices.meta import stand_in
 from ..diagnostics.recording import DryRun, Event, dry_run
-from ..numpy.declaring import unwrap_scalars
+from ..dispatch.arguments import unwrap_scalars
 from ..layout.layout import Layout, describe, geometry_for
 
 _DEVICE = stand_in("meta")

@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...array.distarray import Access, DistArray
-from ...dropin import generators
 from ...automatic.calls import Routes, by_operation
 from ...automatic.operands import Operands
+from ...dropin import generators
 from ...numpy.random.generator import Generator
 
 Node = Any

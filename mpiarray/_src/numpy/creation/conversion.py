@@ -8,13 +8,20 @@ from numpy.typing import DTypeLike
 
 from ...array.distarray import Access, DistArray
 from ...array.share import Share
-from ...array.table import is_boxed, operation, takes_boxes
 from ...comm.opening import open_device
 from ...devices import HOST
 from ...devices.base import DType, host_array
 from ...devices.selection import is_gpu_array
-from ...dispatch.operands import Context, checked_root, model_tiling, plain_array, unstretched
-from ..declaring import creator, implements, is_distributed, unwrap_scalars
+from ...dispatch.arguments import (
+    checked_root,
+    is_distributed,
+    plain_array,
+    stack_nested,
+    unstretched,
+    unwrap_scalars,
+)
+from ...dispatch.operands import Context, model_tiling
+from ...dispatch.regularising import is_boxed, takes_boxes
 from ...dispatch.results import as_result, assign, axis_order, destination, new_array
 from ...layout.boxes.tiling import BoxTiling
 from ...layout.grid import Grid, same_members
@@ -25,10 +32,11 @@ from ...primitives.crossing import cross
 from ...primitives.redistribute import copy_into
 from ...refusals import refusal
 from ...rules.default import default_tiling
+from ..declaring import creator, entry_point, implements
 from .filled import mesh_of, tiling_of
 
 
-@operation
+@entry_point
 @takes_boxes
 def redistribute(array: DistArray, layout: Layout, out: DistArray | None = None) -> DistArray:
     tiling = geometry_for(layout, array.shape)
@@ -46,7 +54,7 @@ def redistribute(array: DistArray, layout: Layout, out: DistArray | None = None)
     return DistArray(target) if out is None else out
 
 
-@operation
+@entry_point
 @takes_boxes
 def rebalance(array: DistArray) -> DistArray:
     even = (
@@ -57,7 +65,7 @@ def rebalance(array: DistArray) -> DistArray:
     return _copy(array, even, array.dtype, "C")
 
 
-@operation
+@entry_point
 @takes_boxes
 def to_numpy(array: DistArray, root: int | None = None) -> Any:
     mesh = array.mesh
@@ -71,7 +79,7 @@ def to_numpy(array: DistArray, root: int | None = None) -> Any:
     return None if is_elsewhere else whole.on(HOST).block
 
 
-@operation
+@entry_point
 @takes_boxes
 def to_device(array: DistArray, device: str, stream: None = None) -> DistArray:
     if stream is not None:
@@ -89,7 +97,7 @@ def copy(a: DistArray, order: str = "K", subok: bool = False) -> DistArray:
     return _copy(a, model_tiling(a), a.dtype, order)
 
 
-@operation
+@entry_point
 @takes_boxes
 def duplicate(array: DistArray, order: str) -> DistArray:
     """Unlike the function `copy`, the method leaves a scalar a scalar."""
@@ -107,7 +115,7 @@ def astype(
     return convert(x, dtype, "K", "unsafe", copy)
 
 
-@operation
+@entry_point
 @takes_boxes
 def convert(array: DistArray, dtype: DTypeLike, order: str, casting: Any, copy: bool) -> DistArray:
     dtype = _cast_dtype(array.dtype, dtype, casting)
@@ -137,7 +145,9 @@ def asarray(
     A `DistArray` is returned as it is, unless the other arguments or `copy` ask for a change.
     """
     if type(a) in (list, tuple) and is_distributed(a := unwrap_scalars(a)):
-        a, copy = _stacked(a, copy), None
+        if copy is False:
+            raise ValueError("an array of arrays is always a copy, but copy=False")
+        a, copy = stack_nested(a), None
     model = a if isinstance(a, DistArray) else None
     source = _replicated_share(a, dtype, mesh_of(layout)) if model is None else model._share
     if dtype is None or (model is None and np.dtype(dtype).shape):  # whose axes are the array's
@@ -160,13 +170,6 @@ def asarray(
     result = new_array(tiling, dtype, where, axis_order(order, tiling.ndim, model))
     assign(result._share, source)
     return result
-
-
-def _stacked(rows: Any, copy: bool | None) -> Any:
-    """Nested lists that have a `DistArray` in them."""
-    if copy is False:
-        raise ValueError("an array of arrays is always a copy, but copy=False")
-    return np.stack([_stacked(r, copy) if type(r) in (list, tuple) else r for r in rows])
 
 
 def _replicated_share(a: Any, dtype: DTypeLike | None, mesh: Grid) -> Share:

@@ -10,14 +10,14 @@ from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
 from ...array.share import Share
-from ...array.table import takes_boxes
 from ...comm.mesh import default_mesh
 from ...comm.opening import open_device
 from ...devices import Block
 from ...devices.selection import is_gpu_array
-from ...dispatch.operands import SCALARS, model_tiling, plain_array, stacked
+from ...dispatch.arguments import SCALARS, plain_array, stacked, unwrap_scalars
+from ...dispatch.operands import model_tiling
 from ...dispatch.placing import fresh_tiling
-from ..declaring import creator, unwrap_scalars
+from ...dispatch.regularising import takes_boxes
 from ...dispatch.results import axis_order, check_out_shape, destination, new_array
 from ...layout.binding import refit
 from ...layout.boxes.tiling import BoxTiling
@@ -26,6 +26,7 @@ from ...layout.layout import Layout, checked_layout, geometry_for, layout_of
 from ...layout.region import Region, Shape, ShapeLike, as_shape
 from ...layout.tiling import Tiling, without_partials
 from ...primitives.redistribute import write_partial
+from ..declaring import creator
 
 
 def mesh_of(layout: Layout | None) -> Grid:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, TypeVar
 
 from ...array.distarray import Access, DistArray, is_meta
 from ...array.share import BoxShare, Share, TiledShare
-from ...array.table import operation, takes_boxes
 from ...comm.mesh import default_mesh, is_connected, parent_of
 from ...comm.opening import open_device
 from ...comm.predicting import poll
@@ -16,7 +15,8 @@ from ...devices import HOST, Block, Device
 from ...devices.base import DType, NoValuesError
 from ...devices.monoids import check_partial
 from ...devices.selection import adopt_gpu, as_block, can_be_own_gpu, is_gpu_array
-from ...dispatch.operands import checked_root, plain_array
+from ...dispatch.arguments import checked_root, plain_array
+from ...dispatch.regularising import takes_boxes
 from ...dispatch.results import assign, new_array
 from ...layout.boxes.checks import box_tiling_of_boxes
 from ...layout.boxes.tiling import BoxTiling
@@ -26,6 +26,7 @@ from ...layout.layout import Layout, checked_layout, checked_mesh
 from ...layout.region import Box, Shape, ShapeLike, as_integers, as_shape
 from ...layout.strides import Strides, common_strides
 from ...layout.tiling import Tiling, owned_by
+from ..declaring import entry_point
 from .filled import mesh_of, tiling_of
 
 Answer = TypeVar("Answer")
@@ -45,7 +46,7 @@ def _pretend_to_ask(mesh: Grid, device: Device, answer: Any) -> None:
     poll(open_device(parent_of(mesh), device.name), parent_of(mesh), lambda: answer)
 
 
-@operation
+@entry_point
 @takes_boxes
 def distribute(
     a: Any, layout: Layout | None = None, root: int = 0, *, device: str | None = None
@@ -118,7 +119,7 @@ def _described(value: Any, blocks: list[Block]) -> _BlockInfo:
     return _BlockInfo(block.shape, block.dtype, block.strides, writable, gpu, own)
 
 
-@operation
+@entry_point
 @takes_boxes
 def from_local(block: Any, layout: Layout, shape: ShapeLike | None = None) -> DistArray:
     """Wrap each rank's `block`, without a copy. Collective, but only metadata moves.
@@ -163,7 +164,7 @@ def _from_outline(block: Any, layout: Layout, shape: ShapeLike | None) -> DistAr
     return new_array(geometry, block.dtype, where)
 
 
-@operation
+@entry_point
 @takes_boxes
 def from_blocks(
     pairs: Iterable[tuple[Box, Any]], shape: ShapeLike, mesh: Grid | None = None

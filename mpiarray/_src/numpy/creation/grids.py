@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
-from ...array.table import takes_boxes
-from ...dispatch.operands import Context, with_axes
-from ..declaring import creator, scalar_values
-from ...dispatch.results import move_result
+from ...dispatch.arguments import is_true, sample_of, scalar_values, with_axes
+from ...dispatch.operands import Context
+from ...dispatch.regularising import takes_boxes
 from ...layout.layout import Layout
 from ...layout.region import ShapeLike, as_shape
-from ..composing import is_true, on_axis, sample_of
+from ...ops.arrays import move_result
+from ..composing import on_axis
+from ..declaring import creator
 from .filled import empty, fill_blocks, full, mesh_of
 from .ranges import arange, linspace
 

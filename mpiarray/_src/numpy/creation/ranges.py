@@ -10,21 +10,22 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike, NDArray
 
 from ...array.distarray import DistArray
-from ...array.table import takes_boxes
 from ...comm.opening import open_device
 from ...comm.predicting import poll
 from ...devices import HOST, Block, Device
 from ...devices.base import DType
+from ...dispatch.arguments import scalar_values, stacked, unwrap_scalars
 from ...dispatch.callbacks import call_alone
-from ...dispatch.operands import Context, stacked
+from ...dispatch.operands import Context
 from ...dispatch.placing import fresh_tiling
-from ..declaring import creator, scalar_values, unwrap_scalars
+from ...dispatch.regularising import takes_boxes
 from ...dispatch.results import new_array
 from ...layout.boxes.tiling import BoxTiling
 from ...layout.layout import Layout, layout_of
 from ...layout.region import Region, ShapeLike, as_shape, shape_of, size_of
 from ...layout.tiling import Tiling
 from ...ops.custom import common_dtype
+from ..declaring import creator
 from .filled import empty, fill_blocks, fill_in_chunks, tiling_of
 
 

@@ -10,21 +10,25 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.distarray import DistArray
 from ...array.share import Share
-from ...array.table import takes_automatic
 from ...comm.predicting import poll
 from ...devices import Block
 from ...devices.meta import META
+from ...dispatch.arguments import gather_parameter, is_distributed, unsupported, unwrap_scalars
 from ...dispatch.callbacks import call_alone
 from ...dispatch.operands import Context
-from ..declaring import gather_parameter, is_distributed, unsupported, unwrap_scalars
+from ...dispatch.regularising import regularised
 from ...dispatch.results import as_result
 from ...layout.region import as_integers
 from ...layout.split import Split
-from ...ops.custom import blockwise, common_dtype
+from ...ops import custom
+from ...ops.custom import common_dtype
 from ...primitives.transfer import transferred
 from ...rules.default import spread
 from ..composing import composed
 from ..creation.conversion import asarray
+from ..declaring import takes_automatic
+
+blockwise = regularised(custom.blockwise)
 
 
 class vectorize:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import DistArray
-from ...array.table import takes_boxes
-from ...dispatch.operands import Context, stacked
-from ..declaring import implements, unwrap_scalars
-from ...dispatch.results import move_result
+from ...dispatch.arguments import is_true, stacked, unwrap_scalars
+from ...dispatch.operands import Context
+from ...dispatch.regularising import takes_boxes
+from ...ops.arrays import move_result
 from ...ops.elementwise.aligning import Elementwise
-from ..composing import composed, is_true
+from ..composing import composed
+from ..declaring import implements
 
 _UNSET: Any = object()
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from ...array.distarray import Access, DistArray
 from ...array.share import Share, TiledShare
-from ...array.table import Function, hook
 from ...devices.base import DType
 from ...diagnostics.recording import call_as, open_logs
 from ...dispatch.operands import Context
+from ...dispatch.operation import Function
 from ...dispatch.results import destination
 from ...ops.elementwise.aligning import Elementwise
 from ...ops.elementwise.shortcuts import of_scalar, usual_call
@@ -32,7 +32,6 @@ def _watched(function: Function) -> Function:
     return cast(Function, run) if WATCHES_CALLS else function
 
 
-@hook
 @_watched
 def binary_operator(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     """Small arrays in one layout skip the rules, which would cost more than the arithmetic."""
@@ -57,13 +56,11 @@ def binary_operator(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     return general_operator(ufunc, left, right) if result is None else result
 
 
-@hook
 def unary_operator(ufunc: np.ufunc, array: DistArray) -> Any:
     result = of_scalar(ufunc, (array,))
     return ufunc(array) if result is None else result
 
 
-@hook
 def general_operator(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     if has_own_ufuncs(left) or has_own_ufuncs(right):
         opted_out = getattr(right, "__array_ufunc__", ufunc) is None
@@ -77,7 +74,6 @@ def _repeats(count: Any, sequence: Any) -> bool:
     return type(sequence) in (list, tuple, str, bytes) and count._access is Access.SCALAR
 
 
-@hook
 def inplace_operator(ufunc: np.ufunc, left: DistArray, right: Any) -> Any:
     if left._access is _SCALAR:
         return NotImplemented  # Python then rebinds the name
@@ -85,7 +81,6 @@ def inplace_operator(ufunc: np.ufunc, left: DistArray, right: Any) -> Any:
     return shortcut(left, out=(left,)) if shortcut else ufunc(left, right, out=(left,))
 
 
-@hook
 def power_operator(ufunc: np.ufunc, left: Any, right: Any) -> Any:
     shortcut = _power_shortcut(left, right)
     return shortcut(left) if shortcut else binary_operator(ufunc, left, right)
@@ -109,7 +104,6 @@ def power_shortcut(dtype: DType, exponent: Any) -> Any:
     return np.sqrt if exponent == 0.5 else None
 
 
-@hook
 @_watched
 def equality_operator(ufunc: np.ufunc, left: DistArray, right: Any) -> Any:
     """Unlike their ufuncs, ``==`` and ``!=`` also compare records, and unrelated dtypes."""

@@ -7,19 +7,21 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.distarray import DistArray
 from ...array.share import Share
-from ...array.table import operation, takes_boxes
 from ...devices.monoids import OPS, is_associative
+from ...dispatch.arguments import is_true, unsupported, unwrap_scalars
 from ...dispatch.operands import Context, tiny_like
-from ..declaring import unsupported, unwrap_scalars
-from ...dispatch.results import finish_result, move_result
+from ...dispatch.regularising import takes_boxes
+from ...dispatch.results import finish_result
+from ...ops.arrays import move_result
 from ...rules.reduction import reduced_tiling, terms_tiling
-from ..composing import is_true, positions_along
+from ..composing import positions_along
+from ..declaring import entry_point
 from ..manipulation.axes import along
 from ..reductions.by_ufunc import Axes, reduce, reduced_axes
 from ..reductions.scans import scan
 
 
-@operation
+@entry_point
 def ufunc_reduce(
     ufunc: np.ufunc,
     array: Any,
@@ -62,7 +64,7 @@ def _last_of_scans(
     return array
 
 
-@operation
+@entry_point
 def ufunc_accumulate(
     ufunc: np.ufunc, array: Any, axis: int = 0, dtype: Any = None, out: Any = None
 ) -> Any:
@@ -72,7 +74,7 @@ def ufunc_accumulate(
     return finish_result(scan(ufunc, share, axis, found), found, out)
 
 
-@operation
+@entry_point
 def ufunc_reduceat(
     ufunc: np.ufunc, array: Any, indices: Any, axis: int = 0, dtype: Any = None, out: Any = None
 ) -> Any:
@@ -111,7 +113,7 @@ def _later_elements(starts: Any, array: DistArray, axis: int) -> tuple[Any, Any]
     return segments, places + (starts + 1 + counts - ends)[segments]
 
 
-@operation
+@entry_point
 @takes_boxes
 def ufunc_outer(ufunc: np.ufunc, a: Any, b: Any, **options: Any) -> Any:
     a, b = map(Context.of((a, b)).view, (a, b))

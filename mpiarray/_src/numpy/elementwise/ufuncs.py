@@ -1,26 +1,35 @@
 """Every elementwise ufunc, between any layouts."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ...array.distarray import DistArray
 from ...array.share import Share, TiledShare
-from ...array.table import OPERATIONS, hook, takes_automatic
 from ...devices import Device
 from ...devices.base import DType
 from ...devices.monoids import UFUNCS
 from ...devices.selection import is_gpu_array
 from ...diagnostics.recording import call_as, open_logs
-from ...dispatch.operands import Context, stacked
-from ..declaring import unsupported
+from ...dispatch.arguments import stacked, unsupported
+from ...dispatch.operands import Context
 from ...dispatch.results import common_order, destination
 from ...layout.layout import Layout
 from ...ops.elementwise.aligning import Elementwise
 from ...ops.elementwise.shortcuts import of_scalar, usual_call
+from ..declaring import takes_automatic
+from ..indexing.put import ufunc_at
+from ..linalg.products.gufuncs import matmul, matvec, vecdot, vecmat
+from .ufunc_methods import ufunc_accumulate, ufunc_outer, ufunc_reduce, ufunc_reduceat
 
+_METHODS: dict[str, Callable[..., Any]] = {
+    "reduce": ufunc_reduce,
+    "accumulate": ufunc_accumulate,
+    "reduceat": ufunc_reduceat,
+}
+_GUFUNCS = {getattr(np, f.__name__, None): f for f in (matmul, matvec, vecdot, vecmat)}
 _FAMILIAR = frozenset({DistArray, np.ndarray, float, int})
 _OF_NUMBERS = frozenset(
     f for f in vars(np).values() if isinstance(f, np.ufunc) and f.nout == 1 and not f.signature
@@ -81,7 +90,6 @@ def has_own_ufuncs(value: Any) -> bool:
     return not (kind is DistArray or handler is np.ndarray.__array_ufunc__ or is_gpu_array(value))
 
 
-@hook
 def array_ufunc(
     ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]
 ) -> Any:
@@ -92,12 +100,12 @@ def array_ufunc(
     if not _FAMILIAR.issuperset(map(type, operands)) and any(map(has_own_ufuncs, operands)):
         return NotImplemented
     if method == "at":
-        return OPERATIONS["ufunc_at"](ufunc, *inputs)
+        return ufunc_at(ufunc, *inputs)
     if method == "outer":
-        return OPERATIONS["ufunc_outer"](ufunc, *inputs, **options)
-    if method in ("reduce", "accumulate", "reduceat"):
+        return ufunc_outer(ufunc, *inputs, **options)
+    if method in _METHODS:
         (options["out"],) = options.pop("out", (None,))
-        return OPERATIONS[f"ufunc_{method}"](ufunc, *inputs, **options)
+        return _METHODS[method](ufunc, *inputs, **options)
     return apply_ufunc(ufunc, inputs, options)
 
 
@@ -121,10 +129,10 @@ def _apply_with_core_axes(
     ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, Any], layout: Layout | None
 ) -> Any:
     """`matmul` and its kind are operations of their own."""
-    if getattr(np, ufunc.__name__, None) is not ufunc or ufunc.__name__ not in OPERATIONS:
+    if ufunc not in _GUFUNCS:
         raise unsupported(ufunc.__name__)
     (out,) = options.pop("out", None) or (None,)
-    return OPERATIONS[ufunc.__name__](*inputs, out=out, layout=layout, **options)
+    return _GUFUNCS[ufunc](*inputs, out=out, layout=layout, **options)
 
 
 def _apply(

@@ -10,14 +10,15 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...array.distarray import DistArray
 from ...array.share import TiledShare
 from ...devices.base import DType
+from ...dispatch.arguments import scalar_values
 from ...dispatch.operands import Context, reduce_partials
 from ...dispatch.placing import is_automatic_call, spread_if_grown
-from ..declaring import scalar_values
-from ...dispatch.results import as_result, check_out_shape, destination, move_result
+from ...dispatch.results import as_result, check_out_shape, destination
 from ...dispatch.warning import warn
 from ...layout.caching import cached
 from ...layout.layout import Layout, geometry_for
 from ...layout.region import Shape
+from ...ops.arrays import move_result
 from ...rules.fourier import Step
 from ..manipulation.padding import pad
 from .lines import conjugated

@@ -6,16 +6,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
-from ...array.table import operation, takes_boxes
 from ...devices import Block
-from ..declaring import implements, scalar_values
+from ...dispatch.arguments import scalar_values
+from ...dispatch.regularising import takes_boxes
 from ...layout.layout import Layout
 from ...layout.region import Region, as_integers
 from ..creation.filled import empty, fill_in_chunks
+from ..declaring import entry_point, implements
 from ..manipulation.rolling import roll
 
 
-@operation
+@entry_point
 @takes_boxes
 def fftfreq(
     n: int,
@@ -30,7 +31,7 @@ def fftfreq(
     return _frequencies(n, d, n, (n + 1) // 2, dtype, layout, device)
 
 
-@operation
+@entry_point
 @takes_boxes
 def rfftfreq(
     n: int,

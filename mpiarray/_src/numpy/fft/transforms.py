@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..declaring import implements
 from ...layout.layout import Layout
+from ..declaring import implements
 from .calls import along_axes, along_axis
 
 _COLLECTIVE = """\

@@ -8,20 +8,19 @@ import numpy as np
 
 from ...array.distarray import Access, DistArray
 from ...array.share import Share
-from ...array.table import is_boxed
 from ...devices import HOST
 from ...devices.selection import is_gpu_array
 from ...diagnostics.recording import dry_runs
-from ...dispatch.operands import (
-    Context,
+from ...dispatch.arguments import (
+    is_distributed,
     is_stretched,
-    reduce_partials,
-    signature_of,
     unstretched,
+    unwrap_scalars,
     with_axes,
 )
+from ...dispatch.operands import Context, reduce_partials, signature_of
 from ...dispatch.placing import is_automatic_call, spread_if_grown
-from ..declaring import is_distributed, unwrap_scalars
+from ...dispatch.regularising import is_boxed
 from ...dispatch.results import assign, new_array
 from ...layout.index import expand_ellipsis
 from ...layout.region import Shape, unravelled

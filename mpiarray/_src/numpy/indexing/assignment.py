@@ -7,8 +7,8 @@ import numpy as np
 from ...array.distarray import DistArray
 from ...devices.base import host_array
 from ...devices.selection import is_gpu_array
-from ...dispatch.operands import SCALARS, Context
-from ..declaring import unwrap_scalars
+from ...dispatch.arguments import SCALARS, unwrap_scalars
+from ...dispatch.operands import Context
 from ...layout.region import Shape
 
 

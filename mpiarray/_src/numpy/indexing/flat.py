@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...array.distarray import DistArray
-from ...array.table import hook
-from ...dispatch.operands import stacked, writable_share
-from ..declaring import unwrap_scalars
+from ...dispatch.arguments import stacked, unwrap_scalars
+from ...dispatch.operands import writable_share
 from ..composing import positions_along
 
 
@@ -56,8 +54,3 @@ class Flat:
         if key.dtype == bool and key.shape != (len(self),):
             raise IndexError(f"boolean index of shape {key.shape} did not match the flat iterator")
         return np.flatnonzero(key) if key.dtype == bool else key
-
-
-@hook
-def flat(array: DistArray) -> Flat:
-    return Flat(array)

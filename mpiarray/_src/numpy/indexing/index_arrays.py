@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import DistArray
-from ...array.table import takes_boxes
+from ...dispatch.arguments import is_true
 from ...dispatch.operands import Context
-from ..declaring import implements
+from ...dispatch.regularising import takes_boxes
 from ...layout.region import as_shape, ravelled, unravelled
-from ..composing import composed, is_true, on_axis
+from ..composing import composed, on_axis
+from ..declaring import implements
 
 
 @composed(np.argwhere)

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import DistArray
-from ...array.table import hook, regularised, takes_boxes
 from ...diagnostics.recording import call_as
-from ...dispatch.operands import Context, plain_array, unstretched, writable_share
-from ..declaring import extension, implements, unwrap_scalars
-from ...dispatch.regularising import changes
+from ...dispatch.arguments import plain_array, unstretched, unwrap_scalars
+from ...dispatch.operands import Context, writable_share
+from ...dispatch.regularising import changes, regularised, takes_boxes
 from ...dispatch.results import assign
+from ..declaring import extension, implements
 from ..manipulation.editing import repeated_to
 from ..manipulation.reshaping import ravel
 from .advanced import Selection, is_advanced
@@ -38,7 +38,6 @@ def _target(array: Any, context: Context) -> Iterator[DistArray]:
         assign(share, target)
 
 
-@hook
 def ufunc_at(ufunc: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
     call_as(f"{ufunc.__name__}.at", _apply_at, (ufunc, a, indices, b), {})
 

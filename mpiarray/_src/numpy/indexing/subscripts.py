@@ -7,25 +7,25 @@ import numpy as np
 
 from ...array.distarray import INTEGERS, NUMBERS, Access, DistArray
 from ...array.share import Share, TiledShare
-from ...array.table import is_boxed, operation, regularised, takes_boxes
 from ...devices import HOST
 from ...devices.selection import is_gpu_array
-from ...dispatch.operands import Context, unstretched, writable_share
-from ..declaring import unwrap_scalars
-from ...dispatch.regularising import changes
+from ...dispatch.arguments import unstretched, unwrap_scalars
+from ...dispatch.operands import Context, writable_share
+from ...dispatch.regularising import changes, is_boxed, regularised, takes_boxes
 from ...dispatch.results import as_result, assign
 from ...layout.index import element_tiling, parse_key, sliced_view, view_strides
 from ...layout.region import Key
 from ...layout.strides import dense_strides
 from ...layout.tiling import Tiling, replicated
 from ...primitives.redistribute import copy_into
+from ..declaring import entry_point
 from .advanced import Selection, fill_boxes_where, is_advanced, names_fields
 from .assignment import assignable, broadcastable
 
 _ONLY_SLICES = frozenset({slice})
 
 
-@operation
+@entry_point
 @takes_boxes
 def getitem(array: DistArray, key: Any) -> DistArray:
     """A view, without communication; or, collectively, a scalar or a copy."""
@@ -45,7 +45,7 @@ def getitem(array: DistArray, key: Any) -> DistArray:
     return as_result(_replica(view._share)) if is_scalar else view
 
 
-@operation
+@entry_point
 @takes_boxes
 def setitem(array: DistArray, key: Any, value: Any) -> None:
     """Collective. Only the elements of `value` that are on another rank move."""
@@ -71,7 +71,7 @@ def setitem(array: DistArray, key: Any, value: Any) -> None:
     assign(view._share, context.share(unstretched(broadcastable(value, view.shape))))
 
 
-@operation
+@entry_point
 @takes_boxes
 def fill(array: DistArray, value: Any) -> None:
     if not (isinstance(value, DistArray) or is_gpu_array(value)):
@@ -83,7 +83,7 @@ def fill(array: DistArray, value: Any) -> None:
     setitem(array, ..., value)
 
 
-@operation
+@entry_point
 @takes_boxes
 def item(array: DistArray, *index: Any) -> Any:
     if array._share.tiling.is_replicated and not index:

@@ -8,13 +8,14 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.distarray import DistArray
 from ...array.share import Share
-from ...dispatch.operands import Context, stacked
-from ..declaring import extension, implements
-from ...dispatch.results import move_result
+from ...dispatch.arguments import stacked
+from ...dispatch.operands import Context
 from ...layout.layout import Layout
 from ...layout.region import Shape, unravelled
+from ...ops.arrays import move_result
 from ...primitives import lookup
 from ...primitives.scatter import scatter
+from ..declaring import extension, implements
 from ..manipulation.axes import along
 from .advanced import index_array
 

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from ...array.distarray import DistArray
-from ...array.table import takes_boxes
 from ...dispatch.operands import Context, model_tiling
-from ..declaring import implements
-from ...dispatch.results import move_result
+from ...dispatch.regularising import takes_boxes
 from ...layout.layout import Layout
-from .products import dot, outer, tensordot
+from ...ops.arrays import move_result
+from ..declaring import implements
+from .products.dots import dot, outer, tensordot
 from .products.gufuncs import matmul, vecdot
 from .solving import inv
 from .stacks import identity, operand, sample

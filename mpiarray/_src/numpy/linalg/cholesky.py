@@ -9,10 +9,11 @@ from ...array.distarray import DistArray
 from ...devices import Block
 from ...devices.lapack import Lapack, adjoint
 from ...dispatch.operands import model_tiling
-from ..declaring import implements
-from ...dispatch.results import move_result, new_array
+from ...dispatch.results import new_array
 from ...layout.layout import Layout
+from ...ops.arrays import move_result
 from ...rules.matrices import is_local_work
+from ..declaring import implements
 from .panels import Panel, Panels, broadcast
 from .stacks import Output, each_matrix, operand, sample, working_dtype
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import DistArray
-from ..declaring import implements
-from ...dispatch.results import move_result
 from ...layout.layout import Layout
+from ...ops.arrays import move_result
 from ...rules.matrices import check_gatherable
+from ..declaring import implements
 from .stacks import Output, each_matrix, operand, sample
 
 _EigResult: Any = type(np.linalg.eig([[1]]))

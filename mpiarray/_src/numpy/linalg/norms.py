@@ -7,12 +7,12 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...array.distarray import DistArray
 from ...devices.base import DType
-from ..declaring import implements
 from ...dispatch.regularising import ignores_order
 from ...dispatch.results import finish_result
 from ...layout.layout import Layout
+from ..declaring import implements
 from .orthogonal import svdvals
-from .products import vdot
+from .products.vdot import vdot
 from .stacks import operand
 
 

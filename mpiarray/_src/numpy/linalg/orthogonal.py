@@ -9,10 +9,11 @@ from ...array.distarray import DistArray
 from ...devices import Block
 from ...devices.base import DType
 from ...devices.lapack import Lapack
-from ..declaring import implements, unwrap_scalars
-from ...dispatch.results import move_result
+from ...dispatch.arguments import unwrap_scalars
 from ...layout.layout import Layout
+from ...ops.arrays import move_result
 from ...rules.matrices import check_gatherable, takes_tree
+from ..declaring import implements
 from .stacks import Output, adjoint, as_tuple, each_matrix, locally, operand, placed, sample
 from .tree import Tree
 

@@ -6,11 +6,13 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from ...array.distarray import DistArray
+from ...dispatch.arguments import scalar_values
 from ...dispatch.operands import Context, model_tiling
-from ..declaring import implements, scalar_values
-from ...dispatch.results import as_result, move_result, new_array
+from ...dispatch.results import as_result, new_array
 from ...layout.layout import Layout
+from ...ops.arrays import move_result
 from ...rules import matrices
+from ..declaring import implements
 from .norms import matrix_norm
 from .orthogonal import qr, svd
 from .solving import inv, slogdet

@@ -9,11 +9,12 @@ from ...array.distarray import DistArray
 from ...array.share import Share
 from ...devices.base import DType
 from ...devices.lapack import Lapack
-from ...dispatch.operands import Context, model_tiling, with_axes
-from ..declaring import implements
-from ...dispatch.results import as_result, move_result, new_array
+from ...dispatch.arguments import with_axes
+from ...dispatch.operands import Context, model_tiling
+from ...dispatch.results import as_result, new_array
 from ...layout.layout import Layout
 from ...layout.region import Shape
+from ...ops.arrays import move_result
 from ...primitives.transfer import moved, transfer
 from ...rules.matrices import (
     batch_tiling,
@@ -23,6 +24,7 @@ from ...rules.matrices import (
     solution_tiling,
 )
 from ..composing import composed
+from ..declaring import implements
 from . import lu
 from .stacks import Output, each_matrix, identity, locally, operand, sample, working_dtype
 

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...array.distarray import Access, DistArray
-from ...array.table import takes_boxes
-from ...dispatch.operands import Context, placeholder_like
-from ..declaring import extension, implements
+from ...dispatch.arguments import placeholder_like
+from ...dispatch.operands import Context
+from ...dispatch.regularising import takes_boxes
 from ...layout.region import ShapeLike, as_shape
 from ...layout.split import even_sizes
+from ..declaring import extension, implements
 
 Axes = int | Sequence[int]
 

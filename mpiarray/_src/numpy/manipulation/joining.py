@@ -11,8 +11,8 @@ from numpy.typing import DTypeLike
 from ...array.distarray import DistArray
 from ...array.share import Share
 from ...devices.base import DType
-from ...dispatch.operands import Context, reduce_partials, signature_of, with_axes
-from ..declaring import implements
+from ...dispatch.arguments import with_axes
+from ...dispatch.operands import Context, reduce_partials, signature_of
 from ...dispatch.results import assign, axis_order, check_out_shape, destination
 from ...layout.layout import Layout
 from ...layout.region import Shape
@@ -22,6 +22,7 @@ from ...primitives.redistribute import write_partial
 from ...primitives.reshape import flattened
 from ...primitives.transfer import join
 from ...rules.joining import join_rule
+from ..declaring import implements
 from .axes import expand_dims
 
 Part = tuple[Share, Shape]

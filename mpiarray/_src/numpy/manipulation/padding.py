@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...array.distarray import DistArray
+from ...dispatch.arguments import gather_parameter
 from ...dispatch.operands import Context
-from ..declaring import gather_parameter, implements
-from ...dispatch.results import axis_order, in_order_of, move_result
+from ...dispatch.results import axis_order, in_order_of
 from ...layout.index import as_slice
 from ...layout.layout import Layout
+from ...ops.arrays import move_result
 from ..composing import positions_along
+from ..declaring import implements
 from .axes import along, broadcast_to, flip, moveaxis
 from .joining import Part, joined
 

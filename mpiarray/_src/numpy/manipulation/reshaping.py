@@ -8,29 +8,24 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.distarray import DistArray
 from ...array.share import Share
-from ...array.table import is_boxed, operation, regularised, takes_boxes
-from ...dispatch.operands import (
-    Context,
-    is_stretched,
-    placeholder_like,
-    reduce_partials,
-    signature_of,
-    with_axes,
-)
-from ..declaring import implements, unwrap_scalars
-from ...dispatch.results import axis_order, destination, move_result
+from ...dispatch.arguments import is_stretched, placeholder_like, unwrap_scalars, with_axes
+from ...dispatch.operands import Context, reduce_partials, signature_of
+from ...dispatch.regularising import is_boxed, regularised, takes_boxes
+from ...dispatch.results import axis_order, destination
 from ...layout.layout import Layout
 from ...layout.placements import Replicate, Shard
 from ...layout.region import Shape, ShapeLike, as_shape
 from ...layout.split import Split
 from ...layout.strides import is_dense, memory_order, reshaped_strides
 from ...layout.tiling import Tiling
+from ...ops.arrays import move_result
 from ...primitives.redistribute import aligned, write_partial
 from ...primitives.reshape import flattened, reshape_into
 from ...rules.default import default_tiling
 from ...rules.joining import repetition_rule, without_owners
 from ...rules.reshaping import matching_groups, merged_evenly, reshape_rule, view_tiling
 from ..creation.filled import zeros
+from ..declaring import entry_point, implements
 from .axes import along, broadcast_to, expand_dims, squeeze
 
 
@@ -70,7 +65,7 @@ def ravel(a: Any, order: str = "C", *, layout: Layout | None = None) -> DistArra
     return reshape(a, -1, copy=None if is_contiguous else True, layout=layout)
 
 
-@operation
+@entry_point
 @takes_boxes
 def flatten(a: DistArray, order: str = "C") -> DistArray:
     return reshape(_in_order(a, order), -1, copy=True)

@@ -9,8 +9,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...array.distarray import INTEGERS, DistArray
 from ...array.share import TiledShare
+from ...dispatch.arguments import gather_parameter
 from ...dispatch.operands import Context, reduce_partials
-from ..declaring import gather_parameter, implements
 from ...dispatch.results import axis_order, new_array
 from ...layout.caching import cached
 from ...layout.index import sliced_view
@@ -23,6 +23,7 @@ from ...primitives.reshape import flattened
 from ...primitives.transfer import join_as_planned
 from ...rules.joining import join_rule
 from ...rules.reshaping import merged_in_place
+from ..declaring import implements
 from .joining import Part, fill, joined
 from .reshaping import reshape
 

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...array.distarray import DistArray
-from ...array.table import takes_boxes
-from ...dispatch.operands import Context, placeholder_like, stacked, with_axes
-from ..declaring import implements, is_distributed, unsupported
+from ...dispatch.arguments import is_distributed, placeholder_like, stacked, unsupported, with_axes
+from ...dispatch.operands import Context
+from ...dispatch.regularising import takes_boxes
 from ..creation.ranges import arange, linspace
+from ..declaring import implements
 
 
 def _at_least(namesake: Any, ndim: int) -> Any:

@@ -10,10 +10,9 @@ from numpy.typing import DTypeLike
 
 from ...array.distarray import Access, DistArray
 from ...array.share import Share
-from ...array.table import operation, takes_boxes
 from ...devices import Block
 from ...dispatch.operands import reduce_partials
-from ..declaring import implements
+from ...dispatch.regularising import takes_boxes
 from ...dispatch.results import new_array
 from ...layout.boxes.hyperslab import UNCUT
 from ...layout.boxes.tiling import BoxTiling
@@ -22,6 +21,7 @@ from ...layout.region import as_integers
 from ...layout.strides import dense_strides
 from ...layout.tiling import without_partials
 from ...refusals import refusal
+from ..declaring import entry_point, implements
 from ..indexing.subscripts import setitem
 
 
@@ -65,7 +65,7 @@ def _component(array: DistArray, name: str) -> DistArray:
     return DistArray(share.mapped(share.tiling, operator.attrgetter(name), dtype), strides, access)
 
 
-@operation
+@entry_point
 @takes_boxes
 def set_component(array: DistArray, name: str, value: Any) -> None:
     if name == "imag" and array.dtype.kind != "c":
@@ -73,7 +73,7 @@ def set_component(array: DistArray, name: str, value: Any) -> None:
     setitem(getattr(array, name), ..., value)
 
 
-@operation
+@entry_point
 @takes_boxes
 def view(array: DistArray, dtype: DTypeLike) -> DistArray:
     share, dtype = array._share, np.dtype(dtype)
@@ -123,7 +123,7 @@ def _with_rescaled_last_axis(array: DistArray, itemsize: int) -> Any:
     return tiling.with_split(array.ndim - 1, tiling.splits[-1].resized(sizes))
 
 
-@operation
+@entry_point
 @takes_boxes
 def getfield(array: DistArray, dtype: DTypeLike, offset: int) -> DistArray:
     share, dtype = array._share, np.empty(0, array.dtype).getfield(dtype, offset).dtype
@@ -138,7 +138,7 @@ def getfield(array: DistArray, dtype: DTypeLike, offset: int) -> DistArray:
     return DistArray(share.mapped(share.tiling, field, dtype), array.strides, array._access)
 
 
-@operation
+@entry_point
 @takes_boxes
 def byteswap(array: DistArray, inplace: bool) -> DistArray:
     """Casting to the other byte order swaps the bytes."""

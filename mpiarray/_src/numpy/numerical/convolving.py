@@ -10,15 +10,16 @@ from ...algorithms.halo import PaddedShare
 from ...array.distarray import Access, DistArray
 from ...array.share import Share, TiledShare
 from ...devices import Block
-from ...dispatch.operands import Context, placeholder_like
-from ..declaring import implements
+from ...dispatch.arguments import placeholder_like, sample_of
+from ...dispatch.operands import Context
 from ...dispatch.results import assign
 from ...layout.region import as_integers
 from ...layout.split import Split
 from ...layout.tiling import Tiling, replicated, window
 from ...primitives.redistribute import aligned
 from ...refusals import refusal
-from ..composing import composed, sample_of
+from ..composing import composed
+from ..declaring import implements
 
 
 def _with_overlap(share: TiledShare, extra: Sequence[int]) -> tuple[Tiling, TiledShare]:

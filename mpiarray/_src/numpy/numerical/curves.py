@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import DistArray
-from ...array.table import takes_boxes
+from ...dispatch.arguments import is_true, sample_of, unsupported, unwrap_scalars
 from ...dispatch.operands import Context
-from ..declaring import implements, unsupported, unwrap_scalars
-from ..composing import composed, is_true, sample_of
+from ...dispatch.regularising import takes_boxes
+from ..composing import composed
+from ..declaring import implements
 from ..searching.sorted_arrays import searchsorted
 from ..sorting.sort import argsort
 

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...array.distarray import DistArray
-from ...array.table import takes_boxes
+from ...dispatch.arguments import is_true, sample_of, unwrap_scalars
 from ...dispatch.operands import Context
-from ..declaring import implements, unwrap_scalars
-from ..composing import composed, is_true, on_axis, sample_of
+from ...dispatch.regularising import takes_boxes
+from ..composing import composed, on_axis
+from ..declaring import implements
 from ..manipulation.axes import along
 
 

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.distarray import DistArray
+from ...dispatch.arguments import unwrap_scalars
 from ...dispatch.operands import Context
 from ...dispatch.placing import fresh_tiling
-from ..declaring import unwrap_scalars
-from ...dispatch.results import move_result
 from ...layout.layout import Layout, layout_of
 from ...layout.region import ShapeLike
+from ...ops.arrays import move_result
 from ..creation.filled import mesh_of
 from ..indexing.take import take
 from ..reductions.by_ufunc import sum

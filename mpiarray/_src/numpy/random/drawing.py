@@ -12,9 +12,9 @@ from ...array.share import BoxShare, Share
 from ...comm.opening import open_device
 from ...devices.base import DType, host_array
 from ...devices.selection import is_gpu_array
+from ...dispatch.arguments import unwrap_scalars
 from ...dispatch.operands import Context, mixed_devices, model_tiling
 from ...dispatch.placing import fresh_tiling
-from ..declaring import unwrap_scalars
 from ...dispatch.results import as_result, new_array
 from ...layout.boxes.hyperslab import run
 from ...layout.layout import Layout, layout_of

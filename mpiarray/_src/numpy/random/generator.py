@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ...array.table import Function, takes_automatic
 from ...diagnostics.recording import call_as, open_logs
+from ...dispatch.operation import Function
 from ...layout.layout import Layout
 from ...layout.region import ShapeLike
+from ..declaring import takes_automatic
 from . import choosing, continuous, integers, inversion, permutations
 from .continuous import FLOAT, not_negative, real_parameter, to_exponential, to_normal, to_uniform
 from .drawing import Request

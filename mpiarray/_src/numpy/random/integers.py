@@ -7,8 +7,8 @@ from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
 from ...devices.base import DType
+from ...dispatch.arguments import unwrap_scalars
 from ...dispatch.operands import Context
-from ..declaring import unwrap_scalars
 from ...layout.layout import Layout
 from ...layout.region import ShapeLike
 from ...ops.elementwise.aligning import Elementwise

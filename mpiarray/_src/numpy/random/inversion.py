@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from ...array.distarray import DistArray
 from ...devices.base import DType
+from ...dispatch.arguments import gather_parameter, unwrap_scalars
 from ...dispatch.operands import Context
-from ..declaring import gather_parameter, unwrap_scalars
-from ...dispatch.results import move_result
 from ...layout.layout import Layout
 from ...layout.region import ShapeLike, as_shape
+from ...ops.arrays import move_result
 from ...ops.elementwise.aligning import Elementwise
 from .continuous import FLOAT, drawn, to_normal
 from .drawing import Request, anywhere, filled, first_term, parameter

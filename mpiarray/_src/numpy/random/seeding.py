@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import DistArray
-from ...array.table import operation
 from ...comm.mesh import Mesh, default_mesh, is_virtual, parent_of
 from ...comm.opening import open_device
 from ...comm.predicting import poll
-from ..declaring import scalar_values
+from ...dispatch.arguments import scalar_values
+from ..declaring import entry_point
 
 
-@operation
+@entry_point
 def random_seed() -> int:
     """Fresh entropy. Collective, as `from_first_rank`."""
     return from_first_rank(lambda: np.random.SeedSequence().entropy)

@@ -12,8 +12,8 @@ from ...array.share import Share, TiledShare
 from ...devices import Block
 from ...devices.base import DType
 from ...devices.monoids import OPS, identity
-from ...dispatch.operands import Context, as_mask, reduce_partials, tiny_like
-from ..declaring import implements, unwrap_scalars
+from ...dispatch.arguments import as_mask, unwrap_scalars
+from ...dispatch.operands import Context, reduce_partials, tiny_like
 from ...dispatch.regularising import ignores_order
 from ...dispatch.results import finish_result
 from ...layout.caching import cached
@@ -22,6 +22,7 @@ from ...layout.tiling import Tiling, without_partials
 from ...primitives.blockwise import broadcast_block
 from ...primitives.combine import mpi_can_sum, resolve, sum_in_place
 from ...rules.reduction import reduced_tiling, terms_tiling
+from ..declaring import implements
 from .reproducible import reproducible_sum, takes_reproducible
 
 Axes = int | tuple[int, ...] | None

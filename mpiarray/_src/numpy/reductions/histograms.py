@@ -9,10 +9,10 @@ import numpy as np
 
 from ...array.distarray import DistArray
 from ...array.share import Share
-from ...array.table import takes_boxes
 from ...devices.base import DType
+from ...dispatch.arguments import unwrap_scalars
 from ...dispatch.operands import Context
-from ..declaring import implements, unwrap_scalars
+from ...dispatch.regularising import takes_boxes
 from ...dispatch.results import finish_result
 from ...dispatch.warning import warn
 from ...layout.layout import layout_of
@@ -22,6 +22,7 @@ from ...primitives.blockwise import broadcast_block
 from ...rules.reduction import terms_tiling
 from ..composing import composed, layout_for_counts, on_axis
 from ..creation.filled import zeros
+from ..declaring import implements
 from ..searching.sorted_arrays import searchsorted
 
 Limits = tuple[Any, Any]

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
-from ...dispatch.operands import Context, as_mask
-from ..declaring import implements, unwrap_scalars
+from ...dispatch.arguments import as_mask, unwrap_scalars
+from ...dispatch.operands import Context
 from ...dispatch.regularising import ignores_order
 from ...dispatch.results import as_result, finish_result
 from ...dispatch.warning import warn
 from ...layout.layout import Layout
 from ..creation.filled import empty_like
+from ..declaring import implements
 from .by_ufunc import Axes, accumulator, reduced_axes, sum
 from .reproducible import takes_reproducible
 

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ...dispatch.results import move_result
+from ...dispatch.arguments import is_true
 from ...dispatch.warning import warn
-from ..composing import composed, is_true
+from ...ops.arrays import move_result
+from ..composing import composed
 
 
 def _can_be_nan(a: Any) -> bool:

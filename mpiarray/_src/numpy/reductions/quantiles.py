@@ -8,13 +8,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...array.distarray import DistArray
+from ...dispatch.arguments import gather_parameter, is_true, sample_of
 from ...dispatch.operands import Context, model_tiling
-from ..declaring import gather_parameter
-from ...dispatch.results import destination, move_result
+from ...dispatch.results import destination
 from ...dispatch.warning import warn
 from ...layout.split import Split
+from ...ops.arrays import move_result
 from ...rules.reduction import reduced_tiling, terms_tiling
-from ..composing import composed, is_true, sample_of
+from ..composing import composed
 from ..indexing.take import take_along_axis
 from ..sorting.sort import sorted_lines
 from .summaries import spread_over

@@ -14,15 +14,16 @@ import numpy as np
 from ...algorithms.exact_sums import Bins, Ruler
 from ...array.distarray import DistArray
 from ...array.share import Share, TiledShare
-from ...array.table import OPERATIONS, Function
 from ...devices import Block
 from ...devices.base import DType
-from ..declaring import is_distributed, unwrap_scalars
+from ...dispatch.arguments import is_distributed, unwrap_scalars
+from ...dispatch.operation import Function
 from ...layout.split import Split
 from ...layout.tiling import without_partials
 from ...primitives.combine import resolve
 from ...primitives.tiles import Tile, tiles, tiles_for_reducing
 from ...rules.reduction import terms_tiling
+from ..declaring import distributed_form
 
 Terms = Callable[..., Block]
 """Gives real terms from a tile of each operand."""
@@ -42,7 +43,7 @@ def takes_reproducible(public: Function) -> Function:
         given = [unwrap_scalars(value) if type(value) in (list, tuple) else value for value in args]
         if is_distributed([*given, *kwargs.values()]) or not kwargs.pop("reproducible"):
             return public(*given, **kwargs)
-        result = OPERATIONS[public.__name__](*given, **kwargs, reproducible=True)
+        result = distributed_form(public)(*given, **kwargs, reproducible=True)
         return result.to_numpy()[()] if isinstance(result, DistArray) else result
 
     return cast(Function, run)

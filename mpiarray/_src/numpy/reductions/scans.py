@@ -9,15 +9,17 @@ from numpy.typing import DTypeLike
 from ...array.share import Share, TiledShare
 from ...devices.base import DType
 from ...devices.monoids import is_associative
+from ...dispatch.arguments import unsupported
 from ...dispatch.operands import Context, tiny_like
-from ..declaring import implements, unsupported
-from ...dispatch.results import finish_result, move_result
+from ...dispatch.results import finish_result
 from ...layout.grid import position_of
 from ...layout.layout import Layout
+from ...ops.arrays import move_result
 from ...primitives.combine import combined_before
 from ...primitives.reshape import flattened
 from ...rules.reduction import terms_tiling
 from ..composing import composed
+from ..declaring import implements
 from ..manipulation.axes import along
 from .by_ufunc import accumulator
 

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ...array.table import takes_boxes
-from ...dispatch.operands import Context, truth_of
-from ..declaring import implements, unwrap_scalars
+from ...dispatch.arguments import is_true, truth_of, unwrap_scalars
+from ...dispatch.operands import Context
+from ...dispatch.regularising import takes_boxes
 from ...dispatch.warning import warn
-from ..composing import composed, is_true
+from ..composing import composed
+from ..declaring import implements
 
 
 @implements(np.average)

@@ -7,26 +7,27 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.distarray import Access, DistArray
 from ...array.share import Share
-from ...array.table import takes_boxes
-from ...dispatch.operands import (
+from ...dispatch.arguments import (
     SCALARS,
-    Context,
     as_mask,
     plain_array,
     stacked,
     truth_of,
     unstretched,
-    writable_share,
+    unwrap_scalars,
 )
-from ..declaring import implements, unwrap_scalars
-from ...dispatch.results import assign, destination, move_result
+from ...dispatch.operands import Context, writable_share
+from ...dispatch.regularising import takes_boxes
+from ...dispatch.results import assign, destination
 from ...layout.grid import includes, same_members
 from ...layout.layout import Layout, layout_of
 from ...layout.tiling import replicated, without_partials
+from ...ops.arrays import move_result
 from ...ops.elementwise.aligning import Elementwise
 from ...primitives.crossing import cross
 from ...primitives.masks import flat_positions
 from ...rules.default import default_tiling
+from ..declaring import implements
 from ..indexing.advanced import copy_where, nonzero_of
 from ..indexing.assignment import assignable, broadcastable
 from ..manipulation.axes import along

@@ -10,11 +10,11 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...array.share import Share, TiledShare
 from ...devices import Block
 from ...dispatch.operands import Context, tiny_like
-from ..declaring import implements
 from ...dispatch.results import finish_result
 from ...layout.layout import Layout
 from ...primitives.combine import combine
 from ...rules.reduction import reduced_tiling, terms_tiling
+from ..declaring import implements
 
 _INDEX = np.dtype(np.intp)
 

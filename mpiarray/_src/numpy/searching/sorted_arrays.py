@@ -6,16 +6,17 @@ import numpy as np
 
 from ...algorithms.search import search_sharded
 from ...array.distarray import DistArray
-from ...array.table import takes_boxes
-from ...dispatch.operands import SCALARS, Context
-from ..declaring import implements
-from ...dispatch.results import destination, move_result
+from ...dispatch.arguments import SCALARS, is_true
+from ...dispatch.operands import Context
+from ...dispatch.regularising import takes_boxes
+from ...dispatch.results import destination
 from ...layout.layout import Layout, layout_of
 from ...layout.tiling import replicated
+from ...ops.arrays import move_result
 from ...ops.elementwise.aligning import Elementwise
 from ...primitives.redistribute import aligned
 from ...rules.routing import SMALL_TABLE, is_worth_replicating
-from ..composing import is_true
+from ..declaring import implements
 
 
 @implements(np.searchsorted)

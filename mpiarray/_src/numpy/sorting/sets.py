@@ -6,9 +6,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.distarray import DistArray
+from ...dispatch.arguments import sample_of
 from ...dispatch.operands import Context
+from ..composing import composed
 from ..declaring import implements
-from ..composing import composed, sample_of
 from ..searching.sorted_arrays import searchsorted
 from .sort import lexsort, sort, sorted_lines
 

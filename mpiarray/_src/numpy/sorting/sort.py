@@ -9,13 +9,14 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...algorithms.sample_sort import INDEX, sample_sort
 from ...array.distarray import DistArray
 from ...array.share import Share, TiledShare
-from ...array.table import takes_boxes
+from ...dispatch.arguments import gather_parameter
 from ...dispatch.operands import Context, model_tiling, tiny_like
-from ..declaring import gather_parameter, implements
+from ...dispatch.regularising import takes_boxes
 from ...dispatch.results import in_order_of
 from ...primitives.transfer import moved, transfer, transferred
 from ...rules.lines import evened_along, with_whole_lines
 from ..composing import composed
+from ..declaring import implements
 from ..indexing.take import take_along_axis
 
 

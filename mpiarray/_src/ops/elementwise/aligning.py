@@ -9,7 +9,8 @@ from ...array.distarray import DistArray
 from ...array.share import BoxShare, Share, TiledShare
 from ...devices import Block
 from ...devices.base import DType
-from ...dispatch.operands import Context, as_mask, is_stretched, signature_of, unstretched
+from ...dispatch.arguments import as_mask, is_stretched, unstretched
+from ...dispatch.operands import Context, signature_of
 from ...dispatch.results import assign, common_order, destination
 from ...layout.boxes.tiling import BoxTiling
 from ...layout.layout import Layout

@@ -10,8 +10,7 @@ from numpy.typing import DTypeLike
 
 from ...array.distarray import Access
 from ...devices.program import Basic
-from ...dispatch.operands import placeholder_like
-from ...numpy.declaring import unwrap_scalars
+from ...dispatch.arguments import placeholder_like, unwrap_scalars
 from ...numpy.elementwise import functions as pointwise
 from ...numpy.numerical import curves
 from .graph import Value, applied, cast

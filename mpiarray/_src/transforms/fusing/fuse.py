@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import Access, DistArray
-from ...array.table import operation, takes_boxes
 from ...devices.base import DType
+from ...dispatch.arguments import is_distributed, unwrap_scalars
 from ...dispatch.operands import Context
-from ...numpy.declaring import is_distributed, unwrap_scalars
+from ...dispatch.regularising import takes_boxes
 from ...dispatch.results import common_order, destination
 from ...layout.layout import Layout
+from ...numpy.declaring import entry_point
 from ...ops.elementwise.aligning import Elementwise
 from . import functions  # noqa: F401
 from .graph import Value, cast, operand, program_for, serials
@@ -41,7 +42,7 @@ def fuse(func: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-@operation
+@entry_point
 @takes_boxes
 def fused(
     func: Callable[..., Any], /, *args: Any, out: Any, layout: Layout | None, **kwargs: Any

@@ -12,9 +12,9 @@ from ...array.distarray import Access, DistArray
 from ...devices.base import DType, host_array
 from ...devices.program import Basic
 from ...devices.selection import is_gpu_array
-from ...dispatch.operands import SCALARS
-from ...numpy.declaring import StandIn, unwrap_scalars
+from ...dispatch.arguments import SCALARS, unwrap_scalars
 from ...layout.region import Shape
+from ...numpy.declaring import StandIn
 from ...numpy.elementwise.operators import power_shortcut
 from .graph import Value, applied, cast, operand
 

@@ -10,10 +10,11 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ....array.share import TiledShare
 from ....devices.base import DType
-from ....dispatch.operands import Context, tiny_like, with_axes
-from ...declaring import implements, unwrap_scalars
-from ....dispatch.results import move_result
+from ....dispatch.arguments import unwrap_scalars, with_axes
+from ....dispatch.operands import Context, tiny_like
 from ....layout.layout import Layout
+from ....ops.arrays import move_result
+from ...declaring import implements
 from ...elementwise.ufuncs import apply_ufunc
 from ...manipulation.reshaping import reshape
 from .pairwise import Factor, lengths_of, multiplied, tiny_out

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ....array.distarray import DistArray
-from ....array.table import operation
 from ....dispatch.operands import Context, tiny_like
-from ....dispatch.results import move_result
 from ....layout.caching import cached
 from ....layout.layout import Layout
 from ....layout.region import as_integers
+from ....ops.arrays import move_result
 from ....rules.product import Labels
+from ...declaring import entry_point
 from ...manipulation.axes import expand_dims
 from .pairwise import Factor, in_order, lengths_of, multiplied, tiny_out, unbroadcast
 
@@ -21,23 +21,23 @@ _ROW, _SUMMED, _COLUMN = range(3)
 """The core labels. Those of the stack count down from -1, which aligns them from the right."""
 
 
-@operation
+@entry_point
 def matmul(x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **options: Any) -> Any:
     """Collective. Whatever is cheapest moves, in panels if it is large."""
     return _apply(np.matmul, (x1, x2), out, layout, options)
 
 
-@operation
+@entry_point
 def matvec(x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **options: Any) -> Any:
     return _apply(np.matvec, (x1, x2), out, layout, options)
 
 
-@operation
+@entry_point
 def vecmat(x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **options: Any) -> Any:
     return _apply(np.vecmat, (x1, x2), out, layout, options)
 
 
-@operation
+@entry_point
 def vecdot(x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **options: Any) -> Any:
     return _apply(np.vecdot, (x1, x2), out, layout, options)
 

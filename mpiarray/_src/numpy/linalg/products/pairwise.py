@@ -12,9 +12,10 @@ from ....devices.base import DType
 from ....devices.monoids import check_partial
 from ....dispatch.operands import Context, reduce_partials, signature_of, tiny_like
 from ....dispatch.placing import spread_if_grown
-from ....dispatch.results import as_result, check_out_shape, destination, move_result
+from ....dispatch.results import as_result, check_out_shape, destination
 from ....layout.layout import Layout, geometry_for
 from ....layout.tiling import Tiling, without_partials
+from ....ops.arrays import move_result
 from ....rules.product import Labels, Product, product_tiling
 
 

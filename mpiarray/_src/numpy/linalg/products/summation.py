@@ -7,11 +7,12 @@ import numpy as np
 
 from ....array.distarray import DistArray
 from ....devices.base import DType
+from ....dispatch.arguments import unwrap_scalars
 from ....dispatch.operands import Context, tiny_like
-from ...declaring import implements, unwrap_scalars
 from ....layout.layout import Layout
 from ....rules.product import Labels
 from ....rules.product_order import product_order
+from ...declaring import implements
 from . import subscripts
 from .diagonals import diagonal_of
 from .pairwise import Factor, in_order, lengths_of, multiplied, tiny_out, unbroadcast

@@ -8,7 +8,6 @@ from ....array.share import TiledShare
 from ....devices import Block, Device
 from ....devices.base import DType
 from ....dispatch.operands import Context, reduce_partials, signature_of
-from ...declaring import implements
 from ....dispatch.regularising import ignores_order
 from ....dispatch.results import finish_result
 from ....layout.layout import Layout
@@ -16,6 +15,7 @@ from ....primitives.redistribute import aligned
 from ....primitives.reshape import flattened
 from ....rules.elementwise import elementwise_rule
 from ....rules.reduction import terms_tiling
+from ...declaring import implements
 from ...reductions.reproducible import reproducible_vdot, takes_reproducible
 
 

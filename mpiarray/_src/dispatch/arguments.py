@@ -1,0 +1,190 @@
+"""Users' arguments, in terms of whole arrays. Nothing here looks at a block."""
+
+import functools
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..array.distarray import Access, DistArray
+from ..comm.mesh import is_virtual
+from ..devices.base import host_array
+from ..devices.selection import is_gpu_array
+from ..diagnostics.recording import dry_runs
+from ..layout.grid import Grid
+from ..layout.tiling import Tiling
+from ..refusals import refusal
+
+SCALARS = (int, float, complex, str, bytes, np.generic)
+_NUMBERS = frozenset({int, float, bool})
+
+
+def is_scalar(value: Any) -> bool:
+    """Whether it is one of our arrays that stand for NumPy's scalars."""
+    return isinstance(value, DistArray) and value._access is Access.SCALAR
+
+
+def is_replicated(array: DistArray) -> bool:
+    return array._share.tiling.is_replicated
+
+
+def is_partial(array: DistArray) -> bool:
+    return array._share.tiling.partial_op is not None
+
+
+def mesh_axes_splitting(array: DistArray, axis: int) -> tuple[int, ...]:
+    """In a box layout, all of them."""
+    tiling = array._share.tiling
+    return (
+        tiling.splits[axis].mesh_axes
+        if isinstance(tiling, Tiling)
+        else tuple(range(tiling.grid.ndim))
+    )
+
+
+def arrays_among(values: Iterable[Any]) -> list[DistArray]:
+    """Also those in lists, but not their scalars, which are as good as plain ones."""
+    found = []
+    for value in values:
+        if isinstance(value, DistArray):
+            found.append(value)
+        elif type(value) in (list, tuple) and not _NUMBERS.issuperset(map(type, value)):
+            found += filter(_is_no_known_scalar, arrays_among(value))
+    return found
+
+
+def _is_no_known_scalar(array: DistArray) -> bool:
+    return array._access is not Access.SCALAR or not array._share.device.has_values
+
+
+def lists_arrays(value: Any) -> bool:
+    return type(value) in (list, tuple) and bool(arrays_among([value]))
+
+
+def stacked(value: Any) -> Any:
+    """Nested lists that have a `DistArray` in them as one array; anything else as it is."""
+    return stack_nested(unwrap_scalars(value)) if lists_arrays(value) else value
+
+
+def stack_nested(rows: Any) -> Any:
+    return np.stack([stack_nested(row) if type(row) in (list, tuple) else row for row in rows])
+
+
+def is_distributed(values: Sequence[Any]) -> bool:
+    return any(
+        isinstance(value, DistArray) or (type(value) in (list, tuple) and is_distributed(value))
+        for value in values
+    )
+
+
+def unwrap_scalars(value: Any) -> Any:
+    """NumPy's scalar for each of ours that has a value, also inside lists."""
+    if isinstance(value, DistArray) and not value._share.device.has_values:
+        return value
+    return (
+        type(value)(map(unwrap_scalars, value))
+        if type(value) in (list, tuple)
+        else scalar_values(value)
+    )
+
+
+def scalar_values(value: Any) -> Any:
+    """NumPy's scalar for each of ours, also inside lists. Raises if one has no value."""
+    if isinstance(value, DistArray) and value._access is Access.SCALAR:
+        return value._value()[()]
+    return type(value)(map(scalar_values, value)) if type(value) in (list, tuple) else value
+
+
+def gather_parameter(parameter: Any) -> Any:
+    """A parameter with a few numbers for each axis, such as widths, whole on every rank."""
+    if type(parameter) in (list, tuple):
+        return type(parameter)(map(gather_parameter, parameter))
+    if not isinstance(parameter, DistArray):
+        return parameter
+    whole = parameter.to_numpy()
+    return whole[()] if parameter._access is Access.SCALAR else whole
+
+
+def unsupported(name: str) -> TypeError:
+    advice = "apply it to .local, or gather with to_numpy()"
+    return refusal(TypeError(f"{name} is not supported on a DistArray; {advice}"))
+
+
+def plain_array(value: Any) -> Any:
+    """A CuPy array as it is, and anything else as a NumPy array."""
+    return value if is_gpu_array(value) else host_array(value)
+
+
+def with_axes(array: Any, ndim: int) -> Any:
+    """A view with leading axes of length 1, up to `ndim` in all."""
+    array = array if hasattr(array, "ndim") else np.asarray(array)
+    return array[(None,) * (ndim - array.ndim) + (...,)]
+
+
+def placeholder_like(array: Any) -> NDArray[Any]:
+    """A stand-in with the same shape and dtype, and no memory to speak of."""
+    return np.broadcast_to(np.zeros((), array.dtype), array.shape)
+
+
+def checked_root(root: int, mesh: Grid) -> int:
+    if not 0 <= operator.index(root) < mesh.size:
+        raise ValueError(f"root {root} is out of range for a mesh of {mesh.size} ranks")
+    return operator.index(root)
+
+
+def as_mask(where: Any) -> Any:
+    """NumPy reads a list given as `where=` as booleans, but is strict about an array's dtype."""
+    return where if hasattr(where, "dtype") else np.array(where, bool)
+
+
+def truth_of(array: Any) -> Any:
+    """Whether each element is not zero. A record is not if some field is not."""
+    if not array.dtype.names:
+        return array.astype(bool, copy=False)
+    fields = (truth_of(array[name]) for name in array.dtype.names)
+    return functools.reduce(
+        np.logical_or, (f.any(tuple(range(array.ndim, f.ndim))) for f in fields)
+    )
+
+
+def is_stretched(array: Any) -> bool:
+    """Whether `array` is a broadcast view, whose layout would be a poor one for a real array."""
+    if type(array) is not DistArray or array._strides is None or 0 not in array._strides:
+        return False
+    return any(not step and n > 1 for step, n in zip(array._strides, array.shape, strict=True))
+
+
+def unstretched(array: Any) -> Any:
+    """A broadcast view with each element once, so that no more has to move; else `array`."""
+    if not is_stretched(array):
+        return array
+    return array[tuple(slice(None if step else 1) for step in array._strides)]
+
+
+def sample_of(array: Any, length: int = 1) -> Any:
+    """Ones in place of a `DistArray`, for asking NumPy about a call; anything else as it is."""
+    if not isinstance(array, DistArray):
+        return array
+    return np.ones([min(n, length) for n in array.shape], array.dtype)
+
+
+def is_true(flag: Any) -> bool:
+    """Whether a check has found something. Without values it finds nothing."""
+    return not (isinstance(flag, DistArray) and not flag.has_values) and bool(flag)
+
+
+def check_writable(array: DistArray, role: str) -> None:
+    if dry_runs and array._share.device.has_values:
+        raise TypeError("a dry run cannot change real data; pass every DistArray as an argument")
+    if array._access is Access.SCALAR:
+        raise TypeError(f"{role} is a scalar, which cannot be changed")
+    if array._access is Access.READ_ONLY:
+        raise ValueError(f"{role} is read-only")
+
+
+def check_not_local_of_meta(array: DistArray) -> None:
+    """The `.local` of a meta array stands for a NumPy array. All that it lacks is values."""
+    if is_virtual(array.mesh) and array.mesh.size == 1:
+        array._share.device.require_values()

@@ -1,0 +1,83 @@
+"""Base operations, and the one point that each of their calls passes."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Generic, ParamSpec, TypeVar
+
+from ..diagnostics.recording import call_as, open_logs
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+Interceptor = Callable[
+    [Callable[..., Any], "Operation[..., Any]", Sequence[Any], Mapping[str, Any]], Any
+]
+"""It gets ``(proceed, operation, args, kwargs)``, and returns the result of the call.
+
+``proceed(args, kwargs)`` runs the operation, on these arguments or on others.
+"""
+
+interceptors: list[Interceptor] = []
+"""They see each call of a base operation, except those made within one or by an interceptor."""
+_running: "list[Operation[..., Any]]" = []
+
+
+class Operation(Generic[Parameters, Result]):
+    """A function that works on the blocks of explicit arrays. All of NumPy is composed of these.
+
+    It takes and returns `DistArray`s and plain values, never shares, and accepts every layout.
+    """
+
+    def __init__(
+        self,
+        function: Callable[Parameters, Result],
+        name: str | None = None,
+        reads: slice = slice(None),
+    ) -> None:
+        functools.update_wrapper(self, function)
+        self.function = function
+        self.name = name or function.__name__
+        """What its MPI calls are recorded as, if the program has called it directly."""
+        self.reads = reads
+        """The positional arguments whose values it needs: none for a view."""
+
+    def __call__(self, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        if open_logs or interceptors:
+            return dispatch(self, args, kwargs)
+        return self.function(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<operation {self.name}>"
+
+
+def operation(
+    name: str | None = None, reads: slice = slice(None)
+) -> Callable[[Callable[Parameters, Result]], Operation[Parameters, Result]]:
+    """Declare a base operation."""
+    return lambda function: Operation(function, name, reads)
+
+
+def dispatch(operation: Operation[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """Run an operation through the interceptors, and then under the recording and the checks."""
+    run: Callable[..., Any] = functools.partial(call_as, operation.name, operation.function)
+    if _running or not interceptors:
+        return run(args, kwargs)
+    for interceptor in interceptors:
+        run = functools.partial(interceptor, run, operation)
+    _running.append(operation)
+    try:
+        return run(args, kwargs)
+    finally:
+        _running.pop()
+
+
+VIEWS = frozenset({
+    "array_split", "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays", "broadcast_to",
+    "diag", "diagonal", "dsplit", "einsum", "expand_dims", "flip", "fliplr", "flipud", "getfield",
+    "getitem", "hsplit", "imag", "ix_", "linalg_diagonal", "linalg_matrix_transpose",
+    "matrix_transpose", "moveaxis", "ravel", "real", "real_if_close", "reshape", "rollaxis",
+    "rot90", "sliding_window_view", "split", "squeeze", "swapaxes", "transpose", "trim_zeros",
+    "unstack", "view", "vsplit",
+})  # fmt: skip
+"""NumPy's functions that may give a view of an operand."""

@@ -1,0 +1,61 @@
+"""Arguments as arrays, and results where the caller wants them."""
+
+from typing import Any
+
+from ..array.distarray import Access, DistArray
+from ..dispatch.operands import Context, reduce_partials
+from ..dispatch.operation import operation
+from ..dispatch.results import destination, written_to
+from ..layout.layout import Layout
+
+
+def as_view(value: Any, *others: Any, layout: Layout | None = None) -> DistArray:
+    """`value` as a `DistArray`, itself if it is one. No communication.
+
+    A plain array counts as replicated, on the mesh and the device of the arrays among `others`.
+    Without any, the mesh is that of `layout`, or else the default one.
+    """
+    return Context.of((value, *others), layout).view(value)
+
+
+def as_array(value: Any, *others: Any, layout: Layout | None = None) -> DistArray:
+    """`as_view`, with the terms combined if it is `Partial`. That is collective."""
+    array = as_view(value, *others, layout=layout)
+    return combine_terms(array) if array._share.tiling.partial_op else array
+
+
+def fresh_copy(value: Any, *others: Any) -> DistArray:
+    """A writable copy of `as_view`, also of a scalar."""
+    return as_view(value, *others)[...].copy()
+
+
+@operation()
+def combine_terms(array: DistArray) -> DistArray:
+    return DistArray(reduce_partials(array._share))
+
+
+def move_result(result: DistArray, out: Any, layout: Layout | None) -> DistArray:
+    """A fresh `result`, copied if the caller wants it in `out` or in `layout`."""
+    return result if out is None and layout is None else copy_result(result, out, layout)
+
+
+@operation()
+def copy_result(result: DistArray, out: Any, layout: Layout | None) -> DistArray:
+    share = result._share
+    return written_to(share, destination(share.tiling, share.dtype, share.device, out, layout))
+
+
+@operation(reads=slice(0))
+def with_access(array: DistArray, access: Access) -> DistArray:
+    return DistArray(array._share, array._strides, access)
+
+
+def as_scalar(fresh: DistArray) -> DistArray:
+    """A fresh result, as a scalar where NumPy would return one."""
+    is_scalar = not fresh.ndim and fresh._share.tiling.is_replicated
+    return with_access(fresh, Access.SCALAR) if is_scalar else fresh
+
+
+def as_scratch(fresh: DistArray) -> DistArray:
+    """A fresh result that can be written to, even if it is a scalar."""
+    return fresh if fresh._access is Access.WRITABLE else with_access(fresh, Access.WRITABLE)
