@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, cast
@@ -103,6 +104,8 @@ def takes_boxes(function: Function) -> Function:
 
 def regularised(function: Function) -> Function:
     """Let `function` meet only layouts of placements: arrays in others are moved there and back."""
+    if os.environ.get("NO_FALLBACK"):
+        return function
 
     @functools.wraps(function)
     def run(*args: Any, **kwargs: Any) -> Any:
