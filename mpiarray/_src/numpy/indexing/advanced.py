@@ -18,6 +18,7 @@ from ...dispatch.arguments import (
     unwrap_scalars,
     with_axes,
 )
+from ...dispatch.assignment import assignable, broadcastable
 from ...dispatch.operands import Context, reduce_partials, signature_of
 from ...dispatch.placing import is_automatic_call, spread_if_grown
 from ...dispatch.regularising import is_boxed
@@ -36,7 +37,6 @@ from ...rules.default import automatic_tiling
 from ...rules.engine import Candidate
 from ...rules.reshaping import merged_in_place
 from ...rules.routing import mask_rule
-from .assignment import assignable, broadcastable
 
 _BASIC = frozenset({int, slice, NoneType, EllipsisType, str})
 

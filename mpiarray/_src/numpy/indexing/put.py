@@ -9,6 +9,7 @@ import numpy as np
 from ...array.distarray import DistArray
 from ...diagnostics.recording import call_as
 from ...dispatch.arguments import plain_array, unstretched, unwrap_scalars
+from ...dispatch.assignment import assignable, broadcastable
 from ...dispatch.operands import Context, writable_share
 from ...dispatch.regularising import changes, regularised, takes_boxes
 from ...dispatch.results import assign
@@ -16,7 +17,6 @@ from ..declaring import extension, implements
 from ..manipulation.editing import repeated_to
 from ..manipulation.reshaping import ravel
 from .advanced import Selection, is_advanced
-from .assignment import assignable, broadcastable
 from .take import AlongAxis, checked_flat, cropped_to, flat_key
 
 

@@ -10,6 +10,7 @@ from ...array.share import Share, TiledShare
 from ...devices import HOST
 from ...devices.selection import is_gpu_array
 from ...dispatch.arguments import unstretched, unwrap_scalars
+from ...dispatch.assignment import assignable, broadcastable
 from ...dispatch.operands import Context, writable_share
 from ...dispatch.regularising import changes, is_boxed, regularised, takes_boxes
 from ...dispatch.results import as_result, assign
@@ -20,7 +21,6 @@ from ...layout.tiling import Tiling, replicated
 from ...primitives.redistribute import copy_into
 from ..declaring import entry_point
 from .advanced import Selection, fill_boxes_where, is_advanced, names_fields
-from .assignment import assignable, broadcastable
 
 _ONLY_SLICES = frozenset({slice})
 

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...dispatch.arguments import stacked, unwrap_scalars, with_axes
+from ...dispatch.assignment import assignable
 from ...dispatch.operands import Context
 from ...dispatch.regularising import takes_boxes
 from ...dispatch.results import in_order_of
 from ...layout.region import as_shape
 from ..composing import composed, positions_along
 from ..declaring import implements
-from ..indexing.assignment import assignable
 from .axes import along
 
 _FEW_CUTS = 16

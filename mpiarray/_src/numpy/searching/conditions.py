@@ -16,6 +16,7 @@ from ...dispatch.arguments import (
     unstretched,
     unwrap_scalars,
 )
+from ...dispatch.assignment import assignable, broadcastable
 from ...dispatch.operands import Context, writable_share
 from ...dispatch.regularising import takes_boxes
 from ...dispatch.results import assign, destination
@@ -29,7 +30,6 @@ from ...primitives.masks import flat_positions
 from ...rules.default import default_tiling
 from ..declaring import implements
 from ..indexing.advanced import copy_where, nonzero_of
-from ..indexing.assignment import assignable, broadcastable
 from ..manipulation.axes import along
 from ..manipulation.editing import repeated_to
 from ..manipulation.reshaping import ravel

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ...array.distarray import DistArray
-from ...devices.base import host_array
-from ...devices.selection import is_gpu_array
-from ...dispatch.arguments import SCALARS, unwrap_scalars
-from ...dispatch.operands import Context
-from ...layout.region import Shape
+from ..array.distarray import DistArray
+from ..devices.base import host_array
+from ..devices.selection import is_gpu_array
+from ..layout.region import Shape
+from .arguments import SCALARS, unwrap_scalars
+from .operands import Context
 
 
 def assignable(value: Any, target: DistArray, ndim: int | None, is_element: bool = False) -> Any:
