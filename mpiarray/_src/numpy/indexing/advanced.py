@@ -21,7 +21,7 @@ from ...dispatch.arguments import (
 from ...dispatch.assignment import assignable, broadcastable
 from ...dispatch.operands import Context, reduce_partials, signature_of
 from ...dispatch.placing import is_automatic_call, spread_if_grown
-from ...dispatch.regularising import is_boxed
+from ...dispatch.regularising import changes, is_boxed, regularised
 from ...dispatch.results import assign, new_array
 from ...layout.index import expand_ellipsis
 from ...layout.region import Shape, unravelled
@@ -58,6 +58,22 @@ def _is_array(entry: Any) -> bool:
     return isinstance(entry, (list, tuple, range, bool, np.bool_, np.ndarray)) or is_gpu_array(
         entry
     )
+
+
+@regularised
+def read_selection(array: DistArray, key: Any) -> DistArray:
+    return Selection(array, key).read()
+
+
+def write_selection(array: DistArray, key: Any, value: Any) -> None:
+    if not fill_boxes_where(array, key, value):
+        _write_selection(array, key, value)
+
+
+@regularised
+@changes("array")
+def _write_selection(array: DistArray, key: Any, value: Any) -> None:
+    Selection(array, key).write(value)
 
 
 def index_array(value: Any, context: Context) -> Share:

@@ -12,7 +12,7 @@ from ...devices.selection import is_gpu_array
 from ...dispatch.arguments import unstretched, unwrap_scalars
 from ...dispatch.assignment import assignable, broadcastable
 from ...dispatch.operands import Context, writable_share
-from ...dispatch.regularising import changes, is_boxed, regularised, takes_boxes
+from ...dispatch.regularising import is_boxed, takes_boxes
 from ...dispatch.results import as_result, assign
 from ...layout.index import element_tiling, parse_key, sliced_view, view_strides
 from ...layout.region import Key
@@ -20,7 +20,7 @@ from ...layout.strides import dense_strides
 from ...layout.tiling import Tiling, replicated
 from ...primitives.redistribute import copy_into
 from ..declaring import entry_point
-from .advanced import Selection, fill_boxes_where, is_advanced, names_fields
+from .advanced import is_advanced, names_fields, read_selection, write_selection
 
 _ONLY_SLICES = frozenset({slice})
 
@@ -34,7 +34,7 @@ def getitem(array: DistArray, key: Any) -> DistArray:
     if (place := _place_of_element(array, key)) is not None:
         return _element(array, *place)
     if is_advanced(key):
-        return _read_selection(array, key)
+        return read_selection(array, key)
     if array._access is Access.SCALAR:  # like NumPy's, it gives copies, and scalars for fields
         view, is_scalar = _select(DistArray(_replica(array._share)), key)
         is_scalar = is_scalar or (isinstance(key, str) and not view.ndim)
@@ -63,8 +63,7 @@ def setitem(array: DistArray, key: Any, value: Any) -> None:
             array._share.block[place[1]] = element
         return
     if is_advanced(key):
-        if not fill_boxes_where(array, key, value):
-            _write_selection(array, key, value)
+        write_selection(array, key, value)
         return
     view, is_scalar = _select(array, _with_stand_in_indices(array, key))
     context, value = Context.of((view, value)), assignable(value, view, view.ndim, is_scalar)
@@ -100,17 +99,6 @@ def item(array: DistArray, *index: Any) -> Any:
     if len(key) != array.ndim:
         raise ValueError("incorrect number of indices for array")
     return getitem(array, key).item()
-
-
-@regularised
-def _read_selection(array: DistArray, key: Any) -> DistArray:
-    return Selection(array, key).read()
-
-
-@regularised
-@changes("array")
-def _write_selection(array: DistArray, key: Any, value: Any) -> None:
-    Selection(array, key).write(value)
 
 
 def _with_stand_in_indices(array: DistArray, key: Any) -> Any:
