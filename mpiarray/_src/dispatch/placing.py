@@ -8,11 +8,12 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 from .. import settings
-from ..comm.mesh import folded
+from ..comm.mesh import default_mesh, folded
 from ..devices.base import DType
 from ..layout.boxes.tiling import BoxTiling
 from ..layout.caching import cached
 from ..layout.grid import Grid, group_size
+from ..layout.layout import Layout, checked_layout, geometry_for
 from ..layout.region import Shape
 from ..layout.tiling import Tiling
 from ..rules.default import automatic_tiling, default_tiling, rounded_down
@@ -29,6 +30,14 @@ _FEWEST_PER_RANK = 16
 
 def is_automatic_call() -> bool:
     return largest_operand.get() is not None
+
+
+def mesh_of(layout: Layout | None) -> Grid:
+    return default_mesh() if layout is None else checked_layout(layout).mesh
+
+
+def tiling_of(shape: Shape, layout: Layout | None) -> Tiling | BoxTiling:
+    return fresh_tiling(default_mesh(), shape) if layout is None else geometry_for(layout, shape)
 
 
 def fresh_tiling(mesh: Grid, shape: Shape) -> Tiling:

@@ -13,10 +13,10 @@ from ..comm.mesh import parent_of
 from ..comm.opening import open_device
 from ..devices import HOST, Device
 from ..diagnostics.recording import DryRun, dry_runs
+from ..dispatch.placing import mesh_of
 from ..dispatch.regularising import takes_boxes
 from ..layout.grid import Grid
 from ..layout.layout import Layout
-from ..numpy.creation.filled import mesh_of
 from ..numpy.declaring import dispatch_to, entry_point
 from . import hdf5, npy, replacing, zarr_store
 from .npz import Archive

@@ -16,13 +16,13 @@ from ..diagnostics.recording import dry_runs
 from ..dispatch.arguments import arrays_among, is_distributed, unwrap_scalars
 from ..dispatch.operands import Context
 from ..dispatch.operation import Function
+from ..dispatch.placing import mesh_of, tiling_of
 from ..dispatch.regularising import takes_boxes
 from ..dispatch.results import axis_order, new_array
 from ..layout.grid import Grid
 from ..layout.layout import Layout
 from ..layout.strides import dense_strides, is_dense
 from ..layout.tiling import owned_by
-from ..numpy.creation.filled import mesh_of, tiling_of
 from ..numpy.declaring import dispatch_to, entry_point
 from .stored import Header
 

@@ -16,9 +16,9 @@ from ..comm.mesh import parent_of
 from ..comm.opening import open_device
 from ..devices import HOST
 from ..devices.base import DType
+from ..dispatch.placing import mesh_of
 from ..dispatch.regularising import takes_boxes
 from ..layout.layout import Layout
-from ..numpy.creation.filled import mesh_of
 from ..numpy.declaring import creator, entry_point
 from . import replacing
 from .drafts import draft_of, held_by_first

@@ -21,6 +21,7 @@ from ...dispatch.arguments import (
     unwrap_scalars,
 )
 from ...dispatch.operands import Context, model_tiling
+from ...dispatch.placing import mesh_of, tiling_of
 from ...dispatch.regularising import is_boxed, takes_boxes
 from ...dispatch.results import as_result, assign, axis_order, destination, new_array
 from ...layout.boxes.tiling import BoxTiling
@@ -33,7 +34,6 @@ from ...primitives.redistribute import copy_into
 from ...refusals import refusal
 from ...rules.default import default_tiling
 from ..declaring import creator, entry_point, implements
-from .filled import mesh_of, tiling_of
 
 
 @entry_point

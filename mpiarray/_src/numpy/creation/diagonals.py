@@ -12,10 +12,11 @@ from ...dispatch.placing import fresh_tiling
 from ...dispatch.regularising import takes_boxes
 from ...dispatch.results import new_array
 from ...layout.layout import Layout, layout_of
+from ...ops.creation import fill_blocks
 from ..composing import composed, positions_along
 from ..declaring import creator, implements
 from ..manipulation.diagonal import diagonal
-from .filled import eye, fill_blocks, zeros
+from .filled import eye, zeros
 
 
 @composed(np.trace)

@@ -9,57 +9,21 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
-from ...array.share import Share
-from ...comm.mesh import default_mesh
 from ...comm.opening import open_device
 from ...devices import Block
 from ...devices.selection import is_gpu_array
 from ...dispatch.arguments import SCALARS, plain_array, stacked, unwrap_scalars
 from ...dispatch.operands import model_tiling
-from ...dispatch.placing import fresh_tiling
+from ...dispatch.placing import fresh_tiling, tiling_of
 from ...dispatch.regularising import takes_boxes
 from ...dispatch.results import axis_order, check_out_shape, destination, new_array
 from ...layout.binding import refit
 from ...layout.boxes.tiling import BoxTiling
-from ...layout.grid import Grid
-from ...layout.layout import Layout, checked_layout, geometry_for, layout_of
+from ...layout.layout import Layout, layout_of
 from ...layout.region import Region, Shape, ShapeLike, as_shape
 from ...layout.tiling import Tiling, without_partials
-from ...primitives.redistribute import write_partial
+from ...ops.creation import fill_blocks
 from ..declaring import creator
-
-
-def mesh_of(layout: Layout | None) -> Grid:
-    return default_mesh() if layout is None else checked_layout(layout).mesh
-
-
-def tiling_of(shape: Shape, layout: Layout | None) -> Tiling | BoxTiling:
-    return fresh_tiling(default_mesh(), shape) if layout is None else geometry_for(layout, shape)
-
-
-def fill_blocks(array: DistArray, write: Callable[[Block, Region], None]) -> DistArray:
-    """Let `write` fill each of this rank's non-empty boxes, given its region."""
-
-    def fill(share: Share) -> None:
-        for region, block in share.boxes():
-            write(block, region)
-
-    if array._share.tiling.partial_op:
-        write_partial(array._share, fill)
-    else:
-        fill(array._share)
-    return array
-
-
-def fill_in_chunks(array: DistArray, write: Callable[[Block, Region], None]) -> DistArray:
-    """`fill_blocks` in parts, which keeps the temporaries of `write` small."""
-
-    def write_block(block: Block, region: Region) -> None:
-        for key in array._share.device.chunks(block.shape):
-            rows = range(*region[0])[key]
-            write(block[key], ((rows.start, rows.stop), *region[1:]))
-
-    return fill_blocks(array, write_block)
 
 
 def _allocate(

@@ -16,6 +16,7 @@ from ...devices.base import DType, NoValuesError
 from ...devices.monoids import check_partial
 from ...devices.selection import adopt_gpu, as_block, can_be_own_gpu, is_gpu_array
 from ...dispatch.arguments import checked_root, plain_array
+from ...dispatch.placing import mesh_of, tiling_of
 from ...dispatch.regularising import takes_boxes
 from ...dispatch.results import assign, new_array
 from ...layout.boxes.checks import box_tiling_of_boxes
@@ -27,7 +28,6 @@ from ...layout.region import Box, Shape, ShapeLike, as_integers, as_shape
 from ...layout.strides import Strides, common_strides
 from ...layout.tiling import Tiling, owned_by
 from ..declaring import entry_point
-from .filled import mesh_of, tiling_of
 
 Answer = TypeVar("Answer")
 

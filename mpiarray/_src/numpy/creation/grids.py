@@ -10,13 +10,15 @@ from numpy.typing import DTypeLike
 from ...array.distarray import DistArray
 from ...dispatch.arguments import is_true, sample_of, scalar_values, with_axes
 from ...dispatch.operands import Context
+from ...dispatch.placing import mesh_of
 from ...dispatch.regularising import takes_boxes
 from ...layout.layout import Layout
 from ...layout.region import ShapeLike, as_shape
 from ...ops.arrays import move_result
+from ...ops.creation import fill_blocks
 from ..composing import on_axis
 from ..declaring import creator
-from .filled import empty, fill_blocks, full, mesh_of
+from .filled import empty, full
 from .ranges import arange, linspace
 
 

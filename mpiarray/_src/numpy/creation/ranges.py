@@ -17,16 +17,17 @@ from ...devices.base import DType
 from ...dispatch.arguments import scalar_values, stacked, unwrap_scalars
 from ...dispatch.callbacks import call_alone
 from ...dispatch.operands import Context
-from ...dispatch.placing import fresh_tiling
+from ...dispatch.placing import fresh_tiling, tiling_of
 from ...dispatch.regularising import takes_boxes
 from ...dispatch.results import new_array
 from ...layout.boxes.tiling import BoxTiling
 from ...layout.layout import Layout, layout_of
 from ...layout.region import Region, ShapeLike, as_shape, shape_of, size_of
 from ...layout.tiling import Tiling
+from ...ops.creation import fill_blocks, fill_in_chunks
 from ...ops.custom import common_dtype
 from ..declaring import creator
-from .filled import empty, fill_blocks, fill_in_chunks, tiling_of
+from .filled import empty
 
 
 @creator

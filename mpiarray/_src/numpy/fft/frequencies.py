@@ -11,7 +11,8 @@ from ...dispatch.arguments import scalar_values
 from ...dispatch.regularising import takes_boxes
 from ...layout.layout import Layout
 from ...layout.region import Region, as_integers
-from ..creation.filled import empty, fill_in_chunks
+from ...ops.creation import fill_in_chunks
+from ..creation.filled import empty
 from ..declaring import entry_point, implements
 from ..manipulation.rolling import roll
 

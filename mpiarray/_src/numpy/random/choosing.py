@@ -8,11 +8,10 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...array.distarray import DistArray
 from ...dispatch.arguments import unwrap_scalars
 from ...dispatch.operands import Context
-from ...dispatch.placing import fresh_tiling
+from ...dispatch.placing import fresh_tiling, mesh_of
 from ...layout.layout import Layout, layout_of
 from ...layout.region import ShapeLike
 from ...ops.arrays import move_result
-from ..creation.filled import mesh_of
 from ..indexing.take import take
 from ..reductions.by_ufunc import sum
 from .continuous import FLOAT, drawn, real_parameter, to_exponential

@@ -14,7 +14,7 @@ from ...devices.base import DType, host_array
 from ...devices.selection import is_gpu_array
 from ...dispatch.arguments import unwrap_scalars
 from ...dispatch.operands import Context, mixed_devices, model_tiling
-from ...dispatch.placing import fresh_tiling
+from ...dispatch.placing import fresh_tiling, tiling_of
 from ...dispatch.results import as_result, new_array
 from ...layout.boxes.hyperslab import run
 from ...layout.layout import Layout, layout_of
@@ -24,7 +24,6 @@ from ...layout.tiling import with_partials_as, without_partials
 from ...primitives.redistribute import write_partial
 from ...primitives.tiles import tiles
 from ..creation.conversion import asarray
-from ..creation.filled import tiling_of
 from .stream import Places
 
 Sampler = Callable[[Places], NDArray[Any]]
