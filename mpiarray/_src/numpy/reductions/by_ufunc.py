@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
+from ...algorithms.reproducible_sums import reproducible_sum
 from ...array.distarray import Access, DistArray
 from ...array.share import Share, TiledShare
 from ...devices import Block
@@ -23,7 +24,7 @@ from ...primitives.blockwise import broadcast_block
 from ...primitives.combine import mpi_can_sum, resolve, sum_in_place
 from ...rules.reduction import reduced_tiling, terms_tiling
 from ..declaring import implements
-from .reproducible import reproducible_sum, takes_reproducible
+from .reproducible import takes_reproducible
 
 Axes = int | tuple[int, ...] | None
 _SCALAR = Access.SCALAR  # looking an Enum's member up is slow

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ....algorithms.reproducible_sums import reproducible_vdot
 from ....array.share import TiledShare
 from ....devices import Block, Device
 from ....devices.base import DType
@@ -16,7 +17,7 @@ from ....primitives.reshape import flattened
 from ....rules.elementwise import elementwise_rule
 from ....rules.reduction import terms_tiling
 from ...declaring import implements
-from ...reductions.reproducible import reproducible_vdot, takes_reproducible
+from ...reductions.reproducible import takes_reproducible
 
 
 @takes_reproducible
