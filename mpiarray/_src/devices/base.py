@@ -1,5 +1,6 @@
 """What the rest of the package may ask of a block."""
 
+import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..layout.region import Shape
 from ..refusals import refusal
-from .program import Interpreter, Program
+from .program import Program
 
 Block: TypeAlias = Any
 """A device's own array type. Shapes, basic indexing and views work on it as in NumPy."""
@@ -100,9 +101,11 @@ class Device(ABC):
         return start, start + sum(map(abs, reach)) + block.itemsize
 
     def any_overlap(self, first: Sequence[Block], second: Sequence[Block]) -> bool:
-        """`may_overlap` for any pair, without trying each."""
+        """`may_overlap` for any pair. Many blocks are sorted by address, and not tried in pairs."""
         if len(first) == len(second) == 1:
             return self.may_overlap(first[0], second[0])
+        if len(first) == 1 or len(second) == 1:
+            return any(itertools.starmap(self.may_overlap, itertools.product(first, second)))
         sides = enumerate((first, second))
         extents = sorted((self.extent(b), side) for side, blocks in sides for b in blocks if b.size)
         reached = [0, 0]
@@ -193,17 +196,9 @@ class Device(ABC):
         """`apply` without options, for blocks of about this shape."""
         return lambda inputs, outputs: self.apply(ufunc, inputs, outputs, {})
 
+    @abstractmethod
     def compile(self, program: Program, inputs: Sequence[Any]) -> Callable[..., None]:
         """A kernel for scalars and arrays of these dtypes. Raises if the device cannot run it."""
-        samples = [np.empty(0, v.dtype) if hasattr(v, "dtype") else v for v in inputs]
-        for step in program.steps:
-            for dtype in step.dtypes:
-                self.check_dtype(dtype)
-                samples.append(np.empty(0, dtype))
-            if isinstance(step.function, np.ufunc):
-                arguments = [samples[value] for value in step.arguments]
-                self.check_ufunc(step.function, arguments, dict(step.options))
-        return Interpreter(program, self)
 
     def require_values(self) -> None:
         if not self.has_values:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..layout.region import Shape
 from . import cuda_fusion, cuda_indexing, cuda_scans, cuda_ufuncs
 from .base import Block, Device, DType, Indices, host_array
+from .interpreter import interpreted
 from .monoids import OPS, identity
 from .program import Program
 
@@ -106,7 +107,7 @@ class Cuda(Device):
         cuda_ufuncs.apply(self.xp, ufunc, inputs, outputs, options)
 
     def compile(self, program: Program, inputs: Sequence[Any]) -> Callable[..., None]:
-        step_by_step = super().compile(program, inputs)
+        step_by_step = interpreted(program, inputs, self)
 
         def kernel(inputs: list[Any], outputs: tuple[Block, ...]) -> None:
             if not cuda_fusion.run_fused(self.xp, program, inputs, outputs):

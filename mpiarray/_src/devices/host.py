@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from ..layout.region import Shape
 from .base import Block, Device, DType, Indices, host_array
+from .interpreter import interpreted
 from .pool import Pool
+from .program import Program
 
 POOLED_BYTES = 128 * 1024
 """Smaller blocks come from the C allocator's own free lists."""
@@ -114,6 +116,9 @@ class Host(Device):
         if _has_long_rows(shape):
             return super().kernel_for(ufunc, shape)
         return lambda inputs, outputs: ufunc(*inputs, out=outputs)
+
+    def compile(self, program: Program, inputs: Sequence[Any]) -> Callable[..., None]:
+        return interpreted(program, inputs, self)
 
     def apply_small(self, ufunc: np.ufunc, first: Block | complex, second: Any) -> Block | None:
         block = first if type(first) is np.ndarray else second
