@@ -11,19 +11,26 @@ import numpy as np
 from ..devices import Block, Device
 from ..devices.cuda import Cuda
 from ..diagnostics.recording import dry_runs, log_event, open_logs
+from ..layout.grid import Grid
 from ..layout.plans.packing import bytes_sent
 from ..layout.plans.traffic import Routine
-from ..settings import WATCHES_WAITS
 from .failure import Failure
 from .runtime import MPI
-from .staging import Parcel, staged_block, staged_parcels
+from .staging import Buffer, staged_block, staged_buffers
 from .window import Window, free_abandoned
 
 Result = TypeVar("Result")
+Requests = list[MPI.Request] | None
+"""None for a routine that blocks."""
+Pending = tuple[Requests, Routine, Buffer, Buffer, float | None]
+"""An exchange that has been started, and, if it is logged, the seconds that starting it took."""
 
 
 class Channel:
     """A private communicator, so that users' own messages can never match ours."""
+
+    grid: Grid
+    """The mesh whose ranks it connects, which sets this."""
 
     def __init__(self, comm: MPI.Intracomm) -> None:
         self._private = comm.Dup()
@@ -58,39 +65,29 @@ class Channel:
         node.Free()
         return rank
 
-    def exchange(self, routine: Routine, send: Parcel, receive: Parcel, device: Device) -> None:
-        """Carry out a plan. ``Bcast`` and ``Allgatherv`` work in `receive` alone."""
-        started = perf_counter()
+    def start(self, routine: Routine, send: Buffer, receive: Buffer, device: Device) -> Pending:
+        """Begin an exchange. Neither buffer may be touched until `finish`."""
+        started = perf_counter() if open_logs else None
         if device.is_gpu and (gpu := self._gpu_to_stage(device)):
-            with staged_parcels(gpu, send, receive, self.rank) as on_host:
-                self._call(routine, *on_host)
+            with staged_buffers(gpu, send, receive, self.rank) as on_host:
+                if (requests := self._call(routine, *on_host)) is not None:
+                    self._wait(requests)
+            requests = None
         else:
-            self._call(routine, send, receive)
-        if open_logs:
-            log_event(
-                routine.value, bytes_sent(send.messages, receive.messages, self.rank), started
-            )
+            requests = self._call(routine, send, receive)
+        return requests, routine, send, receive, started and perf_counter() - started
 
-    def exchange_during(
-        self,
-        work: Callable[[], None],
-        routine: Routine,
-        send: Parcel,
-        receive: Parcel,
-        device: Device,
-    ) -> None:
-        """Do `work`, which touches neither parcel, and if possible while the messages travel."""
-        is_timed = open_logs or WATCHES_WAITS  # and the work must not count as waiting
-        is_simple = routine is Routine.NEIGHBOURS and receive.messages.unit == 1
-        if is_timed or device.is_gpu or not is_simple:
-            self.exchange(routine, send, receive, device)
-            work()
-            return
-        requests = _posted(self._comm, send, receive, MPI.BYTE)
-        try:
-            work()
-        finally:
-            MPI.Request.Waitall(requests)
+    def finish(self, pending: Pending) -> None:
+        """Wait for an exchange. What the rank has done since `start` is not logged as its time."""
+        requests, routine, send, receive, seconds = pending
+        started = None if seconds is None else perf_counter() - seconds
+        if requests is not None:
+            self._wait(requests)
+        if open_logs:
+            log_event(routine.value, bytes_sent(send[1], receive[1], self.rank), started)
+
+    def _wait(self, requests: list[MPI.Request]) -> None:
+        MPI.Request.Waitall(requests)
 
     def _gpu_to_stage(self, device: Device) -> Cuda | None:
         """None if MPI can take the device's buffers, which are then ready for it."""
@@ -100,15 +97,14 @@ class Channel:
         device.synchronize()  # MPI knows nothing of streams, and mpi4py does not wait
         return None
 
-    def _call(self, routine: Routine, send: Parcel, receive: Parcel) -> None:
-        if receive.messages.unit == 1:
-            _ROUTINES[routine](self._comm, send, receive, MPI.BYTE)
-            return
-        unit = MPI.BYTE.Create_contiguous(receive.messages.unit).Commit()
+    def _call(self, routine: Routine, send: Buffer, receive: Buffer) -> Requests:
+        if receive[1].unit == 1:
+            return _ROUTINES[routine](self._comm, send, receive, MPI.BYTE)
+        unit = MPI.BYTE.Create_contiguous(receive[1].unit).Commit()
         try:
-            _ROUTINES[routine](self._comm, send, receive, unit)
+            return _ROUTINES[routine](self._comm, send, receive, unit)
         finally:
-            unit.Free()
+            unit.Free()  # MPI keeps it for the requests that use it
 
     def sum_in_place(self, block: Block, device: Device) -> None:
         started = perf_counter()
@@ -155,38 +151,30 @@ class Channel:
         return self._comm.allgather(answer)
 
 
-def _vector(parcel: Parcel, unit: MPI.Datatype) -> Any:
-    return [parcel.buffer, parcel.messages.vectors, unit]
+def _alltoallv(comm: MPI.Intracomm, send: Buffer, receive: Buffer, unit: MPI.Datatype) -> None:
+    comm.Alltoallv([send[0], send[1].vectors, unit], [receive[0], receive[1].vectors, unit])
 
 
-def _alltoallv(comm: MPI.Intracomm, send: Parcel, receive: Parcel, unit: MPI.Datatype) -> None:
-    comm.Alltoallv(_vector(send, unit), _vector(receive, unit))
+def _allgatherv(comm: MPI.Intracomm, send: Buffer, receive: Buffer, unit: MPI.Datatype) -> None:
+    comm.Allgatherv(MPI.IN_PLACE, [receive[0], receive[1].vectors, unit])
 
 
-def _allgatherv(comm: MPI.Intracomm, send: Parcel, receive: Parcel, unit: MPI.Datatype) -> None:
-    comm.Allgatherv(MPI.IN_PLACE, _vector(receive, unit))
-
-
-def _bcast(comm: MPI.Intracomm, send: Parcel, receive: Parcel, unit: MPI.Datatype) -> None:
+def _bcast(comm: MPI.Intracomm, send: Buffer, receive: Buffer, unit: MPI.Datatype) -> None:
     # The whole group wants the same box, so all have one message or, if it is empty, none.
-    for root, where, count in receive.messages.each:
-        comm.Bcast((receive.buffer[where], count, unit), root)
+    for root, where, count in receive[1].each:
+        comm.Bcast((receive[0][where], count, unit), root)
 
 
-def _neighbours(comm: MPI.Intracomm, send: Parcel, receive: Parcel, unit: MPI.Datatype) -> None:
-    MPI.Request.Waitall(_posted(comm, send, receive, unit))
-
-
-def _posted(comm: MPI.Intracomm, send: Parcel, receive: Parcel, unit: MPI.Datatype) -> list[Any]:
+def _neighbours(comm: MPI.Intracomm, send: Buffer, receive: Buffer, unit: MPI.Datatype) -> Requests:
     requests = []
-    for peer, where, count in receive.messages.each:
-        requests.append(comm.Irecv((receive.buffer[where], count, unit), peer, 0))
-    for peer, where, count in send.messages.each:
-        requests.append(comm.Isend((send.buffer[where], count, unit), peer, 0))
+    for peer, where, count in receive[1].each:
+        requests.append(comm.Irecv((receive[0][where], count, unit), peer, 0))
+    for peer, where, count in send[1].each:
+        requests.append(comm.Isend((send[0][where], count, unit), peer, 0))
     return requests
 
 
-_ROUTINES = {
+_ROUTINES: dict[Routine, Callable[[MPI.Intracomm, Buffer, Buffer, MPI.Datatype], Requests]] = {
     Routine.ALLTOALLV: _alltoallv,
     Routine.ALLGATHERV: _allgatherv,
     Routine.BCAST: _bcast,

@@ -297,8 +297,9 @@ def _build(parent: MPI.Intracomm, job: _Job, definition: Definition) -> Mesh:
     rank = members.index(job.rank) if job.rank in members else None
     mesh = _family_of(definition, rank, [everyone[member] for member in members])
     if not _simulated:
-        for axes, link in connect(parent, definition, rank, mesh._family).items():
-            mesh._family[axes]._comm, mesh._family[axes]._channel = link
+        for axes, (comm, channel) in connect(parent, definition, rank, mesh._family).items():
+            part = channel.grid = mesh._family[axes]
+            part._comm, part._channel = comm, channel
     if mesh.size < job.size:  # arrays cross on a mesh of its own, which no user can free early
         mesh._parent = _parent_mesh(parent, job)
     return mesh

@@ -2,53 +2,44 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from ..devices import Block
 from ..devices.base import as_bytes, from_bytes
 from ..devices.cuda import Cuda
 from ..layout.plans.packing import Messages
 
-
-class Parcel(NamedTuple):
-    """A flat buffer of bytes, and where in it each peer's message is."""
-
-    buffer: Block
-    messages: Messages
+Buffer = tuple[Block, Messages]
+"""Flat memory, and where in it each peer's message is."""
 
 
 @contextmanager
-def staged_parcels(
-    gpu: Cuda, send: Parcel, receive: Parcel, rank: int
-) -> Iterator[tuple[Parcel, Parcel]]:
-    """Host twins of the parcels. Only the messages cross, not the rest of a block they lie in."""
-    host_send, host_receive = _twin(gpu, "send", send), _twin(gpu, "receive", receive)
-    for on_gpu, on_host in send.messages.compacted.runs:
-        gpu.start_download(host_send.buffer[on_host], send.buffer[on_gpu])
-    own = receive.messages.bytes_of(rank)  # what this rank adds to a gather in place
+def staged_buffers(
+    gpu: Cuda, send: Buffer, receive: Buffer, rank: int
+) -> Iterator[tuple[Buffer, Buffer]]:
+    """Host copies of the buffers. Only the messages cross, not the rest of a block they lie in."""
+    (outgoing, sends), (incoming, receives) = send, receive
+    sent, received = sends.compacted, receives.compacted
+    host_out = gpu.staging_buffer("send", sent.nbytes)
+    host_in = gpu.staging_buffer("receive", received.nbytes)
+    for on_gpu, on_host in sent.runs:
+        gpu.start_download(host_out[on_host], outgoing[on_gpu])
+    own = receives.bytes_of(rank)  # what this rank adds to a gather in place
     if own is not None:
-        gpu.start_download(
-            host_receive.buffer[host_receive.messages.bytes_of(rank)], receive.buffer[own]
-        )
+        gpu.start_download(host_in[received.messages.bytes_of(rank)], incoming[own])
     gpu.synchronize()
-    yield host_send, host_receive
-    for on_gpu, on_host in receive.messages.compacted.runs:
+    yield (host_out, sent.messages), (host_in, received.messages)
+    for on_gpu, on_host in received.runs:
         if on_gpu != own:
-            gpu.start_upload(receive.buffer[on_gpu], host_receive.buffer[on_host])
+            gpu.start_upload(incoming[on_gpu], host_in[on_host])
     gpu.synchronize()  # the next exchange reuses the pinned memory
 
 
 @contextmanager
 def staged_block(gpu: Cuda, block: Block) -> Iterator[Block]:
-    """A host twin of a contiguous block, copied back at the end."""
+    """A host copy of a contiguous block, copied back at the end."""
     host = gpu.staging_buffer("receive", block.nbytes)
     gpu.start_download(host, as_bytes(block))
     gpu.synchronize()
     yield from_bytes(host, block.shape, block.dtype)
     gpu.start_upload(as_bytes(block), host)
     gpu.synchronize()
-
-
-def _twin(gpu: Cuda, purpose: str, parcel: Parcel) -> Parcel:
-    compacted = parcel.messages.compacted
-    return Parcel(gpu.staging_buffer(purpose, compacted.nbytes), compacted.messages)

@@ -83,6 +83,15 @@ class Device(ABC):
     def copy(self, target: Block, source: Block) -> None:
         """Assign with broadcasting and casting. The two may overlap."""
 
+    def slot(self, memory: Block, where: slice, shape: Shape, dtype: DType) -> Block:
+        """Some bytes of flat `memory`, viewed as an array."""
+        return from_bytes(memory[where], shape, dtype)
+
+    def copy_each(self, targets: Sequence[Block], sources: Sequence[Block]) -> None:
+        """`copy` for pairs of blocks that do not overlap."""
+        for target, source in zip(targets, sources, strict=True):
+            self.copy(target, source)
+
     def copy_where(self, target: Block, source: Block, mask: Block) -> None:
         source, mask = (self.clone(b) if self.may_overlap(b, target) else b for b in (source, mask))
         self.xp.copyto(target, source, casting="unsafe", where=mask)

@@ -84,6 +84,13 @@ class Host(Device):
             source = source.copy()  # NumPy forgets to, for x[::2] = x[:n]
         target[...] = source
 
+    def slot(self, memory: Block, where: slice, shape: Shape, dtype: DType) -> Block:
+        return np.ndarray(shape, dtype, memory, where.start)
+
+    def copy_each(self, targets: Sequence[Block], sources: Sequence[Block]) -> None:
+        for number, target in enumerate(targets):
+            target[...] = sources[number]
+
     def load(self, target: Block, array: NDArray[Any]) -> None:
         self.copy(target, array)
 

@@ -13,9 +13,9 @@ from ..layout.plans.traffic import is_shift
 from ..layout.tiling import Tiling, without_partials
 from ..rules.elementwise import operand_tiling
 from ..rules.engine import Operand
+from .exchange import Exchange
 from .redistribute import aligned
-from .rehearsal import rehearse
-from .transfer import exchange_pieces, moved, safe_to_read
+from .transfer import moved, safe_to_read
 
 Kernel = Callable[[list[Any], tuple[Block, ...]], None]
 """Takes the inputs, which broadcast to the outputs, and fills the outputs."""
@@ -56,18 +56,25 @@ def cell_by_cell(
     kernel: Kernel, cutting: Cutting, values: list[Any], outputs: tuple[Block, ...], device: Device
 ) -> None:
     """`values` are the operands' blocks and the scalars. The inner cell runs while edges travel."""
+    exchange = Exchange(cutting.plan, values, None, None, device)
+    exchange.start()
+    try:
+        if device.has_values:
+            _run_cells(kernel, cutting.inner, values, outputs)
+    finally:
+        received = exchange.finish()
+    if received:
+        _run_cells(kernel, cutting.edges, values + received, outputs)
 
-    def run(cells: Sequence[Cell] = cutting.inner, sources: list[Any] = values) -> None:
-        for key, reads in cells:
-            kernel(
-                [sources[at] if part is None else sources[at][part] for at, part in reads],
-                outputs if key is None else tuple([block[key] for block in outputs]),
-            )
 
-    if not device.has_values:
-        rehearse(cutting.plan, device)
-    elif received := exchange_pieces(cutting.plan, values, device, meanwhile=run):
-        run(cutting.edges, values + received)
+def _run_cells(
+    kernel: Kernel, cells: Sequence[Cell], sources: list[Any], outputs: tuple[Block, ...]
+) -> None:
+    for key, reads in cells:
+        kernel(
+            [sources[at] if part is None else sources[at][part] for at, part in reads],
+            outputs if key is None else tuple([block[key] for block in outputs]),
+        )
 
 
 @cached

@@ -46,10 +46,7 @@ def resolve(terms: TiledShare, target: Tiling, *, scratch: bool = False) -> Tile
     tiling, device, dtype = terms.tiling, terms.device, terms.block.dtype
     if mpi_can_sum(tiling, target, dtype):
         total = terms.retiled(target) if scratch else terms.computed(target, device.clone)
-        if device.has_values:
-            sum_in_place(total.block, tiling, device)
-        else:
-            _predict_sum(terms)
+        sum_in_place(total.block, tiling, device)
         return total
     if tiling.partial_op is None:
         return moved(terms, target)
@@ -58,20 +55,12 @@ def resolve(terms: TiledShare, target: Tiling, *, scratch: bool = False) -> Tile
 
 
 def sum_in_place(term: Block, terms: Tiling, device: Device) -> None:
-    """Where `mpi_can_sum`."""
-    channel_along(terms.grid, terms.partial_axes).sum_in_place(term, device)
-
-
-def _predict_sum(terms: TiledShare) -> None:
-    tiling, itemsize = terms.tiling, terms.dtype.itemsize
-    nbytes = tiling.local_size * itemsize
-    predict(
-        terms.device,
-        tiling.grid,
-        "Allreduce",
-        nbytes,
-        lambda: Load(sizes_by_rank(tiling) * itemsize),
-    )
+    """One `Allreduce` of this rank's `term`, for a tiling and dtype that `mpi_can_sum`."""
+    if device.has_values:
+        channel_along(terms.grid, terms.partial_axes).sum_in_place(term, device)
+        return
+    own, size = terms.local_size * term.itemsize, term.itemsize
+    predict(device, terms.grid, "Allreduce", own, lambda: Load(sizes_by_rank(terms) * size))
 
 
 def combined_before(ufunc: np.ufunc, terms: TiledShare, order: Split) -> TiledShare:

@@ -89,8 +89,8 @@ def test_messages_go_to_neighbours_only(monkeypatch):
     peers, send = [], channel._ROUTINES[Routine.NEIGHBOURS]
 
     def spy(comm, outgoing, *rest):
-        peers.extend(message.peer for message in outgoing.messages.items)
-        send(comm, outgoing, *rest)
+        peers.extend(message.peer for message in outgoing[1].items)
+        return send(comm, outgoing, *rest)
 
     monkeypatch.setitem(channel._ROUTINES, Routine.NEIGHBOURS, spy)
     halo = mpa.Halo(mpa.ones((4 * SIZE, 5), layout=Layout(Mesh(), [Shard(0)])), 2)

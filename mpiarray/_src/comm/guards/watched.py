@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from ...devices import Block, Device
@@ -10,10 +10,10 @@ from ...diagnostics.recording import dry_runs
 from ...diagnostics.source import entry_point
 from ...layout.plans.traffic import Routine
 from ...settings import CHECK
-from ..channel import Channel
+from ..channel import Channel, Requests
 from ..definition import Definition
 from ..runtime import MPI
-from ..staging import Parcel
+from ..staging import Buffer
 from ..window import Window
 from .agreement import Forum, sessions
 from .waiting import Team, waiting, world_ranks
@@ -25,17 +25,15 @@ class WatchedChannel(Channel):
         self._team = Team(world_ranks(comm))
         self.forum = Forum.join(self._team, comm) if CHECK and comm.size > 1 else None
 
-    @contextmanager
-    def _together(self, routine: str) -> Iterator[None]:
+    def _together(self, routine: str) -> AbstractContextManager[None]:
+        """Check that all ranks are about to call `routine`. Enter the result while it blocks."""
         if dry_runs or self.size == 1:  # one refuses the call, and the other waits for nobody
-            yield
-            return
+            return nullcontext()
         if sessions:
             sessions[-1].admit(self._team)
         elif self.forum is not None:  # not an operation, such as a checkpoint's bookkeeping
             self.forum.compare(f"{routine} in {entry_point(sys._getframe())}")
-        with self.waiting():
-            yield
+        return self.waiting()
 
     def waiting(self) -> AbstractContextManager[None]:
         return waiting(self._team)
@@ -54,9 +52,14 @@ class WatchedChannel(Channel):
         with self._together("Split_type"):
             return super().rank_on_node()
 
-    def _call(self, routine: Routine, send: Parcel, receive: Parcel) -> None:
-        with self._together(routine.value):
-            super()._call(routine, send, receive)
+    def _call(self, routine: Routine, send: Buffer, receive: Buffer) -> Requests:
+        blocking = self._together(routine.value)
+        with nullcontext() if routine is Routine.NEIGHBOURS else blocking:  # that blocks in `_wait`
+            return super()._call(routine, send, receive)
+
+    def _wait(self, requests: list[MPI.Request]) -> None:
+        with self.waiting():
+            super()._wait(requests)
 
     def sum_in_place(self, block: Block, device: Device) -> None:
         with self._together("Allreduce"):

@@ -84,7 +84,7 @@ class Picks(NamedTuple):
         return np.flatnonzero(other.holds(own.at(np.arange(own.size))))
 
 
-class Gappy(NamedTuple):
+class FancyKey(NamedTuple):
     """A key in which some axis has `Picks`."""
 
     axes: tuple[slice | Picks, ...]
@@ -115,10 +115,10 @@ def common(own: Hyperslab, other: Hyperslab) -> Common:
     return _common(own, first, last, found.size, Picks(own, other))
 
 
-def key_of(own: Sequence[Hyperslab], other: Sequence[Hyperslab]) -> Key | Gappy:
+def key_of(own: Sequence[Hyperslab], other: Sequence[Hyperslab]) -> Key | FancyKey:
     """What selects the elements that two parts share from the storage of `own`."""
     axes: Any = tuple(shared.key for shared in map(common, own, other))
-    return Gappy(axes) if Picks in map(type, axes) else (*axes, ...)
+    return FancyKey(axes) if Picks in map(type, axes) else (*axes, ...)
 
 
 def _common(own: Hyperslab, first: int, last: int, size: int, key: slice | Picks) -> Common:

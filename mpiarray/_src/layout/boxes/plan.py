@@ -38,10 +38,7 @@ def plan_parts(
 
     def packed(pieces: list[Piece], parts: Sequence[Part], box_tiling: BoxTiling) -> Packing:
         blocks = [] if box_tiling.repeats else [tuple(c.span for c in part) for part in parts]
-        # Several ranks' ghost cells may stand for the same cells.
-        return pack(
-            sorted(pieces, key=lambda p: p[:2]), blocks, itemsize, unit, grid.size, source.is_loose
-        )
+        return pack(sorted(pieces, key=lambda p: p[:2]), blocks, itemsize, unit, grid.size)
 
     return Plan(
         Routine.LOCAL if _needs_no_message(source, target, teams) else routine,
@@ -51,6 +48,7 @@ def plan_parts(
         packed(sends, held, source),
         packed(receives, wanted, target),
         ((source, target, itemsize),),
+        has_fancy_keys=source.repeats or target.repeats,
     )
 
 

@@ -135,7 +135,7 @@ class BoxTiling(metaclass=Interned):
             return None
         longest = self.table.widths.max(axis=0, initial=0).tolist()
         axis = min(axes, key=lambda axis: longest[axis] / self.shape[axis])
-        rows = np.argsort(self.table.starts[:, axis])
+        rows = np.argsort(self.table.starts[:, axis], kind="stable")  # replicas add in this order
         return axis, rows, self.table.starts[rows, axis], longest[axis]
 
     def rows_near(self, part: Part) -> Column:

@@ -33,7 +33,7 @@ class Message(NamedTuple):
     count: int  # type: ignore[assignment]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Messages:
     """At most one message for each of `group_size` peers, measured in units of `unit` bytes."""
 
@@ -97,10 +97,9 @@ class Packing(NamedTuple):
     packed: Messages
     in_place: Messages | None
     """The same messages within `block`, taken as C-contiguous, if each is one run of it."""
-
-    @property
-    def block(self) -> int:
-        return self.slots[0][0].block
+    block: int = 0
+    pieces: Sequence[Piece] = ()
+    """Those of all peers, also where several share a slot."""
 
 
 def bytes_sent(sends: Messages, receives: Messages, own: int) -> int:
@@ -143,7 +142,8 @@ def pack(
         messages.append(Message(peer, *stored[regions]))
     runs = _runs(pieces, blocks, itemsize, unit) if len(pieces) == len(messages) else None
     in_place = None if runs is None else Messages(runs, unit, group_size)
-    return Packing(tuple(slots), end, Messages(tuple(messages), unit, group_size), in_place)
+    packed, block = Messages(tuple(messages), unit, group_size), pieces[0].block if pieces else 0
+    return Packing(tuple(slots), end, packed, in_place, block, pieces)
 
 
 def pack_mixed(

@@ -28,6 +28,10 @@ class Routine(Enum):
     __hash__ = object.__hash__  # an Enum's own is written in Python
 
 
+GATHERS = Routine.BCAST, Routine.ALLGATHERV
+"""These work in the receive buffer alone."""
+
+
 class Pattern(NamedTuple):
     routine: Routine
     mesh_axes: tuple[int, ...]

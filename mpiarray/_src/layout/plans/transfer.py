@@ -7,8 +7,8 @@ from ..caching import cached
 from ..grid import Grid, coords_of, group_size, position_of, rank_map
 from ..region import Region, Shape, intersection, key_within, shape_of
 from ..tiling import Geometry, Tiling, window
-from .packing import ALIGNMENT, Packing, Piece, choose_unit, pack, pack_mixed
-from .traffic import Routine, choose_pattern
+from .packing import ALIGNMENT, Message, Messages, Packing, Piece, choose_unit, pack, pack_mixed
+from .traffic import GATHERS, Routine, choose_pattern
 
 End = tuple[Any, Any, int]
 """Where an array is, where it is wanted, and its item size."""
@@ -25,7 +25,9 @@ class Plan(NamedTuple):
     receives: Packing
     """`Bcast` and `Allgatherv` work in one buffer, so there the kept piece is listed too."""
     ends: tuple[End, ...]
-    """From which a dry run forecasts all ranks."""
+    """From these a dry run works out the bytes of all ranks."""
+    has_fancy_keys: bool = False
+    """Whether the key of some piece is `FancyKey`."""
 
 
 @cached
@@ -36,7 +38,7 @@ def plan_transfer(source: Geometry, target: Geometry, itemsize: int, rank: int) 
     kept = tuple(ends.kept())
     sends: list[Piece] = []
     receives: list[Piece] = []
-    if routine in (Routine.BCAST, Routine.ALLGATHERV):
+    if routine in GATHERS:
         receives = sorted([*ends.receives(), *(piece for _, piece in kept)])
     elif routine is not Routine.LOCAL:
         sends, receives = sorted(ends.sends()), sorted(ends.receives())
@@ -111,6 +113,28 @@ def plan_shifts(shifts: Mapping[int, End], rank: int) -> Plan:
         pack_mixed(sends, itemsizes, unit, peers),
         pack_mixed(receives, itemsizes, unit, peers),
         tuple(end for end in shifts.values() if end[0] is not end[1]),
+    )
+
+
+def plan_rows(grid: Grid, sends: list[Message], receives: list[Message], row_bytes: int) -> Plan:
+    """An `Alltoallv` of runs of rows between two C-contiguous blocks. It keeps nothing."""
+    rank, sides = grid._rank, []
+    for messages in sends, receives:
+        items = tuple([m for m in messages if m.count and m.peer != rank])
+        remote = Messages(items, row_bytes, grid.size)
+        sides.append(Packing((), 0, remote, remote))
+    return Plan(Routine.ALLTOALLV, grid, tuple(range(grid.ndim)), (), sides[0], sides[1], ())
+
+
+def reversed_plan(plan: Plan) -> Plan:
+    """The same messages the other way, for one array. Each peer's answer gets its own slot."""
+    assert plan.routine not in GATHERS and not plan.has_fancy_keys
+    ((source, target, itemsize),), sent = plan.ends, plan.sends.packed
+    return plan._replace(
+        kept=tuple((wanted, held) for held, wanted in plan.kept),
+        sends=plan.receives,
+        receives=pack(plan.sends.pieces, (), itemsize, sent.unit, sent.group_size, apart=True),
+        ends=((target, source, itemsize),),
     )
 
 
