@@ -4,11 +4,12 @@ The names in `__all__`, and in the `__all__` of the modules among them, are the 
 The other subpackages are private.
 """
 
+import sys as _sys
 from typing import Any as _Any
 
 import numpy as _numpy
 
-from . import fft, lib, linalg, random, testing
+from . import fft, lib, linalg, random, testing, typing
 from ._src import methods as _methods  # noqa: F401  (binds the methods of DistArray)
 from ._src.array.distarray import DistArray
 from ._src.comm.mesh import Mesh
@@ -208,6 +209,8 @@ from ._src.numpy.sorting.sets import (
     unique_values,
 )
 from ._src.numpy.sorting.sort import argpartition, argsort, lexsort, partition, sort, sort_complex
+from ._src.old_pickles import OldModules as _OldModules
+from ._src.publishing import publish as _publish
 from ._src.transforms.explain import explain
 from ._src.transforms.fusing.fuse import fuse
 
@@ -249,12 +252,14 @@ __all__ = [
     "shares_memory", "show", "sinc", "slice_scatter", "sliding_window_view", "sort", "sort_complex",
     "split", "squeeze", "stack", "std", "stop_requested", "sum", "swapaxes", "take",
     "take_along_axis", "tensordot", "testing", "tile", "trace", "transpose", "trapezoid", "tri",
-    "tril", "trim_zeros", "triu", "union1d", "unique", "unique_all", "unique_counts",
+    "tril", "trim_zeros", "triu", "typing", "union1d", "unique", "unique_all", "unique_counts",
     "unique_inverse", "unique_values", "unravel_index", "unstack", "unwrap", "vander", "var",
     "vdot", "vectorize", "vsplit", "vstack", "where", "zeros", "zeros_like",
 ]  # fmt: skip
 __all__ += list(_FROM_NUMPY)
 globals().update(_FROM_NUMPY)
+_publish(_sys.modules[__name__])
+_sys.meta_path.append(_OldModules())
 
 
 def __getattr__(name: str) -> _Any:

@@ -20,6 +20,8 @@ def public(path, value):
 
 
 def is_ours(path):
+    if path.startswith("mpiarray.typing."):
+        return False
     name = path.split(".")[-1]
     return path != f"mpiarray.{name}" or name not in FROM_NUMPY
 

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 import mpiarray as mpa
+from mpiarray._src.publishing import DEFINED_IN
 
 OURS = {"Box", "DistArray", "Layout", "Mesh", "Owner", "Partial", "Replicate", "Shard"}
 OURS |= {"distribute", "from_local", "blockwise", "explain", "cat", "from_blocks", "Halo", "show"}
 OURS |= {"gather", "scatter", "scatter_add", "slice_scatter", "index_put"}
 OURS |= {"Checkpointer", "stop_requested", "fuse"}
 OURS |= {"sliding_window_view"}  # NumPy has it in lib.stride_tricks
-MODULES = {"fft", "lib", "linalg", "random", "testing"}
+MODULES = {"fft", "lib", "linalg", "random", "testing", "typing"}
 OWN_OBJECTS = {"__array_namespace_info__", "c_", "mgrid", "ndarray", "ogrid", "r_", "vectorize"}
 ADDED = {"layout", "device", "out", "descending", "dtype", "reproducible", "dataset"}
 NOT_TAKEN = {"like", "ndmax"}
@@ -32,7 +33,7 @@ def test_no_name_has_another_meaning_than_in_numpy():
 
 
 def assert_same_parameters(ours, numpys):
-    if ours.__module__ == "mpiarray._src.numpy.serial":  # these pass their arguments on to NumPy's
+    if DEFINED_IN[ours].endswith(".serial"):  # these pass their arguments on to NumPy's
         return
     mine, theirs = (inspect.signature(function).parameters for function in (ours, numpys))
     assert set(mine) - set(theirs) <= {*ADDED, *RENAMED.values()}, ours

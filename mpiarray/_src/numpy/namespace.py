@@ -12,7 +12,7 @@ _SERIAL = (
     "ScalarType", "base_repr", "binary_repr", "broadcast_shapes", "diag_indices", "dtypes",
     "exceptions", "format_float_positional", "format_float_scientific", "get_printoptions",
     "geterr", "index_exp", "iterable", "ndindex", "printoptions", "s_", "set_printoptions",
-    "seterr", "tril_indices", "triu_indices", "typecodes", "typing", "ufunc",
+    "seterr", "tril_indices", "triu_indices", "typecodes", "ufunc",
 )  # fmt: skip
 """Settings, and small arrays that are as useful when they are plain."""
 _METADATA = (

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import mpiarray as mpa
+from mpiarray._src.publishing import DEFINED_IN
 from tests.oracle import SIZE
 
 PAGE = (Path(__file__).parents[3] / "docs" / "rules.md").read_text()
@@ -26,7 +27,7 @@ FAMILIES = [
 def test_every_operation_has_a_row():
     functions = [getattr(mpa, name) for name in mpa.__all__]
     modules = {f"mpiarray._src.numpy.{family}" for family in FAMILIES}
-    names = {f.__name__ for f in functions if getattr(f, "__module__", "") in modules}
+    names = {f.__name__ for f in functions if callable(f) and DEFINED_IN.get(f) in modules}
     assert len(names) > 30
     assert names <= {name for call, _ in ROWS for name in re.findall(r"\.(\w+)\(", call)}
 

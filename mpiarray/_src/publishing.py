@@ -1,0 +1,47 @@
+"""Giving public objects their public paths, which pickles, reprs and tracebacks then show.
+
+A pickle names a function or class by its module. With a public one there, private code can move.
+"""
+
+import copyreg
+import inspect
+import pkgutil
+from types import ModuleType
+from typing import Any
+
+_PRIVATE = "mpiarray._src."
+_SINGLETONS: dict[int, str] = {}
+"""The paths of the objects that are neither functions nor classes, such as `r_`, by their ids."""
+DEFINED_IN: dict[object, str] = {}
+"""The private module of each published function and class."""
+
+
+def publish(module: ModuleType) -> None:
+    """Publish what the `__all__` of `module` lists, and that of our modules among it."""
+    for name in module.__all__:
+        value = getattr(module, name)
+        if isinstance(value, ModuleType):
+            if value.__name__ == f"{module.__name__}.{name}":
+                publish(value)
+        elif isinstance(value, type) or inspect.isfunction(value):
+            is_alias = vars(module).get(value.__name__) is value
+            _rename(value, module.__name__, value.__name__ if is_alias else name)
+        elif type(value).__module__.startswith("mpiarray."):
+            _SINGLETONS[id(value)] = f"{module.__name__}:{name}"
+            copyreg.pickle(type(value), _reduce_singleton)
+
+
+def _rename(value: Any, module: str, qualname: str) -> None:
+    if not value.__module__.startswith(_PRIVATE):
+        return
+    DEFINED_IN[value] = value.__module__
+    value.__module__, value.__qualname__ = module, qualname
+    for name, member in vars(value).items() if isinstance(value, type) else ():
+        function = getattr(member, "__func__", member)  # of a static method or a class method
+        if inspect.isfunction(function):
+            _rename(function, module, f"{qualname}.{name}")
+
+
+def _reduce_singleton(value: object) -> Any:
+    path = _SINGLETONS.get(id(value))
+    return (pkgutil.resolve_name, (path,)) if path else value.__reduce_ex__(2)
