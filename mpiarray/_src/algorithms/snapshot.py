@@ -13,7 +13,7 @@ from ..devices import HOST
 from ..devices.base import from_bytes
 from ..layout.boxes.conversion import as_box_tiling
 from ..layout.boxes.hyperslab import key_of, run
-from ..layout.boxes.plan import teams_of
+from ..layout.boxes.plan import replicas_of
 from ..layout.boxes.tiling import shape_of_part
 from ..layout.boxes.views import local_key, sliced
 from ..layout.strides import dense_strides
@@ -37,9 +37,9 @@ class Snapshot:
 
     def read(self, ranges: Sequence[range]) -> NDArray[Any]:
         """The product of ascending ranges, from this rank's replica."""
-        view, teams = sliced(self.box_tiling, tuple(ranges)), teams_of(self.box_tiling)
+        view, replicas = sliced(self.box_tiling, tuple(ranges)), replicas_of(self.box_tiling)
         result, table = np.empty(view.box_tiling.shape, self.dtype), view.box_tiling.table
-        is_mine = teams[table.ranks] == teams[self.box_tiling.grid._rank]
+        is_mine = replicas[table.ranks] == replicas[self.box_tiling.grid._rank]
         reads, scattered = [], []
         for row in np.flatnonzero(is_mine & (table.sizes() * self.dtype.itemsize > 0)).tolist():
             part = view.box_tiling.part(row)

@@ -321,7 +321,7 @@ class BoxShare(Share):
 
 def _without_values(tiling: AnyTiling, dtype: DType, device: Device, viewed: Any = None) -> Any:
     assert isinstance(device, Meta)
-    block = device.nothing(tiling, dtype, viewed)
+    block = device.placeholder(tiling, dtype, viewed)
     if isinstance(tiling, BoxTiling):
         return BoxShare([block], tiling, device, dtype)
     return TiledShare(block, tiling, device)

@@ -36,10 +36,10 @@ class Channel:
         self._private = comm.Dup()
         self.rank, self.size = comm.rank, comm.size
         self.devices: set[str] = set()
-        """Those besides "cpu" that all ranks are known to have."""
+        """The devices besides "cpu" that all its ranks are known to have."""
         self.takes_gpu_buffers = False
         self.calls = 0
-        """How many all its ranks have made together, or this one has begun."""
+        """How many MPI calls this rank has begun on it."""
 
     @property
     def _comm(self) -> MPI.Intracomm:
@@ -125,6 +125,7 @@ class Channel:
         return swapped.tolist()
 
     def largest(self, count: int) -> int:
+        """The maximum of `count` over all ranks."""
         started, most = perf_counter(), np.array(count, np.int64)
         self._comm.Allreduce(MPI.IN_PLACE, most, MPI.MAX)
         if open_logs:

@@ -16,7 +16,7 @@ from .threads import limit_exactly
 Axes = tuple[int, ...]
 Links = dict[Axes, tuple[MPI.Cartcomm, Channel]]
 
-_is_introduced = False
+_is_job_set_up = False
 _keyvals: list[int] = []
 
 
@@ -44,16 +44,16 @@ def connect(
     if supervisor is not None:
         supervisor.start()
     with making_mesh(parent, definition) if WATCHES_WAITS else nullcontext():
-        _introduce(parent)
+        _set_up_job(parent)
         full = _cartesian(parent, definition, rank)
         return {} if full is None else {axes: _link(full, axes) for axes in spans}
 
 
-def _introduce(parent: MPI.Intracomm) -> None:
-    """What needs the whole job waits for its first mesh, as importing must not be collective."""
-    global _is_introduced
-    if not _is_introduced and parent.size == MPI.COMM_WORLD.size:
-        _is_introduced = True
+def _set_up_job(parent: MPI.Intracomm) -> None:
+    """Set-up that needs all ranks is done with the first mesh: importing must not be collective."""
+    global _is_job_set_up
+    if not _is_job_set_up and parent.size == MPI.COMM_WORLD.size:
+        _is_job_set_up = True
         limit_exactly(parent)
         if supervisor is not None:
             supervisor.connect(parent)

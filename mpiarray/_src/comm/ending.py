@@ -12,7 +12,7 @@ from .runtime import MPI, end_job, is_running
 GRACE = 3.0
 """Seconds for which a failed rank waits for the others, which have most often failed alike."""
 
-_GLANCE = 0.25
+_POLL_SECONDS = 0.25
 
 
 class _Notice(NamedTuple):
@@ -23,17 +23,17 @@ class _Notice(NamedTuple):
 
 
 class Ending:
-    """A rank that finishes well may have to wait for long, as while rank 0 writes a film.
+    """Ends the job, also if some rank waits in an MPI call that a finished rank never made.
 
-    So it only tells the next rank, and the word goes on from there. A rank that is stuck in a call
-    which the finished one never made ends the job.
+    A finished rank may have to wait long for good reasons, as while rank 0 writes a film. So it
+    sends its call counts round a ring, and only a rank that is stuck beyond them aborts.
     """
 
     def __init__(self) -> None:
         self._comm = MPI.COMM_WORLD.Dup()
         self._meshes = meshes_of(MPI.COMM_WORLD)
         self._sent: list[MPI.Request] = []
-        self._heard: list[_Notice] = []
+        self._received: list[_Notice] = []
         self._is_over = threading.Event()
         self._listener = threading.Thread(target=self._listen, name="mpiarray ending", daemon=True)
         if self._comm.size > 1 and MPI.Query_thread() == MPI.THREAD_MULTIPLE:
@@ -50,7 +50,7 @@ class Ending:
         self._wait_for_all(status, report)
         outcomes = self._comm.allgather((status, report, len(self._sent)))
         statuses, reports, sent = zip(*outcomes, strict=True)
-        for _ in range(sent[self._comm.rank - 1] - len(self._heard)):
+        for _ in range(sent[self._comm.rank - 1] - len(self._received)):
             self._comm.recv()
         MPI.Request.Waitall(self._sent)
         ranks = [rank for rank, other in enumerate(reports) if other == report]
@@ -69,14 +69,14 @@ class Ending:
             if status and waited > GRACE:
                 heading = f"mpiarray: rank {self._comm.rank} ends the job with status {status}\n"
                 end_job(heading + report, status)
-            if waited > _GLANCE and not has_told:
+            if waited > _POLL_SECONDS and not has_told:
                 has_told = True
                 if not status:
                     self._tell_next(_Notice(self._comm.rank, self._calls(self._comm.rank)))
             time.sleep(min(waited / 10, 0.05))
 
     def _calls(self, rank: int) -> dict[Any, int]:
-        """On the meshes that this rank shares with that one."""
+        """How many MPI calls this rank has made on each mesh that it shares with `rank`."""
         return {
             (definition, axes): part._channel.calls
             for definition, mesh in list(self._meshes.items())
@@ -89,14 +89,14 @@ class Ending:
 
     def _listen(self) -> None:
         seen, since = None, 0.0
-        while not self._is_over.wait(_GLANCE):
+        while not self._is_over.wait(_POLL_SECONDS):
             while message := self._comm.improbe():
-                self._heard.append(message.recv())
-                self._tell_next(self._heard[-1])
-            now = [(n.rank, self._calls(n.rank)) for n in self._heard if self._is_past(n)]
+                self._received.append(message.recv())
+                self._tell_next(self._received[-1])
+            now = [(n.rank, self._calls(n.rank)) for n in self._received if self._is_past(n)]
             if now != seen:
                 seen, since = now, time.monotonic()
-            elif now and time.monotonic() - since > 4 * _GLANCE:
+            elif now and time.monotonic() - since > 4 * _POLL_SECONDS:
                 text = f"rank {now[0][0]} has exited, so rank {self._comm.rank} would wait for ever"
                 end_job(f"mpiarray: {text}; ending the job\n", 0)
 
@@ -112,7 +112,7 @@ class Ending:
 
 
 class Announcements:
-    """What rank 0 tells the others, which may wait for as long as a person takes."""
+    """Broadcasts from rank 0 that may wait for user input, and so sleep instead of spinning."""
 
     def __init__(self) -> None:
         self._comm = MPI.COMM_WORLD.Dup()

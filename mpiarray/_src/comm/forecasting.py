@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..devices.meta import ledgers
+from ..devices.meta import allocation_hooks
 from ..diagnostics.recording import DryRun, Load, current_call, dry_run
 from ..diagnostics.source import Line, users_line
 from ..layout.boxes.tiling import Column
@@ -43,7 +43,7 @@ class Forecast(DryRun):
     def _zeros(self) -> Column:
         return np.zeros(self.size, np.int64)
 
-    def foresee(self, grid: Grid, routine: str, load: Callable[[], Load]) -> None:
+    def add_call(self, grid: Grid, routine: str, load: Callable[[], Load]) -> None:
         *figures, is_estimate = load()
         sent, buffers = (self._by_process(grid, nbytes) for nbytes in figures)
         call = Call(users_line(sys._getframe()), current_call(), routine)
@@ -55,9 +55,9 @@ class Forecast(DryRun):
     def allocate(self, geometry: Any, itemsize: int) -> object:
         nbytes = self._by_process(geometry.grid, sizes_by_rank(geometry) * itemsize)
         self.is_left_out |= not geometry.grid.is_member
-        lease = _Lease(self.in_use, nbytes)
+        allocation = _Allocation(self.in_use, nbytes)
         self._note_peak(self.in_use)
-        return lease
+        return allocation
 
     def _note_peak(self, used: Column) -> None:
         line = users_line(sys._getframe())
@@ -71,7 +71,9 @@ class Forecast(DryRun):
         return values
 
 
-class _Lease:
+class _Allocation:
+    """Counts as memory in use for as long as it lives."""
+
     def __init__(self, in_use: Column, nbytes: Column) -> None:
         self._in_use, self._nbytes = in_use, nbytes
         in_use += nbytes
@@ -92,9 +94,9 @@ def _members(mesh: Mesh) -> tuple[Column, Column]:
 def forecasting(size: int, rank: int) -> Iterator[Forecast]:
     """Run the block as `rank` of a job of `size` ranks, on arrays without values."""
     forecast = Forecast(size)
-    ledgers.append(forecast.allocate)
+    allocation_hooks.append(forecast.allocate)
     try:
         with simulated_job(size, rank), dry_run(forecast):
             yield forecast
     finally:
-        ledgers.pop()
+        allocation_hooks.pop()

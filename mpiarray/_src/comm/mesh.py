@@ -13,7 +13,7 @@ from ..layout.region import ShapeLike, as_integers
 from .channel import Channel
 from .communicators import checked_parent, connect, meshes_of
 from .definition import Definition, define
-from .guards.agreement import Forum
+from .guards.agreement import Checker
 from .guards.waiting import world_ranks
 from .guards.watched import WatchedChannel
 from .runtime import MPI, is_running
@@ -279,10 +279,10 @@ def out_of_reach() -> TypeError:
     )
 
 
-def forum_of(grid: Grid) -> Forum | None:
-    """Where its ranks compare their calls; None if they are out of this rank's reach."""
+def checker_of(grid: Grid) -> Checker | None:
+    """The checker of the mesh's ranks; None if checking is off, or this rank runs `alone`."""
     channel = grid._channel if isinstance(grid, Mesh) and not _alone else None
-    return channel.forum if isinstance(channel, WatchedChannel) else None
+    return channel.checker if isinstance(channel, WatchedChannel) else None
 
 
 def channels_within(grid: Grid) -> list[Channel]:

@@ -15,11 +15,14 @@ Result = TypeVar("Result")
 def predict(
     device: Device, grid: Grid, routine: str, nbytes: int, load: Callable[[], Load] | None = None
 ) -> None:
-    """This rank would send `nbytes`, and so would the others unless their `load` is given."""
+    """Tell a dry run of a call in which this rank would send `nbytes`.
+
+    `load` gives the bytes of all ranks, if they differ from this one's.
+    """
     if dry_runs and device.is_stand_in:
         if grid.is_member:
             log_event(routine, nbytes)
-        dry_runs[-1].foresee(grid, routine, load or (lambda: Load(nbytes)))
+        dry_runs[-1].add_call(grid, routine, load or (lambda: Load(nbytes)))
 
 
 def poll(

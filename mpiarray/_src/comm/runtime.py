@@ -37,7 +37,7 @@ def node_name() -> str:
 
 
 def check_launcher(world_size: int, environment: Mapping[str, str]) -> None:
-    """A launcher that the library cannot talk to starts N one-rank jobs, silently."""
+    """Raise if the launcher does not match the MPI library, and so has started N one-rank jobs."""
     variable = next((name for name in _LAUNCHER_SIZES if name in environment), None)
     if variable is None or world_size > 1 or environment.get("MPIARRAY_INDEPENDENT") == "1":
         return

@@ -46,7 +46,7 @@ def share_of(own: Collection[int], masks: Sequence[Collection[int]]) -> int:
 
 
 def ranks_on_node(environment: Mapping[str, str]) -> int:
-    """As the launcher tells. Slurm lists all nodes, as in ``4(x2),3``, with the fullest first."""
+    """The ranks on a node, from the launcher. Slurm lists all, fullest first: ``4(x2),3``."""
     counts = (environment.get(name, "").split(",")[0].split("(")[0] for name in _LOCAL_SIZES)
     return next((max(int(count), 1) for count in counts if count.isdecimal()), 1)
 
@@ -60,7 +60,7 @@ def limit_by_estimate() -> None:
 
 
 def limit_exactly(everyone: MPI.Intracomm) -> None:
-    """Collective, also on a rank whose user has chosen a count."""
+    """Set the limit from all ranks' core masks. Collective, also where the user has set one."""
     own, node = usable_cores(), everyone.Split_type(MPI.COMM_TYPE_SHARED)
     masks = node.allgather(own)
     node.Free()

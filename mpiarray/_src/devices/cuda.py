@@ -172,7 +172,7 @@ class Cuda(Device):
         return counts[1:-1]
 
     def correlate(self, block: Block, weights: Block, lead: int, out: Block) -> None:
-        """CuPy's goes through an FFT, which spreads a NaN and the rounding of large values."""
+        """Tap by tap. CuPy uses an FFT, which spreads a NaN and the rounding of large values."""
         out.fill(0)
         for tap in range(weights.size):
             values = block[max(tap - lead, 0) :]

@@ -20,7 +20,7 @@ def check_dtype(dtype: DType) -> None:
 
 
 def uploaded(xp: Any, array: Any) -> Block:
-    """Blocking, as the caller may go on to change `array`."""
+    """Copy to the GPU and wait, since the caller may go on to change `array`."""
     if isinstance(array, xp.ndarray) or array.ndim:
         return xp.asarray(array, blocking=True)
     return xp.asarray(array.reshape(1), blocking=True).reshape(())  # a 0-d -0.0 would lose its sign
@@ -100,7 +100,7 @@ def cast(xp: Any, value: Any, dtype: DType) -> Any:
 
 
 def _float_divmod(xp: Any, a: Block, b: Block) -> tuple[Block, Block]:
-    """Python's: both follow from the exact `fmod`. CuPy floors the rounded quotient."""
+    """Python's `divmod`, from the exact `fmod`. CuPy floors the rounded quotient instead."""
     dtype = a.dtype
     a, b = (x.astype(np.promote_types(dtype, np.float32), copy=False) for x in (a, b))
     zero, rest, ratio = a.dtype.type(0), xp.fmod(a, b), a / b
@@ -118,7 +118,7 @@ def _divmod(xp: Any, a: Block, b: Block) -> tuple[Block, Block]:
 
 
 def _integer_fmod(xp: Any, a: Block, b: Block) -> Block:
-    """CuPy's goes through doubles."""
+    """An exact integer `fmod`. CuPy's goes through doubles."""
     rest = xp.remainder(a, b)
     return xp.where((rest != 0) & ((a < 0) != (b < 0)), rest - b, rest)
 

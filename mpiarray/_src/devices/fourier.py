@@ -9,7 +9,7 @@ from .base import Block, Device, DType
 
 
 def complex_dtype(dtype: DType) -> DType:
-    """That in which an array of `dtype` is transformed."""
+    """The complex dtype in which an array of `dtype` is transformed."""
     return np.result_type(dtype, 1j)
 
 

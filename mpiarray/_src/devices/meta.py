@@ -15,8 +15,8 @@ from ..layout.region import Shape
 from .base import Block, DType
 from .host import Host
 
-ledgers: list[Callable[[Any, int], object]] = []
-"""Told the geometry and item size of each stand-in. What it returns lives as long as that."""
+allocation_hooks: list[Callable[[Any, int], object]] = []
+"""Called with a dry run's geometry and item size for each array, which keeps the result alive."""
 
 
 class Meta(Host):
@@ -30,12 +30,12 @@ class Meta(Host):
 
     zeros = empty
 
-    def nothing(self, geometry: Any, dtype: DType, viewed: Block | None = None) -> Block:
-        """The block of a whole array, or of a view of the block `viewed`."""
-        if not (ledgers and self.is_stand_in and self.name != "meta"):
+    def placeholder(self, geometry: Any, dtype: DType, viewed: Block | None = None) -> Block:
+        """The zero-size block of a new array, or of a view of the block `viewed`."""
+        if not (allocation_hooks and self.is_stand_in and self.name != "meta"):
             return self.empty(geometry.shape, dtype)
-        lease = ledgers[-1](geometry, dtype.itemsize) if viewed is None else viewed
-        return np.ndarray((0,) * (geometry.ndim or 1), dtype, np.asarray(_Anchor(lease)))
+        allocation = allocation_hooks[-1](geometry, dtype.itemsize) if viewed is None else viewed
+        return np.ndarray((0,) * (geometry.ndim or 1), dtype, np.asarray(_Base(allocation)))
 
     def from_host(self, array: Any) -> Block:
         array = array if hasattr(array, "dtype") else np.asarray(array)
@@ -64,13 +64,13 @@ class Meta(Host):
         return None
 
 
-class _Anchor:
-    """The base object of a zero-size array, which keeps `lease` alive for all its views."""
+class _Base:
+    """The base object of a zero-size array, which keeps `allocation` alive for all its views."""
 
     __array_interface__ = (_NO_BYTES := np.empty(0, np.uint8)).__array_interface__
 
-    def __init__(self, lease: object) -> None:
-        self._lease = lease
+    def __init__(self, allocation: object) -> None:
+        self._allocation = allocation
 
 
 META = Meta("meta", is_stand_in=False)
@@ -78,5 +78,5 @@ META = Meta("meta", is_stand_in=False)
 
 @functools.cache
 def stand_in(name: str) -> Meta:
-    """For a device that has the values elsewhere: on other ranks, or in the real run."""
+    """Replaces the named device on a rank outside the mesh, or in a dry run."""
     return Meta(name, is_stand_in=True)

@@ -19,10 +19,10 @@ _starts = itertools.count(0, 23 * _CACHE_LINE)
 
 
 class _Buffer:
-    """It starts on a cache line, which malloc's do not, so that no vector store straddles two.
+    """Memory that starts on a cache line, unlike malloc's, so no vector store straddles two.
 
-    Each takes another line of its page. Some processors copy four times slower to an address that
-    is just past the source's within the page, as a message into the next row often is.
+    Successive buffers start on different lines of a page. Some processors copy four times slower
+    to an address just past the source's within the page, as a message into the next row often is.
     """
 
     def __init__(self, size: int) -> None:
@@ -41,7 +41,7 @@ class Pool:
         self.limit, self.idle_bytes = limit, 0
         self._idle: list[_Buffer] = []
         self._leased = self._most_leased = 0
-        # Re-entrant, because the garbage collector can end a lease at any point.
+        # Re-entrant, because the garbage collector can return a buffer at any point.
         self._lock = threading.RLock()
 
     def take(self, nbytes: int) -> Bytes:
@@ -51,7 +51,7 @@ class Pool:
             self._leased += buffer.size
             if self._leased > self._most_leased:
                 self._most_leased = self._leased
-        return np.asarray(_Lease(self, buffer))
+        return np.asarray(_BufferInUse(self, buffer))
 
     def make_room(self, nbytes: int) -> None:
         """Prepare for an allocation that no idle buffer serves."""
@@ -93,7 +93,7 @@ class Pool:
                     self._shrink_to(self.limit)
 
 
-class _Lease:
+class _BufferInUse:
     """The base object of a pooled array. Every view keeps it alive, and so out of the pool."""
 
     __slots__ = ("__array_struct__", "_buffer", "_pool")

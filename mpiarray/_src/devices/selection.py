@@ -40,7 +40,7 @@ def device_name(name: object) -> str:
 
 
 def available_devices() -> tuple[str, ...]:
-    """Those that hold values."""
+    """The kinds of device that this rank can use, except "meta"."""
     try:
         _cupy_and_gpu_count("cuda")
     except RuntimeError:

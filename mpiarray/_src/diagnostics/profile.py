@@ -30,7 +30,7 @@ class Profile(Listener):
         self.figures: Figures = {}
         self._running: list[float] | None = None
 
-    def _hear(self, event: Event) -> None:
+    def _on_event(self, event: Event) -> None:
         row = self._running or self._row()
         row[_MPI_CALLS] += 1
         row[_SENT] += event.bytes
@@ -38,7 +38,7 @@ class Profile(Listener):
         if self._running is None:
             row[_SECONDS] += event.seconds
 
-    def _hear_gather(self, nbytes: int) -> None:
+    def _on_gather(self, nbytes: int) -> None:
         row = self._row()
         row[_GATHERS] += 1
         row[_GATHERED] += nbytes

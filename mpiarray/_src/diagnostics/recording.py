@@ -28,11 +28,11 @@ class Event:
 
 
 class Listener:
-    def _hear(self, event: Event) -> None:
-        """Take note of an MPI call."""
+    def _on_event(self, event: Event) -> None:
+        """Called after each MPI call."""
 
-    def _hear_gather(self, nbytes: int) -> None:
-        """Take note that an automatic array was gathered unasked."""
+    def _on_gather(self, nbytes: int) -> None:
+        """Called when an automatic array is gathered implicitly."""
 
 
 @dataclass(eq=False)
@@ -42,7 +42,7 @@ class Log(Listener):
     events: list[Event] = field(default_factory=list)
     """An `Event` for each of this rank's MPI calls, in order."""
 
-    def _hear(self, event: Event) -> None:
+    def _on_event(self, event: Event) -> None:
         self.events.append(event)
 
     @property
@@ -64,8 +64,8 @@ class DryRun:
     device: Device | None = None
     """If given, it stands in for every device."""
 
-    def foresee(self, grid: Grid, routine: str, load: Callable[[], Load]) -> None:
-        """Hear of an MPI call that the ranks of `grid` would make."""
+    def add_call(self, grid: Grid, routine: str, load: Callable[[], Load]) -> None:
+        """Called for each MPI call that the ranks of `grid` would make."""
 
 
 Guard = Callable[
@@ -124,13 +124,13 @@ def current_call() -> str:
 
 
 def log_event(routine: str, nbytes: int, started: float | None = None) -> None:
-    """Without a start time, the call is one that a dry run leaves out."""
+    """Tell the open logs of an MPI call. A dry run gives no start time."""
     seconds = 0.0 if started is None else perf_counter() - started
     event = Event(current_call(), routine, nbytes, seconds)
     for log in open_logs:
-        log._hear(event)
+        log._on_event(event)
 
 
 def log_gather(nbytes: int) -> None:
     for log in open_logs:
-        log._hear_gather(nbytes)
+        log._on_gather(nbytes)

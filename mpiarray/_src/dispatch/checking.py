@@ -8,7 +8,7 @@ from ..algorithms.halo import PaddedShare
 from ..array.distarray import Access, DistArray, is_meta
 from ..array.share import Share
 from ..comm.guards.agreement import Session
-from ..comm.mesh import common_parent, default_mesh, entered_meshes, forum_of, parent_of
+from ..comm.mesh import checker_of, common_parent, default_mesh, entered_meshes, parent_of
 from ..diagnostics.recording import dry_runs
 from ..layout.caching import cached
 from ..layout.grid import Grid, includes, same_members
@@ -53,7 +53,7 @@ def checked(
         assert scope is not None
         return _call(name, _arguments(function, args, kwargs), scope)
 
-    session = Session(forum_of(scope) if scope else None, describe)
+    session = Session(checker_of(scope) if scope else None, describe)
     result = session.run(run, may_be_alone=_is_view(name, args) or _is_replicated(name, found))
     if name == "getitem" and result._access is not Access.SCALAR:
         note_view(result, *args)

@@ -33,7 +33,7 @@ def infer_geometry(
 
 
 def guess_geometry(layout: Layout, block: Shape, shape: Shape | None) -> Tiling | BoxTiling:
-    """The same from one block alone: what nothing else fixes is as on this rank."""
+    """`infer_geometry` from this rank's block alone, taking the others to be alike by default."""
     if has_boxes(layout) or shape is not None:
         return _bound(layout, shape)
     outline, given = _outline(without_bounds(layout), [block]), layout.placements or ()

@@ -88,7 +88,7 @@ def even_sizes(length: int, parts: int) -> list[int]:
 
 
 def indices_within(indices: range, span: Span) -> range:
-    """Those of `indices` that lie in `span`, in their own order."""
+    """The members of `indices` that lie in `span`, in the same order."""
     start, stop = span
     near, far = (start, stop) if indices.step > 0 else (stop - 1, start - 1)
     before, through = (max(0, -((indices.start - edge) // indices.step)) for edge in (near, far))

@@ -55,7 +55,10 @@ def blockwise(
 def cell_by_cell(
     kernel: Kernel, cutting: Cutting, values: list[Any], outputs: tuple[Block, ...], device: Device
 ) -> None:
-    """`values` are the operands' blocks and the scalars. The inner cell runs while edges travel."""
+    """Run `kernel` on each cell: on the inner one while the pieces for the edges travel.
+
+    `values` are the operands' blocks and the scalars.
+    """
     exchange = Exchange(cutting.plan, values, None, None, device)
     exchange.start()
     try:
@@ -79,7 +82,10 @@ def _run_cells(
 
 @cached
 def cutting_for(result: Tiling, *operands: Operand | None) -> Cutting | None:
-    """For arrays that are `is_near`, and None for each scalar. None if all are aligned."""
+    """The cells of this rank's block of `result`, or None if no operand is shifted.
+
+    Each operand is None for a scalar, or has a tiling that `is_near`.
+    """
     ends = tuple(o and (o[0], operand_tiling(result, o[0].shape), o[1]) for o in operands)
     if all(held is wanted for held, wanted, _ in filter(None, ends)):
         return None

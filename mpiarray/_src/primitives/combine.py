@@ -33,7 +33,7 @@ def combine(terms: Sequence[TiledShare], merge: Callable[..., Block], target: Ti
 
     `merge` gets each array's terms stacked along axis 0, and returns the last one's dtype.
     """
-    meeting, stacks = _meet(terms, target)
+    meeting, stacks = _collect_terms(terms, target)
     blocks, device = [stack.block for stack in stacks], stacks[-1].device
     return moved(stacks[-1].computed(meeting, lambda _: device.owned(merge(*blocks))), target)
 
@@ -75,12 +75,12 @@ def combined_before(ufunc: np.ufunc, terms: TiledShare, order: Split) -> TiledSh
             result[device.from_host(np.array(later))] = running
         return result
 
-    _, (stack,) = _meet([terms], without_partials(terms.tiling), order.mesh_axes)
+    _, (stack,) = _collect_terms([terms], without_partials(terms.tiling), order.mesh_axes)
     sums = transferred(stack.computed(stack.tiling, scan), stacked(terms.tiling, order.mesh_axes))
     return sums.mapped(terms.tiling, lambda block: block[0, ...])
 
 
-def _meet(
+def _collect_terms(
     terms: Sequence[TiledShare], target: Tiling, mesh_axes: tuple[int, ...] | None = None
 ) -> tuple[Tiling, list[TiledShare]]:
     tiling = terms[0].tiling
@@ -97,7 +97,10 @@ def _with_whole_stack(tiling: Tiling, count: int) -> Tiling:
 
 @cached
 def mpi_can_sum(terms: Tiling, target: Tiling, dtype: DType) -> bool:
-    """MPI gives all ranks of one group the same bits, but need not give two groups the same."""
+    """Whether one `Allreduce` turns `terms` into `target`.
+
+    MPI gives all ranks of one group the same bits, but need not give two groups the same.
+    """
     return (
         terms.partial_op == "sum"
         and target is without_partials(terms)

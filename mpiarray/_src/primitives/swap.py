@@ -13,7 +13,7 @@ from .exchange import Exchange
 def swap_rows(
     channel: Channel, device: Device, rows: Block, sends: list[Message], receives: list[Message]
 ) -> Block:
-    """One `Alltoallv`. The rank's own rows are copied, not sent."""
+    """Send runs of `rows` to each rank by one `Alltoallv`, and return those that arrive."""
     rows = device.owned(rows)
     result = device.empty((sum(m.count for m in receives), *rows.shape[1:]), rows.dtype)
     plan = plan_rows(channel.grid, sends, receives, math.prod(rows.shape[1:]) * rows.itemsize)

@@ -34,13 +34,13 @@ def sweep(kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Share]) -> No
     tasks: list[Task] = []
     blockwise(lambda *task: tasks.append(task), inputs, outputs, protect=False)
     tasks.sort(key=lambda task: task[1][0].size)
-    is_entangled = len(tasks) > 1 and device.any_overlap(
+    overlaps = len(tasks) > 1 and device.any_overlap(
         [block for task in tasks for block in _read_elsewhere(task, device)],
         [block for _, outputs in tasks for block in outputs],
     )
     at_the_end: list[Write] = []
     for task in tasks:  # the thin ones at a block's edges come first, and wait for the largest
-        waits = is_entangled and task is not tasks[-1]
+        waits = overlaps and task is not tasks[-1]
         at_the_end += _Pieces(task, device).run(kernel, waits)
     _write(at_the_end, device)
 
@@ -50,7 +50,7 @@ def _is_block(value: Any) -> bool:
 
 
 def _read_elsewhere(task: Task, device: Device) -> list[Block]:
-    """The inputs, but for those that are an output, element for element."""
+    """The input blocks, except those that are the same view as an output."""
     inputs, outputs = task
     blocks = filter(_is_block, inputs)
     return [b for b in blocks if not any(device.is_same_view(b, output) for output in outputs)]
@@ -82,22 +82,22 @@ class _Pieces:
         self.keys: list[Any] = list(tiles(self.outputs[0].shape, size)) if shape else [...]
 
     def run(self, kernel: Kernel, waits: bool) -> list[Write]:
-        """If it `waits`, nothing is written, and the writes are returned."""
+        """Run the kernel on each piece. If it `waits`, return the writes instead of making them."""
         device, count = self.device, len(self.keys)
-        turns = [[count + 1] * count if waits else self._turns(out) for out in self.outputs]
+        times = [[count + 1] * count if waits else self._write_times(out) for out in self.outputs]
         due: dict[int, list[Write]] = defaultdict(list)
         operands = list(zip(self.inputs, self.are_blocks, strict=True))
         for number, key in enumerate(self.keys):
             pieces = [output[key] for output in self.outputs]
             for at, piece in enumerate(pieces):
-                if turns[at][number] > number:
+                if times[at][number] > number:
                     pieces[at] = device.empty(piece.shape, piece.dtype)
-                    due[turns[at][number]].append((piece, pieces[at]))
+                    due[times[at][number]].append((piece, pieces[at]))
             kernel([value[key] if is_block else value for value, is_block in operands], (*pieces,))
             _write(due.pop(number + 1, ()), device)
         return due[count + 1]
 
-    def _turns(self, output: Block) -> list[int]:
+    def _write_times(self, output: Block) -> list[int]:
         """For each piece of `output`, how many pieces must have run before it is written."""
         device = self.device
         readers = [

@@ -39,7 +39,7 @@ def transfer(source: Share, target: Share) -> None:
 
 
 def transfer_parts(source: Share, target: Share, grid: Grid, device: Device) -> None:
-    """`transfer` by the tables of any two layouts, on a `grid` that includes both of theirs."""
+    """`transfer` between any two layouts, as box tilings on a `grid` that has the ranks of both."""
     if source.tiling is target.tiling:
         pairs = zip(target.blocks, safe_to_read(source, target).blocks, strict=True)
         for into, block in pairs:
@@ -51,7 +51,7 @@ def transfer_parts(source: Share, target: Share, grid: Grid, device: Device) -> 
 
 
 def safe_to_read(source: AnyShare, target: Share) -> AnyShare:
-    """`source` or a copy, for a loop that writes `target` block by block."""
+    """`source`, or a copy if writing `target` block by block could change it before it is read."""
     is_alike = source.tiling is target.tiling and source.device is target.device
     if is_alike and all(map(source.device.is_same_view, source.blocks, target.blocks)):
         return source

@@ -10,8 +10,10 @@ from ..layout.tiling import without_partials
 
 @cached
 def leading_boxes(operands: tuple[tuple[Any, int], ...], shape: Shape) -> BoxTiling | None:
-    """Of the divided operands with the result's shape, the layout that has the most bytes, or
-    the first such, if that is a box layout."""
+    """The box tiling that an elementwise result takes, or None if it takes a tiling.
+
+    Of the divided operands with the result's shape, the layout with the most bytes wins.
+    """
     weights: dict[Any, int] = {}
     for geometry, itemsize in operands:
         if geometry.shape == shape and (isinstance(geometry, BoxTiling) or geometry.shard_axes):

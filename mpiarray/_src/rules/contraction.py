@@ -20,9 +20,9 @@ from .panels import Panels, panels_for
 from .product import Labels, Product, dividing_axes, following
 
 _MULTIPLICATIONS_PER_BYTE = 16
-"""How many a rank does in the time of sending a byte."""
+"""Multiplications that a rank does in the time that it takes to send one byte."""
 _REPEATED_WORK = 2**18
-"""So many multiplications take about as long without BLAS as one exchange does."""
+"""Up to this many, replicas repeat the multiplications: that is as fast as one exchange."""
 _TINY_MATRICES = 2**9
 """BLAS gains nothing on a stack of products with so few multiplications each."""
 

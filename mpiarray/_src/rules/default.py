@@ -10,7 +10,7 @@ from ..layout.tiling import Tiling, replicated
 
 _SHORT = 28
 _FIRST_STEP = 1.35
-"""Its doublings, such as 346, 692 and 1,383, keep several cells away from every round length."""
+"""Lengths are rounded to its doublings, such as 346 and 692, which no usual length is near."""
 
 
 @cached

@@ -27,7 +27,10 @@ def operand_tiling(result: Tiling, shape: Shape) -> Tiling:
 
 @rule
 def elementwise_rule(operands: tuple[Operand, ...], least: Shape = ()) -> Iterator[Candidate]:
-    """The tiling of an operand with the result's shape, which `least` may enlarge."""
+    """Compute in the tiling of an operand that has the result's shape.
+
+    That shape is the broadcast of the operands' shapes and `least`.
+    """
     grid = operands[0][0].grid
     shape = np.broadcast_shapes(least, *(tiling.shape for tiling, _ in operands))
     tilings = [without_partials(tiling) for tiling, _ in operands if tiling.shape == shape]

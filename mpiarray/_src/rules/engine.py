@@ -15,11 +15,11 @@ Operand = tuple[Tiling, int]
 """An array's tiling and item size."""
 
 BYTES_PER_MESSAGE = 256
-"""Low for a network, so that latency alone never pays for replicating a sizeable array."""
+"""The latency of a message, in bytes. It is low, so that it never pays for large replicas."""
 
 
 class Cost(NamedTuple):
-    """Of all ranks together. A message is one rank's part in one exchange."""
+    """The traffic of all ranks together. A message is one rank's part in one exchange."""
 
     bytes: int = 0
     messages: int = 0
@@ -28,7 +28,7 @@ class Cost(NamedTuple):
         return Cost(self.bytes + other.bytes, self.messages + other.messages)
 
     def for_replicas(self) -> "Cost":
-        """A replicated byte costs memory on top of traffic."""
+        """The cost with its bytes doubled, since a replicated byte takes memory as well."""
         return Cost(2 * self.bytes, self.messages)
 
 
@@ -39,7 +39,7 @@ class Candidate(NamedTuple):
     cost: Cost
     method: str = ""
     preference: tuple[float, ...] = ()
-    """Outranks the cost. It settles what must not depend on the rank count."""
+    """Compared before the cost, for choices that must not depend on the rank count."""
 
 
 def rule(candidates: Callable[Arguments, Iterable[Candidate]]) -> Callable[Arguments, Candidate]:

@@ -11,7 +11,7 @@ from .default import spread
 from .engine import Candidate, Cost, Operand, cost_to_align, placement_preference, rule
 
 _TOLERABLE_PARTS = 4
-"""How lopsided a repetition may be before it is worth more than the one exchange."""
+"""A sender may hold this many times a block of the result before it is rebalanced first."""
 
 
 @rule
@@ -22,8 +22,10 @@ def join_rule(
     along: tuple[int, ...],
     leaders: int,
 ) -> Iterator[Candidate]:
-    """The placements of one of the first `leaders` parts: even along the axes that change, with
-    its own bounds on the others."""
+    """The result takes the placements of one of the first `leaders` parts.
+
+    It is split evenly on the axes `along`, and keeps that part's bounds on the others.
+    """
     models = [tiling for tiling, _ in parts[:leaders]]
     results = dict.fromkeys(_stretched(tiling, shape, along) for tiling in models)
     for order, result in enumerate(results):
@@ -42,7 +44,7 @@ def _stretched(model: Tiling, shape: Shape, along: tuple[int, ...]) -> Tiling:
 
 @cached
 def without_owners(tiling: Tiling) -> Tiling:
-    """Many rows, or many copies of one, must not all end up on one rank."""
+    """Each `Owner` axis made to split, so that a joined or repeated array is not on one rank."""
     shared = tiling.with_splits(tiling.splits, dict.fromkeys(tiling.owner_axes, REPLICATE))
     return spread(shared, tiling.owner_axes, range(tiling.ndim))
 

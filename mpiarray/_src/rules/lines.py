@@ -10,7 +10,7 @@ _TOLERABLE_SHARES = 2
 
 @cached
 def with_whole_lines(tiling: Tiling, axis: int) -> Tiling | None:
-    """The mesh axes that split `axis` moved to the others, if those have lines for all ranks."""
+    """A tiling in which `axis` is whole, or None if the other axes are too short to divide."""
     mesh_axes, grid = tiling.splits[axis].mesh_axes, tiling.grid
     if group_size(grid, mesh_axes) == 1:
         return tiling

@@ -58,7 +58,7 @@ def check_gatherable(name: str, tiling: Tiling) -> None:
 
 
 def takes_tree(name: str, tiling: Tiling) -> bool:
-    """Whether a reduced factorisation goes by the QR tree. It raises if there is no way."""
+    """Whether a reduced factorisation uses the QR tree. Raises if the matrix is too large."""
     short, long = sorted(tiling.shape[-2:])
     if not (is_split(tiling) and tiling.size):
         return False
@@ -91,7 +91,7 @@ def over_batch(batch: Tiling, shape: Shape, core_ndim: int = 2) -> Tiling:
 
 @cached
 def result_tiling(operand: Tiling, core: Shape) -> Tiling:
-    """A result of the operand's shape lies as that does. Another keeps only its batch splits."""
+    """The operand's tiling for matrices of the same shape; otherwise only its batch splits."""
     if core == operand.shape[-2:]:
         return operand
     splits = (*operand.splits[:-2], *map(Split.whole, core))
@@ -127,7 +127,7 @@ def triangles_tiling(tall: Tiling) -> Tiling:
 
 @cached
 def merged_tiling(triangles: Tiling, fan_in: int) -> Tiling:
-    """Each few occupied blocks joined at the first of them."""
+    """One level up the QR tree: each `fan_in` occupied blocks joined on the rank of the first."""
     rows = triangles.splits[-2]
     sizes = [0] * len(rows.sizes)
     for index, position in enumerate(rows.occupied):
@@ -142,13 +142,13 @@ def root_tiling(tall: Tiling) -> Tiling:
 
 
 def panel_width(side: int, ranks: int) -> int:
-    """Wide for the sake of BLAS, but so that a rank has several panels, which balances the work."""
+    """Columns in a panel: many for BLAS, but several panels for each rank to balance the work."""
     return max(NARROWEST_PANEL, min(WIDEST_PANEL, side // (6 * ranks)))
 
 
 @cached
 def dealt_tiling(grid: Grid, shape: Shape, width: int) -> Tiling:
-    """As many whole columns for each rank as it gets if panels are dealt to all ranks in turn."""
+    """Column blocks of the sizes that a block-cyclic distribution of the panels would give."""
     rounds, left = divmod(shape[1], width * grid.size)
     sizes = (rounds * width + min(max(left - rank * width, 0), width) for rank in range(grid.size))
     return replicated(grid, shape).with_split(1, Split.of_sizes(tuple(range(grid.ndim)), sizes))

@@ -13,7 +13,7 @@ from ..layout.tiling import Tiling
 from .product import Labels, Product
 
 PANEL_ELEMENTS = 2**19
-"""No panel needs to be smaller. In a large product, one may be half of what a rank holds."""
+"""A panel may have this many elements, or half of a rank's share if that is more."""
 _SLACK = 1.25
 """An array that moves whole into blocks about as large as its own needs no panels."""
 
@@ -34,7 +34,7 @@ class Panels(NamedTuple):
     is_bounded: bool
 
     def turns(self, labels: Labels) -> tuple[int, int]:
-        """How often an array with these labels is fetched from, and how often each part is."""
+        """For an array with these labels: the number of fetches, in all and of each element."""
         loops = list(self.loops)
         while loops and loops[-1].label not in labels:
             loops.pop()
@@ -46,16 +46,16 @@ class Panels(NamedTuple):
 def panels_for(
     product: Product, wanted: tuple[Tiling, ...], terms: Tiling, target: Tiling
 ) -> Panels:
-    """Cut only labels that the work does not split, so that every rank is busy in every turn."""
-    homes = [*(tiling for tiling, _ in product.operands), target]
+    """The loops over panels. They cut only labels that no mesh axis splits, so no rank idles."""
+    held = [*(tiling for tiling, _ in product.operands), target]
     arrays = list(zip((*wanted, terms), (*product.inputs, product.output), strict=True))
     budget = max(
-        PANEL_ELEMENTS, sum(context.largest for context in homes[:-1]) // 2, target.largest // 2
+        PANEL_ELEMENTS, sum(stored.largest for stored in held[:-1]) // 2, target.largest // 2
     )
-    is_extra = [*map(elements_moved, homes, wanted), terms is not target]
+    is_extra = [*map(elements_moved, held, wanted), terms is not target]
     sizes = [
-        tiling.largest if extra and tiling.largest > _SLACK * context.largest else 0
-        for (tiling, _), context, extra in zip(arrays, homes, is_extra, strict=True)
+        tiling.largest if extra and tiling.largest > _SLACK * stored.largest else 0
+        for (tiling, _), stored, extra in zip(arrays, held, is_extra, strict=True)
     ]
     divided = {label for array in arrays for label in _split_labels(*array)}
     free = {label: n for label, n in product.lengths.items() if n > 1 and label not in divided}
@@ -81,9 +81,12 @@ def _split_labels(tiling: Tiling, labels: Labels) -> list[int]:
 def _merit(
     label: int, product: Product, target: Tiling, excess: Sequence[Labels]
 ) -> tuple[int, ...]:
-    """Best is a label that shrinks all that is too large, and leaves wide panels. Then a summed
-    one, since BLAS would otherwise pack the other operand anew for each panel. Then one of which
-    every rank gets a part."""
+    """A sort key for which label to cut. In order of weight, the best one
+
+    - shrinks all arrays that are too large, and leaves wide panels
+    - is summed, since BLAS would otherwise pack the other operand anew for each panel
+    - gives every rank a part of each panel
+    """
     length = product.lengths[label]
     return (
         sum(label in labels for labels in excess),

@@ -81,7 +81,7 @@ def view_tiling(tiling: Tiling, old: Groups, new: Groups) -> Tiling | None:
 
 @rule
 def reshape_rule(operand: Tiling, itemsize: int, old: Groups, new: Groups) -> Iterator[Candidate]:
-    """A copy: each group stays with its mesh axes, on its first axis unless that is short."""
+    """The tiling of a copy: a group keeps its mesh axes, on its first axis unless that is short."""
     merged = merged_evenly(operand, old)
     result = operand.with_splits([Split.whole(n) for group in new for n in group])
     for axes, group, split, before in zip(axes_of(new), new, merged.splits, old, strict=True):

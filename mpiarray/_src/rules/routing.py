@@ -122,7 +122,7 @@ def _is_short_or_at_hand(lookup: Lookup) -> bool:
 
 @rule
 def mask_rule(table: Operand, mask: Operand) -> Iterator[Candidate]:
-    """The mask comes to the table, which takes the mask's sharding if it has none there."""
+    """Move the mask to the table. A table that is whole on those axes takes the mask's splits."""
     tiling, depth = without_partials(table[0]), mask[0].ndim
     free = mask[0].grid is tiling.grid and {*mask[0].shard_axes} <= {*tiling.replica_axes}
     if free and not tiling.mesh_axes_of(range(depth)):
@@ -160,7 +160,7 @@ def index_tiling(entries: Tiling, lookup: Lookup) -> Tiling:
 
 @cached
 def routed_table(lookup: Lookup) -> Tiling:
-    """The table as it lies, with an `Owner` read as a split in which one rank has everything."""
+    """The table's tiling, with each `Owner` written as a split in which one rank has everything."""
     table, axis = without_partials(lookup.table), lookup.searched[0]
     for mesh_axis in table.owner_axes:
         owner, split = table.roles[mesh_axis], table.splits[axis]
@@ -206,12 +206,12 @@ def _replicating(lookup: Lookup, table: Tiling) -> Cost:
 
 
 def _routing(lookup: Lookup, table: Tiling, value_bytes: int) -> Cost:
-    """If the indices point at all ranks alike. Counts, indices and values take an exchange each."""
+    """The cost if indices are uniform. Counts, indices and values take an exchange each."""
     ranks = group_size(table.grid, table.mesh_axes_of(lookup.searched))
     nbytes = math.prod(lookup.shape) * key_itemsize(lookup) + value_bytes
     return Cost(nbytes * (ranks - 1) // ranks, 3 * table.grid.size * (ranks > 1))
 
 
 def key_itemsize(lookup: Lookup) -> int:
-    """An entry's indices travel as one number."""
+    """The bytes of the flat position that an entry's indices travel as."""
     return 4 if math.prod(lookup.table.shape[: lookup.depth]) < 2**31 else 8

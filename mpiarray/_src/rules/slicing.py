@@ -1,5 +1,6 @@
-"""The slice family has one candidate each, and it is free: the view leaves every element where
-it is. Indexing and transposing are pure geometry (`layout.index`); broadcasting is here.
+"""The tiling of a broadcast view, which leaves every element where it is.
+
+Indexing and transposing need no rule: they are pure geometry (`layout.index`).
 """
 
 from collections.abc import Iterator

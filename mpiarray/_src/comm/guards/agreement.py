@@ -1,7 +1,7 @@
-"""How the ranks make sure that they are in the same operation, and that it fails on all or none.
+"""Check that all ranks are in the same operation, and make it fail on all or on none.
 
-They meet before the operation, before each of its MPI calls, and after it. A rank that fails comes
-to the next meeting all the same, wherever the others are by then.
+They synchronise before the operation, before each of its MPI calls, and after it. A rank that fails
+still joins the next synchronisation, whichever one the others have reached.
 """
 
 import hashlib
@@ -16,137 +16,143 @@ from ...diagnostics.formatting import by_rank
 from ...diagnostics.source import users_line
 from ..failure import Failure
 from ..runtime import MPI
-from .waiting import Team, waiting
+from .waiting import Group, waiting
 
-Motion = tuple[int, int]
-"""The key of the team that a rank wants to talk to, and how many here must want the same."""
+Intent = tuple[int, int]
+"""The key of the group in which a rank is about to call MPI, and how many ranks must do so too."""
 _DONE, _FAILED = (0, 0), (0, -1)
 
 
-class Forum:
-    """Where a team meets. Meshes with the same members share one, so that a mix-up shows."""
+class Checker:
+    """A communicator on which a group of ranks compare their calls.
 
-    def __init__(self, team: Team, comm: MPI.Intracomm) -> None:
-        self.team, self.users = team, 0
-        self._members = frozenset(team.members)
-        with waiting(team):
+    Meshes with the same members share one, so that using different meshes is detected too.
+    """
+
+    def __init__(self, group: Group, comm: MPI.Intracomm) -> None:
+        self.group, self.users = group, 0
+        self._members = frozenset(group.members)
+        with waiting(group):
             self._comm = comm.Dup()
 
     @staticmethod
-    def join(team: Team, comm: MPI.Intracomm) -> "Forum":
+    def join(group: Group, comm: MPI.Intracomm) -> "Checker":
         """Collective, as is `leave`."""
-        if team.members not in _forums:
-            _forums[team.members] = Forum(team, comm)
-        _forums[team.members].users += 1
-        return _forums[team.members]
+        if group.members not in _checkers:
+            _checkers[group.members] = Checker(group, comm)
+        _checkers[group.members].users += 1
+        return _checkers[group.members]
 
     def leave(self) -> None:
         self.users -= 1
         if not self.users:
-            del _forums[self.team.members]
+            del _checkers[self.group.members]
             self._comm.Free()
 
     def compare(self, call: str) -> None:
         """Raise on every rank unless all describe their call alike."""
         digest = hashlib.blake2b(call.encode(errors="replace"), digest_size=7).digest()
-        if len(self.vote((int.from_bytes(digest), 1))) > 1:
+        if len(self.count_intents((int.from_bytes(digest), 1))) > 1:
             raise self.disagreement("the ranks disagree on a collective call", call)
 
-    def motion_for(self, team: Team) -> Motion:
-        return team.key, len(self._members.intersection(team.members))
+    def intent_for(self, group: Group) -> Intent:
+        return group.key, len(self._members.intersection(group.members))
 
-    def vote(self, motion: Motion) -> Counter[Motion]:
-        motions = np.empty((self._comm.size, 2), np.int64)
-        with waiting(self.team):
-            self._comm.Allgather(np.array(motion, np.int64), motions)
-        if (motions == motion).all():
-            return Counter({motion: len(motions)})
-        return Counter((key, count) for key, count in motions.tolist())
+    def count_intents(self, intent: Intent) -> Counter[Intent]:
+        intents = np.empty((self._comm.size, 2), np.int64)
+        with waiting(self.group):
+            self._comm.Allgather(np.array(intent, np.int64), intents)
+        if (intents == intent).all():
+            return Counter({intent: len(intents)})
+        return Counter((key, count) for key, count in intents.tolist())
 
-    def hear(self, statement: Any) -> dict[int, Any]:
-        with waiting(self.team):
-            return dict(self._comm.allgather((MPI.COMM_WORLD.rank, statement)))
+    def gather(self, value: Any) -> dict[int, Any]:
+        with waiting(self.group):
+            return dict(self._comm.allgather((MPI.COMM_WORLD.rank, value)))
 
     def disagreement(self, summary: str, call: str) -> RuntimeError:
-        calls = self.hear(f"{call}\nat {users_line(sys._getframe())}")
+        calls = self.gather(f"{call}\nat {users_line(sys._getframe())}")
         return RuntimeError(f"{summary}:\n{by_rank(calls)}")
 
 
 class Session:
-    """One outermost operation. Without a forum, it is this rank's own business."""
+    """The checks of one outermost operation. Without a checker, there are none."""
 
-    def __init__(self, forum: Forum | None, describe: Callable[[], str]) -> None:
-        self._forum, self._describe = forum, describe
+    def __init__(self, checker: Checker | None, describe: Callable[[], str]) -> None:
+        self._checker, self._describe = checker, describe
         self._call: str | None = None
-        self._verdict: Exception | None = None
-        """Once there is one, the other ranks come to no further meeting."""
+        self._error: Exception | None = None
+        """Once it is set, the other ranks have left the operation."""
 
     def run(self, operation: Callable[[], Any], may_be_alone: bool) -> Any:
-        """If it `may_be_alone`, the ranks meet only once it turns out to send something."""
+        """If it `may_be_alone`, the ranks synchronise only once it sends something."""
         sessions.append(self)
         try:
             if not may_be_alone:
                 self._open()
             result = operation()
         except Exception as error:
-            if self._call is not None and self._verdict is None:
-                self._meet(_FAILED, error)
+            if self._call is not None and self._error is None:
+                self._synchronise(_FAILED, error)
             raise
         else:
             if self._call is not None:
-                self._meet(_DONE)
+                self._synchronise(_DONE)
             return result
         finally:
-            self._verdict = None  # its traceback would keep the operands alive
+            self._error = None  # its traceback would keep the operands alive
             sessions.pop()
 
-    def admit(self, team: Team) -> None:
-        """Return once all of `team` are about to make an MPI call, too."""
-        if self._forum is not None:
+    def before_mpi_call(self, group: Group) -> None:
+        """Return once all of `group` are about to make an MPI call, too."""
+        if self._checker is not None:
             self._open()
-            self._meet(self._forum.motion_for(team))
+            self._synchronise(self._checker.intent_for(group))
 
     def _open(self) -> None:
-        if self._forum is None or self._call is not None:
+        if self._checker is None or self._call is not None:
             return
         self._call = self._describe()
         try:
-            self._forum.compare(self._call)
+            self._checker.compare(self._call)
         except RuntimeError as mismatch:
-            self._verdict = mismatch
+            self._error = mismatch
             raise
 
-    def _meet(self, motion: Motion, error: Exception | None = None) -> None:
-        """A mesh's rows may need unequal numbers of calls, so a rank may sit out some votes."""
-        forum = self._forum
-        assert forum is not None
-        while self._verdict is None:
-            votes = forum.vote(motion)
-            carried = [
-                m for m, count in votes.items() if count == (m[1] or len(forum.team.members))
+    def _synchronise(self, intent: Intent, error: Exception | None = None) -> None:
+        """Return once enough ranks have the same intent.
+
+        A mesh's rows may need unequal numbers of calls, so that can take several rounds.
+        """
+        checker = self._checker
+        assert checker is not None
+        while self._error is None:
+            counts = checker.count_intents(intent)
+            ready = [
+                i for i, count in counts.items() if count == (i[1] or len(checker.group.members))
             ]
-            if _FAILED in votes:
-                self._verdict = _first_error(forum, error)
-            elif motion in carried:
+            if _FAILED in counts:
+                self._error = _first_error(checker, error)
+            elif intent in ready:
                 return
-            elif not carried:
-                state = "has finished" if motion == _DONE else "wants another exchange in"
-                self._verdict = forum.disagreement(
+            elif not ready:
+                state = "has finished" if intent == _DONE else "wants another exchange in"
+                self._error = checker.disagreement(
                     "the ranks took different paths through an operation, as they do if the copies "
                     "of a replicated array differ",
                     f"{state} {self._call}",
                 )
-        if self._verdict is not error:
-            raise self._verdict
+        if self._error is not error:
+            raise self._error
 
 
-def _first_error(forum: Forum, own: Exception | None) -> Exception:
-    """Of one type on all ranks, so that they take the same ``except``."""
-    failures = forum.hear(None if own is None else Failure.of(own))
+def _first_error(checker: Checker, own: Exception | None) -> Exception:
+    """The lowest failed rank's error, so that all ranks take the same ``except``."""
+    failures = checker.gather(None if own is None else Failure.of(own))
     rank = min(rank for rank, failure in failures.items() if failure)
     first = failures[rank].rebuilt(rank)
     return own if own is not None and type(own) is type(first) else first
 
 
-_forums: dict[tuple[int, ...], Forum] = {}
+_checkers: dict[tuple[int, ...], Checker] = {}
 sessions: list[Session] = []

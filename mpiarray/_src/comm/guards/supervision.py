@@ -12,14 +12,14 @@ from ...settings import PROFILE, TIMEOUT, WATCHES_WAITS
 from ..runtime import MPI, is_running
 from .watchdog import Watchdog
 
-_PATIENCE = 3.0
+_ABORT_SECONDS = 3.0
 
 
 class Supervisor:
     def __init__(self) -> None:
         self._profile = Profile()
         self._watchdog: Watchdog | None = None
-        self._hotline: MPI.Intracomm | None = None
+        self._control: MPI.Intracomm | None = None
         self._is_started = False
         # While anything listens, operations go through `call_as`, and so have a name.
         open_logs.append(self._profile if PROFILE else Listener())
@@ -40,9 +40,9 @@ class Supervisor:
 
     def connect(self, everyone: MPI.Intracomm) -> None:
         """Collective over the whole job, which is thereby known to use mpiarray."""
-        self._hotline = MPI.Intracomm(everyone.Split(0, MPI.COMM_WORLD.rank))
+        self._control = MPI.Intracomm(everyone.Split(0, MPI.COMM_WORLD.rank))
         if self._watchdog is not None:
-            self._watchdog.hotline = self._hotline
+            self._watchdog.control = self._control
 
     def _finish(self) -> None:
         """It waits for no rank that `MPI_Finalize` would not wait for."""
@@ -50,27 +50,27 @@ class Supervisor:
             return
         self._is_started = False
         # `python -m mpi4py` may be about to abort the job instead, and does not tell.
-        deadline = time.monotonic() + (_PATIENCE if "mpi4py.run" in sys.modules else math.inf)
+        deadline = time.monotonic() + (_ABORT_SECONDS if "mpi4py.run" in sys.modules else math.inf)
         if self._watchdog is not None:
             self._watchdog.has_exited = True
-            if self._hotline is not None:  # stay, to tell any rank that waits for this one
-                _await(self._hotline.Ibarrier().Test, deadline)
+            if self._control is not None:  # stay, to tell any rank that waits for this one
+                _await(self._control.Ibarrier().Test, deadline)
             self._watchdog.stop()
         if PROFILE:
             self._report(deadline)
 
     def _report(self, deadline: float) -> None:
-        hotline, world, summary = self._hotline, MPI.COMM_WORLD, Summary()
-        if hotline is not None and world.rank:
-            self._sending = hotline.isend(self._profile.figures, 0, 0)
+        control, world, summary = self._control, MPI.COMM_WORLD, Summary()
+        if control is not None and world.rank:
+            self._sending = control.isend(self._profile.figures, 0, 0)
             _await(self._sending.Test, deadline)
             return
         summary.add(world.rank, self._profile.figures)
 
         def has_all() -> bool:
-            while hotline is not None and (message := hotline.improbe(tag=0, status=status)):
+            while control is not None and (message := control.improbe(tag=0, status=status)):
                 summary.add(status.source, message.recv())
-            return hotline is None or len(summary.ranks) == world.size
+            return control is None or len(summary.ranks) == world.size
 
         status = MPI.Status()
         _await(has_all, deadline)

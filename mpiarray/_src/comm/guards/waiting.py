@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..runtime import MPI
 
 
-class Team:
+class Group:
     """The processes of a communicator, by their ranks in `COMM_WORLD`."""
 
     def __init__(self, members: Iterable[int]) -> None:
@@ -19,21 +19,21 @@ class Team:
 
 
 class Wait(NamedTuple):
-    team: Team
-    turn: int
-    """How many calls of the team this rank has entered; a rank with fewer has not arrived."""
+    group: Group
+    call_number: int
+    """How many calls of the group this rank has entered; a rank with fewer has not arrived."""
     thread: int
 
 
-turns: Counter[int] = Counter()
+calls_entered: Counter[int] = Counter()
 waits: list[Wait] = []
 
 
 @contextmanager
-def waiting(team: Team) -> Iterator[None]:
-    """Around an MPI call that all of `team` make."""
-    turns[team.key] += 1
-    waits.append(Wait(team, turns[team.key], threading.get_ident()))
+def waiting(group: Group) -> Iterator[None]:
+    """Around an MPI call that all of `group` make."""
+    calls_entered[group.key] += 1
+    waits.append(Wait(group, calls_entered[group.key], threading.get_ident()))
     try:
         yield
     finally:

@@ -15,34 +15,34 @@ from ..definition import Definition
 from ..runtime import MPI
 from ..staging import Buffer
 from ..window import Window
-from .agreement import Forum, sessions
-from .waiting import Team, waiting, world_ranks
+from .agreement import Checker, sessions
+from .waiting import Group, waiting, world_ranks
 
 
 class WatchedChannel(Channel):
     def __init__(self, comm: MPI.Intracomm) -> None:
         super().__init__(comm)
-        self._team = Team(world_ranks(comm))
-        self.forum = Forum.join(self._team, comm) if CHECK and comm.size > 1 else None
+        self._group = Group(world_ranks(comm))
+        self.checker = Checker.join(self._group, comm) if CHECK and comm.size > 1 else None
 
     def _together(self, routine: str) -> AbstractContextManager[None]:
         """Check that all ranks are about to call `routine`. Enter the result while it blocks."""
         if dry_runs or self.size == 1:  # one refuses the call, and the other waits for nobody
             return nullcontext()
         if sessions:
-            sessions[-1].admit(self._team)
-        elif self.forum is not None:  # not an operation, such as a checkpoint's bookkeeping
-            self.forum.compare(f"{routine} in {entry_point(sys._getframe())}")
+            sessions[-1].before_mpi_call(self._group)
+        elif self.checker is not None:  # not an operation, such as a checkpoint's bookkeeping
+            self.checker.compare(f"{routine} in {entry_point(sys._getframe())}")
         return self.waiting()
 
     def waiting(self) -> AbstractContextManager[None]:
-        return waiting(self._team)
+        return waiting(self._group)
 
     def free(self) -> None:
         with self.waiting():
             super().free()
-        if self.forum is not None:
-            self.forum.leave()
+        if self.checker is not None:
+            self.checker.leave()
 
     def open_window(self, nbytes: int) -> Window:
         with self._together("Win_allocate"):
@@ -81,14 +81,14 @@ class WatchedChannel(Channel):
 @contextmanager
 def making_mesh(parent: MPI.Intracomm, definition: Definition) -> Iterator[None]:
     """Making a mesh is as collective as any operation."""
-    team = Team(world_ranks(parent))
-    forum = Forum.join(team, parent) if CHECK and parent.size > 1 else None
+    group = Group(world_ranks(parent))
+    checker = Checker.join(group, parent) if CHECK and parent.size > 1 else None
     try:
-        if forum is not None and not sessions:
+        if checker is not None and not sessions:
             given = (f"{name}={value}" for name, value in definition._asdict().items() if value)
-            forum.compare(f"Mesh({', '.join(given)})")
-        with waiting(team):
+            checker.compare(f"Mesh({', '.join(given)})")
+        with waiting(group):
             yield
     finally:
-        if forum is not None:
-            forum.leave()
+        if checker is not None:
+            checker.leave()

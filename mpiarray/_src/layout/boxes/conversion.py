@@ -12,29 +12,31 @@ from .tiling import BoxTiling, Column, Table
 
 @cached
 def as_box_tiling(geometry: Geometry | BoxTiling, grid: Grid | None = None) -> BoxTiling:
-    """A tiling keeps its empty boxes, so that each holder has one part, as it has one block."""
+    """`geometry` as a table on `grid`. A tiling's empty boxes stay, so each block is one part."""
     own, grid = geometry.grid, grid or geometry.grid
     if isinstance(geometry, BoxTiling) and grid is own:
         return geometry
-    table, teams = _table_and_teams(geometry)
+    table, replicas = _table_and_replicas(geometry)
     ranks = np.asarray(rank_map(own, grid, partly=True))
     table = table._replace(ranks=ranks[table.ranks])
-    if teams is not None:  # the ranks outside the array's grid take turns among the replicas
-        spread = np.arange(grid.size) % (teams.max() + 1)
-        spread[ranks] = teams
-        teams = spread
+    if replicas is not None:  # the ranks outside the array's grid take turns among the replicas
+        spread = np.arange(grid.size) % (replicas.max() + 1)
+        spread[ranks] = replicas
+        replicas = spread
     table = table.taken(np.argsort(table.ranks, kind="stable"))
     is_loose = isinstance(geometry, BoxTiling) and geometry.is_loose
-    return BoxTiling.of(grid, table, None if teams is None else tuple(teams.tolist()), is_loose)
+    return BoxTiling.of(
+        grid, table, None if replicas is None else tuple(replicas.tolist()), is_loose
+    )
 
 
-def _table_and_teams(geometry: Geometry | BoxTiling) -> tuple[Table, Column | None]:
+def _table_and_replicas(geometry: Geometry | BoxTiling) -> tuple[Table, Column | None]:
     if isinstance(geometry, BoxTiling):
         return geometry.table, None
-    grid, teams = geometry.grid, None
+    grid, replicas = geometry.grid, None
     if group_size(grid, geometry.replica_axes) > 1:
-        teams = _for_each_rank(grid, positions(grid, geometry.replica_axes))
-    return _of_tiling(geometry) if isinstance(geometry, Tiling) else _of_regions(geometry), teams
+        replicas = _for_each_rank(grid, positions(grid, geometry.replica_axes))
+    return _of_tiling(geometry) if isinstance(geometry, Tiling) else _of_regions(geometry), replicas
 
 
 def _of_tiling(tiling: Tiling) -> Table:

@@ -51,7 +51,7 @@ def ghosts_of(boxes: BoxTiling, widths: Widths, periodic: tuple[bool, ...]) -> G
     ]
     choices = [c for c in itertools.product(*per_axis) if not all(z.is_interior for z in c)]
     table, origins, offsets = _stacked(boxes, choices)
-    images, rank = BoxTiling.of(boxes.grid, table, boxes.teams, is_loose=True), boxes.grid._rank
+    images, rank = BoxTiling.of(boxes.grid, table, boxes.replicas, is_loose=True), boxes.grid._rank
     own, first = images.rows_of(rank), boxes.rows_of(rank).start
     edges = zip(offsets[own].tolist(), (offsets + table.widths)[own].tolist(), strict=True)
     keys: list[Key] = [(*map(slice, starts, stops), ...) for starts, stops in edges]

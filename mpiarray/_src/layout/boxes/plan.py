@@ -17,22 +17,22 @@ from .tiling import BoxTiling, Column, Part, shared_sizes
 def plan_parts(
     source: BoxTiling, target: BoxTiling, itemsize: int, rank: int, routine: Routine
 ) -> Plan:
-    """`routine` is how the messages travel, unless no rank can lack anything."""
-    grid, teams = source.grid, teams_of(source)
-    team = teams == teams[rank]
+    """The plan of `rank` for copying `source` to `target` by `routine`, or locally if all can."""
+    grid, replicas = source.grid, replicas_of(source)
+    in_replica = replicas == replicas[rank]
     held, wanted = source.parts(rank), target.parts(rank)
     kept, sends = [], []
-    for peer, block, row in _meetings(held, target, team):
+    for peer, block, row in _overlaps(held, target, in_replica):
         piece = _piece(peer, block, held[block], target.part(row))
         if peer == rank:
             into = row - target.rows_of(rank).start
             kept.append((piece, _piece(rank, into, wanted[into], held[block])))
         else:
             sends.append(piece)
-    team[rank] = False
+    in_replica[rank] = False
     receives = [
         _piece(peer, block, wanted[block], source.part(row))
-        for peer, block, row in _meetings(wanted, source, team)
+        for peer, block, row in _overlaps(wanted, source, in_replica)
     ]
     unit = choose_unit(_largest_buffer(source, target) * itemsize, grid.size)
 
@@ -41,7 +41,7 @@ def plan_parts(
         return pack(sorted(pieces, key=lambda p: p[:2]), blocks, itemsize, unit, grid.size)
 
     return Plan(
-        Routine.LOCAL if _needs_no_message(source, target, teams) else routine,
+        Routine.LOCAL if _needs_no_message(source, target, replicas) else routine,
         grid,
         tuple(range(grid.ndim)),
         tuple(kept),
@@ -52,28 +52,34 @@ def plan_parts(
     )
 
 
-def teams_of(source: BoxTiling) -> Column:
-    return np.array(source.teams or (0,) * source.grid.size)
+def replicas_of(source: BoxTiling) -> Column:
+    """For each rank, the number of the replica that it holds a part of."""
+    return np.array(source.replicas or (0,) * source.grid.size)
 
 
-def _needs_no_message(source: BoxTiling, target: BoxTiling, teams: Column) -> bool:
-    """Whether each rank that wants anything is the one holder in its team."""
+def _needs_no_message(source: BoxTiling, target: BoxTiling, replicas: Column) -> bool:
+    """Whether each rank that wants anything holds the whole of its replica."""
     holders, takers = np.unique(source.table.ranks), target.table.ranks
-    if source.teams is None and source.grid.size > 1:
+    if source.replicas is None and source.grid.size > 1:
         return not source.size
-    return len(np.unique(teams[holders])) == len(holders) and bool(np.isin(takers, holders).all())
+    return len(np.unique(replicas[holders])) == len(holders) and bool(
+        np.isin(takers, holders).all()
+    )
 
 
 def _largest_buffer(source: BoxTiling, target: BoxTiling) -> int:
-    """Loose parts overlap, and then no block bounds what its rank sends to them or gets back."""
+    """A bound on the elements in any rank's buffer.
+
+    Loose parts overlap, so a rank may send more to them than any block holds.
+    """
     loose = (sum(end.sizes_by_rank.tolist()) for end in (source, target) if end.is_loose)
     return max(source.largest, target.largest, *loose)
 
 
-def _meetings(
+def _overlaps(
     parts: Sequence[Part], other: BoxTiling, peers: Any
 ) -> Iterator[tuple[int, int, int]]:
-    """The rank and the row of each part of `other` that shares elements with one of `parts`."""
+    """For each overlap: the rank of the part of `other`, the index in `parts`, and its row."""
     for index, part in enumerate(parts):
         rows = other.rows_near(part)
         rows = rows[peers[other.table.ranks[rows]]]
@@ -83,7 +89,7 @@ def _meetings(
 
 
 def _piece(peer: int, block: int, own: Part, other: Part) -> Piece:
-    """Both ends give a piece the same region, by which they order a message."""
+    """What `own` shares with `other`. Both ends give it one region, and sort a message by that."""
     axes = list(map(common, own, other))
     key: Any = key_of(own, other)
     return Piece(peer, tuple(a.hull for a in axes), block, key, tuple(a.size for a in axes))

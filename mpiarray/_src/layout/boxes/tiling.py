@@ -80,23 +80,23 @@ class BoxTiling(metaclass=Interned):
         shape: Shape,
         periods: Shape,
         rows: bytes,
-        teams: Shape | None,
+        replicas: Shape | None,
         is_loose: bool,
     ) -> None:
         self.grid, self.shape, self.periods = grid, shape, periods
         self.ndim, self.size = len(shape), math.prod(shape)
-        self.is_loose, self.teams = is_loose, teams
-        """Where parts have replicas, a number for each rank: only equal ones exchange data."""
+        self.is_loose, self.replicas = is_loose, replicas
+        """Each rank's replica number, if there are several. Data moves only within a replica."""
         cells = np.frombuffer(rows, np.int64).reshape(-1, 1 + 2 * self.ndim)
         self.table = Table(shape, periods, cells[:, 0], *np.hsplit(cells[:, 1:], 2))
         self.repeats = any(period not in (ONCE, UNCUT) for period in periods)
 
     @staticmethod
     def of(
-        grid: Grid, table: Table, teams: Shape | None = None, is_loose: bool = False
+        grid: Grid, table: Table, replicas: Shape | None = None, is_loose: bool = False
     ) -> "BoxTiling":
         rows = np.column_stack((table.ranks, table.starts, table.widths)).astype(np.int64)
-        return BoxTiling(grid, table.shape, table.periods, rows.tobytes(), teams, is_loose)
+        return BoxTiling(grid, table.shape, table.periods, rows.tobytes(), replicas, is_loose)
 
     @staticmethod
     def sorted(grid: Grid, table: Table) -> "BoxTiling":

@@ -17,10 +17,10 @@ from .tiling import BoxTiling, Column, Part, Table, in_runs, uncut
 class Derived(NamedTuple):
     box_tiling: BoxTiling
     origins: Column
-    """For each of its rows, the row that it comes from."""
+    """For each row of `box_tiling`, the row of the parent that it comes from."""
 
     def own_origins(self, parent: BoxTiling) -> list[int]:
-        """For each of this rank's parts, which of its parts of `parent` that is."""
+        """For each of this rank's parts, the index of its part of `parent` that it views."""
         rank = parent.grid._rank
         return (self.origins[self.box_tiling.rows_of(rank)] - parent.rows_of(rank).start).tolist()
 
@@ -162,7 +162,7 @@ def with_whole_axes(box_tiling: BoxTiling, lengths: Shape) -> BoxTiling:
 
 @cached
 def with_last_axis(box_tiling: BoxTiling, length: int) -> BoxTiling:
-    """The last axis counted in other items. If it is cut, they are smaller ones."""
+    """The parts after a view as another dtype. If the last axis is cut, the items are smaller."""
     *others, last = box_tiling.table.columns()
     factor = length // max(last.length, 1)
     scaled = Hyperslab(last.start * factor, last.width * factor, ONCE, length)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from ..region import Key, Region, Shape, intersection, key_within
 from ..tiling import Tiling
-from .transfer import End, Plan, plan_shifts
+from .transfer import Move, Plan, plan_shifts
 
 
 class Cell(NamedTuple):
-    """A key of None stands for the whole."""
+    """A box in which each operand comes from one array. A key of None selects a whole array."""
 
     key: Key | None
     """The cell within the result's block."""
@@ -20,38 +20,40 @@ class Cell(NamedTuple):
 
 
 class Cutting(NamedTuple):
+    """A block's cells, and the exchange that brings the pieces which they read."""
+
     plan: Plan
     inner: tuple[Cell, ...]
     """At most one, which needs nothing from other ranks."""
     edges: tuple[Cell, ...]
 
 
-class _Patchwork(NamedTuple):
+class _Operand(NamedTuple):
     """An operand of global `shape`, and the region that each of its sources stores."""
 
     shape: Shape
     sources: dict[int, Region]
 
 
-def cut_into_cells(result: Tiling, operands: tuple[End | None, ...]) -> Cutting:
-    """For scalars (None), and arrays that are at most a shift from where they are wanted."""
+def cut_into_cells(result: Tiling, operands: tuple[Move | None, ...]) -> Cutting:
+    """The cells of this rank's block. An operand is None for a scalar, or at most shifted."""
     plan = plan_shifts({n: end for n, end in enumerate(operands) if end}, result.grid._rank)
-    patchworks = [
-        _Patchwork((), {number: ()}) if end is None else _held(end[0], number)
+    stored = [
+        _Operand((), {number: ()}) if end is None else _held(end[0], number)
         for number, end in enumerate(operands)
     ]
     for number, (piece, _) in enumerate(plan.receives.slots, len(operands)):
-        patchworks[piece.block].sources[number] = piece.region
-    cells = _cells(result, patchworks) if result.local_size else ()
+        stored[piece.block].sources[number] = piece.region
+    cells = _cells(result, stored) if result.local_size else ()
     inner = tuple(cell for cell in cells if max(at for at, _ in cell.reads) < len(operands))
     return Cutting(plan, inner, tuple(cell for cell in cells if cell not in inner))
 
 
-def _held(tiling: Tiling, number: int) -> _Patchwork:
-    return _Patchwork(tiling.shape, {} if tiling.region is None else {number: tiling.region})
+def _held(tiling: Tiling, number: int) -> _Operand:
+    return _Operand(tiling.shape, {} if tiling.region is None else {number: tiling.region})
 
 
-def _cells(result: Tiling, operands: Sequence[_Patchwork]) -> tuple[Cell, ...]:
+def _cells(result: Tiling, operands: Sequence[_Operand]) -> tuple[Cell, ...]:
     block = result.region
     assert block is not None
     cuts = [set(span) for span in block]
@@ -67,7 +69,7 @@ def _cells(result: Tiling, operands: Sequence[_Patchwork]) -> tuple[Cell, ...]:
     )
 
 
-def _locate(cell: Region, operand: _Patchwork) -> tuple[int, Key | None]:
+def _locate(cell: Region, operand: _Operand) -> tuple[int, Key | None]:
     spans = zip(cell[len(cell) - len(operand.shape) :], operand.shape, strict=True)
     needed = tuple((0, 1) if length == 1 else span for span, length in spans)
     return next(

@@ -103,7 +103,7 @@ class Packing(NamedTuple):
 
 
 def bytes_sent(sends: Messages, receives: Messages, own: int) -> int:
-    """In a gather, the message that the rank `own` has among the receives goes to all others."""
+    """The bytes that the rank `own` sends. In a gather, its own receive slot goes to all others."""
     shared = sum(count for peer, _, count in receives.items if peer == own)
     return sends.nbytes + shared * receives.unit * (receives.group_size - 1)
 

@@ -10,8 +10,8 @@ from ..tiling import Geometry, Tiling, window
 from .packing import ALIGNMENT, Message, Messages, Packing, Piece, choose_unit, pack, pack_mixed
 from .traffic import GATHERS, Routine, choose_pattern
 
-End = tuple[Any, Any, int]
-"""Where an array is, where it is wanted, and its item size."""
+Move = tuple[Any, Any, int]
+"""An array's source geometry, its target geometry, and its item size."""
 
 
 class Plan(NamedTuple):
@@ -24,7 +24,7 @@ class Plan(NamedTuple):
     sends: Packing
     receives: Packing
     """`Bcast` and `Allgatherv` work in one buffer, so there the kept piece is listed too."""
-    ends: tuple[End, ...]
+    moves: tuple[Move, ...]
     """From these a dry run works out the bytes of all ranks."""
     has_fancy_keys: bool = False
     """Whether the key of some piece is `FancyKey`."""
@@ -34,14 +34,14 @@ class Plan(NamedTuple):
 def plan_transfer(source: Geometry, target: Geometry, itemsize: int, rank: int) -> Plan:
     """The plan of `rank` (of the source's mesh) for copying `source` to `target`."""
     routine, mesh_axes = choose_pattern(source, target)
-    ends = _Ends(source, target, source.grid, rank, mesh_axes)
-    kept = tuple(ends.kept())
+    overlaps = _Overlaps(source, target, source.grid, rank, mesh_axes)
+    kept = tuple(overlaps.kept())
     sends: list[Piece] = []
     receives: list[Piece] = []
     if routine in GATHERS:
-        receives = sorted([*ends.receives(), *(piece for _, piece in kept)])
+        receives = sorted([*overlaps.receives(), *(piece for _, piece in kept)])
     elif routine is not Routine.LOCAL:
-        sends, receives = sorted(ends.sends()), sorted(ends.receives())
+        sends, receives = sorted(overlaps.sends()), sorted(overlaps.receives())
     peers = group_size(source.grid, mesh_axes)
     unit = choose_unit(max(source.largest, target.largest) * itemsize, peers)
     return Plan(
@@ -49,8 +49,8 @@ def plan_transfer(source: Geometry, target: Geometry, itemsize: int, rank: int) 
         source.grid,
         mesh_axes,
         kept,
-        pack(sends, ends.held, itemsize, unit, peers),
-        pack(receives, ends.wanted, itemsize, unit, peers),
+        pack(sends, overlaps.held, itemsize, unit, peers),
+        pack(receives, overlaps.wanted, itemsize, unit, peers),
         ((source, target, itemsize),),
     )
 
@@ -65,12 +65,12 @@ def plan_join(
     mesh_axes = _crossed_by_any([source for source, _ in parts], windows)
     kept, sends, receives = [], [], []
     for index, ((source, offset), into) in enumerate(zip(parts, windows, strict=True)):
-        ends = _Ends(source, into, grid, rank, mesh_axes)
-        for held, wanted in ends.kept():
+        overlaps = _Overlaps(source, into, grid, rank, mesh_axes)
+        for held, wanted in overlaps.kept():
             kept.append((held._replace(block=index), _shifted(wanted, offset, block[0])))
         if mesh_axes:
-            sends += [_shifted(piece, offset)._replace(block=index) for piece in ends.sends()]
-            receives += [_shifted(piece, offset, block[0]) for piece in ends.receives()]
+            sends += [_shifted(piece, offset)._replace(block=index) for piece in overlaps.sends()]
+            receives += [_shifted(piece, offset, block[0]) for piece in overlaps.receives()]
     blocks = [_moved_by(_own_region(source, grid, rank), offset) for source, offset in parts]
     peers = group_size(grid, mesh_axes)
     largest = max(sum(source.largest for source, _ in parts), target.largest)
@@ -86,7 +86,7 @@ def plan_join(
     )
 
 
-def plan_shifts(shifts: Mapping[int, End], rank: int) -> Plan:
+def plan_shifts(shifts: Mapping[int, Move], rank: int) -> Plan:
     """One exchange for arrays that each move by a shift. What the rank keeps is left out.
 
     A piece's `block` is the number of its array, among the receives too.
@@ -99,9 +99,9 @@ def plan_shifts(shifts: Mapping[int, End], rank: int) -> Plan:
     routines = set()
     for index, (source, target, _) in shifts.items():
         routines.add(choose_pattern(source, target).routine)
-        ends = _Ends(source, target, grid, rank, mesh_axes)
-        sends += [piece._replace(block=index) for piece in ends.sends()]
-        receives += [piece._replace(block=index) for piece in ends.receives()]
+        overlaps = _Overlaps(source, target, grid, rank, mesh_axes)
+        sends += [piece._replace(block=index) for piece in overlaps.sends()]
+        receives += [piece._replace(block=index) for piece in overlaps.receives()]
     peers = group_size(grid, mesh_axes)
     largest = sum(max(a.largest, b.largest) * size for a, b, size in shifts.values())
     unit = choose_unit(largest + peers * ALIGNMENT, peers)
@@ -129,12 +129,12 @@ def plan_rows(grid: Grid, sends: list[Message], receives: list[Message], row_byt
 def reversed_plan(plan: Plan) -> Plan:
     """The same messages the other way, for one array. Each peer's answer gets its own slot."""
     assert plan.routine not in GATHERS and not plan.has_fancy_keys
-    ((source, target, itemsize),), sent = plan.ends, plan.sends.packed
+    ((source, target, itemsize),), sent = plan.moves, plan.sends.packed
     return plan._replace(
         kept=tuple((wanted, held) for held, wanted in plan.kept),
         sends=plan.receives,
         receives=pack(plan.sends.pieces, (), itemsize, sent.unit, sent.group_size, apart=True),
-        ends=((target, source, itemsize),),
+        moves=((target, source, itemsize),),
     )
 
 
@@ -162,8 +162,8 @@ def _own_region(tiling: Tiling, grid: Grid, rank: int) -> Region:
     return next(iter(tiling.regions(rank_map(grid, tiling.grid)[rank])), ())
 
 
-class _Ends:
-    """Intersects the boxes of one rank of `grid` with those at the other end."""
+class _Overlaps:
+    """The overlaps of one rank's source boxes with all target boxes, and the other way round."""
 
     def __init__(
         self, source: Geometry, target: Geometry, grid: Grid, rank: int, mesh_axes: Sequence[int]
