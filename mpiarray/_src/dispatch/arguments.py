@@ -34,6 +34,12 @@ def is_partial(array: DistArray) -> bool:
     return array._share.tiling.partial_op is not None
 
 
+def without_boxes(value: Any) -> Any:
+    """A copy in the default layout of an array in a box layout; anything else as it is."""
+    is_boxed = isinstance(value, DistArray) and not isinstance(value._share.tiling, Tiling)
+    return value.rebalance() if is_boxed else value
+
+
 def mesh_axes_splitting(array: DistArray, axis: int) -> tuple[int, ...]:
     """In a box layout, all of them."""
     tiling = array._share.tiling
