@@ -8,12 +8,15 @@ BIN := $(VENV)/bin
 
 LIMIT := $(if $(shell command -v timeout),timeout 900)
 MPIEXEC = $(LIMIT) $(BIN)/mpiexec
-PYTEST := $(BIN)/python -m pytest -q
+PYTEST = $(BIN)/python -m pytest -q
 # Arguments: the rank count, the device, and the range of the cases in percent.
 on-ranks = $(MPIEXEC) -n $(1) $(PYTEST) --with-mpi --device $(2) --percent $(3) tests/ranks
-MPI_SPECIFIC := $(patsubst %,tests/jobs/test_%.py,start_and_end checks timeout profile threads files checkpoints)
-SLOW_JOBS := tests/jobs/test_benchmarks.py tests/jobs/test_packaging.py
-COMMUNICATION := $(patsubst %,tests/ranks/test_%.py,mesh redistribute reductions gather_scatter fuse halo window submeshes sorting files)
+jobs = $(1:%=tests/jobs/test_%.py)
+MPI_SPECIFIC := $(call jobs,start_and_end checks timeout profile threads files checkpoints)
+SLOW_JOBS := $(call jobs,benchmarks packaging run)
+COMMUNICATION := $(addprefix tests/ranks/,layout/test_mesh.py layout/test_redistribute.py \
+	layout/test_submeshes.py reductions/test_reductions.py indexing/test_gather_scatter.py \
+	transforms/test_fuse.py extensions/test_halo.py extensions/test_window.py sorting io/test_files.py)
 TCP := MPIR_CVAR_NOLOCAL=1 MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo
 
 # The tests start hundreds of processes, and each would compile the package again.
@@ -32,7 +35,7 @@ export OMPI_MCA_mpi_yield_when_idle := 1
 endif
 
 .PHONY: demo test test-more test-all test-tcp test-soak test-notebook test-large test-cupy
-.PHONY: test-numpy test-array-api test-gpu test-slurm lint clean
+.PHONY: test-oldest test-numpy test-array-api test-gpu test-slurm lint clean
 .PHONY: bench bench-automatic bench-memory bench-planning bench-cliffs bench-predictions
 .NOTPARALLEL:
 
@@ -66,6 +69,12 @@ test-all: $(VENV)/.has-examples $(VENV)/.has-test
 	set -e; for n in 1 2 3 4; do $(call on-ranks,$$n,cpu,0:100); done
 	$(call on-ranks,2,direct,0:100)
 	$(call on-ranks,3,staged,0:100)
+
+# The lowest versions that setup.cfg allows. They have wheels for Python 3.11 and 3.12.
+test-oldest: BIN := .venv-oldest/bin
+test-oldest: .venv-oldest/.has-test
+	$(LIMIT) $(PYTEST) tests/unit $(call jobs,start_and_end threads files checkpoints)
+	$(call on-ranks,2,cpu,0:100)
 
 # The tests of communication over TCP, on MPICH: Open MPI would listen beyond loopback.
 # Without RDMA, a one-sided read waits for its owner's next MPI call.
@@ -149,4 +158,10 @@ $(BIN)/python:
 
 $(VENV)/.has-%: setup.cfg | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$(MPI),$*]"
+	touch $@
+
+.venv-oldest/.has-test: setup.cfg
+	$(PYTHON) -m venv --clear $(@D)
+	grep -oE '[[:alnum:]_-]+>=[0-9.]+' setup.cfg | sed 's/>=/==/' >$(@D)/lowest.txt
+	$(@D)/bin/python -m pip install --quiet --constraint $(@D)/lowest.txt --editable ".[mpich,test]"
 	touch $@

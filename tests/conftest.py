@@ -8,7 +8,7 @@ import pytest
 pytest.register_assert_rewrite("tests.oracle")
 pytest_plugins = ["tests.lockstep"]
 
-SIMULATED = Path(__file__).with_name("simulated")
+TESTS = Path(__file__).parent
 DEVICES = {
     "cpu": {"MPIARRAY_DEVICE": "cpu"},
     "direct": {"MPIARRAY_DEVICE": "cuda", "MPIARRAY_CUDA_AWARE": "1", "SIMULATED_CUDA_AWARE": "1"},
@@ -33,7 +33,7 @@ def pytest_configure(config):
     device = config.getoption("device")
     os.environ.update(DEVICES[device])
     if device in ("direct", "staged"):
-        sys.path.insert(0, str(SIMULATED))
+        sys.path.insert(0, str(TESTS / "simulated"))
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -47,11 +47,18 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [item for item in items if not any(unfit.get(m.name) for m in item.iter_markers())]
     items[:] = [item for item in items if _is_among(item, config.getoption("percent"))]
     for item in items:
-        if item.path.parent.name in ("ranks", "large"):
+        if item.path.is_relative_to(TESTS / "ranks"):
             item.add_marker(pytest.mark.mpi)
 
 
 def _is_among(item, percent):
+    if _needs_certain_ranks(item):  # the one run that drew it might have to skip it
+        return True
     # A checksum, because taking every nth case would always drop the same layouts.
     low, high = map(int, percent.split(":"))
     return low <= zlib.crc32(item.nodeid.encode()) % 100 < high
+
+
+def _needs_certain_ranks(item):
+    least = max((mark.kwargs.get("min_size", 1) for mark in item.iter_markers("mpi")), default=1)
+    return least > 2 or item.get_closest_marker("skipif") is not None

@@ -14,6 +14,7 @@ import mpiarray as mpa
 from ..catalogue import arrays_in
 from ..matrix import pair, sample, spread
 from ..oracle import SIZE, agree, calls, check, total_bytes
+from ..versions import require_numpy_for
 
 # Each line is called with a matrix `a` that has NaNs, a matrix `b` of its shape, a vector `v` that
 # is as long as their rows, and a matrix `n` of small integers that are not negative.
@@ -41,10 +42,11 @@ np.cumulative_sum(b, axis=0, include_initial=True), np.cumulative_prod(v, includ
 np.average(b), np.average(b, 1, v**2, True), np.average(n, weights=n + 1), np.average(b, 0, None, True)
 np.median(b), np.percentile(n, [10, 50], 0), np.nanmedian(a, 1), np.sort(b, 0), np.argsort(v, stable=True)
 np.cov(b), np.cov(v), np.cov(b, n, False, fweights=n[:, 0], aweights=b[:, 1] ** 2), np.corrcoef(b)
-np.count_nonzero(n), np.count_nonzero(a, 0, keepdims=True), np.ptp(b), np.ptp(n, 1)
+np.count_nonzero(a, 0, keepdims=True), np.ptp(b), np.ptp(n, 1)
 np.histogram(b, 5), np.histogram(a, [-3, 0, 1, 4.5], weights=b), np.histogram(n, 3, (0, 2), True)
 np.histogram2d(v, b[0], (2, 3)), np.histogram2d(v, n[0], [-9, 0, 1, 9], weights=v**2, density=True)
-np.clip(a, -1, 2), b.clip(max=v), np.clip(n, -999, 2**70), np.clip(b, n, None), np.clip(b, 0, 1, b)
+np.clip(a, -1, 2), b.clip(max=v), np.clip(b, n, None), np.clip(b, 0, 1, b)
+np.clip(n, -999, 2**70), np.count_nonzero(n)
 np.round(b / 3, 2), np.round(n * 25, -2), b.round(), np.around(b * 1j / 7, 1), np.round(b.sum(), 1)
 np.nan_to_num(a / b), np.nan_to_num(a * 1j, nan=3), np.nan_to_num(a, False), np.nan_to_num(n)
 np.select([a > 1, n < 2], [b, n], 5), np.select([v > 0], [n]), np.isin(n, [1, 3])
@@ -118,6 +120,7 @@ def operands():
 
 
 def compiled(line):
+    require_numpy_for(line)
     function = eval(f"lambda a, b, v, n: ({line},)", {"np": np, "windows": windows})
 
     def flattened(*arrays):

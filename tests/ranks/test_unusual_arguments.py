@@ -14,11 +14,13 @@ import mpiarray as mpa
 from ..catalogue import arrays_in
 from ..matrix import pair, sample, spread
 from ..oracle import agree, check
+from ..versions import require_numpy_for
 
 INF = np.inf
 
 
 def evaluated(line, *names):
+    require_numpy_for(line)
     return eval(f"lambda {', '.join(names)}: ({line})", {"np": np, "inf": INF})
 
 

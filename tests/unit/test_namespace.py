@@ -6,6 +6,8 @@ import pytest
 import mpiarray as mpa
 from mpiarray._src.publishing import DEFINED_IN
 
+from ..versions import require_numpy
+
 OURS = {"Box", "DistArray", "Layout", "Mesh", "Owner", "Partial", "Replicate", "Shard"}
 OURS |= {"distribute", "from_local", "blockwise", "explain", "cat", "from_blocks", "Halo", "show"}
 OURS |= {"gather", "scatter", "scatter_add", "slice_scatter", "index_put"}
@@ -19,6 +21,7 @@ RENAMED = {"start_or_stop": "start", "prototype": "a"}  # positional only, in Nu
 
 
 def test_no_name_has_another_meaning_than_in_numpy():
+    require_numpy("2.4")
     assert {name for name in mpa.__all__ if not hasattr(np, name)} == OURS
     # For `record`, see docs/reference.md.
     for name in set(mpa.__all__) - OURS - MODULES - OWN_OBJECTS - {"record"}:

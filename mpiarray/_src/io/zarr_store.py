@@ -110,10 +110,7 @@ def _node(path: str, name: str) -> Any:
     if not any((folder / file).is_file() for file in ("zarr.json", ".zarray", ".zgroup")):
         raise ValueError(f"{str(folder)!r} is not {_KIND}: it has no Zarr metadata")
     with decoding(path, _KIND):
-        try:
-            return zarr.open_group(folder, mode="r", use_consolidated=False)
-        except (zarr.errors.ContainsArrayError, zarr.errors.GroupNotFoundError):
-            return _array(path, name, "r")
+        return zarr.open(folder, mode="r", use_consolidated=False)
 
 
 def _datasets(root: Any, path: str) -> list[str]:

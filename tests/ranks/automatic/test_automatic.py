@@ -20,12 +20,14 @@ from tests.automatic import assert_same, is_replicated, is_sharded, limits, no_g
 from tests.matrix import grid, sample
 from tests.oracle import RANK, SIZE, calls, check
 from tests.ranks import test_numpy_functions as composed
+from tests.versions import require_numpy_for
 
 SMALL = [0, 100, 64 * 1024]
 """Bytes: all is sharded; the matrices of the tests are, but not their vectors; nothing is."""
 
 
 def function_of(line, namespace):
+    require_numpy_for(line)
     names = {"np": namespace, "windows": namespace.lib.stride_tricks.sliding_window_view}
     return eval(f"lambda a, b, v, n: ({line},)", names)
 
@@ -85,6 +87,7 @@ a[[0, 1]]; a[a > 0]; a[0].copy(); a[0] + 0; np.array(a[0]); a[0].astype(float); 
 @pytest.mark.parametrize("small", SMALL)
 @pytest.mark.parametrize("line", VIEWS)
 def test_a_write_shows_where_it_would_in_numpy(line, small):
+    require_numpy_for(line)
     plain = sample((6, 7))
     with limits(small=small):
         array = anp.array(plain)
@@ -186,7 +189,6 @@ def test_a_large_result_of_small_operands_is_spread_and_never_whole(line):
 ROUND = [32, 40, 50, 64, 80, 100, 128, 200, 250, 256, 360, 500, 512, 720, 1000, 1024, 2048, 10000]
 
 
-@pytest.mark.skipif(SIZE > 1, reason="it needs no other rank")
 @pytest.mark.parametrize("ranks", [3, 64, 1000])
 def test_shapes_that_differ_by_a_few_cells_are_split_alike(ranks):
     def axes(rows, columns):
@@ -201,7 +203,6 @@ def test_shapes_that_differ_by_a_few_cells_are_split_alike(ranks):
             assert len(found) == 1, (rows, columns)
 
 
-@pytest.mark.skipif(SIZE > 1, reason="it needs no other rank")
 @pytest.mark.parametrize(
     ("ranks", "shape"),
     [

@@ -73,6 +73,9 @@ def plain(value):
     "line", cases(SCIPY) + cases(PANDAS) + cases(IDIOMS), ids=lambda line: line[:40]
 )
 def test_a_line_gives_what_it_does_with_numpy(line, small):
+    if "RegularGridInterpolator" in line:
+        pytest.importorskip("scipy", "1.17")  # before, compiled code gets the values as they are
+
     def evaluated(m):
         arrays = {
             "a": sample((8, 8)) + 30 * np.eye(8),

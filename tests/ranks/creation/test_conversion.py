@@ -8,6 +8,7 @@ import mpiarray as mpa
 from mpiarray import Box, Layout, Mesh, Owner, Partial, Replicate, Shard
 from tests.matrix import ALL, DIRECT, grid, layout, pair, sample, spread
 from tests.oracle import RANK, SIZE, WORLD, agree, as_block, calls, check, on_host
+from tests.versions import require_numpy
 
 ROWS = Layout(Mesh(), [Shard(0)])
 
@@ -196,6 +197,7 @@ def test_copy_astype_and_fill(kind):
 
 
 def test_casts_that_depend_on_the_values():
+    require_numpy("2.4")
     for values, fitting in [
         ([1, 2, 300], "u8 f4"),
         ([1, 2, -3], "i1 f4"),

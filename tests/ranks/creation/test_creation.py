@@ -7,6 +7,7 @@ import mpiarray as mpa
 from mpiarray import Layout, Mesh, Partial, Replicate, Shard
 from tests.matrix import ALL, DIRECT, grid, layout, sample, spread
 from tests.oracle import RANK, SIZE, calls, check, on_host
+from tests.versions import require_numpy
 
 SHAPES = [(), (0,), (3,), (7, 5), (2, 0, 3), (1, 6, 4)]
 
@@ -266,7 +267,6 @@ def test_flexible_and_subarray_dtypes():
         (lambda: mpa.zeros(3, layout=Layout(Mesh(), [Shard(1)])), ValueError, "axis 1 is out of"),
         (lambda: mpa.zeros(3, layout=layout("uneven", (4,))), ValueError, "add up to 4"),
         (lambda: mpa.zeros(3, layout=mpa.zeros(4).layout), ValueError, "must have length 4"),
-        (lambda: mpa.full(3, 300, np.int8), OverflowError, "300"),
         (lambda: mpa.full((3, 3), [1, 2]), ValueError, "could not broadcast"),
         (lambda: mpa.linspace(0, 1, -1), ValueError, "non-negative"),
         (lambda: mpa.DistArray((3, 3)), TypeError, "mpiarray.asarray"),
@@ -275,6 +275,12 @@ def test_flexible_and_subarray_dtypes():
 def test_bad_input(create, error, message):
     with pytest.raises(error, match=message):
         create()
+
+
+def test_a_fill_value_must_fit():
+    require_numpy("2.1")
+    with pytest.raises(OverflowError, match="300"):
+        mpa.full(3, 300, np.int8)
 
 
 def test_the_replicas_of_an_empty_array_are_equal():

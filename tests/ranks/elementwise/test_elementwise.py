@@ -10,6 +10,7 @@ from mpiarray import Layout, Mesh, Partial, Replicate, Shard
 from mpiarray._src.devices import HOST
 from tests.matrix import ALL, CORE, DIRECT, grid, layout, pair, sample, spread
 from tests.oracle import SIZE, agree, calls, check, total_bytes
+from tests.versions import require_numpy
 
 UFUNCS = sorted(
     {f.__name__ for f in vars(np).values() if isinstance(f, np.ufunc) and f.signature is None}
@@ -54,6 +55,8 @@ def is_invalid(name, dtype, other):
 
 @pytest.mark.parametrize("name", [*BINARY, "lt", "le", "gt", "ge", "eq", "ne", "divmod"])
 def test_every_operator(name):
+    if name == "pow":
+        require_numpy("2.4")  # before, `**` takes short cuts that give other dtypes than `power`
     forward = divmod if name == "divmod" else getattr(operator, f"__{name}__")
     for dtype in ("f4", "u1", "?"):
         arrays = pair(sample(6, dtype), "rows"), pair(sample(6, dtype, 1), "rows")

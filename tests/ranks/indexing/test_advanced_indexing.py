@@ -6,6 +6,7 @@ from mpiarray import Layout, Mesh, Replicate, Shard
 from mpiarray._src.rules.routing import ROUTED
 from tests.matrix import ALL, CORE, layout, pair, sample, spread
 from tests.oracle import RANK, SIZE, agree, as_block, calls, check, total_bytes
+from tests.versions import has_numpy
 
 S = np.s_
 SHAPE = (6, 4, 5)
@@ -109,7 +110,8 @@ def test_the_last_duplicate_wins(index, method):
 def test_values_and_indices_may_overlap_the_target(kind, short_rounds, prefer):
     prefer(ROUTED)
     arrays = pair(np.random.default_rng(0).permutation(24), kind)
-    agree(lambda x: write(x, x, x[::-1]), arrays)
+    if has_numpy("2.3"):  # before, NumPy reads indices that it has overwritten
+        agree(lambda x: write(x, x, x[::-1]), arrays)
     agree(lambda x: write(x, x > 5, x[: int((x > 5).sum())].copy()), arrays)
     agree(lambda x: add(x, x[::-1] % 24, x), arrays)
 

@@ -23,7 +23,7 @@ from tests.oracle import RANK, SIZE, WORLD, check
 
 A = np.arange(63.0).reshape(9, 7)
 STORED = Path(__file__).parents[2] / "stored"
-several_ranks = pytest.mark.skipif(SIZE == 1, reason="needs ranks that can differ")
+several_ranks = pytest.mark.mpi(min_size=2)
 
 
 def on_root(work):

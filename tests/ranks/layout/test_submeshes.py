@@ -9,7 +9,7 @@ from tests.catalogue import DYNAMIC, SHAPE, STATIC, arrays_in
 from tests.matrix import sample
 from tests.oracle import RANK, SIZE, WORLD, as_block, calls, check, total_bytes
 
-pytestmark = pytest.mark.skipif(SIZE < 2, reason="needs a rank to leave out")
+pytestmark = pytest.mark.mpi(min_size=2)
 
 
 def upper():

@@ -7,6 +7,7 @@ import mpiarray as mpa
 from mpiarray._src.rules import matrices
 from tests.matrix import ALL, CORE, pair, sample
 from tests.oracle import SIZE, agree, calls
+from tests.versions import has_numpy
 
 VECTOR_ORDERS = [None, 0, 1, 2, 3, 0.5, -1, np.inf, -np.inf]
 MATRIX_ORDERS = [None, "fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf]
@@ -62,7 +63,7 @@ def test_norm_dtypes_empty_arrays_and_errors():
     same_norm(pair(sample((2, 3, 4)), "grid"), keepdims=True)
     same_norm(pair(sample(()), "rows"))
     same_norm(pair(sample(5, "f2"), "rows"))
-    for order in (None, 1, 2, np.inf, -np.inf):
+    for order in (None, 1, 2, np.inf, -np.inf) if has_numpy("2.3") else (None, -np.inf):
         same_norm(pair(np.zeros(0), "rows"), order, fails=order == -np.inf)
         same_norm(pair(np.zeros((0, 2)), "rows"), order, fails=order == -np.inf)
     for args in [("fro", 0), (3,), (None, 2), (None, (0, 0)), (None, "a"), ("x",)]:

@@ -245,7 +245,7 @@ def test_summa_broadcasts_panels_along_rows_and_columns():
 
 
 @pytest.mark.host_only
-@pytest.mark.skipif(SIZE == 1, reason="one rank has everything")
+@pytest.mark.mpi(min_size=2)
 def test_no_rank_holds_all_of_a_large_operand(monkeypatch):
     monkeypatch.setattr(HOST.pool, "take", lambda nbytes: np.empty(nbytes, np.uint8))
     a, b = mpa.ones((4 * SIZE, 2048), np.float32), mpa.ones((2048, 2048), np.float32)

@@ -7,6 +7,7 @@ import mpiarray as mpa
 from mpiarray import Partial, Replicate, Shard
 from tests.matrix import ALL, CORE, DIRECT, layout, pair, sample, spread
 from tests.oracle import SIZE, agree, calls, check, total_bytes
+from tests.versions import has_numpy
 
 
 @pytest.mark.parametrize("first", ALL)
@@ -145,6 +146,7 @@ def test_pad_errors():
         ((1,), {"z": 1}),
     ]:
         agree(lambda x, a=args, o=options: np.pad(x, *a, **o), arrays, fails=True)
-    agree(lambda x: np.pad(x, {-1: (1, 2)}), arrays)
+    if has_numpy("2.4"):
+        agree(lambda x: np.pad(x, {-1: (1, 2)}), arrays)
     assert np.pad(arrays[1], 1, "empty").shape == (6, 5)
     agree(lambda x: np.pad(x, 1, "median"), arrays)

@@ -5,6 +5,7 @@ import mpiarray as mpa
 from mpiarray import Partial, Shard
 from tests.matrix import ALL, CORE, DIRECT, layout, pair, sample, spread
 from tests.oracle import SIZE, agree, calls, check, total_bytes
+from tests.versions import has_numpy
 
 SHAPES = [
     -1,
@@ -44,7 +45,8 @@ def test_small_shapes_and_errors(kind):
         ((5, 1), (1, 5)),
     ]:
         agree(lambda x, new=new: np.reshape(x, new), pair(sample(old), kind))
-        agree(lambda x, new=new: np.reshape(x, new, copy=True), pair(sample(old), kind))
+        if has_numpy("2.1"):
+            agree(lambda x, new=new: np.reshape(x, new, copy=True), pair(sample(old), kind))
     for new in (7, (-1, -1), (4, -1), 2.0):
         agree(lambda x, new=new: x.reshape(new), pair(sample((2, 3)), kind), fails=True)
 

@@ -5,13 +5,13 @@ import mpiarray as mpa
 from mpiarray import Partial, Shard
 from tests.matrix import ALL, CORE, pair, sample, spread
 from tests.oracle import SIZE, agree, calls, check, total_bytes
+from tests.versions import has_numpy
 
 VIEWS = [
     lambda x: np.split(x, 3)[1],
     lambda x: np.split(x, [1, 4, 2], axis=-1)[1],
     lambda x: np.array_split(x, 4)[-1],
     lambda x: np.array_split(x, 9, 2)[7],
-    lambda x: np.unstack(x, axis=2)[3],
     lambda x: list(x)[4],
     np.flip,
     lambda x: np.flip(x, (0, -2)),
@@ -23,6 +23,8 @@ VIEWS = [
     lambda x: np.swapaxes(x, 0, -1),
     lambda x: x.mT,
 ]
+if has_numpy("2.1"):
+    VIEWS.append(lambda x: np.unstack(x, axis=2)[3])
 
 
 @pytest.mark.parametrize("kind", ALL)
@@ -44,7 +46,6 @@ def test_errors_are_numpys():
         lambda x: np.split(x, 0),
         lambda x: np.array_split(x, 0),
         lambda x: np.array_split(x, 2, 3),
-        lambda x: np.unstack(x[0, 0, 0, ...]),
         lambda x: np.flip(x, 3),
         lambda x: np.squeeze(x, 0),
         lambda x: np.expand_dims(x, (1, 1)),
@@ -54,6 +55,8 @@ def test_errors_are_numpys():
         lambda x: np.broadcast_to(x, (6, 2, 5)).fill(0),
     ]:
         agree(function, arrays, fails=True)
+    if has_numpy("2.1"):
+        agree(lambda x: np.unstack(x[0, 0, 0, ...]), arrays, fails=True)
 
 
 @pytest.mark.parametrize("kind", ALL)

@@ -4,6 +4,7 @@ import pytest
 import mpiarray as mpa
 from tests.matrix import ALL, CORE, pair, sample, spread
 from tests.oracle import SIZE, agree, calls, check, total_bytes
+from tests.versions import has_numpy
 
 
 @pytest.mark.parametrize("kind", ALL)
@@ -22,9 +23,10 @@ def test_nonzero_and_compress(kind):
     for function in [
         lambda x, c: np.compress([0, 0, 0, 1], x, 1),
         lambda x, c: np.compress([[1]], x),
-        lambda x, c: np.nonzero(x[0, 0, ...]),
     ]:
         agree(function, *arrays, fails=True)
+    if has_numpy("2.1"):
+        agree(lambda x, c: np.nonzero(x[0, 0, ...]), *arrays, fails=True)
 
 
 @pytest.mark.parametrize("kind", CORE)
@@ -75,11 +77,12 @@ def test_copyto(kind):
     for function in [
         lambda x, y: np.copyto(x, y),
         lambda x, y: np.copyto(x, 3.5),
-        lambda x, y: np.copyto(x, 10**6),
         lambda x, y: np.copyto(x, [1, 2]),
         lambda x, y: np.copyto(x, 1, where=x),
     ]:
         agree(function, *arrays, fails=True)
+    if has_numpy("2.1"):
+        agree(lambda x, y: np.copyto(x, 10**6), *arrays, fails=True)
 
 
 @pytest.mark.parametrize("kind", ALL)

@@ -7,6 +7,7 @@ from mpiarray._src.rules import routing
 from tests import matrix
 from tests.matrix import CORE, pair, sample, spread
 from tests.oracle import SIZE, WORLD, agree, calls, check, total_bytes
+from tests.versions import has_numpy, require_numpy
 
 KINDS = [*CORE, "nested-yx", "cyclic"]
 
@@ -99,7 +100,7 @@ def test_unique(kind, shape):
     a = pair(with_nans(shape) // 2, kind)
     agree(lambda v: np.unique(v, True, True, True), a)
     agree(lambda v: np.unique(v, equal_nan=False), a)
-    if len(shape) == 2:
+    if len(shape) == 2 and has_numpy("2.1"):  # the inverse has another shape in 2.0.0
         agree(lambda v: np.unique(v > 0, True, True, True, axis=0), a)
         agree(lambda v: np.unique(v[:2] > 0, return_inverse=True, axis=1), a)
 
@@ -131,6 +132,8 @@ METHODS += " closest_observation interpolated_inverted_cdf median_unbiased norma
 
 @pytest.mark.parametrize("method", METHODS.split())
 def test_every_quantile_method(method):
+    if method == "closest_observation":
+        require_numpy("2.1")
     q = [0, 0.0625, 0.1, 0.25, 0.3125, 0.5, 0.77, 1]
     a = pair(np.random.default_rng(0).random(24), "uneven")
     agree(lambda v: np.quantile(v, q, method=method), a)
@@ -151,5 +154,9 @@ def test_medians_and_quantiles_of_random_arrays(seed):
         options = {"axis": axis, "keepdims": bool(rng.integers(2))}
         agree(lambda v, o=options: np.median(v, **o), a)
         if all(shape):  # NumPy's nan functions take a short cut for empty arrays
-            agree(lambda v, o=options: (np.nanmedian(v, **o), np.quantile(v, 0.3, **o)), a)
+            agree(
+                lambda v, o=options: (np.nanmedian(v, **o), np.quantile(v, 0.3, **o)),
+                a,
+                rounding=not has_numpy("2.4"),
+            )
             agree(lambda v, o=options: np.nanpercentile(v, [20, 70], **o), a, rounding=True)
