@@ -3,6 +3,7 @@
 import sys
 from enum import Enum, auto
 from typing import Any, cast
+from weakref import ref
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +13,18 @@ from ..comm.mesh import Mesh
 from ..devices import HOST, Block
 from ..devices.base import DType
 from ..devices.meta import META
+from ..diagnostics.source import users_line, warn
+from ..layout.extent import Extent
 from ..layout.grid import Grid
 from ..layout.layout import Layout, boxes_in, layout_of
 from ..layout.placements import Placement
 from ..layout.region import Box, Shape, ShapeLike, box_at, shape_of, size_of
 from ..layout.strides import Strides, dense_strides, memory_order
 from ..layout.tiling import Tiling, replicated
+from .flags import Flags
 from .methods import Methods
 from .share import Share, TiledShare
+from .storage import COPY_OR_ASSIGN, Storage
 
 INTEGERS = frozenset({int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])})
 NUMBERS = frozenset({*INTEGERS, bool, float, complex, *(np.dtype(c).type for c in "?efdgFDG")})
@@ -53,7 +58,16 @@ class DistArray(Methods):
     """
 
     # The operations read the slots directly; they are private to the package.
-    __slots__ = ("__weakref__", "_access", "_automatic", "_share", "_strides", "_whole")
+    __slots__ = (
+        "__weakref__",
+        "_access",
+        "_automatic",
+        "_offset",
+        "_share",
+        "_storage",
+        "_strides",
+        "_whole",
+    )
 
     def __init__(
         self, share: Share, strides: Strides | None = None, access: Access = Access.WRITABLE
@@ -63,6 +77,8 @@ class DistArray(Methods):
         self._share = share
         self._strides = strides  # nominal; None for fresh memory in C order
         self._access = access
+        self._storage: Storage | None = None
+        self._offset = 0  # nominal, from the storage's first element; not kept for replicas
         self._automatic = False
         self._whole: Any = None
         """The NumPy array behind a small automatic array that is replicated on the host."""
@@ -133,6 +149,7 @@ class DistArray(Methods):
         It raises if any rank holds several boxes, except that a block-cyclic array gives
         ScaLAPACK's local matrix. Of a meta array it is a meta array of the block's shape.
         """
+        self._warn_if_stale()
         return self._shown(*self._share.only_block())
 
     @local.setter
@@ -158,6 +175,7 @@ class DistArray(Methods):
     @property
     def blocks(self) -> list[tuple[Box, Block]]:
         """This rank's non-empty boxes, each with a view of its values."""
+        self._warn_if_stale()
         pairs, rank = self._share.boxes(), self.mesh._rank
         if self.mesh.is_member and not self.has_values:
             pairs = [(box, None) for box in self._share.tiling.regions(rank) if size_of(box)]
@@ -203,26 +221,79 @@ class DistArray(Methods):
             return np.ndarray
         return type(self)
 
+    @property
+    def flags(self) -> Flags:
+        """`c_contiguous`, `f_contiguous` and `writeable`, as NumPy's array would have them."""
+        strides = self._strides or self.strides
+        return Flags._of(self, strides, self._access is Access.WRITABLE)
+
+    @property
+    def base(self) -> "DistArray | None":
+        """The array that owns the memory, if this one is a view; else None."""
+        storage = self._storage
+        if storage is None or self._access is Access.SCALAR:
+            return None
+        storage = (storage.mirror and storage.mirror.leader()) or storage
+        owner = storage.owner()
+        if owner is None or owner._storage is not storage:  # an equal one takes its place
+            owner = DistArray(storage.share, storage.strides, self._access)
+            owner._storage, owner._automatic, storage.owner = storage, self._automatic, ref(owner)
+            if self._whole is not None:
+                owner._whole = owner._guarded(storage.share.blocks[0])
+        return None if owner is self else owner
+
+    def _shared_storage(self) -> Storage:
+        if self._storage is None:
+            self._storage = Storage(self, self._share, self._strides)
+        return self._storage
+
+    def _view(
+        self, share: Share, strides: Strides | None, offset: int = 0, access: Access | None = None
+    ) -> "DistArray":
+        """An explicit array on this one's memory, `offset` nominal bytes further on."""
+        view = DistArray(share, strides, access or self._access)
+        view._storage, view._offset = self._storage or self._shared_storage(), self._offset + offset
+        return view
+
+    def _extent(self) -> Extent:
+        """In the memory of the base, which for a mirror is not its own."""
+        strides = self._strides or dense_strides(self.shape, self.itemsize)
+        own, storage = Extent(self._offset, self.shape, strides, self.itemsize), self._storage
+        if storage is None or storage.mirror is None or storage.mirror.is_base:
+            return own
+        memory = storage.mirror.extent
+        return own.within(memory, storage.strides or dense_strides(memory.shape, memory.itemsize))
+
+    def _warn_if_stale(self) -> None:
+        """A look by one rank cannot bring the array up to date."""
+        mirror = self._storage and self._storage.mirror
+        if mirror and (missed := mirror.missed_in(self._extent())):
+            remedy = "Use the array in an operation first." if missed[-1].values else COPY_OR_ASSIGN
+            warn(missed[-1].warning(users_line(sys._getframe()), remedy))
+
     def _guarded(self, block: Block) -> Block:
         device = self._share.device
         return block[...] if self._access is Access.WRITABLE else device.read_only(block)
 
 
-def replica(whole: NDArray[Any], mesh: Grid) -> DistArray:
-    """An automatic array on the memory of a NumPy array that every rank has."""
+def replica(whole: NDArray[Any], mesh: Grid, base: DistArray | None = None) -> DistArray:
+    """An automatic array on the memory of a NumPy array that every rank has, or on `base`'s."""
     access = _WRITABLE if whole.flags.num & _WRITEABLE_BIT else Access.READ_ONLY
-    array = small_replica(whole, replicated(mesh, whole.shape), access)
+    array = small_replica(whole, replicated(mesh, whole.shape), access, base)
     if whole.nbytes > settings.SMALL_BYTES and whole.ndim:
         array._whole = None
     return array
 
 
-def small_replica(whole: NDArray[Any], tiling: Tiling, access: Access = _WRITABLE) -> DistArray:
+def small_replica(
+    whole: NDArray[Any], tiling: Tiling, access: Access = _WRITABLE, base: DistArray | None = None
+) -> DistArray:
     """Most arrays of a small program come this way, so it does without the constructors."""
     array, share = _new(DistArray), _new(TiledShare)
     share.block, share.tiling, share.device = whole, tiling, HOST
     array._share, array._strides, array._access = share, whole.strides, access
-    array._automatic, array._whole = True, whole
+    array._automatic, array._whole, array._offset = True, whole, 0
+    array._storage = None if base is None else base._storage or base._shared_storage()
     return array
 
 

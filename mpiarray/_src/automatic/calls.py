@@ -12,8 +12,9 @@ from .. import settings
 from ..array.distarray import Access, DistArray, replica
 from ..comm.mesh import is_connected
 from ..diagnostics.recording import dry_runs
-from ..dispatch.arguments import unstretched
-from ..dispatch.operands import Context, writable_share
+from ..dispatch.arguments import check_writable, unstretched
+from ..dispatch.mirrors import is_following
+from ..dispatch.operands import Context, tiled
 from ..dispatch.operation import VIEWS
 from ..dispatch.placing import is_small, largest_operand
 from ..layout.grid import Grid, includes
@@ -22,7 +23,7 @@ from ..refusals import is_refusal
 from .gathering import check_gatherable, gathered
 from .growth import MAY_GROW, result_size
 from .operands import Arguments, Operands, mapped
-from .results import automatic, explicit, is_view_of, placed, settled
+from .results import automatic, explicit, placed, settled
 
 CHEAP = 2**17
 """So many elements are made whole on every rank sooner than an operation would divide the work."""
@@ -130,7 +131,7 @@ def by_numpy(routes: Routes, operands: Operands) -> Any:
     for array in operands.arrays:
         check_gatherable(array)
     for array in written:
-        writable_share(array, "the output array")
+        check_writable(array, "the output array")
 
     def convert(array: DistArray) -> Any:
         if array._whole is not None or array._access is Access.SCALAR:
@@ -172,12 +173,18 @@ def _from_numpy(name: str, operands: Operands, copies: dict[int, Any], result: A
     for given in operands.plain:
         if result is given:
             return placed(result[...], mesh, device) if name in _CONVERTERS else result
-    if not (is_small(result.shape, result.nbytes) or name in _CONVERTERS):
-        if is_view_of(result, operands.plain):
+    if result.base is not None:
+        for array in arrays:
+            if array._whole is not None and device == "cpu" and _is_view_of(result, array._whole):
+                return replica(result, array.mesh, array)
+        is_kept = not (is_small(result.shape, result.nbytes) or name in _CONVERTERS)
+        if is_kept and any(_is_view_of(result, given) for given in operands.plain):
             return result
-        if mesh and is_view_of(result, [a._whole for a in arrays if a._whole is not None]):
-            return replica(result, mesh)
     return placed(result, mesh, device)
+
+
+def _is_view_of(view: Any, array: Any) -> bool:
+    return view.base is array or view.base is array.base or np.may_share_memory(view, array)
 
 
 def by_operation(routes: Routes, operands: Operands) -> Any:
@@ -238,7 +245,7 @@ def _view(array: DistArray, mesh: Grid | None) -> DistArray:
         return array
     view, grid = explicit(array), array._share.tiling.grid
     if mesh and grid is not mesh and array._whole is not None and includes(grid, mesh):
-        view._share = view._share.retiled(replicated(mesh, array.shape))
+        view._share = tiled(view._share).retiled(replicated(mesh, array.shape))
     return view
 
 
@@ -247,7 +254,7 @@ def _result(name: str, array: DistArray, originals: dict[int, DistArray], is_ask
     if original is not None:
         is_converted = name in _CONVERTERS and not original._automatic
         return automatic(explicit(original)) if is_converted else original
-    is_view = name in _MAY_VIEW and array._strides is not None
+    is_view = name in _MAY_VIEW and (array._strides is not None or is_following(array))
     return automatic(array if is_asked or is_view or array._automatic else settled(array))
 
 

@@ -28,10 +28,10 @@ def automatic(array: DistArray) -> Any:
     """The automatic form of an operation's result, where it lies. `array` itself is changed."""
     share = array._share
     if array._access is _SCALAR and share.device.has_values:
-        return HOST.read_only(share.device.to_host(share.block))[()]  # a record is only a copy
+        return HOST.read_only(share.device.to_host(share.blocks[0]))[()]  # a record is only a copy
     array._automatic, tiling = True, share.tiling
     if tiling.is_replicated and share.device is HOST and is_small(tiling.shape, array.nbytes):
-        array._whole = array._guarded(share.block)
+        array._whole = array._guarded(share.blocks[0])
     return array
 
 
@@ -42,7 +42,7 @@ def explicit(array: DistArray) -> DistArray:
         raise refusal(out_of_reach())
     if array._whole is not None and not is_connected(share.tiling.grid):
         share = share.on(open_device(share.tiling.grid, "cpu"))
-    return DistArray(share, array._strides, array._access)
+    return array._view(share, array._strides)
 
 
 def settled(array: DistArray) -> DistArray:
@@ -100,7 +100,3 @@ def _is_on_host(mesh: Grid, dtype: np.dtype[Any]) -> bool:
     """Also in a planned job, where only the large arrays lack values."""
     is_explained = dry_runs and dry_runs[-1].device is not None
     return mesh.is_member and not (dtype.hasobject or is_virtual(mesh) or is_explained)
-
-
-def is_view_of(result: NDArray[Any], operands: list[Any]) -> bool:
-    return result.base is not None and any(np.may_share_memory(result, x) for x in operands)

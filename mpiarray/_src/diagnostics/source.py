@@ -5,6 +5,7 @@ import linecache
 import os
 import sys
 import traceback
+import warnings
 from types import FrameType
 from typing import NamedTuple
 
@@ -69,3 +70,11 @@ def users_line(frame: FrameType) -> Line:
 def is_called_by(package: str, depth: int = 1) -> bool:
     """Whether the function that asks was called by code of this package, so many calls up."""
     return _package(sys._getframe(1 + depth)) == package
+
+
+def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:
+    """Name the user's line, however deep the warning arises."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and not is_users(frame):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -30,6 +30,16 @@ def is_replicated(array: DistArray) -> bool:
     return array._share.tiling.is_replicated
 
 
+def require_values(array: DistArray) -> None:
+    """Raise for a meta array, in a dry run, and outside the mesh."""
+    array._share.device.require_values()
+
+
+def partial_op(array: DistArray) -> str | None:
+    """How the terms of a `Partial` array combine."""
+    return array._share.tiling.partial_op
+
+
 def is_partial(array: DistArray) -> bool:
     return array._share.tiling.partial_op is not None
 

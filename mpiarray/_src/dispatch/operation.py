@@ -1,6 +1,8 @@
 """Base operations, and the one point that each of their calls passes."""
 
 import functools
+import sys
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -56,6 +58,12 @@ def operation(
 ) -> Callable[[Callable[Parameters, Result]], Operation[Parameters, Result]]:
     """Declare a base operation."""
     return lambda function: Operation(function, name, reads)
+
+
+def is_within_operation() -> bool:
+    """Whether a base operation or an interceptor has led here. Slow."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    return bool(_running) or any(frame.f_code is Operation.__call__.__code__ for frame in frames)
 
 
 def dispatch(operation: Operation[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

@@ -15,11 +15,30 @@ from .tiling import Role, Tiling
 Part = int | range | None
 """An element of one axis, the indices kept of it, or a new axis."""
 
+_NO_INTEGERS = (slice, str, list, type(None), type(...))
+_ONLY_SLICES = frozenset({slice})
+
 
 class View(NamedTuple):
     tiling: Tiling
     key: Key
     """Selects the view's block from the parent's, on the ranks that hold one."""
+
+
+def is_slicing(key: Any) -> bool:
+    """Whether it is the usual key: slices alone."""
+    return type(key) is slice or (type(key) is tuple and _ONLY_SLICES.issuperset(map(type, key)))
+
+
+def selects_element(key: Any, ndim: int) -> bool:
+    """Whether NumPy would make a scalar of what a basic key selects."""
+    entries = key if isinstance(key, tuple) else (key,)
+    return len(entries) == ndim and not any(isinstance(e, _NO_INTEGERS) for e in entries)
+
+
+def names_fields(key: Any) -> bool:
+    is_list = isinstance(key, list) and bool(key)
+    return isinstance(key, str) or (is_list and all(isinstance(name, str) for name in key))
 
 
 def parse_key(key: Any, shape: Shape) -> tuple[tuple[Part, ...], bool]:

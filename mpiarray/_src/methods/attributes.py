@@ -1,44 +1,22 @@
 """The attributes that are more than a look at the share."""
 
+import math
 from typing import Any
+from weakref import WeakValueDictionary, ref
 
 import numpy as np
 
-from ..array.distarray import DistArray, replica
-from ..automatic.calls import Routes, by_operation, call
-from ..automatic.operands import Operands
-from ..automatic.results import automatic, explicit
+from ..array.distarray import Access, DistArray, replica
+from ..automatic.calls import Routes, call
+from ..dispatch.arguments import check_writable
 from ..dropin.routes import function_routes
-from ..layout.region import ShapeLike
-from ..numpy.attributes import Flags, flags, set_shape
+from ..layout.region import ShapeLike, as_shape
 from ..numpy.indexing.flat import Flat
-from ..numpy.manipulation.views import imag, real, set_component
+from ..numpy.manipulation.views import imag, real
 from .binding import extends_distarray
 
-
-def set_automatic_shape(array: DistArray, shape: ShapeLike) -> None:
-    if array._whole is None:
-        changed = explicit(array)
-        changed.shape = shape
-    else:
-        whole = array._whole[...]
-        whole.shape = shape
-        changed = replica(whole, array.mesh)
-    become(array, changed)
-
-
-def resize_automatic(array: DistArray, shape: ShapeLike) -> None:
-    def resize(view: DistArray) -> DistArray:
-        view.resize(shape)
-        return view[...]
-
-    resized = by_operation(Routes("resize", resize, resize), Operands((array,), {}))
-    become(array, resized)
-
-
-def become(array: DistArray, other: DistArray) -> None:
-    other = automatic(other)
-    array._share, array._strides, array._whole = other._share, other._strides, other._whole
+_locked: WeakValueDictionary[int, DistArray] = WeakValueDictionary()
+"""Only what `setflags` has made read-only can be made writable again."""
 
 
 def _read_flat(array: Any, key: Any) -> Any:
@@ -57,15 +35,66 @@ class _Flat(Flat):
         call(Routes("flat", _write_flat, _write_flat, writes=True), (self._array, key, values), {})
 
 
+def _become(array: DistArray, other: DistArray) -> None:
+    """Take the place of a reshaped array."""
+    is_owner = array.base is None
+    is_fresh = array._strides is None and other.flags.c_contiguous
+    array._strides = None if is_fresh else other._strides
+    array._share, array._whole = other._share, other._whole
+    array._storage, array._offset = other._storage, other._offset
+    if is_owner and array._storage is not None:
+        array._storage.owner = ref(array)
+
+
 @extends_distarray
 class _Attributes(DistArray):
     def _set_shape(self, shape: ShapeLike) -> None:
-        (set_automatic_shape if self._automatic else set_shape)(self, shape)
+        """The elements may have to move. That would cut a view off from its base, so it raises."""
+        if self._access is Access.SCALAR:
+            raise AttributeError("the shape of a scalar cannot be changed")
+        if self._whole is not None:
+            whole = self._whole[...]
+            whole.shape = shape
+            _become(self, replica(whole, self.mesh, self))
+            return
+        try:
+            result = self.reshape(shape, copy=False)
+        except ValueError:
+            result = self.reshape(shape)  # raises if the sizes differ
+            if self._strides is not None:
+                raise AttributeError(
+                    "this view cannot change its shape in place; use reshape"
+                ) from None
+        _become(self, result)
 
-    @property
-    def flags(self) -> Flags:
-        """`c_contiguous`, `f_contiguous` and `writeable`, as NumPy's array would have them."""
-        return flags(self)
+    def resize(self, *new_shape: Any, refcheck: bool = True) -> None:
+        """Change the shape in place, and fill up with zeros. Collective.
+
+        Views that were made before no longer follow the array, unless its size stays.
+        """
+        if not new_shape or new_shape[0] is None:
+            return
+        shape = as_shape(new_shape[0] if len(new_shape) == 1 else new_shape)
+        if not self.flags.forc:
+            raise ValueError("resize only works on single-segment arrays")
+        flat, size = self.ravel("K"), math.prod(shape)
+        if size != self.size:
+            check_writable(self, "the array")
+            flat = np.pad(flat[:size], (0, max(size - self.size, 0)))
+        _become(self, flat.reshape(shape, order="F" if self.flags.fnc else "C"))
+
+    def setflags(self, write: Any = None, align: Any = None, uic: Any = None) -> None:
+        """Make the array read-only, or undo that. No communication."""
+        np.empty(0).setflags(write=write, align=align, uic=uic)
+        if write is None or bool(write) == (self._access is Access.WRITABLE):
+            return
+        if write and _locked.pop(id(self), None) is None:
+            raise ValueError("cannot set WRITEABLE flag to True of this array")
+        if not write:
+            _locked[id(self)] = self
+        self._access = Access.WRITABLE if write else Access.READ_ONLY
+        if self._whole is not None:
+            self._whole = self._guarded(self._share.blocks[0])
 
     @property
     def flat(self) -> Any:
@@ -80,7 +109,9 @@ class _Attributes(DistArray):
     def T(self) -> DistArray:
         """A view with the axes reversed. No communication."""
         whole = self._whole
-        return self.transpose() if whole is None else replica(whole.T, self._share.tiling.grid)
+        return (
+            self.transpose() if whole is None else replica(whole.T, self._share.tiling.grid, self)
+        )
 
     @property
     def mT(self) -> DistArray:
@@ -96,7 +127,7 @@ class _Attributes(DistArray):
 
     @real.setter
     def real(self, value: Any) -> None:
-        set_component(self, "real", value)
+        self.real[...] = value
 
     @property
     def imag(self) -> DistArray:
@@ -105,4 +136,6 @@ class _Attributes(DistArray):
 
     @imag.setter
     def imag(self, value: Any) -> None:
-        set_component(self, "imag", value)
+        if self.dtype.kind != "c":
+            raise TypeError("array does not have imaginary part to set")
+        self.imag[...] = value

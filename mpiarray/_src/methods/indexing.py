@@ -15,9 +15,12 @@ from ..automatic.gathering import note
 from ..automatic.operands import has_automatic
 from ..automatic.results import automatic, explicit
 from ..diagnostics.recording import dry_runs
+from ..layout.index import is_slicing
 from ..layout.tiling import replicated
 from ..numpy.indexing.advanced import is_advanced
 from ..numpy.indexing.subscripts import getitem, setitem
+from ..ops.subscripts import assign_to
+from ..ops.views import index
 from .binding import extends_distarray
 
 _BASIC = frozenset({*INTEGERS, slice, NoneType, EllipsisType, str})
@@ -40,9 +43,13 @@ class _Indexing(DistArray):
             if type(found) is not _NDARRAY:
                 return found
             return small_replica(
-                found, replicated(self._share.tiling.grid, found.shape), self._access
+                found, replicated(self._share.tiling.grid, found.shape), self._access, self
             )
-        return _automatic_getitem(self, key) if self._automatic else getitem(self, key)
+        if self._automatic:
+            return _automatic_getitem(self, key)
+        return (
+            index(self, key) if is_slicing(key) and self._share.tiling.ndim else getitem(self, key)
+        )
 
     def __setitem__(self, key: Any, value: Any) -> None:
         whole = self._whole
@@ -57,7 +64,12 @@ class _Indexing(DistArray):
             if type(value) is DistArray and value._whole is not None:
                 whole[key] = value._whole
                 return
-        (_automatic_setitem if self._automatic else setitem)(self, key, value)
+        if self._automatic:
+            _automatic_setitem(self, key, value)
+        elif type(value) is DistArray and not value._automatic and is_slicing(key):
+            assign_to(self, key, value)
+        else:
+            setitem(self, key, value)
 
     def __iter__(self) -> Iterator[DistArray]:
         if not self.ndim:

@@ -10,15 +10,15 @@ from numpy.typing import DTypeLike
 from ..array.distarray import DistArray
 from ..automatic.operands import has_automatic
 from ..diagnostics.source import is_called_by
+from ..dispatch.arguments import is_scalar
 from ..dropin.routes import automatic_function
 from ..extensions.window import Window, window
 from ..io.raw import dump, tofile
 from ..layout.layout import Layout
 from ..numpy.array_api import array_namespace
-from ..numpy.attributes import resize_in_place, set_writeable
 from ..numpy.creation.conversion import (
     convert,
-    duplicate,
+    copy,
     rebalance,
     redistribute,
     to_device,
@@ -34,7 +34,7 @@ from ..numpy.linalg.products.dots import dot
 from ..numpy.manipulation.axes import squeeze, swapaxes
 from ..numpy.manipulation.diagonal import diagonal
 from ..numpy.manipulation.reshaping import flatten, ravel, repeat, reshape
-from ..numpy.manipulation.views import byteswap, getfield, transpose, view
+from ..numpy.manipulation.views import transpose
 from ..numpy.protocols import array_function
 from ..numpy.reductions import by_ufunc
 from ..numpy.reductions.moments import mean, std, var
@@ -43,11 +43,15 @@ from ..numpy.searching.conditions import compress, nonzero
 from ..numpy.searching.extrema import argmax, argmin
 from ..numpy.searching.sorted_arrays import searchsorted
 from ..numpy.sorting.sort import argpartition, argsort, partition, sort
+from ..ops.views import bitcast, bytes_at
 from ..refusals import refusal
-from .attributes import resize_automatic
 from .binding import as_in_numpy, extends_distarray, method
 
-_reshape, _transpose = distributed_form(reshape), distributed_form(transpose)
+_copy, _reshape, _transpose = (
+    distributed_form(copy),
+    distributed_form(reshape),
+    distributed_form(transpose),
+)
 
 
 @extends_distarray
@@ -86,7 +90,7 @@ class _Methods(DistArray):
     @as_in_numpy
     def copy(self, order: str = "C") -> DistArray:
         """A copy in the same layout. No communication."""
-        return duplicate(self, order)
+        return self if is_scalar(self) else _copy(self, order)
 
     @as_in_numpy
     def astype(
@@ -107,7 +111,7 @@ class _Methods(DistArray):
             dtype, type = None, dtype
         if type not in (None, np.ndarray):
             raise refusal(TypeError(f"a DistArray cannot be viewed as a {type.__name__}"))
-        return view(self, self.dtype if dtype is None else dtype)
+        return bitcast(self, self.dtype if dtype is None else dtype)
 
     @as_in_numpy
     def transpose(self, *axes: Any) -> DistArray:
@@ -157,33 +161,20 @@ class _Methods(DistArray):
     @as_in_numpy
     def byteswap(self, inplace: bool = False) -> DistArray:
         """With each number's bytes reversed. No communication, unless the array is `Partial`."""
-        return byteswap(self, inplace)
+        swapped = self.astype(self.dtype.newbyteorder()).view(self.dtype)
+        if inplace:
+            self[...] = swapped
+        return self if inplace else swapped
 
     @as_in_numpy
     def getfield(self, dtype: DTypeLike, offset: int = 0) -> DistArray:
         """A view of the bytes of each element from `offset` on, as `dtype`. No communication."""
-        return getfield(self, dtype, offset)
+        return bytes_at(self, dtype, offset)
 
     @as_in_numpy
     def setfield(self, val: Any, dtype: DTypeLike, offset: int = 0) -> None:
         """Assign to what `getfield` views. Collective, as assignment."""
         self.getfield(dtype, offset)[...] = val
-
-    def setflags(self, write: Any = None, align: Any = None, uic: Any = None) -> None:
-        """Make the array read-only, or undo that. No communication."""
-        np.empty(0).setflags(write=write, align=align, uic=uic)
-        if write is not None:
-            set_writeable(self, bool(write))
-
-    def resize(self, *new_shape: Any, refcheck: bool = True) -> None:
-        """Change the shape in place, and fill up with zeros. Collective.
-
-        Views that were made before no longer follow the array, unless its size stays.
-        """
-        if new_shape and new_shape[0] is not None:
-            (resize_automatic if self._automatic else resize_in_place)(
-                self, new_shape[0] if len(new_shape) == 1 else new_shape
-            )
 
     @as_in_numpy
     def tofile(self, fid: Any, /, sep: str = "", format: str = "") -> None:

@@ -9,6 +9,7 @@ from ..dispatch.operation import operation
 from ..dispatch.results import destination, written_to
 from ..layout.layout import Layout, layout_of
 from ..rules.default import default_tiling
+from .views import with_access
 
 
 def as_view(value: Any, *others: Any, layout: Layout | None = None) -> DistArray:
@@ -57,15 +58,11 @@ def copy_result(result: DistArray, out: Any, layout: Layout | None) -> DistArray
     return written_to(share, destination(share.tiling, share.dtype, share.device, out, layout))
 
 
-@operation(reads=slice(0))
-def with_access(array: DistArray, access: Access) -> DistArray:
-    return DistArray(array._share, array._strides, access)
-
-
 def as_scalar(fresh: DistArray) -> DistArray:
     """A fresh result, as a scalar where NumPy would return one."""
-    is_scalar = not fresh.ndim and fresh._share.tiling.is_replicated
-    return with_access(fresh, Access.SCALAR) if is_scalar else fresh
+    if fresh.ndim or not fresh._share.tiling.is_replicated:
+        return fresh
+    return with_access(fresh, Access.SCALAR)
 
 
 def as_scratch(fresh: DistArray) -> DistArray:

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ...array.distarray import Access, DistArray
+from ...array.distarray import DistArray
 from ...dispatch.arguments import placeholder_like
-from ...dispatch.operands import Context
 from ...dispatch.regularising import takes_boxes
 from ...layout.region import ShapeLike, as_shape
 from ...layout.split import even_sizes
+from ...ops.arrays import as_view, fresh_copy
+from ...ops.views import broadcast
 from ..declaring import extension, implements
 
 Axes = int | Sequence[int]
@@ -31,7 +32,7 @@ def _each_axis(ndim: int, axes: Sequence[int], entry: Any) -> tuple[Any, ...]:
 @takes_boxes
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[DistArray]:
     """Views of nearly equal parts, or of those between indices, which are gathered if need be."""
-    ary = Context.of((ary,)).view(ary)
+    ary = as_view(ary)
     length = ary.shape[axis]
     if isinstance(indices_or_sections, DistArray) and indices_or_sections.ndim:
         indices_or_sections = indices_or_sections.to_numpy()  # every rank lists all the parts
@@ -117,11 +118,7 @@ def broadcast_to(array: DistArray, shape: ShapeLike, subok: bool = False) -> Dis
 
     No communication.
     """
-    shape, share = np.broadcast_to(placeholder_like(array), as_shape(shape)).shape, array._share
-    view = share.broadcast_to(shape)
-    axes = zip(array.shape, shape[len(shape) - array.ndim :], array.strides, strict=True)
-    strides = tuple(stride if old == new else 0 for old, new, stride in axes)
-    return DistArray(view, (0,) * (len(shape) - array.ndim) + strides, Access.READ_ONLY)
+    return broadcast(array, np.broadcast_to(placeholder_like(array), as_shape(shape)).shape)
 
 
 @extension
@@ -135,6 +132,6 @@ def slice_scatter(
     step: int = 1,
 ) -> DistArray:
     """A copy of `x`, in its layout, with `src` in a slice. Collective; only `src` moves."""
-    result = Context.of((x, src)).fresh_copy(x)
+    result = fresh_copy(x, src)
     result[along(normalize_axis_index(axis, result.ndim), slice(start, stop, step))] = src
     return result

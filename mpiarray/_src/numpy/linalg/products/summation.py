@@ -10,11 +10,11 @@ from ....devices.base import DType
 from ....dispatch.arguments import unwrap_scalars
 from ....dispatch.operands import Context, tiny_like
 from ....layout.layout import Layout
+from ....ops.diagonals import diagonal_of
 from ....rules.product import Labels
 from ....rules.product_order import product_order
 from ...declaring import implements
 from . import subscripts
-from .diagonals import diagonal_of
 from .pairwise import Factor, in_order, lengths_of, multiplied, tiny_out, unbroadcast
 
 

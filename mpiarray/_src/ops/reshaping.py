@@ -1,0 +1,135 @@
+"""Reshaping, and the repetitions that are reshaped broadcast views."""
+
+from collections.abc import Callable
+
+from ..array.distarray import DistArray
+from ..array.share import TiledShare
+from ..dispatch.arguments import is_stretched
+from ..dispatch.mirrors import as_mirror, is_following
+from ..dispatch.operands import reduce_partials, signature_of, tiled
+from ..dispatch.operation import operation
+from ..dispatch.placing import is_automatic_call
+from ..dispatch.results import destination, tiled_target
+from ..layout.layout import Layout
+from ..layout.region import Shape
+from ..layout.split import Split
+from ..layout.strides import Strides, reshaped_strides
+from ..layout.tiling import Tiling
+from ..primitives.redistribute import aligned, write_partial
+from ..primitives.reshape import reshape_into
+from ..rules.default import default_tiling
+from ..rules.joining import repetition_rule, without_owners
+from ..rules.reshaping import matching_groups, merged_evenly, reshape_rule, view_tiling
+
+
+def view_or_mirror(a: DistArray, shape: Shape, copy: bool | None) -> DistArray:
+    """`a` in C order and another shape. Where NumPy gives a view and we cannot, it is a mirror."""
+    if shape == a.shape or not a.size:  # with no element, a copy is as good as a view
+        return a[...] if shape == a.shape else reshaped_copy(a, shape, None)
+    extent = a._extent()
+    strides = _reshaped_strides(a.shape, extent.strides, shape)
+    view = None if strides is None and is_following(a) else _view(a, shape)
+    if view is not None:
+        return view
+    if copy is False and (strides is None or not is_automatic_call()):
+        raise ValueError(f"reshaping {a!r} to {shape} needs a copy, but copy=False")
+    result = reshaped_copy(a, shape, None)
+    return (
+        result
+        if strides is None
+        else as_mirror(result, a, extent._replace(shape=shape, strides=strides))
+    )
+
+
+def is_one_run(a: DistArray) -> bool:
+    """Whether NumPy's array would be C-contiguous."""
+    return a._extent().is_contiguous if is_following(a) else a.flags.c_contiguous
+
+
+def _reshaped_strides(old: Shape, strides: Strides, new: Shape) -> Strides | None:
+    long = tuple(stride for stride, length in zip(strides, old, strict=True) if length != 1)
+    found = reshaped_strides(long, *matching_groups(_without_units(old), _without_units(new)))
+    steps = iter(found or ())
+    return None if found is None else tuple(0 if length == 1 else next(steps) for length in new)
+
+
+def _view(a: DistArray, shape: Shape) -> DistArray | None:
+    core, lengths = a.squeeze()[...], _without_units(shape)
+    if core.shape != lengths:
+        held, strides = core._share.tiling, _reshaped_strides(core.shape, core.strides, lengths)
+        groups = matching_groups(core.shape, lengths)
+        tiling = view_tiling(held, *groups) if isinstance(held, Tiling) else None
+        if tiling is None or strides is None:
+            return None
+        core = _reshaped_view(core, tiling, strides)
+    return core[(*(None if length == 1 else slice(None) for length in shape), ...)]
+
+
+@operation("reshape", reads=slice(0))
+def _reshaped_view(a: DistArray, tiling: Tiling, strides: Strides) -> DistArray:
+    return a._view(
+        a._share.mapped(tiling, lambda block: block.reshape(tiling.local_shape)), strides
+    )
+
+
+def _without_units(shape: Shape) -> Shape:
+    return tuple(length for length in shape if length != 1)
+
+
+@operation("reshape")
+def reshaped_copy(a: DistArray, shape: Shape, layout: Layout | None) -> DistArray:
+    device = a._share.device
+    if not a.size:
+        return destination(default_tiling(a.mesh, shape), a.dtype, device, None, layout).result
+    source = tiled(DistArray(tiled((a.copy() if is_stretched(a) else a)._share)).squeeze()._share)
+    old, new = matching_groups(source.tiling.shape, _without_units(shape))
+    core = reshape_rule(source.tiling, a.itemsize, old, new).result
+    splits = iter(core.splits)
+    natural = core.with_splits(
+        [Split.whole(1) if length == 1 else next(splits) for length in shape]
+    )
+
+    def fill(terms: TiledShare, target: TiledShare) -> None:
+        reshape_into(terms, old, tiled(DistArray(target).squeeze()._share), new)
+
+    return _filled_from(source, natural, layout, fill)
+
+
+def _filled_from(
+    source: TiledShare,
+    natural: Tiling,
+    layout: Layout | None,
+    fill: Callable[[TiledShare, TiledShare], None],
+) -> DistArray:
+    """A fresh array that `fill` makes of `source` by moving elements, and so term by term."""
+    share = destination(natural, source.dtype, source.device, None, layout).share
+    with tiled_target(share, keeps_values=False) as target:
+        if target.tiling is natural:
+            fill(source.as_replicas(), target.as_replicas())
+        elif target.tiling.partial_op:
+            write_partial(target, lambda first: fill(reduce_partials(source), first))
+        else:
+            fill(reduce_partials(source), target)
+    return DistArray(share)
+
+
+@operation("repeat")
+def repeated(a: DistArray, reps: Shape, layout: Layout | None, interleaved: bool) -> DistArray:
+    """Merge into each axis a broadcast one, which comes first unless the copies are interleaved."""
+    step = -1 if interleaved else 1
+    old = tuple((n,) if r == 1 else (r, n)[::step] for n, r in zip(a.shape, reps, strict=True))
+    key = [entry for group in old for entry in (None, slice(None))[-len(group) :][::step]]
+
+    def stretched(share: TiledShare) -> TiledShare:
+        return tiled(DistArray(share)[(*key, ...)]._share).broadcast_to(sum(old, ()))
+
+    def fill(source: TiledShare, target: TiledShare) -> None:
+        if target.tiling.size:
+            choice = repetition_rule(signature_of([source])[0], reps, interleaved, target.tiling)
+            source = stretched(aligned(source, choice.operands[0]))
+            new = tuple((length,) for length in target.tiling.shape)
+            reshape_into(source, old, target, new, stretched=True)
+
+    source = tiled(a._share)
+    natural = without_owners(merged_evenly(stretched(source).tiling, old))
+    return _filled_from(source, natural, layout, fill)
