@@ -9,10 +9,10 @@ from functools import cache
 import numpy as np
 
 import mpiarray as mpa
+from mpiarray._src.array.flags import Flags
 from mpiarray._src.diagnostics.recording import Event, Log
 from mpiarray._src.extensions.window import Window
 from mpiarray._src.io.npz import Archive
-from mpiarray._src.numpy.attributes import Flags
 from mpiarray._src.numpy.elementwise.ufuncs import Ufunc
 from mpiarray._src.numpy.namespace import FROM_NUMPY
 from mpiarray._src.transforms.explain import Explanation

@@ -56,18 +56,10 @@ class Extent(NamedTuple):
         return Extent(start, self.shape, moved, self.itemsize)
 
 
-def share_bytes(first: Extent, second: Extent, max_work: int) -> bool:
-    """`numpy.shares_memory` of arrays with these extents."""
-    return np.shares_memory(_unreadable(first), _unreadable(second), max_work)  # type: ignore[arg-type]
-
-
 @cached
-def overlap(first: Extent, second: Extent) -> bool:
-    """Whether they have a byte in common, or that is too hard to rule out."""
-    try:
-        return share_bytes(first, second, _MOST_WORK)
-    except np.exceptions.TooHardError:
-        return True
+def overlap(first: Extent, second: Extent, max_work: int = _MOST_WORK) -> bool:
+    """Whether they have a byte in common, or `max_work` does not rule that out; as in NumPy."""
+    return np.may_share_memory(_unreadable(first), _unreadable(second), max_work)  # type: ignore[arg-type]
 
 
 def _unreadable(extent: Extent) -> Any:

@@ -7,14 +7,14 @@ from ..array.distarray import DistArray
 from ..comm.predicting import poll
 from ..dispatch.operands import Context
 from ..dispatch.operation import operation
-from ..layout.extent import share_bytes
+from ..layout.extent import overlap
 
 
 @operation("shares_memory", reads=slice(0))
 def have_common_memory(a: Any, b: Any, is_exact: bool) -> bool:
     """Views of one base are judged as NumPy's would be. Of any others, the ranks are asked."""
     if _have_one_base(a, b):
-        return share_bytes(a._extent(), b._extent(), -1 if is_exact else 0)
+        return overlap(a._extent(), b._extent(), -1 if is_exact else 0)
     context = Context.of((a, b))
     first, second, device = context.share(a), context.share(b), context.device
     device.require_values()
