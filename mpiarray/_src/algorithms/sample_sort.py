@@ -32,38 +32,34 @@ def sample_sort(vector: TiledShare, kind: str | None, with_order: bool) -> list[
     vector = transferred(vector, in_rank_order(vector.tiling))
     tiling, device = vector.tiling, vector.device
     if not device.has_values:
-        return _rehearsed(vector, with_order)
+        return _predicted(vector, with_order)
     start = 0 if tiling.region is None else tiling.region[0][0]
-    columns = _sorted_block(device, [vector.block], kind, start if with_order else None)
+    if with_order:
+        order = device.xp.argsort(vector.block, kind="stable")
+        columns = [vector.block[order], order + start]
+        del order
+    else:
+        columns = _sorted_columns(device, [device.clone(vector.block)], kind)
     cuts = _cuts(TiledShare(columns[0], tiling, device))
     if cuts is not None:
-        channel, sent = (
-            channel_along(tiling.grid, tiling.splits[0].mesh_axes),
-            np.diff(cuts).tolist(),
-        )
+        channel = channel_along(tiling.grid, tiling.splits[0].mesh_axes)
+        sent = np.diff(cuts).tolist()
         messages = runs(sent), runs(channel.swap_counts(sent))
         for number in range(len(columns)):  # one at a time, which frees its memory for the next
             columns[number] = swap_rows(channel, device, columns[number], *messages)
         merging = "stable" if channel.size <= FEW_RUNS else kind
-        columns = _sorted_block(device, columns, merging, None, is_scratch=True)
+        columns = _sorted_columns(device, columns, merging)
     result = with_counts(tiling, columns[0].size)
     return [TiledShare(column, result, device) for column in columns]
 
 
-def _sorted_block(
-    device: Device,
-    columns: list[Block],
-    kind: str | None,
-    start: int | None,
-    is_scratch: bool = False,
-) -> list[Block]:
-    """All columns in the order of the first. With a `start`, the keys' old indices are added."""
-    if start is None and len(columns) == 1:
-        keys = columns[0] if is_scratch else device.clone(columns[0])
-        device.sort(keys, 0, kind)
-        return [keys]
+def _sorted_columns(device: Device, columns: list[Block], kind: str | None) -> list[Block]:
+    """All columns in the order of the first. A lone one is sorted in place."""
+    if len(columns) == 1:
+        device.sort(columns[0], 0, kind)
+        return columns
     order = device.xp.argsort(columns[0], kind="stable")
-    return [column[order] for column in columns] + ([] if start is None else [order + start])
+    return [column[order] for column in columns]
 
 
 def _sampled_places(split: Split) -> list[range]:
@@ -97,8 +93,8 @@ def _cuts(keys: TiledShare) -> list[int] | None:
     return [0, *device.to_host(inner).tolist(), keys.block.size]
 
 
-def _rehearsed(vector: TiledShare, with_order: bool) -> list[TiledShare]:
-    """The calls for keys in random order."""
+def _predicted(vector: TiledShare, with_order: bool) -> list[TiledShare]:
+    """Without values: predict the calls for keys in random order."""
     tiling, device = vector.tiling, vector.device
     dtypes, count = [vector.dtype, *[INDEX] * with_order], len(tiling.splits[0].sizes)
     columns = [Share.empty(tiling, dtype, device) for dtype in dtypes]

@@ -1,10 +1,11 @@
 """Find values in a sorted vector that stays sharded."""
 
 from ..array.share import Share, TiledShare
+from ..devices import Block
 from ..layout.split import Split
 from ..layout.tiling import Tiling
 from ..primitives.blockwise import broadcast_block
-from ..primitives.lookup import Entries, lookup_of
+from ..primitives.lookup import lookup_of, router_for
 from ..primitives.redistribute import aligned
 from ..primitives.transfer import transferred
 from ..rules.routing import entries_tiling, routed_table
@@ -14,20 +15,20 @@ from .sample_sort import INDEX
 def search_sharded(table: TiledShare, values: TiledShare, side: str) -> TiledShare:
     """`searchsorted`. Each of `values`, which has at least one axis, is routed to its block."""
     device, xp = table.device, table.device.xp
-    lookup = lookup_of(table, [values], values.tiling.shape, ())
+    lookup = lookup_of(table, [values], values.tiling.shape)
     table, tiling = aligned(table, routed_table(lookup)), entries_tiling(lookup)
     sought = broadcast_block(values, tiling, device).reshape(-1)
     result = Share.empty(tiling, INDEX, device)
-    entries = Entries(lookup, table, tiling, [_places_in_blocks(table, sought, tiling, side)])
+    router = router_for(lookup, table, tiling, [_places_in_blocks(table, sought, tiling, side)])
     found, start = result.block.reshape(-1), (table.tiling.region or [(0, 0)])[0][0]
-    for router, delivery in entries.deliveries(values.dtype.itemsize + INDEX.itemsize):
+    for delivery in router.deliveries(values.dtype.itemsize + INDEX.itemsize):
         arrived = router.to_owners(delivery, sought[delivery.entries])
         places = xp.searchsorted(table.block, arrived, side=side) + start
         found[delivery.entries] = router.from_owners(delivery, places)
     return result
 
 
-def _places_in_blocks(table: TiledShare, sought: object, tiling: Tiling, side: str) -> TiledShare:
+def _places_in_blocks(table: TiledShare, sought: Block, tiling: Tiling, side: str) -> TiledShare:
     """For each value, the first index of the block in which it belongs."""
     (split,), device = table.tiling.splits, table.device
     ends = table.tiling.with_split(0, split.resized(min(size, 1) for size in split.sizes))

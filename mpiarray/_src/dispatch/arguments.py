@@ -186,6 +186,14 @@ def sample_of(array: Any, length: int = 1) -> Any:
     return np.ones([min(n, length) for n in array.shape], array.dtype)
 
 
+def dtype_sample(value: Any) -> Any:
+    """An empty array of the same dtype, for asking NumPy about a call; a scalar as it is."""
+    if isinstance(value, SCALARS):
+        return value
+    value = stacked(value)
+    return np.empty(0, (value if isinstance(value, DistArray) else plain_array(value)).dtype)
+
+
 def is_true(flag: Any) -> bool:
     """Whether a check has found something. Without values it finds nothing."""
     return not (isinstance(flag, DistArray) and not flag.has_values) and bool(flag)

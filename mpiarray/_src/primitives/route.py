@@ -18,9 +18,10 @@ from ..comm.predicting import predict
 from ..devices import Block
 from ..devices.base import Indices
 from ..diagnostics.recording import Load, dry_runs
-from ..layout.grid import group_size, position_of
+from ..layout.caching import cached
+from ..layout.grid import Grid, group_size, position_of
 from ..layout.plans.forecast import sizes_by_rank
-from ..layout.plans.traffic import Routine
+from ..layout.plans.packing import Message
 from ..layout.region import Span, ravelled, unravelled
 from ..layout.split import Split
 from ..layout.tiling import Tiling
@@ -41,154 +42,165 @@ class Delivery(NamedTuple):
 
     entries: Block
     """The numbers of the outgoing ones, by owner."""
-    sent: list[int]
-    received: list[int]
-    """How many for and from each rank."""
+    outgoing: list[Message]
+    incoming: list[Message]
+    """The run of entries for, and from, each rank."""
     places: Indices
     """Where the incoming ones are in this rank's block, in their senders' order."""
 
 
-class Router:
-    """Routes the entries of a lookup among the ranks that divide the searched axes of `table`.
+class _Group(NamedTuple):
+    """The ranks that divide the searched axes of a table among them."""
 
-    Those ranks all have rows of one shape. If it is empty, they need not call.
+    mesh_axes: tuple[int, ...]
+    size: int
+    rank: int
+    steps: dict[int, list[int]]
+    """For each such axis, what holding each of its occupied blocks adds to a rank's number."""
+    senders: list[int]
+    """The ranks in the order of their entries, if one split axis gives them one."""
+
+
+class Router:
+    """Takes this rank's entries of a lookup to the ranks that hold them in `table`.
+
+    `entries` is their tiling. `indices` has a vector for each indexed axis, in their C order.
     """
 
     def __init__(
         self, lookup: Lookup, table: TiledShare, entries: Tiling, indices: Indices
     ) -> None:
-        self.lookup, self.table, self.indices = lookup, table, indices
-        self.device, self.listed = table.device, index_tiling(entries, lookup)
-        self.mesh_axes = tuple(sorted(table.tiling.mesh_axes_of(lookup.searched)))
-        self.grid = grid = table.tiling.grid
-        self.size = group_size(grid, self.mesh_axes)
-        self.rank = position_of(grid, grid._coords, self.mesh_axes)
+        self.lookup, self.table, self.entries, self.indices = lookup, table, entries, indices
+        self.device, self.listed = table.device, listed_tiling(entries, lookup)
+        self.group = _group_of(lookup, table.tiling, self.listed)
         self.row_shape = table.tiling.local_shape[len(indices) :]
         row_size, least = max(math.prod(self.row_shape), 1), self.device.chunk_size
         most = 4 * least if len(indices) == 1 else least  # each index has its own temporaries
         chunk = min(max(self.listed.largest * row_size // ROUNDS, least), most)
-        self.round_size = max(max(chunk, MESSAGE_ELEMENTS * self.size) // row_size, 1)
-        self.senders = self._senders_in_order()
-        self._directories = {
-            axis: Directory(split, self._rank_steps(split), self.size, self.device)
-            for axis in lookup.searched
-            if (split := table.tiling.splits[axis]).mesh_axes
-        }
+        self.round_size = max(max(chunk, MESSAGE_ELEMENTS * self.group.size) // row_size, 1)
+        most_incoming = min(self.listed.largest, self.round_size) * self.group.size
+        self._can_overflow = most_incoming > INBOX_ROUNDS * self.round_size
+        self.is_one_delivery = self.listed.largest <= self.round_size and not self._can_overflow
 
     @functools.cached_property
     def channel(self) -> Channel:
-        return channel_along(self.grid, self.mesh_axes)
+        return channel_along(self.table.tiling.grid, self.group.mesh_axes)
 
-    @property
-    def is_one_delivery(self) -> bool:
-        return self.listed.largest <= self.round_size and not self._can_overflow
+    def in_own_block(self) -> Iterator[tuple[slice, Indices]]:
+        """No routing: in chunks, the entries and their places relative to this rank's block."""
+        device, tiling = self.device, self.table.tiling
+        if tiling.region is None or not self.table.block.size:
+            return
+        for part in device.chunks((self.indices[0].size, *self.row_shape)):
+            axes = zip(self.indices, tiling.shape, tiling.region, strict=False)
+            places = (device.wrapped_indices(i[part], n) - start for i, n, (start, _) in axes)
+            yield part, tuple(places)
 
-    @property
-    def _can_overflow(self) -> bool:
-        most = min(self.listed.largest, self.round_size) * self.size
-        return most > INBOX_ROUNDS * self.round_size
+    def deliveries(self, itemsize: int, in_turn: bool = False) -> Iterator[Delivery]:
+        """Collective at each step. With `in_turn`, one rank sends at a time.
 
-    def deliveries(self, one_sender_at_a_time: bool = False) -> Iterator[Delivery]:
-        """Collective at each step."""
-        for start, stop in self._schedule(one_sender_at_a_time):
-            yield from self._round([index[start:stop] for index in self.indices], start)
+        Without values there are none. The calls are predicted instead, for a caller that moves
+        `itemsize` bytes for each element.
+        """
+        if not self.entries.size:
+            return
+        if not self.device.has_values:
+            self._predict(itemsize, in_turn)
+        elif 0 not in self.row_shape:  # which is the same in the whole group
+            directories = {
+                axis: Directory(self.table.tiling.splits[axis], steps, self.group.size, self.device)
+                for axis, steps in self.group.steps.items()
+            }
+            for start, stop in self._schedule(in_turn):
+                yield from self._round(start, stop, directories)
 
     def to_owners(self, delivery: Delivery, rows: Block) -> Block:
         """Send a row for each outgoing entry, and get one for each incoming."""
-        return swap_rows(
-            self.channel,
-            self.device,
-            rows,
-            runs(delivery.sent),
-            runs(delivery.received, self.senders),
-        )
+        return swap_rows(self.channel, self.device, rows, delivery.outgoing, delivery.incoming)
 
     def from_owners(self, delivery: Delivery, rows: Block) -> Block:
-        return swap_rows(
-            self.channel,
-            self.device,
-            rows,
-            runs(delivery.received, self.senders),
-            runs(delivery.sent),
-        )
+        return swap_rows(self.channel, self.device, rows, delivery.incoming, delivery.outgoing)
 
-    def pretend(self, itemsize: int, one_sender_at_a_time: bool) -> None:
-        """Log the calls for indices that point at all ranks alike."""
-        size, row_bytes = self.size, math.prod(self.row_shape) * itemsize
-        foresee = functools.partial(predict, self.device, self.grid)
-        turns = size if one_sender_at_a_time else 1
-        for start, stop in self._schedule(one_sender_at_a_time) if dry_runs else ():
-            foresee("Alltoall", 8 * (size - 1))
-            if self._can_overflow:
-                foresee("Allreduce", 8)
-            for nbytes in filter(None, (key_itemsize(self.lookup), row_bytes)):
-                own = len(range(self.listed.local_size)[start:stop]) * (size - 1) // size
-                load = functools.partial(self._load, start, nbytes, turns)
-                foresee(Routine.ALLTOALLV.value, own * nbytes, load)
-
-    def _load(self, start: int, nbytes: int, turns: int) -> Load:
-        entries = np.clip(sizes_by_rank(self.listed) - start, 0, self.round_size)
-        return Load(
-            entries * (self.size - 1) // self.size * nbytes // turns, 2 * entries * nbytes, True
-        )
-
-    def _schedule(self, one_sender_at_a_time: bool) -> Iterator[Span]:
+    def _schedule(self, in_turn: bool) -> Iterator[Span]:
         """This rank's entries in each round."""
-        for sender in self.senders if one_sender_at_a_time else [self.rank]:
+        for sender in self.group.senders if in_turn else [self.group.rank]:
             for start in range(0, self.listed.largest, self.round_size):
-                yield start, start + self.round_size * (sender == self.rank)
+                yield start, start + self.round_size * (sender == self.group.rank)
 
-    def _round(self, indices: Sequence[Block], start: int) -> Iterator[Delivery]:
-        xp, size = self.device.xp, self.size
-        indices = list(map(self.device.wrapped_indices, indices, self.table.tiling.shape))
-        order, sent = self.device.grouped(self._owners(indices), size)
+    def _round(
+        self, start: int, stop: int, directories: dict[int, Directory]
+    ) -> Iterator[Delivery]:
+        device, shape = self.device, self.table.tiling.shape
+        indices = list(map(device.wrapped_indices, [i[start:stop] for i in self.indices], shape))
+        steps = (directory.ranks_of(indices[axis]) for axis, directory in directories.items())
+        order, sent = device.grouped(functools.reduce(operator.add, steps), self.group.size)
         received = self.channel.swap_counts(sent)
-        keys = self._keys(indices)
+        keys = ravelled(indices, shape).astype(f"i{key_itemsize(self.lookup)}", copy=False)
         parts = 1
         if self._can_overflow:  # as when all indices point at one rank
-            parts = math.ceil(
-                self.channel.largest(sum(received)) / (INBOX_ROUNDS * self.round_size)
-            )
+            fullest = self.channel.largest(sum(received))
+            parts = math.ceil(fullest / (INBOX_ROUNDS * self.round_size))
         for part in range(parts):
-            chosen = order if parts == 1 else _part_of(xp, order, sent, part, parts)
-            counts = [
-                [n * (part + 1) // parts - n * part // parts for n in c] for c in (sent, received)
-            ]
-            delivery = Delivery(chosen + start, counts[0], counts[1], ())
-            arrived = self.to_owners(delivery, self.device.take(keys, (chosen,)))
-            yield delivery._replace(places=self._places(arrived))
-
-    def _owners(self, indices: Sequence[Block]) -> Block:
-        steps = (found.ranks_of(indices[axis]) for axis, found in self._directories.items())
-        return functools.reduce(operator.add, steps)
-
-    def _rank_steps(self, split: Split) -> list[int]:
-        """What holding each occupied block of `split` adds to a rank's number in the channel."""
-        grid = self.table.tiling.grid
-        coords = np.zeros((grid.ndim, len(split.occupied)), np.intp)
-        lengths = [grid.shape[axis] for axis in split.mesh_axes]
-        coords[list(split.mesh_axes)] = np.unravel_index(np.array(split.occupied, np.intp), lengths)
-        numbers: Any = position_of(grid, tuple(coords), self.mesh_axes)
-        return numbers.tolist()
-
-    def _senders_in_order(self) -> list[int]:
-        """The channel's ranks in the order of their entries, if one split axis gives them one."""
-        for split in self.listed.splits:
-            if tuple(sorted(split.mesh_axes)) == self.mesh_axes:
-                occupied = self._rank_steps(split)
-                return occupied + sorted(set(range(self.size)) - set(occupied))
-        return list(range(self.size))
-
-    def _keys(self, indices: Sequence[Block]) -> Block:
-        keys = ravelled(indices, self.table.tiling.shape)
-        return keys.astype(f"i{key_itemsize(self.lookup)}", copy=False)
+            chosen = order if parts == 1 else _part_of(device.xp, order, sent, part, parts)
+            outgoing = runs(_counts_in(sent, part, parts))
+            incoming = runs(_counts_in(received, part, parts), self.group.senders)
+            arrived = swap_rows(
+                self.channel, device, device.take(keys, (chosen,)), outgoing, incoming
+            )
+            yield Delivery(chosen + start, outgoing, incoming, self._places(arrived))
 
     def _places(self, keys: Block) -> Indices:
         region = self.table.tiling.region
         assert region is not None
         shape = self.table.tiling.shape[: len(self.indices)]
         indices = unravelled(keys.astype(np.intp, copy=False), shape, self.device.xp.divmod)
-        return tuple(index - start for index, (start, _) in zip(indices, region, strict=False))
+        return tuple([index - start for index, (start, _) in zip(indices, region, strict=False)])
+
+    def _predict(self, itemsize: int, in_turn: bool) -> None:
+        """The calls for indices that point at all ranks alike."""
+        size, row_bytes = self.group.size, math.prod(self.row_shape) * itemsize
+        log = functools.partial(predict, self.device, self.table.tiling.grid)
+        for start, stop in self._schedule(in_turn) if dry_runs else ():
+            log("Alltoall", 8 * (size - 1))
+            if self._can_overflow:
+                log("Allreduce", 8)
+            for nbytes in filter(None, (key_itemsize(self.lookup), row_bytes)):
+                own = len(range(self.listed.local_size)[start:stop]) * (size - 1) // size
+                load = functools.partial(self._load, start, nbytes, size if in_turn else 1)
+                log("Alltoallv", own * nbytes, load)
+
+    def _load(self, start: int, nbytes: int, turns: int) -> Load:
+        entries = np.clip(sizes_by_rank(self.listed) - start, 0, self.round_size)
+        sent = entries * (self.group.size - 1) // self.group.size * nbytes // turns
+        return Load(sent, 2 * entries * nbytes, True)
+
+
+listed_tiling = cached(index_tiling)
+
+
+@cached
+def _group_of(lookup: Lookup, table: Tiling, listed: Tiling) -> _Group:
+    grid, mesh_axes = table.grid, tuple(sorted(table.mesh_axes_of(lookup.searched)))
+    size, first = group_size(grid, mesh_axes), []
+    for split in listed.splits:
+        if mesh_axes and tuple(sorted(split.mesh_axes)) == mesh_axes:
+            first = _rank_steps(grid, split, mesh_axes)
+    divided = [axis for axis in lookup.searched if table.splits[axis].mesh_axes]
+    steps = {axis: _rank_steps(grid, table.splits[axis], mesh_axes) for axis in divided}
+    senders = first + sorted(set(range(size)) - set(first))
+    return _Group(mesh_axes, size, position_of(grid, grid._coords, mesh_axes), steps, senders)
+
+
+def _rank_steps(grid: Grid, split: Split, mesh_axes: tuple[int, ...]) -> list[int]:
+    """What holding each occupied block of `split` adds to a rank's number along `mesh_axes`."""
+    coords = np.zeros((grid.ndim, len(split.occupied)), np.intp)
+    lengths = [grid.shape[axis] for axis in split.mesh_axes]
+    coords[list(split.mesh_axes)] = np.unravel_index(np.array(split.occupied, np.intp), lengths)
+    return np.asarray(position_of(grid, tuple(coords), mesh_axes)).tolist()
+
+
+def _counts_in(counts: Sequence[int], part: int, parts: int) -> list[int]:
+    return [n * (part + 1) // parts - n * part // parts for n in counts]
 
 
 def _part_of(xp: Any, order: Block, counts: Sequence[int], part: int, parts: int) -> Block:

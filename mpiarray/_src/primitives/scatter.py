@@ -6,35 +6,33 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..array.share import Share, TiledShare
-from ..devices import Block
+from ..devices import Block, Device
 from ..devices.base import Indices
 from ..devices.monoids import OPS, UFUNCS, can_merge, commutes
-from ..layout.region import Shape
 from ..layout.split import Split
 from ..layout.tiling import Tiling, without_partials
 from ..rules.engine import Candidate
 from ..rules.routing import COMBINED, ROUTED, Lookup, index_tiling, is_uniform, scatter_rule
 from .blockwise import blockwise
-from .lookup import Entries, as_rows, expanded, lookup_of
+from .lookup import as_rows, expanded, router_for
 from .redistribute import aligned, copy_into
 from .reshape import merged_first
 from .route import Delivery, Router
 
 
-def scatter(
+def scatter_rows(
+    lookup: Lookup,
     table: TiledShare,
     indices: Sequence[TiledShare],
-    shape: Shape,
     values: TiledShare | None,
     ufunc: np.ufunc | None,
-    batch: Shape = (),
 ) -> None:
-    """``ufunc.at(table, indices, values)`` or, without a ufunc, assignment. As `lookup.gather`."""
-    update = _Update(lookup_of(table, indices, shape, batch), indices, values, ufunc).apart_from(
-        table
-    )
+    """``ufunc.at(table, indices, values)`` or, without a ufunc, assignment."""
+    # Early writes must not change what is read later.
+    indices = [index.apart_from(table) for index in indices]
+    update = _Update(lookup, indices, values and values.apart_from(table), ufunc)
     given = None if values is None else (values.tiling, values.dtype.itemsize)
-    choice = scatter_rule(update.lookup, given, update.combiner(table))
+    choice = scatter_rule(lookup, given, update.combiner(table))
     if choice.operands[0] is table.tiling:  # if that is Partial, each rank adds to its own term
         update.write(table, choice)
         return
@@ -63,11 +61,6 @@ class _Update(NamedTuple):
     values: TiledShare | None
     ufunc: np.ufunc | None
 
-    def apart_from(self, table: TiledShare) -> "_Update":
-        """Early writes must not change what is read later."""
-        indices = [index.apart_from(table) for index in self.indices]
-        return self._replace(indices=indices, values=self.values and self.values.apart_from(table))
-
     def combiner(self, table: TiledShare) -> str | None:
         """The operation by which the values can be combined before they meet the table."""
         if self.values is None or self.ufunc is None or self.ufunc not in UFUNCS.values():
@@ -79,11 +72,13 @@ class _Update(NamedTuple):
         is_routed = choice.method == ROUTED and target.tiling.grid.size > 1
         if is_routed and self._needs_order(target) and len(self.lookup.listed) > 1:
             update, tiling = self._in_one_axis(tiling, target)
-        entries = Entries(update.lookup, target, tiling, update.indices)
-        if is_routed and entries.need_routing:
-            update._write_routed(entries)
+        router = router_for(update.lookup, target, tiling, update.indices)
+        if not (is_routed and router.group.size > 1):
+            update._write_own(router)
+        elif update.values is None or is_uniform(update.lookup, update.values.tiling):
+            update._write_uniform(router)
         else:
-            update._write_own(entries)
+            update._write_routed(router)
 
     def _needs_order(self, target: TiledShare) -> bool:
         if self.values is None or is_uniform(self.lookup, self.values.tiling):
@@ -99,46 +94,38 @@ class _Update(NamedTuple):
         lookup = self.lookup._replace(shape=indices[0].tiling.shape)
         return _Update(lookup, indices, values, self.ufunc), values.tiling
 
-    def _rows(self, entries: Entries) -> Block | None:
-        if self.values is None:
-            return None
-        values = expanded(self.values, entries.tiling, entries.table.device)
-        return as_rows(values, len(self.lookup.shape))
+    def _rows(self, entries: Tiling, device: Device) -> Block:
+        """A row of values for each of this rank's `entries`; None for a unary ufunc."""
+        values = self.values and expanded(self.values, entries, device)
+        return values and as_rows(values, len(self.lookup.shape))
 
-    def _write_own(self, entries: Entries) -> None:
+    def _write_own(self, router: Router) -> None:
         """Each rank has all entries that can concern it, and perhaps others."""
-        table, rows = entries.table, self._rows(entries)
-        for part, places in entries.in_own_block():
+        table, rows = router.table, self._rows(router.entries, router.device)
+        for part, places in router.in_own_block():
             own = _inside(table, places)
             mine = tuple(place[own] for place in places)
             self._apply(table, mine, None if rows is None else rows[part][own])
 
-    def _write_routed(self, entries: Entries) -> None:
-        table, values = entries.table, self.values
-        if values is None or is_uniform(self.lookup, values.tiling):
-            self._write_everywhere_alike(entries)
-            return
-        rows, latest = self._rows(entries), None
-        assert rows is not None
-        in_turn = self.ufunc is not None and self._needs_order(table)
-        for router, delivery in entries.deliveries(values.dtype.itemsize, in_turn):
+    def _write_routed(self, router: Router) -> None:
+        rows, latest = self._rows(router.entries, router.device), None
+        in_turn = self.ufunc is not None and self._needs_order(router.table)
+        for delivery in router.deliveries(rows.itemsize, in_turn):
             places, arrived = delivery.places, router.to_owners(delivery, rows[delivery.entries])
             if self.ufunc is None and not router.is_one_delivery:
-                latest = latest or _LatestWriters(router, table)
+                latest = latest or _LatestWriters(router)
                 places, arrived = latest.filter(delivery, arrived)
-            self._apply(table, places, arrived)
+            self._apply(router.table, places, arrived)
 
-    def _write_everywhere_alike(self, entries: Entries) -> None:
-        """The owners have the one value already, so only the indices travel."""
-        table, device, count = entries.table, entries.table.device, len(self.lookup.shape)
-        one = entries.tiling.with_splits(
-            [Split.whole(1)] * count + [*entries.tiling.splits[count:]]
-        )
-        row = None if self.values is None else as_rows(expanded(self.values, one, device), count)
-        for _, delivery in entries.deliveries(0):
-            shape = (sum(delivery.received), *entries.row_shape)
+    def _write_uniform(self, router: Router) -> None:
+        """The owners have the one row of values already, so only the indices travel."""
+        entries, device, count = router.entries, router.device, len(self.lookup.shape)
+        one = entries.with_splits([Split.whole(1)] * count + [*entries.splits[count:]])
+        row = self._rows(one, device)
+        for delivery in router.deliveries(0):
+            shape = (delivery.places[0].size, *router.row_shape)
             rows = None if row is None else device.xp.broadcast_to(row, shape)
-            self._apply(table, delivery.places, rows)
+            self._apply(router.table, delivery.places, rows)
 
     def _apply(self, table: TiledShare, places: Indices, rows: Block | None) -> None:
         if self.ufunc is None:
@@ -151,13 +138,13 @@ class _Update(NamedTuple):
 class _LatestWriters:
     """Keeps the last duplicate the winner, although an earlier one may arrive in a later round."""
 
-    def __init__(self, router: Router, table: TiledShare) -> None:
-        self.device, self.senders = table.device, router.senders
+    def __init__(self, router: Router) -> None:
+        self.device, self.senders = router.device, router.group.senders
         dtype = np.min_scalar_type(len(self.senders))
-        self.turns = self.device.zeros(table.block.shape[: len(router.indices)], dtype)
+        self.turns = self.device.zeros(router.table.block.shape[: len(router.indices)], dtype)
 
     def filter(self, delivery: Delivery, rows: Block) -> tuple[Indices, Block]:
-        xp, counts = self.device.xp, [delivery.received[sender] for sender in self.senders]
+        xp, counts = self.device.xp, [delivery.incoming[sender].count for sender in self.senders]
         ends = self.device.from_host(np.cumsum(counts))
         turns = xp.searchsorted(ends, xp.arange(sum(counts)), side="right").astype(self.turns.dtype)
         wins = xp.flatnonzero(self.turns[delivery.places] <= turns)

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...dispatch.arguments import stacked, unwrap_scalars
-from ...dispatch.operands import writable_share
+from ...dispatch.arguments import check_writable, stacked, unwrap_scalars
 from ..composing import positions_along
 
 
@@ -26,7 +25,7 @@ class Flat:
         return np.take(self._array, self._positions(key))
 
     def __setitem__(self, key: Any, values: Any) -> None:
-        writable_share(self._array, "the assignment destination")
+        check_writable(self._array, "the assignment destination")
         if type(key) is tuple and not key:
             raise IndexError("Assigning to a flat iterator with a 0-D index is not supported")
         np.put(self._array, self._positions(key), values)

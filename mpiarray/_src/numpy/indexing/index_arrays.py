@@ -7,28 +7,26 @@ import numpy as np
 
 from ...array.distarray import DistArray
 from ...dispatch.arguments import is_true
-from ...dispatch.operands import Context
-from ...dispatch.regularising import takes_boxes
 from ...layout.region import as_shape, ravelled, unravelled
+from ...ops.arrays import as_array
 from ..composing import composed, on_axis
 from ..declaring import implements
 
 
 @composed(np.argwhere)
-def argwhere(a: Any) -> Any:
+def argwhere(a: Any) -> DistArray:
     """The indices of the nonzero elements, a row for each. Collective, as `nonzero`."""
-    found = np.stack(np.nonzero(a if a.ndim else a[None]), 1)
+    found: Any = np.stack((a if a.ndim else a[None]).nonzero(), 1)
     return found if a.ndim else found[:, :0]
 
 
 @composed(np.extract, arrays=2)
-def extract(condition: Any, arr: Any) -> Any:
+def extract(condition: Any, arr: Any) -> DistArray:
     """`compress` of the flattened arrays. Collective."""
-    return np.compress(condition.ravel(), arr)
+    return arr.compress(condition.ravel())
 
 
 @implements(np.unravel_index)
-@takes_boxes
 def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[DistArray, ...]:
     """Flat positions as one array of indices for each axis. Collective, to check them."""
     shape, step = as_shape(shape), -1 if order == "F" else 1
@@ -39,11 +37,12 @@ def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[DistArray
 
 
 @implements(np.ravel_multi_index)
-@takes_boxes
-def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: str = "C") -> Any:
+def ravel_multi_index(
+    multi_index: Any, dims: Any, mode: Any = "raise", order: str = "C"
+) -> DistArray:
     """One array of indices for each axis as flat positions. Collective, to check them."""
-    context, dims, step = Context.of(list(multi_index)), as_shape(dims), -1 if order == "F" else 1
-    indices = list(map(context.array, multi_index))
+    given, dims, step = list(multi_index), as_shape(dims), -1 if order == "F" else 1
+    indices = [as_array(index, *given) for index in given]
     np.ravel_multi_index([np.zeros(0, i.dtype) for i in indices], dims, mode, order)  # type: ignore[call-overload]
     if 0 in dims and all(index.size for index in indices):
         raise ValueError("cannot unravel if shape has zero entries (is empty).")
@@ -60,11 +59,10 @@ def _within(index: Any, length: int, mode: str) -> Any:
 
 
 @implements(np.ix_)
-@takes_boxes
 def ix_(*args: Any) -> tuple[DistArray, ...]:
     """Vectors as indices that select their product."""
-    vectors: list[Any] = list(map(Context.of(args).array, args))
+    vectors = [as_array(vector, *args) for vector in args]
     if any(vector.ndim != 1 for vector in vectors):
         raise ValueError("Cross index must be 1 dimensional")
-    indices = [np.flatnonzero(v) if v.dtype == bool else v for v in vectors]
+    indices = [v.nonzero()[0] if v.dtype == bool else v for v in vectors]
     return tuple(on_axis(index, axis, len(args)) for axis, index in enumerate(indices))

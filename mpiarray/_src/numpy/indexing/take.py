@@ -1,4 +1,4 @@
-"""Reading and writing along one axis, or at flat positions."""
+"""Reading along one axis, or at flat positions."""
 
 import math
 from typing import Any
@@ -7,14 +7,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.distarray import DistArray
-from ...array.share import Share
-from ...dispatch.arguments import stacked
-from ...dispatch.operands import Context
+from ...dispatch.arguments import stacked, without_boxes
 from ...layout.layout import Layout
 from ...layout.region import Shape, unravelled
-from ...ops.arrays import move_result
-from ...primitives import lookup
-from ...primitives.scatter import scatter
+from ...ops.arrays import as_view, move_result
+from ...ops.indexing import check_indices, gather_entries
+from ..composing import on_axis
 from ..declaring import extension, implements
 from ..manipulation.axes import along
 from .advanced import index_array
@@ -29,13 +27,12 @@ def take(
     mode: str = "raise",
     *,
     layout: Layout | None = None,
-) -> Any:
+) -> DistArray:
     """The elements at `indices` along `axis`. Collective; the result follows the index."""
-    context = Context.of((a, indices, out), layout)
-    a = context.view(a)
+    a = as_view(a, indices, out, layout=layout)
     a = a if a.ndim else a[None]
     if axis is None:
-        key = flat_key(indices, a.shape, mode, context)
+        key = flat_key(a, indices, mode)
     else:
         axis = normalize_axis_index(axis, a.ndim)
         key = along(axis, _within(indices, a.shape[axis], mode))
@@ -57,53 +54,37 @@ def _within(indices: Any, length: int, mode: str) -> Any:
     return within[...]
 
 
-def flat_key(indices: Any, shape: Shape, mode: str, context: Context) -> tuple[Any, ...]:
+def flat_key(array: DistArray, indices: Any, mode: str) -> tuple[Any, ...]:
     """The key that selects what `indices` do of the flattened array, which is left as it is."""
-    size = math.prod(shape)
-    indices = _within(indices, size, mode)
-    if len(shape) == 1:
+    indices = _within(indices, array.size, mode)
+    if array.ndim == 1:
         return (indices,)
-    lookup.check_indices([(index_array(indices, context), size, 0)])
-    return tuple(unravelled(indices % max(size, 1), shape))
+    indices = index_array(without_boxes(indices))
+    check_indices(array, (indices, array.size, 0))
+    return tuple(unravelled(indices % max(array.size, 1), array.shape))
 
 
-class AlongAxis:
-    """A lookup in which the other axes of the array and of the index correspond."""
-
-    def __init__(self, array: DistArray, indices: Any, axis: int, context: Context) -> None:
-        axis = normalize_axis_index(axis, array.ndim)
-        index = index_array(indices, context)
-        if index.dtype.kind == "b":
-            raise IndexError("`indices` must be an integer array")
-        if index.tiling.ndim != array.ndim:
-            raise ValueError("`indices` and `arr` must have the same number of dimensions")
-        try:
-            self.shape = np.broadcast_shapes(
-                index.tiling.shape, (*array.shape[:axis], 1, *array.shape[axis + 1 :])
-            )
-        except ValueError as error:
-            raise IndexError(f"`indices` do not fit the other axes: {error}") from None
-        if math.prod(self.shape):
-            lookup.check_indices([(index, array.shape[axis], axis)])
-        others = [other for other in range(array.ndim) if other != axis]
-        self.table, self.indices, self.batch = array._share, [index], tuple(others)
-        if any(array.shape[other] != self.shape[other] for other in others):
-            # The array is broadcast, so its elements no longer belong to one line each.
-            self.indices = [_positions(array, other, context) for other in others]
-            self.indices.insert(axis, index)
-            self.batch = ()
-
-    def read(self) -> DistArray:
-        return DistArray(lookup.gather(self.table, self.indices, self.shape, self.batch))
-
-    def update(self, ufunc: np.ufunc | None, values: Share) -> None:
-        scatter(self.table, self.indices, self.shape, values, ufunc, self.batch)
-
-
-def _positions(array: DistArray, axis: int, context: Context) -> Share:
-    return context.share(
-        np.arange(array.shape[axis]).reshape((-1,) + (1,) * (array.ndim - axis - 1))
-    )
+def along_axis(array: DistArray, indices: Any, axis: int) -> tuple[list[Any], Shape, Shape, Shape]:
+    """For an index whose other axes match the array's: the checked indices, axes, shape and batch
+    that `gather_entries` takes."""
+    axis, index = normalize_axis_index(axis, array.ndim), index_array(indices)
+    if index.dtype.kind == "b":
+        raise IndexError("`indices` must be an integer array")
+    if index.ndim != array.ndim:
+        raise ValueError("`indices` and `arr` must have the same number of dimensions")
+    try:
+        shape = np.broadcast_shapes(index.shape, (*array.shape[:axis], 1, *array.shape[axis + 1 :]))
+    except ValueError as error:
+        raise IndexError(f"`indices` do not fit the other axes: {error}") from None
+    if math.prod(shape):
+        check_indices(array, (index, array.shape[axis], axis))
+    axes = tuple(range(array.ndim))
+    others = axes[:axis] + axes[axis + 1 :]
+    if all(array.shape[other] == shape[other] for other in others):
+        return [index], axes, shape, others
+    # The array is broadcast, so its elements no longer belong to one line each.
+    every = [index if a == axis else on_axis(np.arange(array.shape[a]), a, len(axes)) for a in axes]
+    return every, axes, shape, ()
 
 
 @implements(np.take_along_axis)
@@ -111,10 +92,10 @@ def take_along_axis(
     arr: Any, indices: Any, axis: int | None = -1, *, layout: Layout | None = None
 ) -> DistArray:
     """For each line along `axis`, the elements at that line's `indices`. Collective."""
-    context = Context.of((arr, indices), layout)
+    arr = as_view(arr, indices, layout=layout)
     if axis is None:
-        return take(context.view(arr), checked_flat(indices), layout=layout)
-    return move_result(AlongAxis(context.view(arr), indices, axis, context).read(), None, layout)
+        return take(arr, checked_flat(indices), layout=layout)
+    return move_result(gather_entries(arr, *along_axis(arr, indices, axis)), None, layout)
 
 
 def checked_flat(indices: Any) -> Any:
@@ -131,10 +112,9 @@ def gather(x: Any, axis: int, index: Any, *, layout: Layout | None = None) -> Di
 
     Collective: the indices go to their owners, and the values come back.
     """
-    context = Context.of((x, index), layout)
     index = index if hasattr(index, "dtype") else np.asarray(index)
-    x = cropped_to(context.view(x), index.shape, "x", axis)
-    return move_result(AlongAxis(x, index, axis, context).read(), None, layout)
+    x = cropped_to(as_view(x, index, layout=layout), index.shape, "x", axis)
+    return move_result(gather_entries(x, *along_axis(x, index, axis)), None, layout)
 
 
 def cropped_to(array: Any, shape: Shape, name: str, axis: int | None = None) -> Any:

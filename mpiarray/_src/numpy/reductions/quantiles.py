@@ -14,10 +14,10 @@ from ...dispatch.results import destination
 from ...dispatch.warning import warn
 from ...layout.split import Split
 from ...ops.arrays import move_result
+from ...ops.sorting import sorted_lines
 from ...rules.reduction import reduced_tiling, terms_tiling
 from ..composing import composed
 from ..indexing.take import take_along_axis
-from ..sorting.sort import sorted_lines
 from .summaries import spread_over
 
 Reader = Callable[[Any], Any]

@@ -1,17 +1,20 @@
 """Distinct values and membership, by sorting."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.distarray import DistArray
-from ...dispatch.arguments import sample_of
-from ...dispatch.operands import Context
+from ...dispatch.arguments import sample_of, without_boxes
+from ...ops.arrays import as_array
+from ...ops.sorting import sorted_lines
 from ..composing import composed
+from ..creation.filled import full_like
 from ..declaring import implements
+from ..manipulation.axes import moveaxis
 from ..searching.sorted_arrays import searchsorted
-from .sort import lexsort, sort, sorted_lines
+from .sort import lexsort, sort
 
 
 class UniqueAllResult(NamedTuple):
@@ -31,6 +34,12 @@ class UniqueInverseResult(NamedTuple):
     inverse_indices: DistArray
 
 
+@overload
+def unique(
+    ar: Any, *, axis: int | None = None, equal_nan: bool = True, sorted: bool = True
+) -> DistArray: ...
+@overload
+def unique(ar: Any, *flags: Any, **options: Any) -> Any: ...
 @implements(np.unique)
 def unique(
     ar: Any,
@@ -46,17 +55,15 @@ def unique(
 
     With `axis`, it is one for each element of a slice.
     """
-    ar = Context.of((ar,)).array(ar)
-    ar._share.device.require_values()
+    ar = without_boxes(as_array(ar))
     axis = None if axis is None else normalize_axis_index(axis, ar.ndim)
     if axis is None or ar.ndim == 1:
         with_order = return_index or return_inverse
-        columns: list[Any] = sorted_lines(ar.ravel(), 0, None, with_order)
-        ordered, *order = columns
+        ordered, *order = sorted_lines(ar.ravel(), 0, None, with_order)
         is_first = _differs_from_previous(ordered, equal_nan)
     else:
-        ordered, order, is_first = _sorted_slices(np.moveaxis(ar, axis, 0))
-    results: list[Any] = [np.moveaxis(ordered[is_first], 0, axis or 0)]
+        ordered, order, is_first = _sorted_slices(moveaxis(ar, axis, 0))
+    results: list[Any] = [moveaxis(ordered[is_first], 0, axis or 0)]
     if return_index:
         results.append(order[0][is_first])
     if return_inverse:
@@ -122,12 +129,12 @@ def isin(
     invert: bool = False,
     *,
     kind: str | None = None,
-) -> Any:
+) -> DistArray:
     """Whether each element is among `test_elements`. Collective: a `sort` and a `searchsorted`."""
     np.isin(sample_of(element), sample_of(test_elements), kind=kind)  # type: ignore[arg-type]
-    table: Any = sort(test_elements, axis=None)
+    table = sort(test_elements, axis=None)
     if not table.size:
-        return np.full_like(element, invert, bool)
+        return full_like(element, invert, bool)
     if {element.dtype.kind, table.dtype.kind} == {"i", "u"}:  # they would meet as floats
         table = sort(table.astype(element.dtype)[table.astype(element.dtype) == table])
         return isin(element, table, invert=invert)
@@ -136,34 +143,39 @@ def isin(
 
 
 @composed(np.union1d, arrays=2)
-def union1d(ar1: Any, ar2: Any) -> Any:
+def union1d(ar1: Any, ar2: Any) -> DistArray:
     """The distinct elements of both arrays, in order. Collective, as `unique`."""
     return unique(np.concatenate((ar1, ar2), axis=None))
 
 
 @composed(np.setdiff1d, arrays=2)
-def setdiff1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
+def setdiff1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> DistArray:
     """The distinct elements of `ar1` that are not in `ar2`. Collective."""
     values = ar1.ravel() if assume_unique else unique(ar1)
     return values[isin(values, ar2, invert=True)]
 
 
 @composed(np.setxor1d, arrays=2)
-def setxor1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> Any:
+def setxor1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> DistArray:
     """The distinct elements that are in just one of the arrays, in order. Collective."""
     both = np.concatenate([a if assume_unique else unique(a) for a in (ar1, ar2)], axis=None)
     values, counts = unique(both, return_counts=True, equal_nan=False)
     return values[counts == 1]
 
 
+@overload
+def intersect1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> DistArray: ...
+@overload
+def intersect1d(
+    ar1: Any, ar2: Any, assume_unique: bool = False, return_indices: bool = False
+) -> Any: ...
 @implements(np.intersect1d)
 def intersect1d(
     ar1: Any, ar2: Any, assume_unique: bool = False, return_indices: bool = False
 ) -> Any:
     """The distinct elements that are in both arrays, in order. Collective."""
-    context = Context.of((ar1, ar2))
     (first, where_first), (second, where_second) = (
-        unique(context.array(a), True) for a in (ar1, ar2)
+        unique(as_array(a, ar1, ar2), True) for a in (ar1, ar2)
     )
     shared = isin(first, second)
     values = first[shared].astype(np.result_type(first, second), copy=False)

@@ -1,0 +1,58 @@
+"""Sorting along an axis."""
+
+import numpy as np
+
+from ..algorithms.sample_sort import INDEX, sample_sort
+from ..array.distarray import DistArray
+from ..array.share import Share, TiledShare
+from ..dispatch.operands import Context
+from ..dispatch.operation import operation
+from ..layout.layout import Layout, layout_of
+from ..layout.tiling import Tiling
+from ..primitives.transfer import moved, transfer, transferred
+from ..rules.lines import evened_along, with_whole_lines
+
+
+@operation()
+def sorted_lines(a: DistArray, axis: int, kind: str | None, with_order: bool) -> list[DistArray]:
+    """Each line sorted and, if `with_order`, its old indices; in whatever layout is at hand."""
+    share = Context.of((a,)).values(a)
+    whole = with_whole_lines(share.tiling, axis) if a.size else share.tiling
+    if whole is not None:
+        return list(map(DistArray, _sorted_locally(share, whole, axis, kind, with_order)))
+    if a.ndim == 1:
+        return list(map(DistArray, sample_sort(share, kind, with_order)))
+    tiling = evened_along(share.tiling, axis)
+    dtypes = [a.dtype, *[INDEX] * with_order]
+    results = [Share.empty(tiling, dtype, share.device) for dtype in dtypes]
+    for index in np.ndindex(*a.shape[:axis], *a.shape[axis + 1 :]):  # fewer than there are ranks
+        key = (*index[:axis], range(a.shape[axis]), *index[axis:])
+        lines = sample_sort(share.indexed(key), kind, with_order)
+        for line, result in zip(lines, results, strict=True):
+            transfer(line, result.indexed(key))
+    return list(map(DistArray, results))
+
+
+def _sorted_locally(
+    share: TiledShare, tiling: Tiling, axis: int, kind: str | None, with_order: bool
+) -> list[TiledShare]:
+    device = share.device
+    if not with_order:
+        keys = (
+            share.computed(tiling, device.clone) if share.tiling is tiling else moved(share, tiling)
+        )
+        if keys.block.size:
+            device.sort(keys.block, axis, kind)
+        return [keys]
+    share = transferred(share, tiling)
+    keys, order = Share.empty(tiling, share.dtype, device), Share.empty(tiling, INDEX, device)
+    if share.block.size:
+        device.copy(order.block, device.xp.argsort(share.block, axis=axis, kind="stable"))
+        device.copy(keys.block, device.xp.take_along_axis(share.block, order.block, axis))
+    return [keys, order]
+
+
+def evened_layout(a: DistArray, axis: int) -> Layout:
+    """The placements of `a`, which is not in a box layout, with even blocks along `axis`."""
+    assert isinstance(a._share.tiling, Tiling)
+    return layout_of(evened_along(a._share.tiling, axis))
