@@ -16,6 +16,7 @@ from ._src.comm.mesh import Mesh
 from ._src.diagnostics.recording import record
 from ._src.extensions.custom import blockwise
 from ._src.extensions.halo import Halo
+from ._src.extensions.printing import show
 from ._src.io.arrays import load, save
 from ._src.io.checkpoints.checkpointer import Checkpointer
 from ._src.io.checkpoints.signals import stop_requested
@@ -136,7 +137,6 @@ from ._src.numpy.namespace import missing_name as _missing_name
 from ._src.numpy.numerical.convolving import convolve, correlate, sliding_window_view
 from ._src.numpy.numerical.curves import interp, polyfit, polyval, vander
 from ._src.numpy.numerical.differences import cross, diff, ediff1d, gradient, trapezoid, unwrap
-from ._src.numpy.printing import show
 from ._src.numpy.reductions.by_ufunc import all, any, prod, sum
 from ._src.numpy.reductions.by_ufunc import maximum_of as max
 from ._src.numpy.reductions.by_ufunc import minimum_of as min

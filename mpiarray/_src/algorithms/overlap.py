@@ -54,7 +54,7 @@ def _copy_run(source: DistArray, held: Extent, target: DistArray, wanted: Extent
         target[...] = flat.reshape(target.shape)
 
 
-def _look_up(source: DistArray, held: Extent, target: DistArray, wanted: Extent) -> None:
+def _look_up(source: DistArray, held: Extent, target: Any, wanted: Extent) -> None:
     rest: Any = np.full_like(target, wanted.offset - held.offset, np.intp)
     for axis, (length, stride) in enumerate(zip(wanted.shape, wanted.strides, strict=True)):
         steps = np.arange(length, like=target) * stride

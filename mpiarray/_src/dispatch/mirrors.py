@@ -41,6 +41,11 @@ def as_mirror(copy: DistArray, source: DistArray, extent: Extent) -> DistArray:
     return copy
 
 
+def is_mirrored(array: DistArray) -> bool:
+    """Whether it lies in a mirror, or in a base that has ever had one. The ranks agree on that."""
+    return array._storage is not None and array._storage.mirror is not None
+
+
 def is_following(array: DistArray) -> bool:
     """Whether it lies in a mirror that acts as a view."""
     return bool(array._storage and array._storage.mirror and array._storage.mirror.follows)
@@ -72,11 +77,16 @@ def _catch_up_operands(
         _families.pop()
     if not _families:
         interceptors.remove(_catch_up_operands)
-    for array in arrays_among([*args[operation.reads], *kwargs.values()]):
+    filled = kwargs["out"] if type(kwargs.get("out")) is tuple and "where" not in kwargs else ()
+    read = [*args[operation.reads], *(value for value in kwargs.values() if value is not filled)]
+    for array in arrays_among(read):
         storage = array._storage
         if storage and storage.mirror and storage.mirror.missed:
             _catch_up(array, storage, storage.mirror)
-    return proceed(args, kwargs)
+    result = proceed(args, kwargs)
+    for array in arrays_among(filled):  # the outputs of a ufunc
+        note_overwritten(array)
+    return result
 
 
 def _can_be_stale(members: WeakSet[Storage] | None) -> bool:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ..array.distarray import DistArray
 from ..automatic.gathering import gathered
+from ..dispatch.mirrors import is_mirrored
 from ..dispatch.warning import warn
 from ..layout.region import key_of
 
@@ -28,6 +29,8 @@ _lent: dict[int, tuple[DistArray, NDArray[Any]]] = {}
 """The sharded arguments of the running call, by `id`, and their gathered copies."""
 _origins: dict[int, DistArray] = {}
 """By the `id` of such a copy, its array: the caller gets that if the function returns the copy."""
+_unchanged: dict[int, bytes] = {}
+"""Of an argument with mirrors, all ranks must agree on whether it was written."""
 
 
 def _lend(array: DistArray) -> NDArray[Any]:
@@ -36,6 +39,8 @@ def _lend(array: DistArray) -> NDArray[Any]:
     if id(array) not in _lent:
         whole = gathered(array)
         _lent[id(array)], _origins[id(whole)] = (array, whole), array
+        if is_mirrored(array):
+            _unchanged[id(array)] = whole.tobytes()
         weakref.finalize(whole, _origins.pop, id(whole))
     return _lent[id(array)][1]
 
@@ -44,7 +49,13 @@ def _take_back() -> None:
     """Every rank has run the function on its own copies, and keeps its parts of them."""
     loans = list(_lent.values())
     _lent.clear()
-    for array, whole in [loan for loan in loans if _has_changed(*loan)]:
+    for array, whole in loans:
+        before = _unchanged.pop(id(array), None)
+        if before is not None and before != whole.tobytes():
+            array[...] = whole
+    for array, whole in [
+        loan for loan in loans if not is_mirrored(loan[0]) and _has_changed(*loan)
+    ]:
         share = array._share
         others = [block for x, _ in loans if x is not array for block in x._share.blocks]
         if others and share.device.any_overlap(share.blocks, others):

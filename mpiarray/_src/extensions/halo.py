@@ -10,9 +10,9 @@ from ..algorithms.halo import PaddedShare
 from ..array.distarray import DistArray
 from ..comm.definition import as_flags
 from ..devices import Block
-from ..diagnostics.recording import call_as
 from ..dispatch.arguments import unstretched
-from ..dispatch.operands import model_tiling
+from ..dispatch.operands import model_tiling, writable_share
+from ..dispatch.operation import operation
 from ..dispatch.results import assign
 from ..layout.boxes.ghosts import Widths
 from ..layout.region import Box
@@ -42,11 +42,9 @@ class Halo:
         wraps = _wraps(x) if periodic is None else as_flags(periodic, x.ndim, "array")
         geometry = without_partials(model_tiling(x))
         self._padded = PaddedShare(geometry, x.dtype, x._share.device, self._width, wraps)
-        is_automatic, x = x._automatic, DistArray(x._share, x._strides)
-        call_as("Halo", assign, (self._padded.interior, unstretched(x)._share), {})
-        strides = dense_strides(x.shape, x.itemsize, gap=1)
-        self._array = DistArray(self._padded.interior, strides)
-        self._array._automatic = is_automatic
+        self._array = DistArray(self._padded.interior, dense_strides(x.shape, x.itemsize, gap=1))
+        _fill(self._array, x)
+        self._array._automatic = x._automatic
 
     @property
     def width(self) -> tuple[tuple[int, int], ...]:
@@ -67,6 +65,7 @@ class Halo:
     @property
     def local(self) -> Block:
         """This rank's block with its ghost cells, C-contiguous. Zero-size if it has no block."""
+        self._array._warn_if_stale()
         return DistArray(self._padded.whole).local
 
     @local.setter
@@ -76,22 +75,39 @@ class Halo:
     @property
     def blocks(self) -> list[tuple[Box, Block]]:
         """Each of this rank's non-empty boxes, and its block with ghost cells."""
+        self._array._warn_if_stale()
         pairs = DistArray(self._padded.whole).blocks
         inner = ((_without_ghosts(box, self._width), block) for box, block in pairs)
         return [(box, block) for box, block in inner if 0 not in box.shape]
 
     def exchange(self) -> None:
         """Fill the ghost cells, corners included. Collective; only neighbours exchange messages."""
-        call_as("exchange", PaddedShare.exchange, (self._padded,), {})
+        _exchange(self._padded, self._array)
 
     def accumulate(self) -> None:
         """Add each ghost cell to the cell that it stands for, then zero it. Collective."""
         sample = np.empty(0, self._array.dtype)
         np.add(sample, sample, out=sample)  # a dtype without addition raises on every rank
-        call_as("accumulate", PaddedShare.accumulate, (self._padded,), {})
+        _accumulate(self._padded, self._array)
 
     def __repr__(self) -> str:
         return f"Halo({self._array!r}, width={self._width})"
+
+
+@operation("Halo")
+def _fill(interior: DistArray, x: DistArray) -> None:
+    assign(interior._share, unstretched(DistArray(x._share, x._strides))._share)
+
+
+@operation("exchange")
+def _exchange(padded: PaddedShare, interior: DistArray) -> None:
+    padded.exchange()
+
+
+@operation("accumulate")
+def _accumulate(padded: PaddedShare, interior: DistArray) -> None:
+    writable_share(interior, "the halo")
+    padded.accumulate()
 
 
 def _without_ghosts(box: Box, widths: Widths) -> Box:

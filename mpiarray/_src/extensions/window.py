@@ -10,6 +10,7 @@ from ..array.share import Share
 from ..comm.predicting import predict
 from ..diagnostics.recording import call_as
 from ..dispatch.operands import reduce_partials
+from ..dispatch.operation import operation
 from ..layout.index import Part, parse_key
 from ..numpy.indexing.advanced import is_advanced
 
@@ -17,7 +18,8 @@ from ..numpy.indexing.advanced import is_advanced
 class Window:
     """What `DistArray.window` gives: the values that an array had when it was opened."""
 
-    def __init__(self, share: Share) -> None:
+    def __init__(self, array: DistArray) -> None:
+        share = array._share
         self._device, self._shape, self._is_open = share.device, share.tiling.shape, True
         share = reduce_partials(share)
         if share.device.has_values:
@@ -55,9 +57,14 @@ def _finishing(part: Part) -> Any:
     return None if part is None else 0
 
 
+@operation("window")
+def _open(array: DistArray) -> Window:
+    return Window(array)
+
+
 @contextmanager
 def window(array: DistArray) -> Iterator[Window]:
-    opened, has_failed = call_as("window", Window, (array._share,), {}), True
+    opened, has_failed = _open(array), True
     try:
         yield opened
         has_failed = False

@@ -13,6 +13,7 @@ from ..comm.mesh import parent_of
 from ..comm.opening import open_device
 from ..devices import HOST, Device
 from ..diagnostics.recording import DryRun, dry_runs
+from ..dispatch.operation import operation
 from ..dispatch.placing import mesh_of
 from ..dispatch.regularising import takes_boxes
 from ..layout.grid import Grid
@@ -31,6 +32,7 @@ _UNWRITTEN: WeakKeyDictionary[DryRun, dict[Place, Header]] = WeakKeyDictionary()
 
 @entry_point
 @takes_boxes
+@operation()
 def save(
     file: PathLike, arr: Any, allow_pickle: bool = True, *, dataset: str | None = None
 ) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from ..array.distarray import DistArray
+from ..array.share import Share
 from ..comm.local_errors import on_each_rank
 from ..comm.mesh import is_connected, parent_of
 from ..comm.opening import open_device
@@ -15,7 +16,7 @@ from ..devices.selection import is_gpu_array
 from ..diagnostics.recording import dry_runs
 from ..dispatch.arguments import arrays_among, is_distributed, unwrap_scalars
 from ..dispatch.operands import Context
-from ..dispatch.operation import Function
+from ..dispatch.operation import Function, operation
 from ..dispatch.placing import mesh_of, tiling_of
 from ..dispatch.regularising import takes_boxes
 from ..dispatch.results import axis_order, new_array
@@ -32,10 +33,10 @@ def as_array(value: Any) -> DistArray:
         return Context.of([value]).view(value)
     mesh = mesh_of(None)
     where = open_device(mesh, "cuda" if is_gpu_array(value) else "cpu")
-    shares = []
+    shares: list[Share] = []
     poll(where, mesh, lambda: shares.append(Context(mesh, where).share(value)))
     own = shares[0]
-    form = own.tiling.shape, own.dtype, own.block.flags.f_contiguous
+    form = own.tiling.shape, own.dtype, own.blocks[0].flags.f_contiguous
     forms = poll(where, mesh, lambda: form)
     if any(other[:2] != form[:2] for other in forms):
         raise ValueError(
@@ -76,7 +77,7 @@ def writer(namesake: Any) -> Callable[[Function], Function]:
     """`implements`, where scalars count as plain too: one rank alone may write those."""
 
     def declare(function: Function) -> Function:
-        distributed = entry_point(takes_boxes(function))
+        distributed = entry_point(takes_boxes(operation()(function)))
 
         @functools.wraps(function)
         def public(*args: Any, **kwargs: Any) -> Any:

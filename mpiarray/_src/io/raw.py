@@ -16,6 +16,7 @@ from ..comm.mesh import parent_of
 from ..comm.opening import open_device
 from ..devices import HOST
 from ..devices.base import DType
+from ..dispatch.operation import operation
 from ..dispatch.placing import mesh_of
 from ..dispatch.regularising import takes_boxes
 from ..layout.layout import Layout
@@ -32,6 +33,7 @@ _READ_AT_ONCE = 2**20
 
 @entry_point
 @takes_boxes
+@operation()
 def tofile(array: DistArray, file: Any, sep: str = "", format: str = "") -> None:
     source, mesh = array._share, array.mesh
     path = agreed_path(source.device, mesh, file) if is_path(file) else None

@@ -19,7 +19,7 @@ SMALLEST_PIECE = 2**16
 """Bytes. Rather than go below it, some ranks stay idle."""
 
 
-class Storage(NamedTuple):
+class FileOrder(NamedTuple):
     shape: Shape
     itemsize: int
     chunks: Shape | None = None
@@ -37,52 +37,52 @@ class Round(NamedTuple):
     """This rank's piece, as a part of the array."""
 
 
-def is_in_place(tiling: Tiling | BoxTiling, storage: Storage) -> bool:
+def is_in_place(tiling: Tiling | BoxTiling, order: FileOrder) -> bool:
     """Whether each rank alone holds one run of the file, or whole chunks."""
-    if not isinstance(tiling, Tiling) or tiling.partial_op or storage.is_sequential:
+    if not isinstance(tiling, Tiling) or tiling.partial_op or order.is_sequential:
         return False
     if any(tiling.grid.shape[axis] > 1 for axis in tiling.replica_axes):
         return False
-    if storage.chunks is None:
+    if order.chunks is None:
         cut = [axis for axis, split in enumerate(tiling.splits) if len(split.occupied) > 1]
         return not cut or math.prod(tiling.shape[: cut[-1]]) == 1
-    axes = zip(tiling.splits, storage.chunks, strict=True)
+    axes = zip(tiling.splits, order.chunks, strict=True)
     return not any(split.spans[p][0] % chunk for split, chunk in axes for p in split.occupied)
 
 
-def own_pieces(tiling: Tiling, storage: Storage) -> Iterator[Region | None]:
+def own_pieces(tiling: Tiling, order: FileOrder) -> Iterator[Region | None]:
     """This rank's block in pieces, then None for as long as any other rank has pieces."""
     largest = tuple(split.longest for split in tiling.splits)
-    piece = piece_shape(storage._replace(shape=largest), LARGEST_PIECE)
+    piece = piece_shape(order._replace(shape=largest), LARGEST_PIECE)
     own = iter(()) if tiling.region is None else tiles(tiling.region, piece)
     return (next(own, None) for _ in range(math.prod(_counts(largest, piece))))
 
 
-def rounds(grid: Grid, storage: Storage) -> Iterator[Round]:
+def rounds(grid: Grid, order: FileOrder) -> Iterator[Round]:
     """Cover a non-empty array with windows, and deal each out in runs or in whole chunks."""
-    piece = piece_shape(storage, piece_bytes(storage, grid.size))
-    pieces = _leading_box(_counts(storage.shape, piece), 1 if storage.is_sequential else grid.size)
-    for window in tiles(_whole(storage.shape), _scaled(pieces, piece, storage.shape)):
+    piece = piece_shape(order, piece_bytes(order, grid.size))
+    pieces = _leading_box(_counts(order.shape, piece), 1 if order.is_sequential else grid.size)
+    for window in tiles(_whole(order.shape), _scaled(pieces, piece, order.shape)):
         own = next(itertools.islice(tiles(window, piece), grid._rank, None), None)
         yield Round(window, _dealt(grid, shape_of(window), piece), own)
 
 
-def piece_bytes(storage: Storage, ranks: int) -> int:
-    share = -(-math.prod(storage.shape) // ranks) * storage.itemsize
+def piece_bytes(order: FileOrder, ranks: int) -> int:
+    share = -(-math.prod(order.shape) // ranks) * order.itemsize
     return min(max(share, SMALLEST_PIECE), LARGEST_PIECE)
 
 
-def piece_shape(storage: Storage, nbytes: int) -> Shape:
+def piece_shape(order: FileOrder, nbytes: int) -> Shape:
     """Of a run of elements or chunks with about `nbytes`: under twice that, or one chunk."""
-    unit = storage.chunks or (1,) * len(storage.shape)
-    counts, row = _counts(storage.shape, unit), math.prod(unit) * storage.itemsize
+    unit = order.chunks or (1,) * len(order.shape)
+    counts, row = _counts(order.shape, unit), math.prod(unit) * order.itemsize
     for count in reversed(counts[1:]):
         if row * count > nbytes:
             break
         row *= count
     # Rounding up to whole rows saves a last round in which most ranks would be idle.
-    room = -(-nbytes // row) * row // (math.prod(unit) * storage.itemsize)
-    return _scaled(_leading_box(counts, room), unit, storage.shape)
+    room = -(-nbytes // row) * row // (math.prod(unit) * order.itemsize)
+    return _scaled(_leading_box(counts, room), unit, order.shape)
 
 
 def tiles(region: Region, shape: Shape) -> Iterator[Region]:

@@ -18,8 +18,9 @@ from ..comm.predicting import poll
 from ..devices import HOST, Block
 from ..devices.base import DType
 from ..layout.region import Region, key_of, key_within
+from ..layout.tiling import Tiling
 from ..primitives.redistribute import aligned, copy_into, write_partial
-from .rounds import Storage, is_in_place, own_pieces, rounds
+from .rounds import FileOrder, is_in_place, own_pieces, rounds
 
 Piece = tuple[Region, NDArray[Any]]
 """A part of the array, and C-contiguous host memory for it."""
@@ -31,7 +32,7 @@ def stream_out(
 ) -> None:
     """Give each element to `write` once, on one rank. Collective."""
     tiling = source.tiling
-    storage = Storage(tiling.shape, source.dtype.itemsize, chunks, sequential)
+    order = FileOrder(tiling.shape, source.dtype.itemsize, chunks, sequential)
 
     def put(region: Region | None, block: Block) -> None:
         piece = None
@@ -40,15 +41,15 @@ def stream_out(
         finally:
             write(piece)  # which may be collective
 
-    if not (tiling.size and storage.itemsize):
+    if not (tiling.size and order.itemsize):
         return
-    if is_in_place(tiling, storage):
-        for region in own_pieces(tiling, storage):
+    if isinstance(tiling, Tiling) and is_in_place(tiling, order):
+        for region in own_pieces(tiling, order):
             _together(source, put, region, _part_of(source, region))
         return
-    for window, holders, own in rounds(tiling.grid, storage):
+    for window, holders, own in rounds(tiling.grid, order):
         with failing_locally():
-            blocks = aligned(_window_of(source, window), holders).blocks  # type: ignore[arg-type]
+            blocks = aligned(_window_of(source, window), holders).blocks
         _together(source, put, own, blocks[0] if blocks else None)
         del blocks  # before the next round allocates
 
@@ -62,7 +63,7 @@ def stream_in(
 ) -> None:
     """Let `read` fill each element once, on one rank, in the dtype `stored`. Collective."""
     tiling, device = target.tiling, target.device
-    storage = Storage(tiling.shape, stored.itemsize, chunks, sequential)
+    order = FileOrder(tiling.shape, stored.itemsize, chunks, sequential)
 
     def get(region: Region | None, block: Block) -> None:
         piece = None
@@ -73,15 +74,15 @@ def stream_in(
         if piece is not None and piece[1] is not block:
             device.load(block, piece[1])
 
-    if not (tiling.size and storage.itemsize):
+    if not (tiling.size and order.itemsize):
         return
     if tiling.partial_op:
         write_partial(target, lambda first: stream_in(first, chunks, stored, read, sequential))
-    elif is_in_place(tiling, storage):
-        for region in own_pieces(tiling, storage):
+    elif isinstance(tiling, Tiling) and is_in_place(tiling, order):
+        for region in own_pieces(tiling, order):
             _together(target, get, region, _part_of(target, region))
     else:
-        for window, holders, own in rounds(tiling.grid, storage):
+        for window, holders, own in rounds(tiling.grid, order):
             with failing_locally():
                 pieces = Share.empty(holders, target.dtype, device)
             _together(target, get, own, pieces.blocks[0] if pieces.blocks else None)
@@ -100,9 +101,10 @@ def _together(share: Share, act: Callable[..., None], region: Region | None, blo
 
 
 def _part_of(share: Share, region: Region | None) -> Block:
-    if region is None or share.tiling.region is None or not share.device.has_values:
+    held = share.only_region()
+    if region is None or held is None or not share.device.has_values:
         return None
-    return share.block[key_within(region, share.tiling.region)]
+    return share.blocks[0][key_within(region, held)]
 
 
 def _window_of(share: Share, window: Region) -> Share:

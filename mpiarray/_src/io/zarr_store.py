@@ -12,7 +12,7 @@ from ..devices import HOST
 from ..devices.base import DType
 from ..layout.region import Shape, key_of
 from . import replacing
-from .rounds import Storage, piece_bytes, piece_shape, tiles
+from .rounds import FileOrder, piece_bytes, piece_shape, tiles
 from .stored import (
     DEFAULT_DATASET,
     Header,
@@ -163,8 +163,8 @@ def _options(source: Share, dtype: DType, old: Any) -> dict[str, Any]:
         kept = {key: getattr(old, key) for key in ("chunks", "shards", "compressors", "fill_value")}
         names = getattr(old.metadata, "dimension_names", None)  # Zarr 2 has them as an attribute
         return kept | {"attributes": dict(old.attrs), "dimension_names": names}
-    storage = Storage(tuple(max(n, 1) for n in tiling.shape), max(source.dtype.itemsize, 1))
-    return {"chunks": piece_shape(storage, piece_bytes(storage, tiling.grid.size))}
+    order = FileOrder(tuple(max(n, 1) for n in tiling.shape), max(source.dtype.itemsize, 1))
+    return {"chunks": piece_shape(order, piece_bytes(order, tiling.grid.size))}
 
 
 def _commit(scratch: str, path: str, draft: _Draft) -> None:

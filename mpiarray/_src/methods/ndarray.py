@@ -2,7 +2,7 @@
 
 import builtins
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -126,7 +126,7 @@ class _Methods(DistArray):
     @as_in_numpy
     def conj(self) -> DistArray:
         """The complex conjugate; the array itself unless it is complex. Collective, as a ufunc."""
-        return np.conjugate(self) if self.dtype.kind == "c" else self
+        return cast(DistArray, np.conjugate(self)) if self.dtype.kind == "c" else self
 
     @as_in_numpy
     def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> DistArray:

@@ -11,10 +11,10 @@ from ..automatic.results import explicit
 from ..comm.lockstep import in_lockstep
 from ..diagnostics.source import is_called_by
 from ..dispatch.arguments import check_not_local_of_meta
+from ..extensions.printing import summary_for_all
 from ..layout.layout import describe
 from ..numpy.creation.conversion import to_numpy
 from ..numpy.indexing.subscripts import item
-from ..numpy.printing import summary_for_all
 from ..refusals import refusal
 from .binding import as_in_numpy, extends_distarray
 

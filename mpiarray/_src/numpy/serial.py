@@ -6,9 +6,9 @@ import numpy as np
 
 from ..array.distarray import DistArray
 from ..dispatch.arguments import scalar_values
-from ..dispatch.operands import Context
 from ..dispatch.regularising import takes_boxes
 from ..layout.layout import Layout
+from ..ops.arrays import fresh_copy
 from .composing import SMALL_RESULT
 from .creation.conversion import asarray
 from .declaring import creator, implements
@@ -42,7 +42,7 @@ def _coefficients(p: Any) -> Any:
 
 def _of_polynomial(namesake: Any) -> Any:
     def function(p: Any, *args: Any, **kwargs: Any) -> DistArray:
-        return Context.of((p,)).fresh_copy(namesake(_coefficients(p), *args, **kwargs))
+        return fresh_copy(namesake(_coefficients(p), *args, **kwargs), p)
 
     function.__name__ = function.__qualname__ = namesake.__name__
     function.__doc__ = f"`numpy.{namesake.__name__}`, replicated. It gathers the coefficients."

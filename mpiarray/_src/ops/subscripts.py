@@ -9,7 +9,7 @@ from ..array.share import Share, TiledShare
 from ..devices import HOST
 from ..dispatch.arguments import check_writable, unstretched
 from ..dispatch.assignment import assignable, broadcastable
-from ..dispatch.mirrors import note_overwritten
+from ..dispatch.mirrors import is_mirrored, note_overwritten
 from ..dispatch.operands import Context, writable_share
 from ..dispatch.operation import operation
 from ..dispatch.results import as_result, assign
@@ -24,7 +24,7 @@ _DESTINATION = "the assignment destination"
 
 def element(array: DistArray, key: Any) -> DistArray:
     """The scalar at a key of integers, one for each axis. Collective."""
-    if array._storage is not None and array._storage.mirror is not None:
+    if is_mirrored(array):
         array, key = index(array, key), ()  # the rest of it may stay stale
     return _replicated(array, key)
 
@@ -46,8 +46,8 @@ def _replicated(array: DistArray, key: Any) -> DistArray:
 def assign_to(array: DistArray, key: Any, value: Any) -> None:
     """Collective. Only the elements of `value` that are on another rank move."""
     check_writable(array, _DESTINATION)
-    is_mirrored = array._storage is not None and array._storage.mirror is not None
-    if type(value) in NUMBERS and not is_mirrored and (place := _place_of_element(array, key)):
+    has_mirrors = is_mirrored(array)
+    if type(value) in NUMBERS and not has_mirrors and (place := _place_of_element(array, key)):
         number = np.empty((), array.dtype)
         number[()] = value  # on every rank, since it may not fit
         if place[1] is not None:
@@ -55,14 +55,14 @@ def assign_to(array: DistArray, key: Any, value: Any) -> None:
         return
     view = index.function(array, key)
     if _is_aligned(view._share, value):
-        target: Any = writable_share(view, _DESTINATION) if is_mirrored else view._share
+        target: Any = writable_share(view, _DESTINATION) if has_mirrors else view._share
         target.device.copy(target.block, value._share.block)
     else:
         context = Context.of((view, value))
         value = assignable(value, view, view.ndim, selects_element(key, array.ndim))
         source = context.share(unstretched(broadcastable(value, view.shape)))
         assign(writable_share(view, _DESTINATION), source)
-    if is_mirrored:
+    if has_mirrors:
         note_overwritten(view)
 
 

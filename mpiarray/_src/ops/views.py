@@ -42,8 +42,9 @@ def index(array: DistArray, key: Any) -> DistArray:
 def _fields(array: DistArray, names: str | list[str]) -> DistArray:
     """If a field is an array itself, its axes come last and are not split."""
     sample, share = np.empty(0, array.dtype)[names], array._share
+    fields: Any = array.dtype.fields
     view = share.mapped(share.tiling_with(sample.shape[1:]), lambda b: b[names], sample.dtype)
-    offset = (array.dtype.fields or {})[names][1] if isinstance(names, str) else 0
+    offset = fields[names][1] if isinstance(names, str) else 0
     return array._view(
         view, array.strides + dense_strides(sample.shape[1:], sample.itemsize), offset
     )

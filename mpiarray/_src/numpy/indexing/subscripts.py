@@ -18,6 +18,7 @@ from ...layout.index import selects_element
 from ...layout.layout import geometry_for
 from ...layout.tiling import Tiling
 from ...ops.arrays import as_scalar
+from ...ops.copying import converted
 from ...ops.subscripts import assign_to, element
 from ...ops.views import index
 from ..declaring import entry_point
@@ -34,7 +35,7 @@ def getitem(array: DistArray, key: Any) -> DistArray:
     if selects_element(key, array.ndim):
         return element(array, known)
     if is_scalar(array):  # like NumPy's, it gives copies, and scalars for fields
-        view = index(np.copy(array), key)
+        view = index(converted(array, array.dtype, "C"), key)
         return as_scalar(view) if isinstance(key, str) else view
     view = index(array, known)
     if known is not key and _has_moved_to_owner(array, view):

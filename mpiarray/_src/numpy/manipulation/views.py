@@ -11,6 +11,7 @@ from ...dispatch.regularising import takes_boxes
 from ...layout.region import as_integers
 from ...ops.arrays import as_array
 from ...ops.views import component, permute, with_access
+from ..creation.filled import zeros_like
 from ..declaring import implements
 
 
@@ -37,7 +38,7 @@ def imag(val: DistArray) -> DistArray:
     """The imaginary part, as a view; read-only zeros if there is none. No communication."""
     if val.dtype.kind == "c":
         return _component(val, "imag")
-    zeros = np.zeros_like(val, order="C")
+    zeros = zeros_like(val, order="C")
     return with_access(zeros, Access.SCALAR if is_scalar(val) else Access.READ_ONLY)
 
 

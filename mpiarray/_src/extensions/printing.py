@@ -10,11 +10,12 @@ from ..array.distarray import DistArray
 from ..comm.mesh import channel_along
 from ..devices import HOST
 from ..diagnostics.recording import call_as
+from ..dispatch.arguments import is_replicated
 from ..dispatch.operands import Context
 from ..dispatch.results import new_array
 from ..layout.grid import Grid
 from ..layout.tiling import owned_by
-from .declaring import takes_automatic
+from ..numpy.declaring import takes_automatic
 
 
 @takes_automatic
@@ -31,7 +32,7 @@ def show(
     how many those are. Other values, and `file`, are rank 0's, and may differ on the others.
     """
     arrays = [value for value in values if isinstance(value, DistArray)]
-    mesh = _home_of(arrays)
+    mesh = _mesh_for(arrays)
     summaries = iter(call_as("show", _summaries, arrays, {}))
     texts = [next(summaries) if isinstance(value, DistArray) else value for value in values]
     # The others print too, so that a bad argument raises on all.
@@ -48,9 +49,9 @@ def summary_for_all(array: DistArray) -> str:
     return call_as("str", agreed, (array,), {})
 
 
-def _home_of(arrays: list[DistArray]) -> Grid:
+def _mesh_for(arrays: list[DistArray]) -> Grid:
     """The mesh whose rank 0 gets the corners."""
-    divided = [array for array in arrays if _is_divided(array)]
+    divided = [array for array in arrays if not is_replicated(array)]
     if len({array.mesh._processes[0] for array in divided}) > 1:
         raise ValueError("arrays that are shown together need meshes that begin with the same rank")
     return Context.of((divided or arrays)[:1]).mesh
@@ -60,12 +61,8 @@ def _summaries(*arrays: DistArray) -> list[str]:
     return [_summary(array) for array in arrays]
 
 
-def _is_divided(array: DistArray) -> bool:
-    return not array._share.tiling.is_replicated
-
-
 def _summary(array: DistArray) -> str:
-    if not _is_divided(array):
+    if is_replicated(array):
         return str(array)
     settings = np.get_printoptions()
     is_summary = array.size > settings["threshold"]
