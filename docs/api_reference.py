@@ -7,15 +7,11 @@ from collections import defaultdict
 from functools import cache
 
 import numpy as np
+import numpy.typing
+from sphinx.pycode import ModuleAnalyzer
 
 import mpiarray as mpa
-from mpiarray._src.array.flags import Flags
-from mpiarray._src.diagnostics.recording import Event, Log
-from mpiarray._src.extensions.window import Window
-from mpiarray._src.io.npz import Archive
-from mpiarray._src.numpy.elementwise.ufuncs import Ufunc
-from mpiarray._src.numpy.namespace import FROM_NUMPY
-from mpiarray._src.transforms.explain import Explanation
+from mpiarray._src.publishing import DEFINED_IN
 
 FOLDER = "build/api"
 
@@ -37,12 +33,12 @@ CHAPTERS = {
     "Files and checkpoints": "io",
     OTHERS: "numpy.array_api numpy.attributes numpy.serial",
 }
-RETURNED = (Log, Event, Explanation, Window, Flags, Archive)
-WITHOUT_CONSTRUCTOR = (mpa.DistArray, Ufunc, *RETURNED)
+WITHOUT_CONSTRUCTOR = ("mpiarray.DistArray", "mpiarray.typing.")
 
 
 def chapter_of(name):
-    home = getattr(mpa, name).__module__.removeprefix("mpiarray._src.") + "."
+    value = getattr(mpa, name)
+    home = DEFINED_IN.get(value, value.__module__).removeprefix("mpiarray._src.") + "."
     for title, modules in CHAPTERS.items():
         if any(home.startswith(f"{module}.") for module in modules.split()):
             return title
@@ -57,12 +53,8 @@ def submodules(module):
             yield from submodules(value)
 
 
-def class_entry(path):
-    return f".. autoclass:: {path}\n   :members:\n   :undoc-members:\n   :inherited-members:"
-
-
-def private_class_entry(kind):
-    return class_entry(f"{kind.__module__}.{kind.__name__}")
+def is_numpys(name):
+    return getattr(mpa, name) is getattr(np, name, ...)
 
 
 def entry(module, name):
@@ -70,10 +62,13 @@ def entry(module, name):
     original = getattr(value, "__name__", name)
     if original != name and vars(module).get(original) is value:
         return f".. py:function:: {name}(...)\n\n   Another name for :py:obj:`{original}`."
-    if inspect.isclass(value) and value.__module__.startswith("numpy"):
+    if any(value is getattr(source, name, None) for source in (np.linalg, np.typing)):
         return f".. py:class:: {name}\n\n   NumPy's own."
+    if inspect.isclass(value) and issubclass(value, Exception):
+        return f".. py:exception:: {name}\n\n   {value.__doc__}"
     if inspect.isclass(value):
-        return class_entry(name)
+        options = ":members:", ":undoc-members:", ":inherited-members: tuple"
+        return "\n   ".join([f".. autoclass:: {name}", *options])
     if callable(value):
         return f".. autofunction:: {name}"
     text = " ".join(marked_up(value.__doc__, ()).split())
@@ -97,20 +92,19 @@ def ufunc_entry(name):
 def pages():
     """For each title, the module that the page is about, and its paragraphs."""
     modules, chapters = list(submodules(mpa)), defaultdict(list)
+    ufuncs = sorted(n for n in mpa.__all__ if isinstance(getattr(mpa, n), mpa.typing.Ufunc))
     for name in mpa.__all__:
-        if name not in FROM_NUMPY and not inspect.ismodule(getattr(mpa, name)):
+        if not (name in ufuncs or is_numpys(name) or inspect.ismodule(getattr(mpa, name))):
             chapters[chapter_of(name)].append(name)
     found = {title: (mpa, entries(mpa, chapters[title])) for title in CHAPTERS}
 
-    ufuncs = sorted(name for name, value in FROM_NUMPY.items() if isinstance(value, Ufunc))
-    found["Ufuncs"] = mpa, [private_class_entry(Ufunc), *map(ufunc_entry, ufuncs)]
+    found["Ufuncs"] = mpa, ["Each is a :py:class:`.typing.Ufunc`.", *map(ufunc_entry, ufuncs)]
     for module in modules:
         names = [name for name in module.__all__ if not inspect.ismodule(getattr(module, name))]
         if names:
             introduction = marked_up(module.__doc__, ())
             found[module.__name__] = module, [introduction, *entries(module, names)]
-    found["Objects that calls return"] = mpa, list(map(private_class_entry, RETURNED))
-    rest = sorted(set(FROM_NUMPY) - set(ufuncs), key=str.lower)
+    rest = sorted(filter(is_numpys, mpa.__all__), key=str.lower)
     listed = ", ".join(f"``{name}``" for name in rest)
     found["Names from NumPy"] = mpa, ["These are NumPy's own objects.", listed]
     return found
@@ -170,7 +164,7 @@ def parameters_of(path, value):
 
 
 def show_signature(app, what, path, value, options, signature, returns):
-    if any(value is kind for kind in WITHOUT_CONSTRUCTOR):
+    if what == "class" and path.startswith(WITHOUT_CONSTRUCTOR):
         return "", None
     if what in ("class", "function", "method"):
         return str(inspect.Signature(list(map(readable, parameters_of(path, value))))), None
@@ -195,16 +189,29 @@ def show_docstring(app, what, path, value, options, lines):
 
 
 def find_at_top(app, env, node, text):
-    """The docstrings of a submodule name the functions of `mpiarray` without a prefix."""
+    """Docstrings name what is in `mpiarray` and in `mpiarray.typing` without a prefix."""
     if node.get("refdomain") != "py":
         return None
-    target = f"mpiarray.{node['reftarget']}"
     python = env.get_domain("py")
-    return python.resolve_xref(env, node["refdoc"], app.builder, "obj", target, node, text)
+    for module in ("mpiarray", "mpiarray.typing"):
+        target = f"{module}.{node['reftarget']}"
+        if link := python.resolve_xref(env, node["refdoc"], app.builder, "obj", target, node, text):
+            return link
+    return None
+
+
+def share_attribute_docstrings(app):
+    """Sphinx looks for them in the source of a class's `__module__`, which is a public one."""
+    for kind, home in DEFINED_IN.items():
+        if inspect.isclass(kind):
+            found = ModuleAnalyzer.for_module(home).find_attr_docs()
+            own = {key: lines for key, lines in found.items() if key[0] == kind.__name__}
+            ModuleAnalyzer.for_module(kind.__module__).find_attr_docs().update(own)
 
 
 def setup(app):
     app.connect("builder-inited", write_pages)
+    app.connect("builder-inited", share_attribute_docstrings)
     app.connect("autodoc-process-signature", show_signature)
     app.connect("autodoc-process-docstring", show_docstring)
     app.connect("missing-reference", find_at_top)

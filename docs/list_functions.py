@@ -5,8 +5,9 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from types import ModuleType
 
+import numpy as np
+
 import mpiarray as mpa
-from mpiarray._src.numpy.namespace import FROM_NUMPY
 
 INTRODUCTION = """\
 # Supported functions
@@ -28,8 +29,13 @@ def _is_had(kind: type, name: str) -> bool:
     return name[0] != "_" and hasattr(kind, name)
 
 
+def _is_listed(name: str) -> bool:
+    value = getattr(mpa, name)
+    return not (isinstance(value, mpa.typing.Ufunc) or value is getattr(np, name, ...))
+
+
 def sections() -> Iterator[str]:
-    own = {name: getattr(mpa, name) for name in mpa.__all__ if name not in FROM_NUMPY}
+    own = {name: getattr(mpa, name) for name in mpa.__all__ if _is_listed(name)}
     modules = {name: value for name, value in own.items() if isinstance(value, ModuleType)}
     modules["lib.stride_tricks"] = modules.pop("lib").stride_tricks
     yield section("`mpiarray`", (name for name, v in own.items() if not inspect.ismodule(v)))

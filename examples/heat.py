@@ -7,7 +7,7 @@ import argparse
 import hashlib
 import math
 
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from tqdm import trange
 
 import mpiarray as np
@@ -19,7 +19,7 @@ COURANT = 0.2  # time step over spacing squared; the scheme is stable up to 0.25
 
 
 def exact_solution(n: int, time: float) -> np.DistArray:
-    def field(i: NDArray, j: NDArray) -> NDArray:
+    def field(i: NDArray[np.float64], j: NDArray[np.float64]) -> ArrayLike:
         x, y = np.pi * i / (n - 1), np.pi * j / (n - 1)
         return sum(
             a * math.exp(-(p * p + q * q) * np.pi**2 * time) * np.sin(p * x) * np.sin(q * y)
@@ -34,7 +34,7 @@ def step(u: np.DistArray) -> None:
     u[1:-1, 1:-1] += COURANT * (neighbours - 4 * u[1:-1, 1:-1])
 
 
-def plot(field: NDArray, time: float, path: str) -> None:
+def plot(field: NDArray[np.float64], time: float, path: str) -> None:
     from matplotlib.figure import Figure  # only rank 0 pays for the import
 
     figure = Figure(figsize=(5.2, 4.2), layout="constrained")
@@ -76,7 +76,7 @@ def main() -> None:
         plot(field.T, time, arguments.png)
         print(f"{n} x {n} points, {arguments.steps} steps, mesh {mesh.shape}")
         print(f"largest error against the analytic solution: {error:.3e}")
-        print(f"field {hashlib.sha256(field).hexdigest()[:16]} drawn in {arguments.png}")
+        print(f"field {hashlib.sha256(field.data).hexdigest()[:16]} drawn in {arguments.png}")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,8 @@ import mpiarray as np
 LEARNING_RATE = 0.05
 TOLERANCE = 1e-10
 
+Matrix = NDArray[numpy.float64]
+
 
 class Network(NamedTuple):
     """The same code runs on NumPy's arrays and on distributed ones."""
@@ -66,7 +68,7 @@ def made_real(design: Network, values: Network, device: str) -> Network:
     return network
 
 
-def batch(teacher: NDArray, size: int, rng: numpy.random.Generator) -> tuple[NDArray, NDArray]:
+def batch(teacher: Matrix, size: int, rng: numpy.random.Generator) -> tuple[Matrix, Matrix]:
     """Samples of the function to learn. Every rank draws the same ones."""
     x = rng.standard_normal((size, len(teacher)))
     return x, numpy.sin(numpy.einsum("ij,jk", x, teacher))

@@ -1,6 +1,6 @@
 """Fourier transforms, with the names of `numpy.fft`."""
 
-from typing import Any as _Any
+import typing as _typing
 
 import numpy as _numpy
 
@@ -21,13 +21,12 @@ from ._src.numpy.fft.transforms import (
     rfft2,
     rfftn,
 )
-from ._src.numpy.namespace import missing_name as _missing_name
+from ._src.numpy.namespace import fallback_to as _fallback_to
 
 __all__ = [
     "fft", "fft2", "fftfreq", "fftn", "fftshift", "hfft", "ifft", "ifft2", "ifftn", "ifftshift",
     "ihfft", "irfft", "irfft2", "irfftn", "rfft", "rfft2", "rfftfreq", "rfftn",
 ]  # fmt: skip
 
-
-def __getattr__(name: str) -> _Any:
-    return _missing_name(__name__, _numpy.fft, name)
+if not _typing.TYPE_CHECKING:  # which would take any name for an attribute
+    __getattr__ = _fallback_to(_numpy.fft, __name__)

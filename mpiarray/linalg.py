@@ -1,6 +1,6 @@
 """Linear algebra, with the names of `numpy.linalg`."""
 
-from typing import Any as _Any
+import typing as _typing
 
 import numpy as _numpy
 from numpy.linalg import LinAlgError
@@ -13,7 +13,7 @@ from ._src.numpy.linalg.norms import matrix_norm, norm, vector_norm
 from ._src.numpy.linalg.orthogonal import qr, svd, svdvals
 from ._src.numpy.linalg.singular import cond, lstsq, matrix_rank, pinv
 from ._src.numpy.linalg.solving import det, inv, slogdet, solve, tensorinv, tensorsolve
-from ._src.numpy.namespace import missing_name as _missing_name
+from ._src.numpy.namespace import fallback_to as _fallback_to
 
 cross = _products.linalg_cross
 diagonal = _products.linalg_diagonal
@@ -31,6 +31,5 @@ __all__ = [
     "svdvals", "tensordot", "tensorinv", "tensorsolve", "trace", "vecdot", "vector_norm",
 ]  # fmt: skip
 
-
-def __getattr__(name: str) -> _Any:
-    return _missing_name(__name__, _numpy.linalg, name)
+if not _typing.TYPE_CHECKING:  # which would take any name for an attribute
+    __getattr__ = _fallback_to(_numpy.linalg, __name__)

@@ -1,6 +1,6 @@
 """Random numbers, with the names of `numpy.random`."""
 
-from typing import Any as _Any
+import typing as _typing
 
 import numpy as _numpy
 
@@ -40,6 +40,7 @@ __all__ = [
     "shuffle", "standard_exponential", "standard_normal", "uniform",
 ]  # fmt: skip
 
+if not _typing.TYPE_CHECKING:  # which would take any name for an attribute
 
-def __getattr__(name: str) -> _Any:
-    raise _missing(f"module {__name__!r}", _numpy.random, name)
+    def __getattr__(name: str) -> None:
+        raise _missing(f"module {__name__!r}", _numpy.random, name)

@@ -1,7 +1,7 @@
 """`numpy.testing` for `DistArray`s. Collective: an assertion fails on every rank or on none."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -27,11 +27,16 @@ def _numpys_own(name: str, summary: str) -> Callable[..., Any]:
     return function
 
 
-assert_ = _numpys_own("assert_", "a value is true")
-assert_approx_equal = _numpys_own("assert_approx_equal", "two scalars agree to so many digits")
-assert_raises = _numpys_own("assert_raises", "a call raises")
-assert_raises_regex = _numpys_own("assert_raises_regex", "a call raises with such a message")
-assert_string_equal = _numpys_own("assert_string_equal", "two strings are equal")
+if TYPE_CHECKING:
+    from numpy.testing import (  # isort: skip
+        assert_, assert_approx_equal, assert_raises, assert_raises_regex, assert_string_equal,
+    )  # fmt: skip
+else:
+    assert_ = _numpys_own("assert_", "a value is true")
+    assert_approx_equal = _numpys_own("assert_approx_equal", "two scalars agree to so many digits")
+    assert_raises = _numpys_own("assert_raises", "a call raises")
+    assert_raises_regex = _numpys_own("assert_raises_regex", "a call raises with such a message")
+    assert_string_equal = _numpys_own("assert_string_equal", "two strings are equal")
 
 
 def assert_allclose(
@@ -121,7 +126,9 @@ def assert_array_almost_equal_nulp(x: Any, y: Any, nulp: float = 1) -> None:
     _compare(agree, x, y, f"Arrays are not equal to {nulp} ULP.", False)
 
 
-def assert_array_max_ulp(a: Any, b: Any, maxulp: float = 1, dtype: Any = None) -> Any:
+def assert_array_max_ulp(
+    a: Any, b: Any, maxulp: float = 1, dtype: Any = None
+) -> DistArray | np.ndarray:
     """The floats between the elements, in steps. Raise `AssertionError` above `maxulp`."""
     if not is_distributed((a, b)):
         return np.testing.assert_array_max_ulp(a, b, maxulp, dtype)

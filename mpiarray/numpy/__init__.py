@@ -5,8 +5,7 @@ It has all of NumPy's names. A function without a distributed form gathers its o
 """
 
 import importlib as _importlib
-from typing import TYPE_CHECKING as _TYPE_CHECKING
-from typing import Any as _Any
+import typing as _typing
 
 import numpy as _numpy
 
@@ -15,7 +14,7 @@ from .._src.dropin import creators as _creators
 from .._src.dropin import namespace as _namespace
 from .._src.io import automatic as _files
 
-if _TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from numpy import *
 else:
     __all__ = list(_numpy.__all__)
@@ -30,7 +29,7 @@ else:
         fromfile=_namespace.Wrapper(_numpy.fromfile, __name__, _files.automatic_fromfile),
     )
 
-    def __getattr__(name: str) -> _Any:
+    def __getattr__(name: str) -> _typing.Any:
         if name == "testing":  # slow to import
             return _importlib.import_module(f"{__name__}.testing")
         return getattr(_numpy, name)

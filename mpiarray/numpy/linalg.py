@@ -1,12 +1,12 @@
 """`numpy.linalg`, with automatic arrays."""
 
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+import typing as _typing
 
 import numpy as _numpy
 
 from .._src.dropin import namespace as _namespace
 
-if _TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from numpy.linalg import *
 else:
     globals().update(_namespace.functions_of(_numpy.linalg, __name__))

@@ -1,6 +1,6 @@
 """`numpy.testing`, with automatic arrays. An assertion fails on every rank or on none."""
 
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+import typing as _typing
 
 import numpy.testing as _testing
 
@@ -8,7 +8,7 @@ from .. import testing as _distributed
 from .._src.automatic.calls import Routes as _Routes
 from .._src.dropin.namespace import Function as _Function
 
-if _TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from numpy.testing import *
 else:
     __all__ = list(_testing.__all__)

@@ -3,8 +3,10 @@
 import inspect
 import re
 
+import numpy as np
+import numpy.typing
+
 import mpiarray as mpa
-from mpiarray._src.numpy.namespace import FROM_NUMPY
 
 
 def public(path, value):
@@ -19,11 +21,11 @@ def public(path, value):
                 yield f"{path}.{name}", member
 
 
-def is_ours(path):
+def is_ours(path, value):
     if path.startswith("mpiarray.typing."):
         return False
     name = path.split(".")[-1]
-    return path != f"mpiarray.{name}" or name not in FROM_NUMPY
+    return not any(value is getattr(module, name, ...) for module in (np, np.typing))
 
 
 def has_docstring(value):
@@ -35,7 +37,9 @@ def has_docstring(value):
 def test_every_public_name_has_a_docstring():
     found = dict(public("mpiarray", mpa))
     assert {"mpiarray.Mesh.virtual", "mpiarray.random.Generator.normal"} <= set(found)
-    lacking = {path for path, value in found.items() if is_ours(path) and not has_docstring(value)}
+    lacking = {
+        path for path, value in found.items() if is_ours(path, value) and not has_docstring(value)
+    }
     assert not lacking
 
 

@@ -1,13 +1,15 @@
 """`numpy.lib`. Only `stride_tricks` differs from NumPy's own."""
 
-from typing import Any as _Any
+import typing as _typing
 
 import numpy as _numpy
 
-from . import stride_tricks
+if _typing.TYPE_CHECKING:
+    from numpy.lib import *
+else:
+    from . import stride_tricks
 
-__all__ = list(_numpy.lib.__all__)
+    __all__ = list(_numpy.lib.__all__)
 
-
-def __getattr__(name: str) -> _Any:
-    return getattr(_numpy.lib, name)
+    def __getattr__(name: str) -> _typing.Any:
+        return getattr(_numpy.lib, name)
