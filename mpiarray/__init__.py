@@ -4,7 +4,6 @@ The names in `__all__`, and in the `__all__` of the modules among them, are the 
 The other subpackages are private.
 """
 
-import sys as _sys
 import typing as _typing
 
 import numpy as _numpy
@@ -21,6 +20,8 @@ from numpy import (  # isort: skip
 
 from . import fft, lib, linalg, random, testing, typing
 from ._src import methods as _methods  # noqa: F401  (binds the methods of DistArray)
+from ._src import old_pickles as _old_pickles
+from ._src import publishing as _publishing
 from ._src.array.distarray import DistArray
 from ._src.comm.mesh import Mesh
 from ._src.diagnostics.recording import record
@@ -220,8 +221,6 @@ from ._src.numpy.sorting.sets import (
     unique_values,
 )
 from ._src.numpy.sorting.sort import argpartition, argsort, lexsort, partition, sort, sort_complex
-from ._src.old_pickles import OldModules as _OldModules
-from ._src.publishing import publish as _publish
 from ._src.transforms.explain import explain
 from ._src.transforms.fusing.fuse import fuse
 
@@ -332,5 +331,6 @@ else:
     globals().update(_SCALAR_TYPES, **_UFUNCS)
     __getattr__ = _fallback_to(_numpy, __name__)
 
-_publish(_sys.modules[__name__])
-_sys.meta_path.append(_OldModules())
+_publishing.publish(__name__)
+_publishing.register_with_ipyparallel()
+_old_pickles.install()

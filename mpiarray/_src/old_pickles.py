@@ -17,9 +17,12 @@ _PRIVATE_CLASSES = {
 }
 
 
-class OldModules:
-    """A finder for `sys.meta_path`, and its loader. It goes last, and so hides no real module."""
+def install() -> None:
+    """The finder goes last, and so hides no real module."""
+    sys.meta_path.append(_OldModules())
 
+
+class _OldModules:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         top, _, rest = name.partition(".")
         if top != "mpiarray" or rest.partition(".")[0] not in _PACKAGES:

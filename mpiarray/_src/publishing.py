@@ -6,7 +6,8 @@ A pickle names a function or class by its module. With a public one there, priva
 import copyreg
 import inspect
 import pkgutil
-from types import ModuleType
+import sys
+from types import FunctionType, ModuleType
 from typing import Any
 
 _PRIVATE = "mpiarray._src."
@@ -16,18 +17,19 @@ DEFINED_IN: dict[object, str] = {}
 """The private module of each published function and class."""
 
 
-def publish(module: ModuleType) -> None:
-    """Publish what the `__all__` of `module` lists, and that of our modules among it."""
-    for name in module.__all__:
+def publish(module_name: str, *names: str) -> None:
+    """Publish these names of a module, or else its `__all__`, and our modules among them."""
+    module = sys.modules[module_name]
+    for name in names or module.__all__:
         value = getattr(module, name)
         if isinstance(value, ModuleType):
-            if value.__name__ == f"{module.__name__}.{name}":
-                publish(value)
+            if value.__name__ == f"{module_name}.{name}":
+                publish(value.__name__)
         elif isinstance(value, type) or inspect.isfunction(value):
             is_alias = vars(module).get(value.__name__) is value
-            _rename(value, module.__name__, value.__name__ if is_alias else name)
+            _rename(value, module_name, value.__name__ if is_alias else name)
         elif type(value).__module__.startswith("mpiarray."):
-            _SINGLETONS[id(value)] = f"{module.__name__}:{name}"
+            _SINGLETONS[id(value)] = f"{module_name}:{name}"
             copyreg.pickle(type(value), _reduce_singleton)
 
 
@@ -45,3 +47,13 @@ def _rename(value: Any, module: str, qualname: str) -> None:
 def _reduce_singleton(value: object) -> Any:
     path = _SINGLETONS.get(id(value))
     return (pkgutil.resolve_name, (path,)) if path else value.__reduce_ex__(2)
+
+
+def register_with_ipyparallel() -> None:
+    """Have it send our functions by name, if it has been imported.
+
+    It would send their code, and run that with the globals of their `__module__`.
+    """
+    senders = getattr(sys.modules.get("ipyparallel.serialize.canning"), "can_map", {})
+    if by_code := senders.get(FunctionType):
+        senders[FunctionType] = lambda f: f if f in DEFINED_IN else by_code(f)

@@ -13,6 +13,7 @@ from .._src.dropin import aliases as _aliases
 from .._src.dropin import creators as _creators
 from .._src.dropin import namespace as _namespace
 from .._src.io import automatic as _files
+from .._src.publishing import publish as _publish
 
 if _typing.TYPE_CHECKING:
     from numpy import *
@@ -28,6 +29,7 @@ else:
         load=_namespace.Wrapper(_numpy.load, __name__, _files.automatic_load),
         fromfile=_namespace.Wrapper(_numpy.fromfile, __name__, _files.automatic_fromfile),
     )
+    _publish(__name__, "c_", "mgrid", "ogrid", "r_", "vectorize")
 
     def __getattr__(name: str) -> _typing.Any:
         if name == "testing":  # slow to import

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import mpiarray as mpa
+import mpiarray.numpy as automatic
 from tests.stored.make_pickles import public
 
 STORED = Path(__file__).parents[1] / "stored" / "version-1-pickles"
@@ -103,9 +104,14 @@ def test_every_public_object_pickles_by_its_public_path():
             assert pickle.loads(data) == value, path
 
 
+def test_the_drop_in_pickles_by_public_paths():
+    values = [automatic.r_, automatic.sum, automatic.vectorize, automatic.random.default_rng]
+    assert b"_src" not in pickle.dumps([*values, automatic.random.default_rng(1)])
+    assert pickle.loads(pickle.dumps(values)) == values
+
+
 def test_new_instances_pickle_by_public_paths(old):
     del old["ufunc method"], old["types"]
-    old.pop("vectorized", None)
     assert b"_src" not in pickle.dumps([old, mpa.add.reduce])
 
 
