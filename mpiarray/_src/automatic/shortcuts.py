@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import settings
 from ..array.distarray import NUMBERS, DistArray, replica, small_replica
+from ..array.share import AnyTiling
 from ..comm.mesh import is_alone
 from ..diagnostics.recording import dry_runs
 from ..dispatch.arguments import is_stretched
@@ -21,15 +22,21 @@ _ABSENT: Any = object()
 _NDARRAY = np.ndarray
 
 
-def elementwise(function: Callable[..., Any], left: Any, right: Any = _ABSENT) -> Any:
-    """The usual elementwise call, in few steps: of arrays that lie alike, or of one and a number.
+def unwrap_small(value: Any) -> Any:
+    """The NumPy array behind a small automatic array; anything else as it is."""
+    return value._whole if isinstance(value, DistArray) and value._whole is not None else value
 
-    None if it is another call.
+
+def elementwise(function: Callable[..., Any], left: Any, right: Any = _ABSENT) -> Any:
+    """``function(left, right)`` of small arrays, of sharded ones of one shape, or with a number.
+
+    None for other operands, which need a route.
     """
     array, other = (left, right) if type(left) is DistArray else (right, left)
     if type(array) is not DistArray or dry_runs:
         return None
-    whole, tiling = array._whole, array._share.tiling
+    whole = array._whole
+    tiling: Any = array._share.tiling  # a `Tiling` if there is a `whole`
     if type(other) is DistArray:
         if whole is None or other._whole is None:
             return _on_shards(function, left, right)
@@ -54,7 +61,7 @@ def elementwise(function: Callable[..., Any], left: Any, right: Any = _ABSENT) -
     return mapped(lambda whole: placed(whole, tiling.grid, "cpu"), result, np.ndarray)
 
 
-def _broadcast_is_small(first: Tiling, second: Tiling) -> bool:
+def _broadcast_is_small(first: AnyTiling, second: AnyTiling) -> bool:
     shapes = first.shape, second.shape
     return first.grid is second.grid and (
         first.size * second.size <= CHEAP or broadcast_size(shapes) <= CHEAP
@@ -62,17 +69,18 @@ def _broadcast_is_small(first: Tiling, second: Tiling) -> bool:
 
 
 def _on_shards(function: Callable[..., Any], *operands: Any) -> Any:
-    """Among numbers and sharded arrays of one shape, nothing grows."""
+    """With numbers and sharded arrays of one shape, the result stays in their layout."""
     if is_alone():
         return None
     views, shape = [], None
     for value in operands:
         if type(value) is DistArray:
             share = value._share
-            is_usual = value._automatic and share.tiling.shard_axes and share.dtype.kind in "biufc"
+            is_sharded = type(share.tiling) is not Tiling or share.tiling.shard_axes
+            is_usual = value._automatic and is_sharded and share.dtype.kind in "biufc"
             if not is_usual or shape not in (None, share.tiling.shape) or is_stretched(value):
                 return None
-            shape, value = share.tiling.shape, DistArray(share, value._strides, value._access)
+            shape, value = share.tiling.shape, value._view(share, value._strides)
         if value is not _ABSENT:
             views.append(value)
     try:

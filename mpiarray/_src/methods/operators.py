@@ -1,11 +1,13 @@
 """Python's operators, and NumPy's protocol for ufuncs."""
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..array.distarray import DistArray
 from ..automatic.calls import call
 from ..automatic.operands import has_automatic
 from ..automatic.shortcuts import elementwise
@@ -13,15 +15,16 @@ from ..dropin.routes import routes_of, ufunc_routes
 from ..numpy.elementwise.operators import (
     binary_operator,
     equality_operator,
-    general_operator,
     inplace_operator,
     power_operator,
-    unary_operator,
 )
-from ..numpy.elementwise.ufuncs import array_ufunc, has_own_ufuncs
+from ..numpy.elementwise.ufuncs import FAMILIAR, array_ufunc, has_own_ufuncs
+from ..ops.elementwise.ufuncs import CALLS
 from .binding import extends_distarray
 
 Binary = Callable[[Any, Any], Any]
+Special = Callable[[np.ufunc, Any, Any], Any]
+"""An operator that is more than a call of its elementwise ufunc."""
 _MATMUL = np.matmul
 
 
@@ -47,41 +50,47 @@ def automatic_ufunc(
     return call(ufunc_routes(ufunc, method), inputs, options)
 
 
-def _forward(ufunc: np.ufunc, name: str, operation: Callable[..., Any] = binary_operator) -> Binary:
+def _forward(ufunc: np.ufunc, name: str, special: Special | None = None) -> Binary:
     python = divmod if name == "divmod" else getattr(operator, f"__{name}__")
+    usual = functools.partial(special, ufunc) if special else CALLS[ufunc]
 
-    def method(self: Any, other: Any) -> Any:
-        if self._automatic or (type(other) is type(self) and other._automatic):
-            return automatic_operator(python, ufunc, self, other)
-        return operation(ufunc, self, other)
+    def method(self: DistArray, other: Any) -> Any:
+        if type(other) is DistArray:
+            if not (self._automatic or other._automatic):
+                return usual(self, other)
+        elif not self._automatic:
+            is_usual = special or type(other) in FAMILIAR
+            return usual(self, other) if is_usual else binary_operator(ufunc, self, other)
+        return automatic_operator(python, ufunc, self, other)
 
     return method
 
 
-def _reflected(ufunc: np.ufunc, name: str, operation: Callable[..., Any]) -> Binary:
+def _reflected(ufunc: np.ufunc, name: str) -> Binary:
     python = divmod if name == "divmod" else getattr(operator, f"__{name}__")
+    usual = CALLS.get(ufunc)
 
-    def method(self: Any, other: Any) -> Any:
+    def method(self: DistArray, other: Any) -> Any:
         if self._automatic:
             return automatic_operator(python, ufunc, other, self)
-        return operation(ufunc, other, self)
+        if usual and type(other) in FAMILIAR:
+            return usual(other, self)
+        return binary_operator(ufunc, other, self)
 
     return method
 
 
 def _arithmetic(
-    ufunc: np.ufunc, name: str, operation: Callable[..., Any] = binary_operator
+    ufunc: np.ufunc, name: str, special: Special | None = None
 ) -> tuple[Binary, Binary, Binary]:
     """The plain, reflected and in-place forms."""
-    return (
-        _forward(ufunc, name, operation),
-        _reflected(ufunc, name, operation),
-        _forward(ufunc, f"i{name}", inplace_operator),
-    )
+    inplace = _forward(ufunc, f"i{name}", inplace_operator)
+    return _forward(ufunc, name, special), _reflected(ufunc, name), inplace
 
 
 def _unary(ufunc: np.ufunc) -> Callable[[Any], Any]:
-    return lambda self: ufunc(self) if self._automatic else unary_operator(ufunc, self)
+    usual = CALLS[ufunc]
+    return lambda self: ufunc(self) if self._automatic else usual(self)
 
 
 @extends_distarray
@@ -98,9 +107,9 @@ class _Operators:
     __floordiv__, __rfloordiv__, __ifloordiv__ = _arithmetic(np.floor_divide, "floordiv")
     __mod__, __rmod__, __imod__ = _arithmetic(np.remainder, "mod")
     __pow__, __rpow__, __ipow__ = _arithmetic(np.power, "pow", power_operator)
-    __matmul__, __rmatmul__, __imatmul__ = _arithmetic(np.matmul, "matmul", general_operator)
-    __divmod__ = _forward(np.divmod, "divmod", general_operator)
-    __rdivmod__ = _reflected(np.divmod, "divmod", general_operator)
+    __matmul__, __rmatmul__, __imatmul__ = _arithmetic(np.matmul, "matmul", binary_operator)
+    __divmod__ = _forward(np.divmod, "divmod")
+    __rdivmod__ = _reflected(np.divmod, "divmod")
     __lshift__, __rlshift__, __ilshift__ = _arithmetic(np.left_shift, "lshift")
     __rshift__, __rrshift__, __irshift__ = _arithmetic(np.right_shift, "rshift")
     __and__, __rand__, __iand__ = _arithmetic(np.bitwise_and, "and")

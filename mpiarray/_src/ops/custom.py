@@ -1,4 +1,4 @@
-"""Users' own operations."""
+"""Users' own functions, run on blocks or on lines."""
 
 import math
 import re
@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..array.share import Share
+from ..array.distarray import DistArray
+from ..array.share import Share, TiledShare
 from ..comm.predicting import poll
 from ..devices import Block
 from ..devices.base import DType, NoValuesError
@@ -16,17 +17,22 @@ from ..devices.meta import META
 from ..devices.monoids import check_partial
 from ..dispatch.callbacks import call_alone
 from ..dispatch.operands import Context, signature_of
-from ..dispatch.results import finish_result
+from ..dispatch.operation import operation
+from ..dispatch.results import as_result, finish_result
 from ..layout.layout import Layout
 from ..layout.placements import Partial
 from ..layout.region import Shape
+from ..layout.split import Split
 from ..layout.tiling import Tiling
 from ..primitives.redistribute import aligned
+from ..primitives.transfer import transferred
+from ..rules.default import spread
 from ..rules.labelled import labelled_rule
 
 _LARGEST_SAMPLE = 2**20
 
 
+@operation()
 def blockwise(
     func: Callable[..., Any],
     signature: str,
@@ -35,7 +41,7 @@ def blockwise(
     whole: str = "",
     dtype: DTypeLike | None = None,
     layout: Layout | None = None,
-) -> Any:
+) -> DistArray:
     """Align `arrays` by axis labels, as in ``"ij,jk->ik"``, and run `func` on each rank's blocks.
 
     A label that the output lacks is whole on each rank, unless `reduce` ("sum", "prod", "min" or
@@ -45,7 +51,7 @@ def blockwise(
     Collective. Without `dtype`, the ranks agree on it, and all raise if `func` does on any.
     """
     context = Context.of(arrays, layout)
-    shares = [context.share(array) for array in arrays]
+    shares = [context.tiled(array) for array in arrays]
     inputs, output = _parsed(signature, [share.tiling.shape for share in shares], whole)
     op = None if reduce is None else Partial(reduce).op
     unsplit = _unsplit_labels(inputs, output, whole, reduces=op is not None)
@@ -65,11 +71,11 @@ def _unsplit_labels(inputs: Sequence[str], output: str, whole: str, reduces: boo
 
 def _evaluated(
     func: Callable[..., Any],
-    operands: Sequence[Share],
+    operands: Sequence[TiledShare],
     tiling: Tiling,
     dtype: Any,
     context: Context,
-) -> Share:
+) -> TiledShare:
     device, values = context.device, None
 
     def evaluate() -> DType | None:
@@ -90,7 +96,7 @@ def _evaluated(
     return _as_terms(values, tiling, np.dtype(dtype), context)
 
 
-def _dtype_on_samples(func: Callable[..., Any], operands: Sequence[Share]) -> DType:
+def _dtype_on_samples(func: Callable[..., Any], operands: Sequence[TiledShare]) -> DType:
     """The split axes have length 1. So have the others, if they would make a large sample."""
     axes = [zip(s.tiling.shape, s.tiling.splits, strict=True) for s in operands]
     shapes = [[min(n, 1) if split.mesh_axes else n for n, split in pairs] for pairs in axes]
@@ -113,7 +119,7 @@ def common_dtype(found: Sequence[DType | None]) -> DType:
     return dtypes.pop() if len(dtypes) == 1 else np.result_type(*dtypes)
 
 
-def _as_terms(values: Block | None, tiling: Tiling, dtype: DType, context: Context) -> Share:
+def _as_terms(values: Block | None, tiling: Tiling, dtype: DType, context: Context) -> TiledShare:
     context.device.check_dtype(dtype)
     check_partial(tiling.partial_op, dtype)
     terms = Share.empty(tiling, dtype, context.device)
@@ -142,3 +148,35 @@ def _parsed(signature: str, shapes: Sequence[Shape], whole: str) -> tuple[tuple[
             f"the output of {signature!r} and whole= need distinct labels of the inputs"
         )
     return inputs, output
+
+
+@operation()
+def map_lines(function: Callable[[Block], Any], array: DistArray, axis: int) -> DistArray:
+    """`function` of each line along `axis`. The axes of its results follow the other axes.
+
+    Collective. The array has several axes. An error in `function` is raised on every rank.
+    """
+    share = Context.of((array,)).values(array)
+    tiling, device = share.tiling, share.device
+    others, length = [a for a in range(tiling.ndim) if a != axis], tiling.shape[axis]
+    whole = spread(
+        tiling.with_split(axis, Split.whole(length)), tiling.splits[axis].mesh_axes, others
+    )
+    lines, results = transferred(share, whole).transposed((*others, axis)), {}
+
+    def evaluate() -> tuple[Shape, DType] | None:
+        if not device.has_values:
+            found = call_alone(function, np.ones(length, lines.dtype))
+            return np.shape(found), META.from_host(found).dtype
+        for index in np.ndindex(lines.block.shape[:-1] if lines.tiling.region else 0):
+            results[index] = device.from_host(call_alone(function, lines.block[index]))
+        return next(((first.shape, first.dtype) for first in results.values()), None)
+
+    shapes, dtypes = zip(*filter(None, poll(device, tiling.grid, evaluate)), strict=True)
+    if len(set(shapes)) > 1:
+        raise ValueError(f"func1d must give results of one shape, not {sorted(set(shapes))}")
+    splits = [*lines.tiling.splits[:-1], *map(Split.whole, shapes[0])]
+    result = Share.empty(lines.tiling.with_splits(splits), common_dtype(dtypes), device)
+    for index, values in results.items():
+        device.copy(result.block[(*index, ...)], values)
+    return as_result(result)

@@ -5,17 +5,15 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import DistArray
-from ...devices import Block
+from ...devices import Block, Device
 from ...dispatch.arguments import stacked, unwrap_scalars
-from ...dispatch.operands import Context
-from ...dispatch.regularising import takes_boxes
 from ...layout.layout import Layout
-from ...ops.elementwise.aligning import Elementwise
+from ...ops.elementwise.mapping import map_elements
+from ...ops.elementwise.recipe import as_input, empty_sample
 from ..declaring import implements
 
 
 @implements(np.isclose)
-@takes_boxes
 def isclose(
     a: Any,
     b: Any,
@@ -24,41 +22,38 @@ def isclose(
     equal_nan: bool = False,
     *,
     layout: Layout | None = None,
-) -> Any:
+) -> DistArray:
     """Whether `a` is within the tolerances of `b`, element by element. Collective."""
-    context = Context.of((a, b, rtol, atol), layout)
-    samples = [context.sample(value) for value in (a, b)]
-    np.isclose(
-        *samples,
-        *(t if np.isscalar(t) else context.sample(t) for t in unwrap_scalars((rtol, atol))),
-    )
-    values = [a, b, rtol, atol]
-    is_time = np.result_type(*samples).kind == "m"
-    if not is_time:  # as in NumPy, a Python number takes the precision of the arrays
-        dtype = np.result_type(*samples, 1.0)
+    values = list(map(as_input, (a, b, rtol, atol)))
+    samples = [empty_sample(v) for v in (*values[:2], *unwrap_scalars(values[2:]))]
+    np.isclose(*samples)
+    if np.result_type(*samples[:2]).kind != "m":
+        # As in NumPy, a Python number takes the precision of the arrays.
+        dtype = np.result_type(*samples[:2], 1.0)
         values = [np.array(v, dtype) if type(v) in (int, float) else v for v in values]
 
-    def close(a: Block, b: Block, rtol: Block, atol: Block) -> Block:
-        xp, b = (
-            context.device.xp,
-            b if is_time else b.astype(np.result_type(b.dtype, 1.0), copy=False),
-        )
-        with np.errstate(invalid="ignore"):
-            near = (xp.absolute(a - b) <= atol + rtol * xp.absolute(b)) & xp.isfinite(b) | (a == b)
-        return near | (xp.isnan(a) & xp.isnan(b)) if equal_nan else near
+    def close(device: Device, a: Block, b: Block, rtol: Block, atol: Block) -> Block:
+        if "m" not in (a.dtype.kind, b.dtype.kind):
+            b = b.astype(np.result_type(b.dtype, 1.0), copy=False)
+        return are_close(device.xp, a, b, rtol, atol, equal_nan)
 
-    return Elementwise(context, values).mapped(close, np.dtype(bool), layout)
+    return map_elements(close, np.dtype(bool), *values, layout=layout)
+
+
+def are_close(xp: Any, a: Any, b: Any, rtol: Any, atol: Any, equal_nan: bool) -> Any:
+    """The formula of `isclose`, in the array namespace `xp`."""
+    with np.errstate(invalid="ignore"):
+        near = (xp.absolute(a - b) <= atol + rtol * xp.absolute(b)) & xp.isfinite(b) | (a == b)
+    return near | (xp.isnan(a) & xp.isnan(b)) if equal_nan else near
 
 
 @implements(np.allclose)
-@takes_boxes
 def allclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: bool = False) -> bool:
     """Whether `isclose` holds everywhere, on every rank. Collective."""
     return _all(isclose(a, b, rtol, atol, equal_nan))
 
 
 @implements(np.array_equal)
-@takes_boxes
 def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
     """Whether shapes and elements are equal, on every rank. Collective."""
     first, second = (a1, stacked(a2)) if isinstance(a1, DistArray) else (stacked(a2), a1)
@@ -74,7 +69,6 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
 
 
 @implements(np.array_equiv)
-@takes_boxes
 def array_equiv(a1: Any, a2: Any) -> bool:
     """Whether the two broadcast to equal arrays, on every rank. Collective."""
     a2 = stacked(a2)
@@ -88,4 +82,4 @@ def array_equiv(a1: Any, a2: Any) -> bool:
 def _all(flags: Any) -> Any:
     """A dry run gets a stand-in, which raises if it is used as a truth value."""
     verdict = flags.all()
-    return bool(verdict) if verdict._share.device.has_values else verdict
+    return bool(verdict) if verdict.has_values else verdict

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import DistArray
-from ...dispatch.arguments import is_true, stacked, unwrap_scalars
-from ...dispatch.operands import Context
-from ...dispatch.regularising import takes_boxes
-from ...ops.arrays import move_result
-from ...ops.elementwise.aligning import Elementwise
+from ...dispatch.arguments import is_partial, is_true, stacked, unwrap_scalars
+from ...ops.arrays import as_array, as_view, move_result
+from ...ops.elementwise.mapping import map_elements
+from ...ops.elementwise.recipe import empty_sample
 from ..composing import composed
 from ..declaring import implements
 
@@ -27,7 +26,7 @@ def clip(
     min: Any = _UNSET,
     max: Any = _UNSET,
     **kwargs: Any,
-) -> Any:
+) -> DistArray:
     """The elements limited to an interval. Either bound may be None. Collective, as a ufunc."""
     low, high = _bounds(a_min, a_max, min, max)
     if a.dtype.kind in "iu":  # a Python integer that the dtype cannot hold limits nothing
@@ -57,7 +56,7 @@ def _bounds(a_min: Any, a_max: Any, low: Any, high: Any) -> tuple[Any, Any]:
 
 
 @composed(np.round, np.around)
-def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
+def round(a: Any, decimals: int = 0, out: Any = None) -> DistArray:
     """Rounded to so many decimals, and halves to even. Collective, as a ufunc."""
     dtype, decimals = np.round(np.ones(1, a.dtype), unwrap_scalars(decimals)).dtype, int(decimals)
     if a.dtype.kind in "iu" and decimals >= 0:
@@ -76,19 +75,18 @@ def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
 
 
 @implements(np.nan_to_num)
-@takes_boxes
 def nan_to_num(
     x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
-) -> Any:
+) -> DistArray:
     """With numbers for NaN and the infinities; by default 0 and the largest finite ones.
 
     Collective, as a ufunc.
     """
-    x = Context.of((x,)).view(x)
-    if x._share.tiling.partial_op and x.ndim and not copy:
+    x = as_view(x)
+    if is_partial(x) and x.ndim and not copy:
         x[...] = nan_to_num(x, True, nan, posinf, neginf)
         return x
-    x = Context.of((x,)).array(x)[...].copy("K") if copy or not x.ndim else x
+    x = as_array(x)[...].copy("K") if copy or not x.ndim else x
     for part in (x.real, x.imag) if x.dtype.kind == "c" else (x,) * (x.dtype.kind == "f"):
         largest = np.finfo(part.dtype).max
         masks = np.isnan(part), part == np.inf, part == -np.inf
@@ -99,22 +97,20 @@ def nan_to_num(
 
 
 @implements(np.select)
-@takes_boxes
 def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> DistArray:
     """For each element, the choice of the first condition that holds. Collective, as a ufunc."""
-    context = Context.of([*condlist, *choicelist, default])
-    samples = ([context.sample(value) for value in values] for values in (condlist, choicelist))
-    dtype = np.select(*samples, context.sample(default)).dtype  # type: ignore[call-overload]
-    result: Any = context.array(
-        default if np.ndim(default) else np.array(unwrap_scalars(default)).astype(dtype)
-    )
+    conditions, choices = (list(map(empty_sample, values)) for values in (condlist, choicelist))
+    dtype = np.select(conditions, choices, empty_sample(default)).dtype
+    others = [*condlist, *choicelist, default]
+    default = default if np.ndim(default) else np.array(unwrap_scalars(default)).astype(dtype)
+    result: Any = as_array(default, *others)
     for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
         result = np.where(condition, choice, result)
     return result.astype(dtype, copy=False)
 
 
 @composed(np.choose)
-def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> Any:
+def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> DistArray:
     """For each element, the choice with that number.
 
     Collective, as a ufunc; mode "raise" adds a reduction.
@@ -129,14 +125,14 @@ def choose(a: Any, choices: Any, out: Any = None, mode: str = "raise") -> Any:
 
 
 @composed(np.angle)
-def angle(z: Any, deg: bool = False) -> Any:
+def angle(z: Any, deg: bool = False) -> DistArray:
     """The argument of each complex number. Collective, as a ufunc."""
     radians = np.arctan2(z.imag if z.dtype.kind == "c" else 0, z.real)
     return radians * (180 / np.pi) if deg else radians
 
 
 @composed(np.sinc)
-def sinc(x: Any) -> Any:
+def sinc(x: Any) -> DistArray:
     """``sin(pi x) / (pi x)``, and 1 at 0. Collective, as a ufunc."""
     angles = np.pi * x
     angles = np.where(angles == 0, np.finfo(angles.dtype).eps, angles)
@@ -144,38 +140,38 @@ def sinc(x: Any) -> Any:
 
 
 @composed(np.fix)
-def fix(x: Any, out: Any = None) -> Any:
+def fix(x: Any, out: Any = None) -> DistArray:
     """Rounded towards zero. Collective, as a ufunc."""
     return np.trunc(x, out=out)
 
 
 @composed(np.isposinf)
-def isposinf(x: Any, out: Any = None) -> Any:
+def isposinf(x: Any, out: Any = None) -> DistArray:
     """Whether each element is positive infinity. Collective, as a ufunc."""
     return np.logical_and(np.isinf(x), ~np.signbit(x), out=out)
 
 
 @composed(np.isneginf)
-def isneginf(x: Any, out: Any = None) -> Any:
+def isneginf(x: Any, out: Any = None) -> DistArray:
     """Whether each element is negative infinity. Collective, as a ufunc."""
     return np.logical_and(np.isinf(x), np.signbit(x), out=out)
 
 
 @composed(np.isreal)
-def isreal(x: Any) -> Any:
+def isreal(x: Any) -> DistArray:
     """Whether each element's imaginary part is zero. Collective, as a ufunc."""
     return x.imag == 0
 
 
 @composed(np.iscomplex)
-def iscomplex(x: Any) -> Any:
+def iscomplex(x: Any) -> DistArray:
     """Whether each element's imaginary part is not zero. Collective, as a ufunc."""
-    return x.imag != 0 if x.dtype.kind == "c" else np.zeros_like(x, bool)[()]
+    flags: Any = x.imag != 0 if x.dtype.kind == "c" else np.zeros_like(x, bool)
+    return flags if x.ndim else flags[()]
 
 
 @implements(np.real_if_close)
-@takes_boxes
-def real_if_close(a: Any, tol: float = 100) -> Any:
+def real_if_close(a: Any, tol: float = 100) -> DistArray:
     """A view of the real part if every imaginary one is below `tol` roundings. Collective."""
     if a.dtype.kind != "c":
         return a
@@ -184,9 +180,8 @@ def real_if_close(a: Any, tol: float = 100) -> Any:
 
 
 @composed(np.i0)
-def i0(x: Any) -> Any:
+def i0(x: Any) -> DistArray:
     """The modified Bessel function of the first kind and order 0. Collective, as a ufunc."""
-    context, dtype = Context.of((x,)), np.i0(np.zeros(1, x.dtype)).dtype
-    return Elementwise(context, [x.astype(dtype, copy=False)]).mapped(
-        context.device.xp.i0, dtype, None
-    )[...]
+    dtype = np.i0(np.zeros(1, x.dtype)).dtype
+    values = x.astype(dtype, copy=False)
+    return map_elements(lambda device, block: device.xp.i0(block), dtype, values)[...]

@@ -1,24 +1,16 @@
-"""Every elementwise ufunc, between any layouts."""
+"""NumPy's ufuncs, with all their methods."""
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ...array.distarray import DistArray
-from ...array.share import Share, TiledShare
-from ...devices import Device
-from ...devices.base import DType
-from ...devices.monoids import UFUNCS
+from ...array.distarray import NUMBERS, DistArray
 from ...devices.selection import is_gpu_array
-from ...diagnostics.recording import call_as, open_logs
 from ...dispatch.arguments import stacked, unsupported
-from ...dispatch.operands import Context
-from ...dispatch.results import common_order, destination
 from ...layout.layout import Layout
-from ...ops.elementwise.aligning import Elementwise
-from ...ops.elementwise.shortcuts import of_scalar, usual_call
+from ...ops.elementwise.ufuncs import CALLS, ufunc_operation
 from ..declaring import takes_automatic
 from ..indexing.put import ufunc_at
 from ..linalg.products.gufuncs import matmul, matvec, vecdot, vecmat
@@ -30,10 +22,8 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "reduceat": ufunc_reduceat,
 }
 _GUFUNCS = {getattr(np, f.__name__, None): f for f in (matmul, matvec, vecdot, vecmat)}
-_FAMILIAR = frozenset({DistArray, np.ndarray, float, int})
-_OF_NUMBERS = frozenset(
-    f for f in vars(np).values() if isinstance(f, np.ufunc) and f.nout == 1 and not f.signature
-)
+FAMILIAR = NUMBERS | {DistArray, np.ndarray}
+"""The operands that have no say in a ufunc or an operator."""
 
 
 class Ufunc:
@@ -42,18 +32,24 @@ class Ufunc:
     An operand moves only where its layout differs from the result's.
     """
 
+    nin: int
+    nout: int
+    nargs: int
+    identity: Any
+    signature: str | None
+
     def __init__(self, ufunc: np.ufunc) -> None:
-        self.__wrapped__ = ufunc
+        self.__wrapped__: Any = ufunc
         self.__name__ = ufunc.__name__
 
-    def __call__(self, *args: Any, layout: Layout | None = None, **options: Any) -> Any:
+    def __call__(self, *args: Any, layout: Layout | None = None, **options: Any) -> DistArray:
         if layout is not None:
             return self._distributed(*args, layout=layout, **options)
         ufunc = self.__wrapped__
         return ufunc(*map(stacked, args[: ufunc.nin]), *args[ufunc.nin :], **options)
 
     @takes_automatic
-    def _distributed(self, *args: Any, layout: Layout | None = None, **options: Any) -> Any:
+    def _distributed(self, *args: Any, layout: Layout | None = None, **options: Any) -> DistArray:
         """The call with a `DistArray` for its result, even if all operands are plain."""
         ufunc = self.__wrapped__
         args = (*map(stacked, args[: ufunc.nin]), *args[ufunc.nin :])
@@ -64,17 +60,44 @@ class Ufunc:
         options["out"] = outs + (None,) * (ufunc.nout - len(outs))
         return apply_ufunc(ufunc, args[: ufunc.nin], options, layout)
 
-    def reduce(self, array: Any, *args: Any, **options: Any) -> Any:
+    def reduce(
+        self,
+        array: Any,
+        axis: int | tuple[int, ...] | None = 0,
+        dtype: DTypeLike | None = None,
+        out: Any = None,
+        keepdims: bool = False,
+        *args: Any,
+        **options: Any,
+    ) -> DistArray:
         """Combine the elements along an axis. Collective, as `sum`."""
-        return self.__wrapped__.reduce(stacked(array), *args, **options)
+        (out,) = out if type(out) is tuple else (out,)  # which NumPy takes only by keyword
+        return self.__wrapped__.reduce(stacked(array), axis, dtype, out, keepdims, *args, **options)
 
-    def accumulate(self, array: Any, *args: Any, **options: Any) -> Any:
+    def accumulate(
+        self, array: Any, axis: int = 0, dtype: DTypeLike | None = None, out: Any = None
+    ) -> DistArray:
         """The running results along an axis. Collective, as `cumsum`."""
-        return self.__wrapped__.accumulate(stacked(array), *args, **options)
+        return self.__wrapped__.accumulate(stacked(array), axis, dtype, out=out)
 
-    def reduceat(self, array: Any, *args: Any, **options: Any) -> Any:
+    def reduceat(
+        self,
+        array: Any,
+        indices: Any,
+        axis: int = 0,
+        dtype: DTypeLike | None = None,
+        out: Any = None,
+    ) -> DistArray:
         """Combine the slices between indices. Collective: a `take` and a `ufunc.at`."""
-        return self.__wrapped__.reduceat(stacked(array), *args, **options)
+        return self.__wrapped__.reduceat(stacked(array), indices, axis, dtype, out=out)
+
+    def outer(self, a: Any, b: Any, /, **options: Any) -> DistArray:
+        """The ufunc of each element of `a` with each of `b`. Collective, as a call."""
+        return self.__wrapped__.outer(a, b, **options)
+
+    def at(self, a: Any, indices: Any, /, *b: Any) -> None:
+        """Apply the ufunc in place, once for each index, duplicates included. Collective."""
+        self.__wrapped__.at(a, indices, *b)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "__wrapped__"), name)
@@ -93,104 +116,32 @@ def has_own_ufuncs(value: Any) -> bool:
 def array_ufunc(
     ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]
 ) -> Any:
-    is_usual = method == "__call__" and not options and ufunc in _OF_NUMBERS
-    if is_usual and (result := of_scalar(ufunc, inputs)) is not None:
-        return result
+    """`__array_ufunc__` for explicit arrays."""
+    call = CALLS.get(ufunc) if method == "__call__" and not options else None
+    if call and type(inputs[0]) in FAMILIAR and type(inputs[-1]) in FAMILIAR:
+        return call(*inputs)
     operands = (*inputs, *options.get("out", ()))
-    if not _FAMILIAR.issuperset(map(type, operands)) and any(map(has_own_ufuncs, operands)):
+    if not FAMILIAR.issuperset(map(type, operands)) and any(map(has_own_ufuncs, operands)):
         return NotImplemented
+    if method == "__call__":
+        return apply_ufunc(ufunc, inputs, options)
     if method == "at":
         return ufunc_at(ufunc, *inputs)
     if method == "outer":
         return ufunc_outer(ufunc, *inputs, **options)
-    if method in _METHODS:
-        (options["out"],) = options.pop("out", (None,))
-        return _METHODS[method](ufunc, *inputs, **options)
-    return apply_ufunc(ufunc, inputs, options)
+    (options["out"],) = options.pop("out", (None,))
+    return _METHODS[method](ufunc, *inputs, **options)
 
 
 def apply_ufunc(
-    ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, Any], layout: Layout | None = None
+    ufunc: np.ufunc, inputs: Sequence[Any], options: Mapping[str, Any], layout: Layout | None = None
 ) -> Any:
-    """Call `ufunc`. `options` are its keywords, with `out` a tuple if given; they are used up."""
-    if ufunc.signature is not None:
-        return _apply_with_core_axes(ufunc, inputs, options, layout)
-    if open_logs:
-        keywords = options if layout is None else {**options, "layout": layout}
-        return call_as(ufunc.__name__, functools.partial(_as_called, ufunc), inputs, keywords)
-    return _apply(ufunc, inputs, options, layout)
-
-
-def _as_called(ufunc: np.ufunc, *inputs: Any, layout: Layout | None = None, **options: Any) -> Any:
-    return _apply(ufunc, inputs, options, layout)
-
-
-def _apply_with_core_axes(
-    ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, Any], layout: Layout | None
-) -> Any:
-    """`matmul` and its kind are operations of their own."""
+    """Call `ufunc`. `options` are its keywords, with `out` a tuple if given."""
+    if layout is not None:
+        options = {**options, "layout": layout}
+    if ufunc.signature is None:
+        return ufunc_operation(ufunc)(*inputs, **options)
     if ufunc not in _GUFUNCS:
         raise unsupported(ufunc.__name__)
-    (out,) = options.pop("out", None) or (None,)
-    return _GUFUNCS[ufunc](*inputs, out=out, layout=layout, **options)
-
-
-def _apply(
-    ufunc: np.ufunc, inputs: Sequence[Any], options: dict[str, Any], layout: Layout | None
-) -> Any:
-    outs = options.pop("out", None) or (None,) * ufunc.nout
-    is_usual = not options and layout is None and len(outs) == 1
-    if is_usual and (result := usual_call(ufunc, inputs, outs[0])) is not None:
-        return result
-    where, order = options.pop("where", True), options.pop("order", "K")
-    masked = where is not True
-    context = Context.of([*inputs, *outs, where], layout)
-    aligning = Elementwise(context, inputs, where)
-    operands = aligning.operands
-    dtypes = _result_dtypes(ufunc, operands, outs, options, context.device)
-
-    def kernel(blocks: list[Any], outputs: tuple[Any, ...]) -> None:
-        if masked:
-            context.device.apply(ufunc, blocks[:-1], outputs, {**options, "where": blocks[-1]})
-        else:
-            context.device.apply(ufunc, blocks, outputs, options)
-
-    termwise = not (masked or aligning.least) and _works_termwise(ufunc, operands, dtypes[0])
-    natural = operands[0].tiling if termwise else aligning.natural_tiling(outs)
-    memory = common_order(order, inputs, natural)
-    targets = [
-        destination(natural, dtype, context.device, out, layout, memory)
-        for dtype, out in zip(dtypes, outs, strict=True)
-    ]
-    if termwise and targets[0].share.tiling is natural and targets[0].share.dtype == dtypes[0]:
-        kernel([share.block for share in operands], (targets[0].share.block,))
-    else:
-        aligning.run(kernel, [target.share for target in targets])
-    return targets[0].result if ufunc.nout == 1 else tuple(target.result for target in targets)
-
-
-def _result_dtypes(
-    ufunc: np.ufunc,
-    operands: Sequence[Any],
-    outs: Sequence[Any],
-    options: Mapping[str, Any],
-    device: Device,
-) -> list[DType]:
-    """Ask NumPy with empty arrays, so that every rank raises a type error, and before any write."""
-    empty = [np.empty(0, s.dtype) if isinstance(s, Share) else s for s in operands]
-    outputs = tuple([np.empty(0, o.dtype) if hasattr(o, "dtype") else o for o in outs])
-    if len(empty) > ufunc.nin:
-        options = {**options, "where": empty.pop()}
-    results = ufunc(*empty, out=outputs, **options)
-    device.check_ufunc(ufunc, empty, options)
-    return [np.asarray(r).dtype for r in (results if ufunc.nout > 1 else (results,))]
-
-
-def _works_termwise(ufunc: np.ufunc, operands: Sequence[Any], dtype: DType) -> bool:
-    """Whether `ufunc` is the own operation of operands that are `Partial` in the same way."""
-    first = operands[0]
-    if type(first) is not TiledShare or UFUNCS.get(first.tiling.partial_op or "") is not ufunc:
-        return False
-    return all(
-        type(s) is TiledShare and s.tiling is first.tiling and s.dtype == dtype for s in operands
-    )
+    (out,) = options.get("out") or (None,)
+    return _GUFUNCS[ufunc](*inputs, **{**options, "out": out})

@@ -1,15 +1,24 @@
-"""Any elementwise function of blocks, as a base operation."""
+"""Elementwise kernels that are no ufuncs: any function of blocks, and fused programs."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from ...array.distarray import DistArray
-from ...devices import Block
+from ...devices import Block, Device
 from ...devices.base import DType
+from ...devices.program import Program
+from ...dispatch.arguments import as_mask
 from ...dispatch.operands import Context
 from ...dispatch.operation import operation
-from ...layout.layout import Layout
-from .aligning import Elementwise
+from ...layout.layout import Layout, checked_layout, layout_of
+from ...layout.region import Shape
+from ...primitives.blockwise import Kernel
+from .recipe import Recipe, as_input, form_of, remember
+
+_recipes: dict[tuple[object, ...], Recipe] = {}
 
 
 @operation()
@@ -22,6 +31,76 @@ def map_elements(
     A 0-d result is a scalar. Collective, as a ufunc.
     """
     context = Context.of(operands, layout)
-    return Elementwise(context, operands).mapped(
-        lambda *blocks: function(context.device, *blocks), dtype, layout
-    )
+    kernel = kernel_of(functools.partial(function, context.device), context.device)
+    return run_kernel(context, kernel, operands, dtype, layout=layout)
+
+
+def kernel_of(function: Callable[..., Block], device: Device) -> Kernel:
+    """For a function that returns its result. It gets a chunk at a time, to spare memory."""
+
+    def kernel(inputs: list[Any], outputs: tuple[Block, ...]) -> None:
+        (output,) = outputs
+        blocks = [device.xp.broadcast_to(device.from_host(x), output.shape) for x in inputs]
+        for part in device.chunks(output.shape):
+            device.copy(output[part], function(*(block[part] for block in blocks)))
+
+    return kernel
+
+
+def run_kernel(
+    context: Context,
+    kernel: Kernel,
+    operands: Sequence[Any],
+    dtype: DType,
+    out: DistArray | None = None,
+    where: Any = True,
+    layout: Layout | None = None,
+) -> DistArray:
+    """For base operations: fill `out`, or a fresh array. A mask is the kernel's last input."""
+    masked = where is not True
+    inputs = list(map(as_input, [*operands, as_mask(where)] if masked else operands))
+    return _recipe_for(context, inputs, [out], [dtype], layout, masked).run(kernel, inputs, [out])
+
+
+def natural_layout(*operands: Any) -> Layout:
+    """That of an elementwise result of these arrays and scalars. No communication."""
+    inputs = list(map(as_input, operands))
+    return layout_of(Recipe(Context.of(inputs), inputs, [None], [np.dtype(bool)]).tiling)
+
+
+@operation(reads=slice(1, 2))
+def run_program(
+    program: Program,
+    inputs: Sequence[Any],
+    outs: Sequence[Any],
+    dtypes: Sequence[DType],
+    shape: Shape,
+    beside: Sequence[Any],
+    layout: Layout | None,
+) -> tuple[DistArray, ...]:
+    """The program's results, in one pass. `outs`, in which None is a fresh array, may overlap.
+
+    It runs on the mesh and the device of the arrays in `beside` and `outs`.
+    """
+    context = Context.of([*beside, *outs], layout)
+    recipe = _recipe_for(context, inputs, outs, dtypes, layout, shape=shape)
+    results = recipe.run(context.device.compile(program, inputs), inputs, outs, in_pieces=True)
+    return results if len(outs) > 1 else (results,)
+
+
+def _recipe_for(
+    context: Context,
+    inputs: Sequence[Any],
+    outs: Sequence[Any],
+    dtypes: Sequence[DType],
+    layout: Layout | None,
+    masked: bool = False,
+    shape: Shape = (),
+) -> Recipe:
+    layout = None if layout is None else checked_layout(layout)
+    key = ((context, layout, masked, shape, *dtypes), *map(form_of, (*inputs, *outs)))
+    recipe = _recipes.get(key)
+    if recipe is None:
+        recipe = Recipe(context, inputs, outs, dtypes, layout, masked, shape=shape)
+        remember(_recipes, key, recipe, (*inputs, *outs))
+    return recipe

@@ -12,6 +12,7 @@ from ...array.distarray import Access
 from ...devices.program import Basic
 from ...dispatch.arguments import placeholder_like, unwrap_scalars
 from ...numpy.elementwise import functions as pointwise
+from ...numpy.elementwise.comparing import are_close
 from ...numpy.numerical import curves
 from .graph import Value, applied, cast
 from .tracer import FUNCTIONS, Tracer, refuse, sample_of, value_of
@@ -82,9 +83,7 @@ def _round(a: Tracer, decimals: int = 0, out: Any = None) -> Any:
 def _isclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: bool = False) -> Any:
     b = np.asarray(b) if type(b) in (list, tuple) else float(b) if isinstance(b, int) else b
     b = b.astype(np.result_type(b, 1.0), copy=False) if hasattr(b, "astype") else b
-    with np.errstate(invalid="ignore"):
-        near = (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b) | (a == b)
-    return near | (np.isnan(a) & np.isnan(b)) if equal_nan else near
+    return are_close(np, a, b, rtol, atol, equal_nan)
 
 
 def _polyval(p: Any, x: Any) -> Any:

@@ -8,13 +8,10 @@ import numpy as np
 
 from ...array.distarray import Access, DistArray
 from ...devices.base import DType
-from ...dispatch.arguments import is_distributed, unwrap_scalars
-from ...dispatch.operands import Context
-from ...dispatch.regularising import takes_boxes
-from ...dispatch.results import common_order, destination
+from ...dispatch.arguments import is_distributed, is_scalar, unwrap_scalars
 from ...layout.layout import Layout
 from ...numpy.declaring import entry_point
-from ...ops.elementwise.aligning import Elementwise
+from ...ops.elementwise.mapping import run_program
 from . import functions  # noqa: F401
 from .graph import Value, cast, operand, program_for, serials
 from .tracer import Tracer, value_of
@@ -43,28 +40,17 @@ def fuse(func: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @entry_point
-@takes_boxes
 def fused(
     func: Callable[..., Any], /, *args: Any, out: Any, layout: Layout | None, **kwargs: Any
 ) -> Any:
-    context = Context.of([*args, *kwargs.values(), *_listed(out)], layout)
     start = next(serials)
     returned = func(*map(_traced, args), **{name: _traced(v) for name, v in kwargs.items()})
     results = list(map(_as_result, _listed(returned)))
     outs = _outputs_for(results, out)
     dtypes = list(map(_dtype_of_output, results, outs))
     program, inputs = program_for(results, dtypes, start)
-    aligning = Elementwise(context, inputs, least=_common_shape(results))
-    kernel = context.device.compile(program, aligning.operands)
-    natural = aligning.natural_tiling(outs)
-    targets = [
-        destination(
-            natural, dtype, context.device, given, layout, common_order("K", inputs, natural)
-        )
-        for dtype, given in zip(dtypes, outs, strict=True)
-    ]
-    aligning.run(kernel, [target.share for target in targets], in_pieces=True)
-    filled = tuple(target.result for target in targets)
+    beside = [*args, *kwargs.values()]
+    filled = run_program(program, inputs, outs, dtypes, _common_shape(results), beside, layout)
     return filled if isinstance(returned, tuple | list) else filled[0]
 
 
@@ -89,8 +75,8 @@ def _traced(argument: Any) -> Any:
         argument.flags.writeable = False
     if not isinstance(argument, DistArray):
         return argument
-    is_scalar = argument._access is Access.SCALAR  # one without a value
-    return Tracer(operand(argument), Access.SCALAR if is_scalar else Access.READ_ONLY)
+    # A scalar that is still ours has no value.
+    return Tracer(operand(argument), Access.SCALAR if is_scalar(argument) else Access.READ_ONLY)
 
 
 def _as_result(result: Any) -> Value:

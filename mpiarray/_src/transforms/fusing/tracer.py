@@ -9,10 +9,11 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
 from ...array.distarray import Access, DistArray
+from ...automatic.shortcuts import unwrap_small
 from ...devices.base import DType, host_array
 from ...devices.program import Basic
 from ...devices.selection import is_gpu_array
-from ...dispatch.arguments import SCALARS, unwrap_scalars
+from ...dispatch.arguments import SCALARS, is_scalar, unwrap_scalars
 from ...layout.region import Shape
 from ...numpy.declaring import StandIn
 from ...numpy.elementwise.operators import power_shortcut
@@ -221,13 +222,11 @@ def value_of(argument: Any) -> Any:
     """A `Value`, or a scalar as it is."""
     if isinstance(argument, Tracer):
         return argument.value
-    argument = unwrap_scalars(argument)
-    if isinstance(argument, DistArray) and argument._whole is not None:
-        argument = argument._whole
+    argument = unwrap_small(unwrap_scalars(argument))
     if isinstance(argument, SCALARS):
         return argument
     if isinstance(argument, DistArray):
-        if argument._access is not Access.SCALAR:
+        if not is_scalar(argument):
             raise TypeError(
                 f"a fused function must get {argument!r} as one of its arguments; "
                 "to make an array inside, use zeros_like, or a list for a small table"

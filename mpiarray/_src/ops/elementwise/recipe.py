@@ -1,0 +1,221 @@
+"""How an elementwise kernel runs: decided from the forms of its arguments, and then reused.
+
+On small arrays the decisions would cost more than the arithmetic.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...array.distarray import NUMBERS, Access, DistArray
+from ...array.share import AnyTiling, Share, TiledShare
+from ...devices.base import DType
+from ...dispatch.arguments import (
+    SCALARS,
+    check_writable,
+    is_stretched,
+    plain_array,
+    stacked,
+    unstretched,
+)
+from ...dispatch.operands import Context, writable_share
+from ...dispatch.placing import is_automatic_call
+from ...dispatch.results import assign, common_order, destination
+from ...layout.boxes.tiling import BoxTiling
+from ...layout.caching import CACHE_SIZE
+from ...layout.layout import Layout
+from ...layout.region import Shape
+from ...layout.tiling import Tiling, replicated, without_partials
+from ...primitives.blockwise import Kernel, blockwise, cell_by_cell, cutting_for, is_near
+from ...primitives.sweep import sweep
+from ...rules.boxes import leading_boxes
+from ...rules.elementwise import check_output_shape, elementwise_rule, output_rule
+
+_ANY_VALUE = NUMBERS | {type(None)}
+_READY = (DistArray, *SCALARS)
+
+
+def form_of(value: Any) -> object:
+    """All that a recipe may know of an argument. None if no recipe for it can be reused.
+
+    Of a Python integer that is the bits that it needs, since it may not fit the arrays' dtype.
+    """
+    kind = type(value)
+    if kind is int:
+        bits = value.bit_length() if value >= 0 else ~(~value).bit_length()
+        return bits if -100 < bits < 100 else value
+    if kind in _ANY_VALUE:
+        return kind
+    if kind is DistArray:
+        share = value._share
+        return share.tiling, share.dtype, value._strides, share.device
+    return (value.shape, value.dtype) if kind is np.ndarray else None
+
+
+def as_input(value: Any) -> Any:
+    """A scalar, or an array with a shape and a dtype. Lists of `DistArray`s are stacked."""
+    if type(value) in (list, tuple):
+        value = stacked(value)
+    return value if isinstance(value, _READY) else plain_array(value)
+
+
+def empty_sample(value: Any) -> Any:
+    """A scalar as it is, or an empty array of the same dtype, for asking NumPy about a call."""
+    return value if isinstance(value, SCALARS) else np.empty(0, as_input(value).dtype)
+
+
+class Recipe:
+    """Where a kernel runs, how its inputs get there, and where its results go. It holds no array.
+
+    `inputs` come from `as_input`; if `masked`, the last is the mask. There is a dtype for each of
+    `outs`, in which None asks for a fresh array. The results broadcast at least to `shape`.
+    """
+
+    def __init__(
+        self,
+        context: Context,
+        inputs: Sequence[Any],
+        outs: Sequence[Any],
+        dtypes: Sequence[DType],
+        layout: Layout | None = None,
+        masked: bool = False,
+        order: str | None = "K",
+        shape: Shape = (),
+    ) -> None:
+        self.context, self.dtypes, self.layout, self.masked = context, dtypes, layout, masked
+        self.device = context.device
+        operands = self._operands(inputs)
+        held: Any = [
+            (x.tiling, x.dtype.itemsize) if isinstance(x, Share) else None for x in operands
+        ]
+        signature = tuple(filter(None, held))
+        # The rules see neither boxes nor what broadcast views repeat, only the shapes of both.
+        boxes = [tiling.shape for tiling, _ in signature if type(tiling) is BoxTiling]
+        self._shape = np.broadcast_shapes(
+            shape, *boxes, *(x.shape for x in inputs if is_stretched(x))
+        )
+        self._signature = tuple(pair for pair in signature if type(pair[0]) is Tiling) or (
+            (replicated(context.mesh, ()), 0),
+        )
+        self.tiling: Any = self._natural_tiling(signature, outs)
+        """Of a fresh result, unless `layout` says otherwise."""
+        self.order = common_order(order, inputs, self.tiling)
+        self.access = Access.WRITABLE if self.tiling.ndim else Access.SCALAR
+        self.is_direct = self._is_direct(list(itertools.compress(inputs, held)), outs)
+        """Whether the kernel can take the blocks as they are, but for the edges of shifted ones."""
+        self._cutting = cutting_for(self.tiling, *held) if self.is_direct else None
+        self._is_grown = all(tiling.size < self.tiling.size for tiling, _ in signature)
+
+    def run(
+        self, kernel: Kernel, inputs: Sequence[Any], outs: Sequence[Any], in_pieces: bool = False
+    ) -> Any:
+        """The result for arguments of the recipe's forms; a tuple if there are several."""
+        # In an automatic call, `destination` spreads a result that has outgrown its operands.
+        if self.is_direct and not in_pieces and not (self._is_grown and is_automatic_call()):
+            return self._run_directly(kernel, inputs, outs[0])
+        operands = self._operands(inputs)
+        targets = [
+            destination(self.tiling, dtype, self.device, out, self.layout, self.order)
+            for dtype, out in zip(self.dtypes, outs, strict=True)
+        ]
+        self._fill([target.share for target in targets], kernel, operands, in_pieces)
+        return targets[0].result if len(outs) == 1 else tuple(t.result for t in targets)
+
+    def _run_directly(self, kernel: Kernel, inputs: Sequence[Any], out: DistArray | None) -> Any:
+        blocks = [x._share.block if type(x) is DistArray else x for x in inputs]  # type: ignore[attr-defined]
+        if out is None:
+            block = self.device.empty(self.tiling.local_shape, self.dtypes[0])
+            out = DistArray(TiledShare(block, self.tiling, self.device), None, self.access)
+        else:
+            target = writable_share(out, "the output array")
+            if self._cutting is not None:  # one cell may write what the next one reads
+                blockwise(kernel, [getattr(x, "_share", x) for x in inputs], [target])
+                return out
+            (block,) = target.blocks
+        if self._cutting is not None:
+            cell_by_cell(kernel, self._cutting, blocks, (block,), self.device)
+        elif block.size:
+            kernel(blocks, (block,))
+        return out
+
+    def _fill(
+        self, targets: Sequence[Share], kernel: Kernel, operands: list[Any], in_pieces: bool
+    ) -> None:
+        """Through a buffer for each target that is not where the work is best done."""
+        work = self._workplace(targets[0])
+        buffers = [self._buffer_for(target, work) for target in targets]
+        (sweep if in_pieces else blockwise)(kernel, operands, buffers)
+        for target, buffer in zip(targets, buffers, strict=True):
+            if buffer is not target:
+                assign(target, buffer)
+
+    def _operands(self, inputs: Sequence[Any]) -> list[Any]:
+        """Shares and scalars. A broadcast view travels with each element once."""
+        operands = [self.context.operand(unstretched(value)) for value in inputs]
+        if self.masked and not isinstance(operands[-1], Share):
+            operands[-1] = self.context.share(operands[-1])
+        return operands
+
+    def _natural_tiling(self, signature: Any, outs: Sequence[Any]) -> AnyTiling:
+        for out in outs:
+            if isinstance(out, DistArray):
+                return without_partials(out._share.tiling)
+        if any(type(tiling) is BoxTiling for tiling, _ in signature):
+            shape = np.broadcast_shapes(self._shape, *(tiling.shape for tiling, _ in signature))
+            if boxes := leading_boxes(signature, shape):
+                return boxes
+        return elementwise_rule(self._signature, self._shape).result
+
+    def _is_direct(self, arrays: Sequence[Any], outs: Sequence[Any]) -> bool:
+        tiling, (out, *others), dtype = self.tiling, outs, self.dtypes[0]
+        if others or self._shape or self.layout is not None or type(tiling) is not Tiling:
+            return False
+        if not arrays or not all(map(self._is_at_hand, arrays if out is None else [*arrays, out])):
+            return False
+        if out is not None:
+            check_writable(out, "the output array")  # before the rule finds fault with its shape
+            dtype = out.dtype
+        elif self.order is not None or not (tiling.ndim or tiling.is_replicated):
+            return False
+        self.device.check_dtype(dtype)
+        is_workplace = output_rule(self._signature, (), tiling, dtype.itemsize).result is tiling
+        return is_workplace and all(is_near(x._share.tiling, tiling) for x in arrays)
+
+    def _is_at_hand(self, array: Any) -> bool:
+        """Whether it is one block of final values, on the mesh and the device of the call."""
+        if type(array) is not DistArray or type(share := array._share) is not TiledShare:
+            return False
+        is_here = share.tiling.grid is self.context.mesh and share.device is self.device
+        return is_here and self.device.has_values and not share.tiling.partial_op
+
+    def _workplace(self, target: Share) -> AnyTiling:
+        tiling = target.tiling
+        if isinstance(tiling, BoxTiling):
+            check_output_shape(self._signature, self._shape, tiling.shape)
+            return tiling
+        return output_rule(self._signature, self._shape, tiling, target.dtype.itemsize).result
+
+    def _buffer_for(self, target: Share, work: AnyTiling) -> Share:
+        if target.tiling is work and target.device is self.device:
+            return target
+        if target.tiling.shape != work.shape:
+            raise ValueError(f"the outputs differ in shape: {work.shape} and {target.tiling.shape}")
+        self.device.check_dtype(target.dtype)
+        buffer = Share.empty(work, target.dtype, self.device)
+        if self.masked:
+            assign(buffer, target)
+        return buffer
+
+
+def remember(recipes: dict[Any, Any], key: tuple[Any, ...], recipe: Recipe, arguments: Any) -> None:
+    """Keep a recipe under `key`, which has the forms of `arguments`, if they alone decided it.
+
+    Without an array of ours the default mesh did, and across meshes it matters what is a scalar.
+    """
+    meshes = {id(x._share.tiling.grid) for x in arguments if isinstance(x, DistArray)}
+    if meshes == {id(recipe.context.mesh)} and not any(form is None for form in key):
+        if len(recipes) >= CACHE_SIZE:
+            del recipes[next(iter(recipes))]
+        recipes[key] = recipe

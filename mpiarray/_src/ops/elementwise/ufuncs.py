@@ -1,0 +1,176 @@
+"""A base operation for each elementwise ufunc."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...array.distarray import DistArray
+from ...array.share import Share, TiledShare
+from ...devices import HOST, Block, Device
+from ...devices.base import DType
+from ...devices.host import POOLED_BYTES
+from ...devices.monoids import UFUNCS
+from ...diagnostics.recording import open_logs
+from ...dispatch.arguments import as_mask, is_stretched
+from ...dispatch.operands import Context
+from ...dispatch.operation import Operation, dispatch, interceptors
+from ...layout.caching import cached
+from ...layout.layout import Layout
+from ...primitives.blockwise import Kernel
+from .recipe import Recipe, as_input, empty_sample, form_of, remember
+
+_ABSENT: Any = object()
+_new = object.__new__
+
+
+class UfuncOperation(Operation[..., Any]):
+    """It takes the ufunc's inputs and keywords, with `out` a tuple, and `layout`."""
+
+    def __init__(self, ufunc: np.ufunc) -> None:
+        super().__init__(self._run, ufunc.__name__)
+        self.ufunc, self._fresh = ufunc, (None,) * ufunc.nout
+        self._recipes: dict[tuple[object, ...], _UfuncRecipe] = {}
+
+    def call(self, left: Any, right: Any = _ABSENT) -> Any:
+        """``self(left, right)``, or ``self(left)``. Each step shows in the time of ``a + b``."""
+        if open_logs or interceptors:
+            return dispatch(self, (left,) if right is _ABSENT else (left, right), {})
+        try:  # `form_of` is written out for arrays
+            if type(left) is DistArray:
+                share: Any = left._share
+                first = share.block
+                form: Any = share.tiling, first.dtype, left._strides, share.device
+            else:
+                first, form = left, form_of(left)
+            if type(right) is DistArray:
+                share = right._share
+                second = share.block
+                recipe = self._recipes[
+                    form, (share.tiling, second.dtype, right._strides, share.device)
+                ]
+            elif right is _ABSENT:
+                recipe = self._recipes[form,]
+            else:
+                second, recipe = right, self._recipes[form, form_of(right)]
+        except (KeyError, AttributeError):  # new forms, or boxes
+            recipe = None
+        if recipe is None or not recipe.is_small:
+            inputs = (left,) if right is _ABSENT else (left, right)
+            return recipe.run(recipe.kernel, inputs, self._fresh) if recipe else self._run(*inputs)
+        block = recipe.ufunc(first) if right is _ABSENT else recipe.ufunc(first, second)
+        result, share = _new(DistArray), _new(TiledShare)  # faster than the constructors
+        share.block = block if recipe.tiling.ndim else np.asarray(block)
+        share.tiling, share.device = recipe.tiling, HOST
+        result._share, result._access, result._automatic = share, recipe.access, False
+        result._strides = result._storage = result._whole = None
+        result._offset = 0
+        return result
+
+    def _run(self, *inputs: Any, out: Any = None, where: Any = True, **options: Any) -> Any:
+        outs = out or self._fresh
+        if where is not True:
+            inputs = (*inputs, as_mask(where))
+        key = tuple(map(form_of, (*inputs, *outs) if out or where is not True else inputs))
+        if options:
+            key += tuple(map(_form_of_option, options.items()))
+        recipe = self._recipes.get(key)
+        if recipe is None:
+            inputs = tuple(map(as_input, inputs))
+            recipe = _UfuncRecipe(self.ufunc, inputs, outs, **options)
+            remember(self._recipes, key, recipe, (*inputs, *outs))
+        return recipe.run(recipe.kernel, inputs, outs)
+
+
+ufunc_operation = cached(UfuncOperation)
+
+CALLS = {
+    ufunc: ufunc_operation(ufunc).call
+    for ufunc in vars(np).values()
+    if isinstance(ufunc, np.ufunc) and ufunc.signature is None and ufunc.nin <= 2
+}
+"""For NumPy's own elementwise ufuncs, the fastest way to call the operation without keywords."""
+
+
+def _form_of_option(option: tuple[str, Any]) -> object:
+    name, value = option
+    is_constant = isinstance(value, str | type | np.dtype | Layout | None)
+    return (name, type(value), value) if is_constant else None
+
+
+class _UfuncRecipe(Recipe):
+    def __init__(
+        self,
+        ufunc: np.ufunc,
+        inputs: Sequence[Any],
+        outs: Sequence[Any],
+        /,
+        layout: Layout | None = None,
+        order: str | None = "K",
+        **options: Any,
+    ) -> None:
+        masked = len(inputs) > ufunc.nin
+        context = Context.of([*inputs[: ufunc.nin], *outs, *inputs[ufunc.nin :]], layout)
+        dtypes = _result_dtypes(ufunc, inputs, outs, options, context.device)
+        super().__init__(context, inputs, outs, dtypes, layout, masked, order)
+        self.ufunc, self._options = ufunc, options
+        self._is_termwise = not masked and _works_termwise(ufunc, inputs, dtypes[0])
+        if self._is_termwise:
+            self.tiling = inputs[0]._share.tiling
+        is_plain = self.is_direct and not (options or masked)
+        tiling = self.tiling
+        self.kernel = self.device.kernel_for(ufunc, tiling.local_shape) if is_plain else self._apply
+        self.is_small = (
+            is_plain
+            and self.device is HOST
+            and tiling.local_size * dtypes[0].itemsize < POOLED_BYTES
+            and all(_lies_like(x, tiling) for x in inputs if type(x) is DistArray)
+        )
+        """Whether NumPy may allocate the result, which is faster."""
+
+    def _apply(self, blocks: list[Any], outputs: tuple[Block, ...]) -> None:
+        options = {**self._options, "where": blocks[-1]} if self.masked else self._options
+        self.device.apply(self.ufunc, blocks[: self.ufunc.nin], outputs, options)
+
+    def _fill(
+        self, targets: Sequence[Share], kernel: Kernel, operands: list[Any], in_pieces: bool
+    ) -> None:
+        target = targets[0]
+        if self._is_termwise and target.tiling is self.tiling and target.dtype == self.dtypes[0]:
+            kernel([share.block for share in operands], tuple(target.blocks))
+        else:
+            super()._fill(targets, kernel, operands, in_pieces)
+
+
+def _result_dtypes(
+    ufunc: np.ufunc,
+    inputs: Sequence[Any],
+    outs: Sequence[Any],
+    options: Mapping[str, Any],
+    device: Device,
+) -> list[DType]:
+    """Ask NumPy with empty arrays, so that every rank raises a type error, and before any write."""
+    samples = list(map(empty_sample, inputs[: ufunc.nin]))
+    outputs = tuple([np.empty(0, o.dtype) if hasattr(o, "dtype") else o for o in outs])
+    if len(inputs) > ufunc.nin:
+        options = {**options, "where": np.empty(0, inputs[-1].dtype)}
+    with np.errstate(all="ignore"):  # a rank that has the recipe already would not raise here
+        results = ufunc(*samples, out=outputs, **options)
+    device.check_ufunc(ufunc, samples, options)
+    return [np.asarray(r).dtype for r in (results if ufunc.nout > 1 else (results,))]
+
+
+def _works_termwise(ufunc: np.ufunc, inputs: Sequence[Any], dtype: DType) -> bool:
+    """Whether all inputs are `Partial` in one way, and `ufunc` is what combines their terms."""
+    if not all(type(x) is DistArray and not is_stretched(x) for x in inputs):
+        return False
+    tiling = inputs[0]._share.tiling
+    are_alike = all(x._share.tiling is tiling and x.dtype == dtype for x in inputs)
+    return are_alike and UFUNCS.get(tiling.partial_op or "") is ufunc
+
+
+def _lies_like(array: DistArray, result: Any) -> bool:
+    """Whether NumPy's own result for its block has the shape of the result's, and C order."""
+    tiling = array._share.tiling
+    is_alike = tiling is result or (tiling.is_replicated and not tiling.ndim)
+    return is_alike and (array._strides is None or tiling.ndim < 2)
