@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import nullcontext
-from typing import Any, Protocol
+from typing import Any
 
 from ..settings import WATCHES_WAITS
 from .channel import Channel
@@ -18,10 +18,6 @@ Links = dict[Axes, tuple[MPI.Cartcomm, Channel]]
 
 _is_job_set_up = False
 _keyvals: list[int] = []
-
-
-class Freeable(Protocol):
-    def free(self) -> None: ...
 
 
 def checked_parent(comm: object) -> MPI.Intracomm:
@@ -89,7 +85,7 @@ def meshes_of(parent: MPI.Intracomm) -> dict[Definition, Any]:
     return meshes
 
 
-def _free_meshes(parent: MPI.Comm, keyval: int, meshes: dict[Definition, Freeable]) -> None:
+def _free_meshes(parent: MPI.Comm, keyval: int, meshes: dict[Definition, Any]) -> None:
     if parent not in (MPI.COMM_WORLD, MPI.COMM_SELF):  # those go only in MPI_Finalize
         for mesh in meshes.values():
             mesh.free()

@@ -1,11 +1,14 @@
 """Transfers between arrays of different shapes, whose elements correspond in C order."""
 
 from ..array.share import Share, TiledShare
+from ..devices import Block
 from ..layout.flat import Groups, Unravelled
+from ..layout.plans.transfer import plan_transfer
 from ..layout.region import shape_of
-from ..layout.tiling import Tiling
+from ..layout.tiling import Geometry, Tiling
 from ..rules.reshaping import merged_evenly, merged_in_place
-from .transfer import Boxes, transfer, transfer_boxes
+from .exchange import Exchange
+from .transfer import transfer
 
 
 def reshape_into(
@@ -18,13 +21,11 @@ def reshape_into(
     """
     held, wanted = merged_in_place(source.tiling, old), merged_in_place(target.tiling, new)
     if wanted is None:
-        between = merged(source, old)
-        transfer_boxes(_unravelled(between, new), _boxed(target), source.dtype, source.device)
+        _copy(merged(source, old), new, target, None)
     elif held is wanted:
         transfer(source, _in_place(target, source.tiling))
     elif held is None or stretched:
-        into = _unravelled(_in_place(target, wanted), old)
-        transfer_boxes(_boxed(source), into, source.dtype, source.device)
+        _copy(source, None, _in_place(target, wanted), old)
     else:
         transfer(_in_place(source, held), _in_place(target, wanted))
 
@@ -35,7 +36,7 @@ def merged(source: TiledShare, groups: Groups) -> TiledShare:
     if tiling is not None:
         return _in_place(source, tiling)
     result = Share.empty(merged_evenly(source.tiling, groups), source.dtype, source.device)
-    transfer_boxes(_boxed(source), _unravelled(result, groups), source.dtype, source.device)
+    _copy(source, None, result, groups)
     return result
 
 
@@ -53,12 +54,17 @@ def _in_place(share: TiledShare, tiling: Tiling) -> TiledShare:
     return share.mapped(tiling, lambda block: block.reshape(tiling.local_shape))
 
 
-def _boxed(share: TiledShare) -> Boxes:
-    return Boxes(share.tiling, [share.block])
+def _copy(source: TiledShare, old: Groups | None, target: TiledShare, new: Groups | None) -> None:
+    """A transfer in which either end may have its axes unravelled into the given groups."""
+    (held, sources), (wanted, targets) = _boxes(source, old), _boxes(target, new)
+    plan = plan_transfer(held, wanted, source.dtype.itemsize, held.grid._rank)
+    Exchange(plan, sources, targets, source.dtype, source.device).run()
 
 
-def _unravelled(share: TiledShare, groups: Groups) -> Boxes:
+def _boxes(share: TiledShare, groups: Groups | None) -> tuple[Geometry, list[Block]]:
+    if groups is None:
+        return share.tiling, [share.block]
     geometry = Unravelled(share.tiling, groups)
     parts = geometry.parts(geometry.grid._rank) if share.block.size else ()
     # Dividing an axis never copies, so these are views.
-    return Boxes(geometry, [share.block[key].reshape(shape_of(box)) for box, key in parts])
+    return geometry, [share.block[key].reshape(shape_of(box)) for box, key in parts]

@@ -1,28 +1,20 @@
 """The transfer primitive: copy regions between tilings in at most one exchange."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar, overload
+from typing import TypeVar, overload
 
 from ..array.share import AnyTiling, Share, TiledShare
 from ..devices import Block, Device
-from ..devices.base import DType
 from ..layout.boxes.conversion import as_box_tiling
 from ..layout.boxes.plan import plan_parts
 from ..layout.grid import Grid, rank_map
 from ..layout.plans.traffic import Routine
 from ..layout.plans.transfer import Plan, plan_join, plan_transfer
 from ..layout.region import Shape
-from ..layout.tiling import Geometry, Tiling
+from ..layout.tiling import Tiling
 from .exchange import Exchange
 
 AnyShare = TypeVar("AnyShare", bound=Share)
-
-
-class Boxes(NamedTuple):
-    """This rank's regions of a geometry, and the arrays that store them."""
-
-    geometry: Geometry
-    blocks: Sequence[Block]
 
 
 def transfer(source: Share, target: Share) -> None:
@@ -56,13 +48,6 @@ def safe_to_read(source: AnyShare, target: Share) -> AnyShare:
     if is_alike and all(map(source.device.is_same_view, source.blocks, target.blocks)):
         return source
     return source.apart_from(target)
-
-
-def transfer_boxes(source: Boxes, target: Boxes, dtype: DType, device: Device) -> None:
-    plan = plan_transfer(
-        source.geometry, target.geometry, dtype.itemsize, source.geometry.grid._rank
-    )
-    Exchange(plan, source.blocks, target.blocks, dtype, device).run()
 
 
 def join(parts: Sequence[tuple[TiledShare, Shape]], target: TiledShare) -> None:

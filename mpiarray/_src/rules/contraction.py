@@ -16,6 +16,7 @@ from ..layout.plans.traffic import elements_moved
 from ..layout.tiling import Tiling, without_partials
 from .default import spread
 from .engine import Candidate, Cost, cost_to_align, rule
+from .labelled import projected
 from .panels import Panels, panels_for
 from .product import Labels, Product, dividing_axes, following
 
@@ -38,7 +39,7 @@ def contraction_rule(product: Product, target: Tiling) -> Iterator[Candidate]:
     arrays = [(target, product.output), *product.factors]
     for leader in arrays:
         work = _work(product, space, [leader, *arrays])
-        wanted = tuple(_projected(work, space, labels) for labels in product.inputs)
+        wanted = tuple(projected(work, space, labels) for labels in product.inputs)
         summing = work.mesh_axes_of(range(len(product.output), len(space)))
         terms = work.with_splits(work.splits[: target.ndim], dict.fromkeys(summing, Partial()))
         panels = panels_for(product, wanted, terms, target)
@@ -61,10 +62,6 @@ def _work(product: Product, space: Labels, arrays: Sequence[tuple[Tiling, Labels
     per_matrix = product.size_of(set(space) - set(product.groups.batch))
     is_light = work.largest <= _REPEATED_WORK or per_matrix <= _TINY_MATRICES
     return work if is_light or not product.groups.summed else spread(work, work.replica_axes, axes)
-
-
-def _projected(work: Tiling, space: Labels, labels: Labels) -> Tiling:
-    return work.with_splits([work.splits[space.index(label)] for label in labels])
 
 
 def _fetching(product: Product, wanted: Sequence[Tiling], panels: Panels) -> Cost:

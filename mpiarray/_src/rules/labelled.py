@@ -1,10 +1,9 @@
 """Where a function of blocks runs, given labels for the axes as in `einsum`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 from ..layout.grid import Grid
 from ..layout.placements import Partial
-from ..layout.split import Split
 from ..layout.tiling import Tiling, replicated, without_partials
 from .default import spread
 from .engine import Candidate, Cost, Operand, cost_to_align, placement_preference, rule
@@ -28,9 +27,9 @@ def labelled_rule(
     arrays = [(tiling, labels) for (tiling, _), labels in zip(operands, inputs, strict=True)]
     for order, leader in enumerate(arrays):
         work = _tiled_space(leader[0].grid, lengths, [leader, *arrays], whole)
-        wanted = tuple(_projected(work, space, labels) for labels in inputs)
+        wanted = tuple(projected(work, space, labels) for labels in inputs)
         reduced = work.mesh_axes_of([i for i, label in enumerate(space) if label not in output])
-        result = _projected(work, space, output)
+        result = projected(work, space, output)
         result = result.with_splits(result.splits, {m: Partial(op or "sum") for m in reduced})
         combining = result.size * operands[0][1] * bool(reduced)
         cost = cost_to_align(operands, wanted).plus(Cost(combining, work.grid.size * bool(reduced)))
@@ -54,6 +53,6 @@ def _tiled_space(
     return spread(work, [m for m in work.replica_axes if m in dividing], others)
 
 
-def _projected(work: Tiling, space: str, labels: str) -> Tiling:
-    splits: list[Split] = [work.splits[space.index(label)] for label in labels]
-    return work.with_splits(splits)
+def projected(work: Tiling, space: Sequence[Hashable], labels: Sequence[Hashable]) -> Tiling:
+    """The tiling of an array with these labels, given that of the space of all labels."""
+    return work.with_splits([work.splits[space.index(label)] for label in labels])

@@ -1,11 +1,10 @@
 """The transport under `MPIARRAY_CHECK` or `MPIARRAY_TIMEOUT`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-from ...devices import Block, Device
 from ...diagnostics.recording import dry_runs
 from ...diagnostics.source import entry_point
 from ...layout.plans.traffic import Routine
@@ -17,6 +16,14 @@ from ..staging import Buffer
 from ..window import Window
 from .agreement import Checker, sessions
 from .waiting import Group, waiting, world_ranks
+
+
+def _watched(method: Callable[..., Any], routine: str) -> Callable[..., Any]:
+    def call(self: "WatchedChannel", *arguments: Any) -> Any:
+        with self._together(routine):
+            return method(self, *arguments)
+
+    return call
 
 
 class WatchedChannel(Channel):
@@ -48,10 +55,6 @@ class WatchedChannel(Channel):
         with self._together("Win_allocate"):
             return Window(self._comm, nbytes, self.waiting)
 
-    def rank_on_node(self) -> int:
-        with self._together("Split_type"):
-            return super().rank_on_node()
-
     def _call(self, routine: Routine, send: Buffer, receive: Buffer) -> Requests:
         blocking = self._together(routine.value)
         with nullcontext() if routine is Routine.NEIGHBOURS else blocking:  # that blocks in `_wait`
@@ -61,21 +64,11 @@ class WatchedChannel(Channel):
         with self.waiting():
             super()._wait(requests)
 
-    def sum_in_place(self, block: Block, device: Device) -> None:
-        with self._together("Allreduce"):
-            super().sum_in_place(block, device)
-
-    def swap_counts(self, counts: list[int]) -> list[int]:
-        with self._together("Alltoall"):
-            return super().swap_counts(counts)
-
-    def largest(self, count: int) -> int:
-        with self._together("Allreduce"):
-            return super().largest(count)
-
-    def _from_all(self, answer: Any) -> list[Any]:
-        with self._together("allgather"):
-            return super()._from_all(answer)
+    rank_on_node = _watched(Channel.rank_on_node, "Split_type")
+    sum_in_place = _watched(Channel.sum_in_place, "Allreduce")
+    swap_counts = _watched(Channel.swap_counts, "Alltoall")
+    largest = _watched(Channel.largest, "Allreduce")
+    _from_all = _watched(Channel._from_all, "allgather")
 
 
 @contextmanager
