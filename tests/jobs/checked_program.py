@@ -85,7 +85,7 @@ def in_a_row_of_the_mesh():
         return terms.cumsum(axis=1)
 
 
-@operation
+@operation()
 def rounds(mesh, counts):
     """Each rank makes its count of calls along its row, then one along its column."""
     for _ in range(counts[rank]):
