@@ -12,8 +12,8 @@ PYTEST = $(BIN)/python -m pytest -q
 # Arguments: the rank count, the device, and the range of the cases in percent.
 on-ranks = $(MPIEXEC) -n $(1) $(PYTEST) --with-mpi --device $(2) --percent $(3) tests/ranks
 jobs = $(1:%=tests/jobs/test_%.py)
-MPI_SPECIFIC := $(call jobs,start_and_end checks timeout profile threads files checkpoints)
-SLOW_JOBS := $(call jobs,benchmarks packaging run)
+MPI_SPECIFIC := $(call jobs,start_and_end checks timeout profile threads files checkpoints run)
+SLOW_JOBS := $(call jobs,benchmarks packaging run timeout lockstep plan)
 COMMUNICATION := $(addprefix tests/ranks/,layout/test_mesh.py layout/test_redistribute.py \
 	layout/test_submeshes.py reductions/test_reductions.py indexing/test_gather_scatter.py \
 	transforms/test_fuse.py extensions/test_halo.py extensions/test_window.py sorting io/test_files.py)
@@ -34,7 +34,7 @@ export OMPI_MCA_osc := ^ucx
 export OMPI_MCA_mpi_yield_when_idle := 1
 endif
 
-.PHONY: demo test test-more test-all test-tcp test-soak test-notebook test-large test-cupy
+.PHONY: demo test test-slow test-more test-all test-tcp test-soak test-notebook test-large test-cupy
 .PHONY: test-oldest test-numpy test-array-api test-gpu test-slurm lint clean
 .PHONY: bench bench-automatic bench-memory bench-planning bench-cliffs bench-predictions
 .NOTPARALLEL:
@@ -49,19 +49,26 @@ test: $(VENV)/.has-examples $(VENV)/.has-test
 	$(call on-ranks,2,cpu,35:76)
 	$(call on-ranks,3,cpu,76:89)
 	$(call on-ranks,4,cpu,89:100)
-	$(call on-ranks,2,direct,30:42)
-	$(call on-ranks,2,staged,42:54)
+	$(call on-ranks,2,direct,0:12)
+	$(call on-ranks,2,staged,12:24)
 
-# Other parts of the cases, the slow jobs, and the jobs whose outcome depends on the MPI library.
+# The jobs that `test` leaves out.
+test-slow: $(VENV)/.has-examples $(VENV)/.has-test
+	$(LIMIT) $(PYTEST) $(SLOW_JOBS)
+
+# The jobs whose outcome depends on the MPI library, and other parts of the cases. With `test`, each
+# case runs on one rank, on several, and on several with the simulated GPU: tests/unit/test_ci.py.
 test-more: $(VENV)/.has-examples $(VENV)/.has-test
-	$(LIMIT) $(PYTEST) tests/unit/test_cuda_awareness.py $(SLOW_JOBS) $(MPI_SPECIFIC)
+	$(LIMIT) $(PYTEST) tests/unit/test_cuda_awareness.py $(MPI_SPECIFIC)
 	$(call on-ranks,1,cpu,35:100)
 	$(call on-ranks,2,cpu,76:100)
 	$(call on-ranks,3,cpu,35:70)
 	$(call on-ranks,4,cpu,0:35)
-	$(call on-ranks,1,direct,0:30)
-	$(call on-ranks,4,direct,60:75)
-	$(call on-ranks,3,staged,75:100)
+	$(call on-ranks,1,direct,0:24)
+	$(call on-ranks,3,direct,24:45)
+	$(call on-ranks,2,staged,45:70)
+	$(call on-ranks,4,direct,70:85)
+	$(call on-ranks,3,staged,85:100)
 
 # Every case at every rank count, and on the simulated GPU in both modes.
 test-all: $(VENV)/.has-examples $(VENV)/.has-test

@@ -52,13 +52,14 @@ def pytest_collection_modifyitems(config, items):
 
 
 def _is_among(item, percent):
-    if _needs_certain_ranks(item):  # the one run that drew it might have to skip it
+    if _is_in_every_range(item):
         return True
     # A checksum, because taking every nth case would always drop the same layouts.
     low, high = map(int, percent.split(":"))
     return low <= zlib.crc32(item.nodeid.encode()) % 100 < high
 
 
-def _needs_certain_ranks(item):
+def _is_in_every_range(item):
+    """A case that some runs skip, or one about the GPU, whose two modes differ."""
     least = max((mark.kwargs.get("min_size", 1) for mark in item.iter_markers("mpi")), default=1)
-    return least > 2 or item.get_closest_marker("skipif") is not None
+    return least > 2 or any(m.name in ("skipif", "gpu", "simulated") for m in item.iter_markers())
