@@ -14,6 +14,7 @@ from ..devices.base import host_array
 from ..devices.selection import is_gpu_array
 from ..diagnostics.recording import dry_runs
 from ..layout.grid import Grid
+from ..layout.layout import Layout, checked_layout, has_boxes
 from ..layout.tiling import Tiling
 from ..refusals import refusal
 
@@ -48,6 +49,11 @@ def without_boxes(value: Any) -> Any:
     """A copy in the default layout of an array in a box layout; anything else as it is."""
     is_boxed = isinstance(value, DistArray) and not isinstance(value._share.tiling, Tiling)
     return value.rebalance() if is_boxed else value
+
+
+def unless_boxes(layout: Layout | None) -> Layout | None:
+    """The layout for a result that further steps work on. Boxes are best filled after the last."""
+    return None if layout is None or has_boxes(checked_layout(layout)) else layout
 
 
 def mesh_axes_splitting(array: DistArray, axis: int) -> tuple[int, ...]:
@@ -212,3 +218,8 @@ def check_not_local_of_meta(array: DistArray) -> None:
     """The `.local` of a meta array stands for a NumPy array. All that it lacks is values."""
     if is_virtual(array.mesh) and array.mesh.size == 1:
         array._share.device.require_values()
+
+
+def in_order_of(model: DistArray, result: DistArray) -> DistArray:
+    """`result` in Fortran's order if `model` has only that, and else in C order."""
+    return result.astype(result.dtype, "F" if model.flags.fnc else "C", copy=False)

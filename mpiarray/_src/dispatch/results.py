@@ -170,11 +170,6 @@ def _load(target: Share, source: Share) -> None:
         target.device.load(into, source.readable(block, target.device))
 
 
-def in_order_of(model: DistArray, result: DistArray) -> DistArray:
-    """`result` in Fortran's order if `model` has only that, and else in C order."""
-    return result.astype(result.dtype, "F" if model.flags.fnc else "C", copy=False)
-
-
 def common_order(
     order: str | None, inputs: Sequence[Any], result: Tiling | BoxTiling
 ) -> Order | None:

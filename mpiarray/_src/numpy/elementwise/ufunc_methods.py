@@ -6,19 +6,16 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.distarray import DistArray
-from ...array.share import Share
 from ...devices.monoids import OPS, is_associative
-from ...dispatch.arguments import is_true, unsupported, unwrap_scalars
-from ...dispatch.operands import Context, tiny_like
-from ...dispatch.regularising import takes_boxes
-from ...dispatch.results import finish_result
-from ...ops.arrays import move_result
-from ...rules.reduction import reduced_tiling, terms_tiling
+from ...dispatch.arguments import is_true, sample_of, unsupported, unwrap_scalars, without_boxes
+from ...layout.layout import layout_of
+from ...ops.arrays import as_array, as_scalar, as_view, move_result
+from ...ops.reductions import scan, tiling_of_reduction
 from ..composing import positions_along
+from ..creation.filled import empty
 from ..declaring import entry_point
 from ..manipulation.axes import along
-from ..reductions.by_ufunc import Axes, reduce, reduced_axes
-from ..reductions.scans import scan
+from ..reductions.by_ufunc import Axes, reduce_by, reduced_axes
 
 
 @entry_point
@@ -31,59 +28,53 @@ def ufunc_reduce(
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
-) -> Any:
+) -> DistArray:
     if ufunc in OPS:
-        return reduce(ufunc, array, axis, dtype, out, keepdims, initial, where, None)
-    share = Context.of((array, out, where)).values(array)
+        return reduce_by(ufunc, array, axis, dtype, out, keepdims, initial, where, None)
+    array = as_array(without_boxes(array), out, where)
     options = {} if initial is None else {"initial": unwrap_scalars(initial)}
-    sample = np.asarray(ufunc.reduce(tiny_like(share), axis, dtype, keepdims=True, **options))
+    sample = np.asarray(ufunc.reduce(sample_of(array), axis, dtype, keepdims=True, **options))
     if where is not True:
         raise unsupported(f"numpy.{ufunc.__name__}.reduce with where=")
-    axes = reduced_axes(axis, share.tiling.ndim)
-    natural = reduced_tiling(terms_tiling(share.tiling, axes, keepdims, "sum"))
-    result = DistArray(Share.empty(natural, sample.dtype, share.device))
-    if share.tiling.size:
-        lasts = _last_of_scans(
-            ufunc, share, axes, sample.dtype, options.get("initial", ufunc.identity)
-        )
+    axes = reduced_axes(axis, array.ndim)
+    natural = tiling_of_reduction(array.layout, array.shape, axes, keepdims)
+    result = empty(natural.shape, sample.dtype, layout=layout_of(natural), device=array.device)
+    if array.size:
+        initial = options.get("initial", ufunc.identity)
+        lasts = _last_of_scans(ufunc, array[...].astype(sample.dtype), axes, initial)
         result[...] = lasts if keepdims else lasts.squeeze(axes)
     elif sample.size:
         result[...] = sample.flat[0]
-    return finish_result(result._share, sample.dtype, out)
+    return move_result(as_scalar(result), out, None)
 
 
-def _last_of_scans(
-    ufunc: np.ufunc, share: Share, axes: tuple[int, ...], dtype: Any, initial: Any
-) -> DistArray:
-    array: Any = DistArray(share).astype(dtype)
+def _last_of_scans(ufunc: np.ufunc, fresh: Any, axes: tuple[int, ...], initial: Any) -> DistArray:
     if initial is not None:
-        first = array[(*(slice(1 if axis in axes else None) for axis in range(array.ndim)), ...)]
-        ufunc(np.array(initial).astype(dtype), first, out=first)
+        first = fresh[(*(slice(1 if axis in axes else None) for axis in range(fresh.ndim)), ...)]
+        ufunc(np.array(initial).astype(fresh.dtype), first, out=first)
     for axis in axes:
-        array = DistArray(scan(ufunc, array._share, axis, dtype))[along(axis, slice(-1, None))]
-    return array
+        fresh = scan(fresh, ufunc, axis, fresh.dtype)[along(axis, slice(-1, None))]
+    return fresh
 
 
 @entry_point
 def ufunc_accumulate(
     ufunc: np.ufunc, array: Any, axis: int = 0, dtype: Any = None, out: Any = None
-) -> Any:
-    share = Context.of((array, out)).values(array)
-    found = ufunc.accumulate(tiny_like(share), axis, dtype or getattr(out, "dtype", None)).dtype
-    axis = normalize_axis_index(axis or 0, share.tiling.ndim)
-    return finish_result(scan(ufunc, share, axis, found), found, out)
+) -> DistArray:
+    array = as_view(array, out)
+    found = ufunc.accumulate(sample_of(array), axis, dtype or getattr(out, "dtype", None)).dtype
+    axis = normalize_axis_index(axis or 0, array.ndim)
+    return move_result(scan(array, ufunc, axis, found), out, None)
 
 
 @entry_point
 def ufunc_reduceat(
     ufunc: np.ufunc, array: Any, indices: Any, axis: int = 0, dtype: Any = None, out: Any = None
-) -> Any:
+) -> DistArray:
     """Start each result with its slice's first element, and send it the others."""
-    context = Context.of((array, indices, out))
-    array, starts = (
-        context.array(array),
-        context.array(indices if hasattr(indices, "dtype") else np.array(indices, np.intp)),
-    )
+    array = as_array(without_boxes(array), indices, out)
+    indices = indices if hasattr(indices, "dtype") else np.array(indices, np.intp)
+    starts = as_array(without_boxes(indices), array)
     sample = np.ones((1,) * array.ndim, array.dtype)
     first = np.zeros((1,) * starts.ndim, starts.dtype)
     found = ufunc.reduceat(sample, first, axis, dtype or getattr(out, "dtype", None)).dtype
@@ -114,7 +105,8 @@ def _later_elements(starts: Any, array: DistArray, axis: int) -> tuple[Any, Any]
 
 
 @entry_point
-@takes_boxes
-def ufunc_outer(ufunc: np.ufunc, a: Any, b: Any, **options: Any) -> Any:
-    a, b = map(Context.of((a, b)).view, (a, b))
+def ufunc_outer(
+    ufunc: np.ufunc, a: Any, b: Any, **options: Any
+) -> DistArray | tuple[DistArray, ...]:
+    a, b = as_view(a, b), as_view(b, a)
     return ufunc(a[(..., *[None] * b.ndim)], b, **options)

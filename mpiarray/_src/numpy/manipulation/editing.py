@@ -7,26 +7,29 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ...dispatch.arguments import stacked, unwrap_scalars, with_axes
+from ...array.distarray import DistArray
+from ...dispatch.arguments import in_order_of, stacked, unwrap_scalars, with_axes, without_boxes
 from ...dispatch.assignment import assignable
-from ...dispatch.operands import Context
-from ...dispatch.regularising import takes_boxes
-from ...dispatch.results import in_order_of
 from ...layout.region import as_shape
+from ...ops.arrays import as_array
 from ..composing import composed, positions_along
+from ..creation.filled import zeros_like
 from ..declaring import implements
 from .axes import along
+from .joining import concatenate
+from .padding import pad
 
 _FEW_CUTS = 16
 
 
 @composed(np.append, arrays=2)
-def append(arr: Any, values: Any, axis: int | None = None) -> Any:
+def append(arr: Any, values: Any, axis: int | None = None) -> DistArray:
     """`concatenate` of two arrays. Collective."""
-    return np.concatenate((arr, values), axis)
+    return concatenate((arr, values), axis)
 
 
 def _with_axis(arr: Any, axis: int | None) -> tuple[Any, int]:
+    arr = without_boxes(arr)
     return (arr.ravel(), 0) if axis is None else (arr, normalize_axis_index(axis, arr.ndim))
 
 
@@ -35,10 +38,9 @@ def _places(arr: Any, obj: Any, axis: int, limit: int) -> Any:
     length = arr.shape[axis]
     if isinstance(obj, slice):
         return positions_along(arr, axis, *obj.indices(length))
-    places = stacked(unwrap_scalars(obj))
-    places = (
-        places if hasattr(places, "dtype") else np.array(places, None if np.size(places) else int)
-    )
+    places = stacked(unwrap_scalars(without_boxes(obj)))
+    if not hasattr(places, "dtype"):
+        places = np.array(places, None if np.size(places) else int)
     if places.dtype == bool:
         if places.ndim != 1 or (limit == length and places.size != length):
             raise ValueError(f"a boolean obj must be a vector that matches the axis of {length}")
@@ -50,8 +52,8 @@ def _places(arr: Any, obj: Any, axis: int, limit: int) -> Any:
     return np.where(places < 0, places.astype(np.intp) + length, places.astype(np.intp))
 
 
-@composed(np.delete, boxes=False)
-def delete(arr: Any, obj: Any, axis: int | None = None) -> Any:
+@composed(np.delete)
+def delete(arr: Any, obj: Any, axis: int | None = None) -> DistArray:
     """Without the slices at `obj`. Collective: a `concatenate` for a few, else a `take`."""
     arr, axis = _with_axis(arr, axis)
     return in_order_of(arr, _without(arr, obj, axis))
@@ -68,7 +70,7 @@ def _without(arr: Any, obj: Any, axis: int) -> Any:
     gone = np.sort(gone) if isinstance(obj, slice) else np.unique(gone)
     if isinstance(gone, np.ndarray) and gone.size <= _FEW_CUTS:
         runs = zip([0, *(gone + 1)], [*gone, length], strict=True)
-        return np.concatenate([arr[along(axis, slice(*run))] for run in runs], axis)
+        return concatenate([arr[along(axis, slice(*run))] for run in runs], axis)
     kept = positions_along(arr, axis, length - gone.size)
     kept_before = gone - (np.ones_like(gone).cumsum() - 1)
     return arr[along(axis, kept + np.searchsorted(kept_before, kept, "right"))]
@@ -76,15 +78,15 @@ def _without(arr: Any, obj: Any, axis: int) -> Any:
 
 def _around(arr: Any, axis: int, start: int, stop: int, *between: Any) -> Any:
     head, tail = arr[along(axis, slice(start))], arr[along(axis, slice(stop, None))]
-    return np.concatenate((head, *between, tail), axis)
+    return concatenate((head, *between, tail), axis)
 
 
-@composed(np.insert, boxes=False)
-def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
+@composed(np.insert)
+def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> DistArray:
     """With `values` before the slices at `obj`. Collective."""
     arr, axis = _with_axis(arr, axis)
-    values = assignable(stacked(values), arr, None)
-    length, values = arr.shape[axis], Context.of((arr, values)).array(values)[...].astype(arr.dtype)
+    values = assignable(stacked(without_boxes(values)), arr, None)
+    length, values = arr.shape[axis], as_array(values, arr)[...].astype(arr.dtype)
     places = _places(arr, obj, axis, length + 1)
     if places.ndim > 1:
         raise ValueError("index array argument obj to insert must be one dimensional or scalar")
@@ -95,32 +97,30 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
         at = operator.index(places.sum())
         return in_order_of(arr, _around(arr, axis, at, at, np.broadcast_to(values, shape)))
     widths = [(0, places.size * (other == axis)) for other in range(arr.ndim)]
-    result, old = np.pad(arr, widths, "empty"), positions_along(arr, axis, length)
+    result, old = pad(arr, widths, "empty"), positions_along(arr, axis, length)
     result[along(axis, places + np.argsort(np.argsort(places, kind="stable")))] = values
     result[along(axis, old + np.searchsorted(np.sort(places), old, "right"))] = arr
     return result
 
 
 @composed(np.resize)
-def resize(a: Any, new_shape: Any) -> Any:
+def resize(a: Any, new_shape: Any) -> DistArray:
     """The flattened array, repeated or cut to fill `new_shape`. Collective, as `tile`."""
     shape = as_shape(new_shape)
     size = math.prod(shape)
     if not (a.size and size):
-        return np.zeros_like(a, shape=shape)
+        return zeros_like(a, shape=shape)
     return repeated_to(a.ravel(), size).reshape(shape, copy=True)
 
 
 def repeated_to(vector: Any, length: int) -> Any:
     """A non-empty vector repeated or cut to this length, for reading."""
-    return (vector if length <= vector.size else np.tile(vector, -(-length // vector.size)))[
-        :length
-    ]
+    copies = -(-length // vector.size)
+    return (vector if copies <= 1 else np.tile(vector, copies))[:length]
 
 
 @implements(np.trim_zeros)
-@takes_boxes
-def trim_zeros(filt: Any, trim: Any = "fb", axis: Any = None) -> Any:
+def trim_zeros(filt: Any, trim: Any = "fb", axis: Any = None) -> DistArray:
     """A view without the slices of zeros at the front, the back or both. Collective: reductions."""
     np.trim_zeros([], trim)
     axes = normalize_axis_tuple(range(filt.ndim) if axis is None else axis, filt.ndim)

@@ -1,23 +1,24 @@
 """`pad`."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...array.distarray import DistArray
-from ...dispatch.arguments import gather_parameter
-from ...dispatch.operands import Context
-from ...dispatch.results import axis_order, in_order_of
+from ...dispatch.arguments import gather_parameter, in_order_of, unless_boxes, without_boxes
 from ...layout.index import as_slice
 from ...layout.layout import Layout
-from ...ops.arrays import move_result
+from ...layout.region import Shape
+from ...ops.arrays import as_view, move_result
+from ...ops.joining import join
 from ..composing import positions_along
 from ..declaring import implements
 from .axes import along, broadcast_to, flip, moveaxis
-from .joining import Part, joined
 
+Part = tuple[Any, Shape]
+"""An array and its offset in the result."""
 Widths = list[list[int]]
 
 _COPYING = ("edge", "reflect", "symmetric", "wrap")
@@ -41,33 +42,34 @@ def pad(
     afterwards, and that copies wider than the array are looked up by index. A function is given
     whole lines, as by `apply_along_axis`.
     """
-    context = Context.of((array,), layout)
-    array, options = (
-        context.view(array),
-        {name: gather_parameter(value) for name, value in kwargs.items()},
-    )
+    array = as_view(without_boxes(array), layout=layout)
+    options = {name: gather_parameter(value) for name, value in kwargs.items()}
     widths = _widths(gather_parameter(pad_width), array.ndim)
     if callable(mode):
-        return move_result(
-            in_order_of(array, _by_function(array, widths, mode, options)), None, layout
-        )
+        result = _by_function(array, widths, mode, options)
+        return move_result(in_order_of(array, result), None, layout)
     sample = np.ones([min(length, 2) for length in array.shape], array.dtype)
     np.pad(sample, np.minimum(widths, 1) if array.ndim else 0, mode, **options)
     is_copied = mode in _COPYING and options.get("reflect_type") != "odd" and array.size
     if is_copied and any(max(w) > max(n, _FEW) for w, n in zip(widths, array.shape, strict=True)):
         return move_result(in_order_of(array, _looked_up(array, widths, mode)), None, layout)
     if is_copied:
-        parts = list(_copied_parts(array, widths, mode))
-    else:
-        parts = [(array._share, tuple(before for before, _ in widths))]
-        parts += _constant_parts(array, widths, options.get("constant_values", 0), context)
+        return _joined(array, widths, _copied_parts(array, widths, mode), layout)
+    parts = _constant_parts(array, widths, options.get("constant_values", 0))
+    if mode in ("constant", "empty") or not array.size:
+        return _joined(array, widths, parts, layout)
+    result = _joined(array, widths, parts, unless_boxes(layout))
+    _fill_borders(result, widths, mode, options)
+    return result if unless_boxes(layout) is layout else move_result(result, None, layout)
+
+
+def _joined(
+    array: DistArray, widths: Widths, parts: Iterable[Part], layout: Layout | None
+) -> DistArray:
     shape = tuple(n + sum(width) for n, width in zip(array.shape, widths, strict=True))
-    grown = [axis for axis, width in enumerate(widths) if any(width)]
-    order = axis_order("F" if array.flags.fnc else "C", array.ndim)
-    result = joined(parts, shape, grown, array.dtype, context, None, layout, leaders=1, order=order)
-    if not is_copied and mode not in ("constant", "empty") and array.size:
-        _fill_borders(result, widths, mode, options)
-    return result
+    grown = tuple(axis for axis, width in enumerate(widths) if any(width))
+    order = tuple(reversed(range(array.ndim))) if array.flags.fnc else None
+    return join(list(parts), shape, grown, array.dtype, order, 1, None, layout)
 
 
 def _by_function(array: DistArray, widths: Widths, fill: Any, options: dict[str, Any]) -> DistArray:
@@ -97,18 +99,14 @@ def _per_side(values: Any, ndim: int) -> list[list[Any]]:
     return np.broadcast_to(values, (ndim, 2)).tolist()
 
 
-def _constant_parts(
-    array: DistArray, widths: Widths, values: Any, context: Context
-) -> Iterator[Part]:
-    """Each axis's border spans those of the earlier axes, so the later ones have the corners."""
+def _constant_parts(array: DistArray, widths: Widths, values: Any) -> Iterator[Part]:
+    """The array, then each axis's borders. They span those of the earlier axes."""
     shape, offset = list(array.shape), [before for before, _ in widths]
+    yield array, tuple(offset)
     for axis, (width, pair) in enumerate(zip(widths, _per_side(values, array.ndim), strict=True)):
         for start, count, value in zip((0, width[0] + array.shape[axis]), width, pair, strict=True):
             shape[axis], offset[axis] = count, start
-            yield (
-                context.share(np.broadcast_to(np.array(value).astype(array.dtype), shape)),
-                tuple(offset),
-            )
+            yield np.broadcast_to(np.array(value).astype(array.dtype), shape), tuple(offset)
         shape[axis], offset[axis] = array.shape[axis] + sum(width), 0
 
 
@@ -150,7 +148,7 @@ def _copied_parts(array: DistArray, widths: Widths, mode: str) -> Iterator[Part]
     for runs in itertools.product(*per_axis):
         source = array[(*(run.key for run in runs), ...)]
         part = broadcast_to(source, [run.length for run in runs])
-        yield part._share, tuple(run.start for run in runs)
+        yield part, tuple(run.start for run in runs)
 
 
 def _border_runs(mode: str, length: int, before: int, after: int) -> Iterator[_Run]:

@@ -2,30 +2,37 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol, overload
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...array.distarray import DistArray
 from ...dispatch.arguments import is_distributed, placeholder_like, stacked, unsupported, with_axes
-from ...dispatch.operands import Context
-from ...dispatch.regularising import takes_boxes
+from ...ops.arrays import as_view
 from ..creation.ranges import arange, linspace
 from ..declaring import implements
+from ..variants import variant
+from .axes import broadcast_to, split
+from .joining import concatenate
 
 
-def _at_least(namesake: Any, ndim: int) -> Any:
+class _AtLeast(Protocol):
+    @overload
+    def __call__(self, array: Any, /) -> DistArray: ...
+    @overload
+    def __call__(self, first: Any, second: Any, /, *arys: Any) -> tuple[DistArray, ...]: ...
+
+
+def _at_least(namesake: Any, ndim: int) -> _AtLeast:
     def function(*arys: Any) -> Any:
-        results = tuple(
-            _widened(a, ndim) if isinstance(a, DistArray) else namesake(a)
-            for a in map(stacked, arys)
-        )
-        return results[0] if len(results) == 1 else results
+        arrays = map(stacked, arys)
+        results = [_widened(a, ndim) if isinstance(a, DistArray) else namesake(a) for a in arrays]
+        return results[0] if len(results) == 1 else tuple(results)
 
     function.__name__ = function.__qualname__ = namesake.__name__
     function.__doc__ = f"Each array, or a view of it, with {ndim} or more axes. No communication."
-    return implements(namesake)(takes_boxes(function))
+    return implements(namesake)(function)
 
 
 def _widened(a: Any, ndim: int) -> Any:
@@ -40,23 +47,20 @@ atleast_3d = _at_least(np.atleast_3d, 3)
 
 
 @implements(np.broadcast_arrays)
-@takes_boxes
 def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[DistArray, ...]:
     """Views of one shape. No communication."""
-    arrays: list[Any] = list(map(Context.of(args).view, args))
+    arrays = [as_view(array, *args) for array in args]
     shape = np.broadcast_shapes(*(array.shape for array in arrays))
-    return tuple(a if a.shape == shape else np.broadcast_to(a, shape) for a in arrays)  # type: ignore[misc]
+    return tuple(a if a.shape == shape else broadcast_to(a, shape) for a in arrays)
 
 
 @implements(np.matrix_transpose)
-@takes_boxes
 def matrix_transpose(x: DistArray, /) -> DistArray:
     """A view with the last two axes exchanged. No communication."""
     return x.mT
 
 
 @implements(np.flipud)
-@takes_boxes
 def flipud(m: DistArray) -> DistArray:
     """A view in reverse order along axis 0. No communication."""
     np.flipud(placeholder_like(m))
@@ -64,7 +68,6 @@ def flipud(m: DistArray) -> DistArray:
 
 
 @implements(np.fliplr)
-@takes_boxes
 def fliplr(m: DistArray) -> DistArray:
     """A view in reverse order along axis 1. No communication."""
     np.fliplr(placeholder_like(m))
@@ -72,7 +75,6 @@ def fliplr(m: DistArray) -> DistArray:
 
 
 @implements(np.rot90)
-@takes_boxes
 def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> DistArray:
     """A view that is turned `k` times, from the first of `axes` towards the second.
 
@@ -85,32 +87,18 @@ def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> DistArray:
     return m[...]
 
 
-@implements(np.hsplit)
-@takes_boxes
-def hsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
-    """Views that `split` axis 1, or the only axis of a vector."""
-    np.hsplit(placeholder_like(ary), 1)
-    return np.split(ary, indices_or_sections, min(ary.ndim - 1, 1))
+def _split_along(name: str, ary: Any, indices_or_sections: Any) -> list[DistArray]:
+    """Views that `split` axis {}."""
+    getattr(np, name)(placeholder_like(ary), 1)
+    return split(ary, indices_or_sections, min("vhd".index(name[0]), ary.ndim - 1))
 
 
-@implements(np.vsplit)
-@takes_boxes
-def vsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
-    """Views that `split` axis 0."""
-    np.vsplit(placeholder_like(ary), 1)
-    return np.split(ary, indices_or_sections, 0)
-
-
-@implements(np.dsplit)
-@takes_boxes
-def dsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
-    """Views that `split` axis 2."""
-    np.dsplit(placeholder_like(ary), 1)
-    return np.split(ary, indices_or_sections, 2)
+vsplit = variant(_split_along, "vsplit", "0", implements(np.vsplit))
+hsplit = variant(_split_along, "hsplit", "1, or the only axis of a vector", implements(np.hsplit))
+dsplit = variant(_split_along, "dsplit", "2", implements(np.dsplit))
 
 
 @implements(np.rollaxis)
-@takes_boxes
 def rollaxis(a: DistArray, axis: int, start: int = 0) -> DistArray:
     """A view with `axis` moved to before `start`. No communication."""
     numbered = np.broadcast_to(0, range(a.ndim))  # each axis is as long as its number
@@ -118,22 +106,19 @@ def rollaxis(a: DistArray, axis: int, start: int = 0) -> DistArray:
 
 
 @implements(np.column_stack)
-@takes_boxes
-def column_stack(tup: Sequence[Any]) -> Any:
+def column_stack(tup: Sequence[Any]) -> DistArray:
     """`concatenate` columns, of which a vector is one. Collective."""
-    return np.concatenate([a if np.ndim(a) > 1 else with_axes(a, 2).T for a in tup], 1)
+    return concatenate([a if np.ndim(a) > 1 else with_axes(a, 2).T for a in tup], 1)
 
 
 @implements(np.dstack)
-@takes_boxes
-def dstack(tup: Sequence[Any]) -> Any:
+def dstack(tup: Sequence[Any]) -> DistArray:
     """`concatenate` along axis 2. Collective."""
-    return np.concatenate([atleast_3d(array) for array in tup], 2)
+    return concatenate([atleast_3d(array) for array in tup], 2)
 
 
 @implements(np.block)
-@takes_boxes
-def block(arrays: Any) -> Any:
+def block(arrays: Any) -> DistArray:
     """`concatenate` nested lists, the innermost along the last axis. Collective."""
     ndim = _block_ndim(arrays)
 
@@ -143,7 +128,7 @@ def block(arrays: Any) -> Any:
         parts, depths = zip(*map(joined, item), strict=True)
         if len(set(depths)) > 1:
             raise ValueError("List depths are mismatched")
-        return np.concatenate(parts, -1 - depths[0]), depths[0] + 1
+        return concatenate(parts, -1 - depths[0]), depths[0] + 1
 
     result, depth = joined(arrays)
     return result if depth else result.copy("K")
@@ -168,7 +153,7 @@ class _Joiner:
     def __init__(self, namesake: Any) -> None:
         self._namesake = namesake
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Any) -> DistArray:
         entries = key if isinstance(key, tuple) else (key,)
         if not (is_distributed(entries) or slice in map(type, entries)):
             return self._namesake[key]
@@ -186,7 +171,7 @@ class _Joiner:
         parts = [_range(entry) if isinstance(entry, slice) else stacked(entry) for entry in entries]
         dtype = np.result_type(*(p if np.isscalar(p) else with_axes(p, 0).dtype for p in parts))
         parts = [_upgraded(with_axes(part, 0), ndim, position) for part in parts]
-        return np.concatenate([part.astype(dtype, copy=False) for part in parts], axis)
+        return concatenate([part.astype(dtype, copy=False) for part in parts], axis)
 
 
 def _range(key: slice) -> Any:

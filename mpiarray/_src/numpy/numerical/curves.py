@@ -1,13 +1,12 @@
 """Interpolation and polynomials."""
 
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 
 from ...array.distarray import DistArray
-from ...dispatch.arguments import is_true, sample_of, unsupported, unwrap_scalars
-from ...dispatch.operands import Context
-from ...dispatch.regularising import takes_boxes
+from ...dispatch.arguments import is_true, sample_of, unsupported, unwrap_scalars, without_boxes
+from ...ops.arrays import as_array
 from ..composing import composed
 from ..declaring import implements
 from ..searching.sorted_arrays import searchsorted
@@ -17,17 +16,14 @@ from ..sorting.sort import argsort
 @composed(np.interp, arrays=3)
 def interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
-) -> Any:
+) -> DistArray:
     """Linear interpolation. Collective: a `searchsorted` and lookups, so the table may be large."""
     left, right, period = unwrap_scalars((left, right, period))
     dtype = np.asarray(np.interp(sample_of(x), sample_of(xp), sample_of(fp), period=period)).dtype
     if xp.shape != fp.shape:
         raise ValueError("fp and xp are not of the same length.")
-    x, xp, fp = (
-        x.astype(float, copy=False),
-        xp.astype(float, copy=False),
-        fp.astype(dtype, copy=False),
-    )
+    x, xp = x.astype(float, copy=False), xp.astype(float, copy=False)
+    fp = fp.astype(dtype, copy=False)
     if period is not None:
         x, xp, fp, left, right = x % abs(period), *_one_period(xp, fp, abs(period)), None, None
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -45,9 +41,8 @@ def _between_points(x: Any, xp: Any, fp: Any) -> Any:
         return _on_chords(x, xp, fp, below, np.diff(fp) / np.diff(xp))
     result = np.empty_like(x, fp.dtype)  # an infinite part must not spoil the other
     for part in (np.real, np.imag):
-        part(result)[...] = _on_chords(
-            x, xp, part(fp), below, np.diff(part(fp)) * (1 / np.diff(xp))
-        )
+        slopes = np.diff(part(fp)) * (1 / np.diff(xp))
+        part(result)[...] = _on_chords(x, xp, part(fp), below, slopes)
     return result
 
 
@@ -69,7 +64,7 @@ def _one_period(xp: Any, fp: Any, period: float) -> tuple[Any, Any]:
 
 
 @composed(np.polyval, arrays=2)
-def polyval(p: Any, x: Any) -> Any:
+def polyval(p: Any, x: Any) -> DistArray:
     """A polynomial's values, by Horner's rule. Collective."""
     result = np.zeros_like(x)
     for coefficient in p:
@@ -85,16 +80,22 @@ def vander(x: Any, N: int | None = None, increasing: bool = False) -> DistArray:
     return x[:, None].astype(dtype) ** powers[:: 1 if increasing else -1]
 
 
+@overload
+def polyfit(
+    x: Any, y: Any, deg: int, rcond: Any = ..., full: Literal[False] = ..., w: Any = ...
+) -> DistArray: ...
+@overload
+def polyfit(
+    x: Any, y: Any, deg: int, rcond: Any = ..., full: bool = ..., w: Any = ..., cov: Any = ...
+) -> DistArray | tuple[Any, ...]: ...
 @implements(np.polyfit)
-@takes_boxes
 def polyfit(
     x: Any, y: Any, deg: int, rcond: Any = None, full: bool = False, w: Any = None, cov: Any = False
-) -> Any:
+) -> DistArray | tuple[Any, ...]:
     """The coefficients of a least-squares polynomial. Collective: one `linalg.lstsq`."""
     if cov:
         raise unsupported("numpy.polyfit with cov=")
-    context = Context.of((x, y, w))
-    x, y = context.array(x) + 0.0, context.array(y) + 0.0
+    x, y = (as_array(without_boxes(v), x, y, w) + 0.0 for v in (x, y))
     if deg < 0:
         raise ValueError("expected deg >= 0")
     if x.ndim != 1 or not x.size or y.ndim not in (1, 2) or len(x) != len(y):
@@ -102,7 +103,8 @@ def polyfit(
     rcond = len(x) * np.finfo(x.dtype).eps if rcond is None else rcond
     powers: Any = vander(x, int(deg) + 1)
     if w is not None:
-        powers, y = powers * context.array(w)[:, None], (y.T * context.array(w)).T
+        w = as_array(without_boxes(w), x)
+        powers, y = powers * w[:, None], (y.T * w).T
     scale = np.linalg.norm(powers, axis=0)  # columns of one size condition the problem
     solution, *diagnostics = np.linalg.lstsq(powers / scale, y, rcond)
     coefficients = (solution.T / scale).T

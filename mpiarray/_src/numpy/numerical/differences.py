@@ -8,11 +8,11 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...array.distarray import DistArray
 from ...dispatch.arguments import is_true, sample_of, unwrap_scalars
-from ...dispatch.operands import Context
-from ...dispatch.regularising import takes_boxes
+from ...ops.arrays import as_array
 from ..composing import composed, on_axis
 from ..declaring import implements
 from ..manipulation.axes import along
+from ..manipulation.joining import concatenate, stack
 
 
 def _cut(a: Any, axis: int, start: int | None, stop: int | None) -> Any:
@@ -37,11 +37,11 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
 
 
 @implements(np.gradient)
-@takes_boxes
-def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
+def gradient(
+    f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1
+) -> DistArray | tuple[DistArray, ...]:
     """Second-order central differences, one-sided at the ends, in the layout of `f`. Collective."""
-    context = Context.of((f, *varargs))
-    f = context.array(f)
+    f = as_array(f, *varargs)
     axes = normalize_axis_tuple(range(f.ndim) if axis is None else axis, f.ndim)
     if len(varargs) == 1 and not np.ndim(varargs[0]):
         varargs *= len(axes)
@@ -50,18 +50,18 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
     np.gradient(sample_of(f, 3), axis=axes, edge_order=edge_order)  # type: ignore[call-overload]
     f = f.astype(float) if f.dtype.kind in "iu" else f
     results = [
-        _derivative(f, axis, _steps(spacing, f.shape[axis], context), edge_order)
+        _derivative(f, axis, _steps(spacing, f, axis), edge_order)
         for axis, spacing in zip(axes, varargs or [1.0] * len(axes), strict=True)
     ]
     return results[0] if len(axes) == 1 else tuple(results)
 
 
-def _steps(spacing: Any, length: int, context: Context) -> Any:
+def _steps(spacing: Any, f: DistArray, axis: int) -> Any:
     if not np.ndim(spacing):
         return unwrap_scalars(spacing)
-    if np.shape(spacing) != (length,):
+    if np.shape(spacing) != (f.shape[axis],):
         raise ValueError("distances must be either scalars or 1d, as long as their dimension")
-    coordinates = context.array(spacing)
+    coordinates = as_array(spacing, f)
     steps = diff(coordinates.astype(float) if coordinates.dtype.kind in "iu" else coordinates)
     return unwrap_scalars(steps[0]) if is_true((steps == steps[:1]).all()) else steps
 
@@ -104,7 +104,7 @@ def _weighted(lines: Any, weights: list[Any]) -> Any:
 
 
 @composed(np.ediff1d)
-def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
+def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> DistArray:
     """The differences of the flattened array. Collective: a `ravel`, a shift and a join."""
     dtype = np.ediff1d(*map(sample_of, (ary, to_end, to_begin))).dtype
     flat = ary.ravel()
@@ -112,7 +112,7 @@ def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
     if to_begin is None and to_end is None:
         return steps
     parts = [np.ravel(part) for part in (to_begin, steps, to_end) if part is not None]
-    return np.concatenate(parts, dtype=dtype)
+    return concatenate(parts, dtype=dtype)
 
 
 @composed(np.unwrap)
@@ -132,11 +132,11 @@ def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * np.
 
 
 @composed(np.trapezoid)
-def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
+def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> DistArray:
     """The integral by the trapezoidal rule. Collective: a shift and a `sum`."""
     axis = normalize_axis_index(axis, y.ndim)
     if x is not None:
-        x = Context.of((y, x)).array(x)
+        x = as_array(x, y)
         dx = on_axis(diff(x), axis, y.ndim) if x.ndim == 1 else diff(x, axis=axis - y.ndim)
     return (dx * (_cut(y, axis, 1, None) + _cut(y, axis, None, -1)) / 2.0).sum(axis - y.ndim)
 
@@ -154,7 +154,7 @@ def cross(
     if len(first) == len(second) == 2:
         return z[...]
     x, y = _minor(first, second, 1, 2), _minor(first, second, 2, 0)
-    return np.stack(np.broadcast_arrays(x, y, z), axisc)  # type: ignore[return-value]
+    return stack(np.broadcast_arrays(x, y, z), axisc)
 
 
 def _minor(first: list[Any], second: list[Any], i: int, j: int) -> Any:

@@ -8,18 +8,10 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import DistArray
-from ...array.share import Share
-from ...devices.base import DType
-from ...dispatch.arguments import unwrap_scalars
-from ...dispatch.operands import Context
-from ...dispatch.regularising import takes_boxes
-from ...dispatch.results import finish_result
+from ...dispatch.arguments import unwrap_scalars, without_boxes
 from ...dispatch.warning import warn
-from ...layout.layout import layout_of
-from ...layout.split import Split
-from ...layout.tiling import replicated
-from ...primitives.blockwise import broadcast_block
-from ...rules.reduction import terms_tiling
+from ...ops.arrays import as_array, fresh_copy
+from ...ops.reductions import count_by_bin
 from ..composing import composed, layout_for_counts, on_axis
 from ..creation.filled import zeros
 from ..declaring import implements
@@ -126,11 +118,7 @@ def _binning(a: Any, bins: Any, given: Any, weights: Any) -> tuple[Any, Limits |
 def _on_host(edges: Any) -> Any:
     if not isinstance(edges, DistArray):
         return np.asarray(unwrap_scalars(edges))
-    return (
-        edges.to_numpy()
-        if edges._share.device.has_values
-        else np.arange(edges.size, dtype=edges.dtype)
-    )
+    return edges.to_numpy() if edges.has_values else np.arange(edges.size, dtype=edges.dtype)
 
 
 @implements(np.histogram_bin_edges)
@@ -138,10 +126,9 @@ def histogram_bin_edges(
     a: Any, bins: Any = 10, range: Any = None, weights: Any = None
 ) -> DistArray:
     """The edges that `histogram` would use. Collective."""
-    context = Context.of((a, bins, weights))
-    a = context.array(a)
+    a = as_array(without_boxes(a), bins, weights)
     binning = _binning(a, bins, range, weights)
-    return context.fresh_copy(np.histogram_bin_edges(np.empty(0, a.dtype), *binning))
+    return fresh_copy(np.histogram_bin_edges(np.empty(0, a.dtype), *binning), a)
 
 
 @implements(np.histogram)
@@ -149,40 +136,28 @@ def histogram(
     a: Any, bins: Any = 10, range: Any = None, density: bool | None = None, weights: Any = None
 ) -> tuple[DistArray, DistArray]:
     """The counts and the edges, both replicated. Collective: only the ranks' counts move."""
-    context = Context.of((a, bins, weights))
-    a, weights = context.array(a), None if weights is None else context.array(weights)
+    a = as_array(without_boxes(a), bins, weights)
+    weights = None if weights is None else as_array(weights, a)
     if a.dtype == bool:
         warn(f"Converting input from bool to {np.uint8} for compatibility.")
         a = a.astype(np.uint8)
     binning = _binning(a, bins, range, weights)
     sample = None if weights is None else np.zeros(1, weights.dtype)
     empty, edges = np.histogram(np.zeros(1, a.dtype), *binning, weights=sample)
-    counts = _summed_histograms(a._share, weights, binning, empty.dtype, len(empty))
+    counts = count_by_bin(a, weights, *binning, empty.dtype)
     if density:
         counts = counts / np.diff(edges).astype(float) / counts.sum()
-    return counts, context.fresh_copy(edges)
-
-
-def _summed_histograms(share: Share, weights: Any, binning: Any, dtype: DType, count: int) -> Any:
-    device, (bins, limits) = share.device, binning
-    total = terms_tiling(share.tiling, tuple(range(share.tiling.ndim)), False, "sum")
-    terms = Share.empty(total.with_splits([Split.whole(count)]), dtype, device, zeroed=True)
-    own = None if weights is None else broadcast_block(weights._share, share.tiling, device)
-    if share.block.size:
-        device.copy(terms.block, device.histogram(share.block, bins, limits, own))
-    return finish_result(terms, dtype, None, layout_of(replicated(total.grid, (count,))))
+    return counts, fresh_copy(edges, a)
 
 
 @implements(np.histogramdd)
-@takes_boxes
 def histogramdd(
     sample: Any, bins: Any = 10, range: Any = None, density: bool | None = None, weights: Any = None
 ) -> tuple[DistArray, list[DistArray]]:
     """The counts in a grid of bins, and the edges. Collective: one `add.at`."""
     if hasattr(sample, "shape"):
         sample = list(sample.T) if sample.ndim == 2 else [sample]
-    context = Context.of((*sample, weights))
-    columns: list[Any] = list(map(context.array, sample))
+    columns: list[Any] = [as_array(column, *sample, weights) for column in sample]
     if len({column.shape for column in columns}) > 1:
         raise ValueError("the coordinates must all have the same length")
     columns = [column.astype(np.result_type(*columns), copy=False) for column in columns]
@@ -195,7 +170,7 @@ def histogramdd(
         for axis, along_axis in enumerate(edges):
             counts /= on_axis(np.diff(along_axis), axis, len(edges))
         counts /= total
-    return counts, list(map(context.fresh_copy, edges))
+    return counts, [fresh_copy(along_axis, counts) for along_axis in edges]
 
 
 def _grid_edges(columns: Sequence[Any], bins: Any, given: Any) -> Sequence[Any]:
@@ -217,7 +192,6 @@ def _bin_of(values: Any, edges: Any) -> Any:
 
 
 @implements(np.histogram2d)
-@takes_boxes
 def histogram2d(
     x: Any,
     y: Any,
@@ -231,6 +205,6 @@ def histogram2d(
         raise ValueError("x and y must have the same length.")
     if hasattr(bins, "__len__") and len(bins) > 2:
         bins = [bins, bins]
-    context = Context.of((x, y, weights))
-    counts, (first, second) = histogramdd([context.array(x), y], bins, range, density, weights)
+    columns = [as_array(x, y, weights), y]
+    counts, (first, second) = histogramdd(columns, bins, range, density, weights)
     return counts, first, second

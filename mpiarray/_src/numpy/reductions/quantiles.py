@@ -1,23 +1,25 @@
 """Exact medians and quantiles: each line is sorted, and read at two places."""
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...array.distarray import DistArray
-from ...dispatch.arguments import gather_parameter, is_true, sample_of
-from ...dispatch.operands import Context, model_tiling
-from ...dispatch.results import destination
+from ...dispatch.arguments import gather_parameter, is_stretched, is_true, sample_of, without_boxes
+from ...dispatch.placing import fresh_tiling, spread_if_grown
 from ...dispatch.warning import warn
+from ...layout.layout import layout_of
 from ...layout.split import Split
-from ...ops.arrays import move_result
+from ...ops.arrays import as_array, as_scalar, move_result
+from ...ops.reductions import tiling_of_reduction
 from ...ops.sorting import sorted_lines
-from ...rules.reduction import reduced_tiling, terms_tiling
-from ..composing import composed
+from ..creation.filled import empty
 from ..indexing.take import take_along_axis
+from ..variants import variant
 from .summaries import spread_over
 
 Reader = Callable[[Any], Any]
@@ -62,7 +64,7 @@ def _quantiles(read: Reader, count: Any, q: Any, method: str, dtype: Any) -> Any
 
 
 def _checked_weights(a: Any, weights: Any, axis: Any) -> Any:
-    weights = spread_over(Context.of((a, weights)).array(weights), a.shape, axis)
+    weights = spread_over(as_array(without_boxes(weights), a), a.shape, axis)
     if is_true((weights < 0).any()):
         raise ValueError("Weights must be non-negative.")
     return np.broadcast_to(weights, a.shape)
@@ -81,45 +83,39 @@ def _weighted_places(weights: Any, count: Any, q: Any) -> Any:
     return np.stack([(shares < fraction).sum(-1) for fraction in q], -1)
 
 
-def _into(out: Any, result: Any) -> Any:
-    """Unlike a reduction, NumPy broadcasts a lone quantile to its `out`."""
-    if np.ndim(out) > result.ndim == 0:
-        result = np.broadcast_to(result, out.shape)
-    return move_result(result, out, None)
-
-
 def _middle(read: Reader, count: Any, dtype: Any) -> Any:
     low, high = read((count - 1) // 2), read(count // 2)
     return np.where(count % 2 == 1, low.astype(dtype), np.stack([low, high]).mean(0))
 
 
 def _statistic(
+    name: str,
     a: Any,
-    axis: Any,
+    axes: tuple[int, ...],
     keepdims: bool,
-    skips_nan: bool,
     sample: Any,
     evaluate: Callable[..., Any],
     weights: Any = None,
-) -> Any:
+) -> DistArray:
     """`sample` is NumPy's result for one line: it has the dtype, and the shape of `q`."""
-    axes = normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)
-    kept = [other for other in range(a.ndim) if other not in axes]
+    a, kept = without_boxes(a), [other for other in range(a.ndim) if other not in axes]
     shape, length = [a.shape[other] for other in kept], math.prod(a.shape[i] for i in axes)
-    reduced = reduced_tiling(terms_tiling(model_tiling(a), axes, keepdims, "sum"))
+    model = layout_of(fresh_tiling(a.mesh, a.shape)) if is_stretched(a) else a.layout
+    reduced = tiling_of_reduction(model, a.shape, axes, keepdims)
     natural = reduced.with_splits((*map(Split.whole, sample.shape), *reduced.splits))
-    target, result = destination(natural, sample.dtype, a._share.device, None, None)
+    layout = layout_of(spread_if_grown(natural, sample.dtype))
+    result = empty(natural.shape, sample.dtype, layout=layout, device=a.device)
     if not a.size:
-        DistArray(target)[...] = sample.flat[0] if sample.size else 0
-        return result
+        result[...] = sample.flat[0] if sample.size else 0
+        return as_scalar(result)
     lines, *extra = (
         x.transpose([*kept, *axes]).reshape(*shape, length) for x in (a, weights) if x is not None
     )
     ordered, *order = sorted_lines(lines, len(kept), None, with_order=bool(extra))
     extra = [take_along_axis(x, order[0], -1) for x in extra]
-    values = _of_sorted(ordered, skips_nan, evaluate, *extra)
-    DistArray(target)[...] = np.moveaxis(values, -1, 0).reshape(natural.shape)
-    return result
+    values = _of_sorted(ordered, name.startswith("nan"), evaluate, *extra)
+    result[...] = np.moveaxis(values, -1, 0).reshape(natural.shape)
+    return as_scalar(result)
 
 
 def _of_sorted(ordered: Any, skips_nan: bool, evaluate: Callable[..., Any], *weights: Any) -> Any:
@@ -142,66 +138,57 @@ def _of_sorted(ordered: Any, skips_nan: bool, evaluate: Callable[..., Any], *wei
     return np.where(np.isnan(last), last, values)
 
 
-def _line_sample(a: DistArray, axis: Any) -> Any:
-    """One line of `a`, with one element or none."""
+def _axes_and_line(a: DistArray, axis: Any) -> tuple[tuple[int, ...], Any]:
+    """The reduced axes, and a sample of one line along them, with one element or none."""
     axes = normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)
-    return np.ones(math.prod(sample_of(a).shape[i] for i in axes), a.dtype)
+    return axes, np.ones(math.prod(sample_of(a).shape[i] for i in axes), a.dtype)
 
 
-def _quantile_function(namesake: Any, scale: int, skips_nan: bool) -> Any:
-    def function(
-        a: Any,
-        q: Any,
-        axis: Any = None,
-        out: Any = None,
-        overwrite_input: bool = False,
-        method: str = "linear",
-        keepdims: bool = False,
-        *,
-        weights: Any = None,
-    ) -> Any:
-        q, line = gather_parameter(q), _line_sample(a, axis)  # q is no larger than the result
-        options = {} if weights is None else {"weights": np.ones(line.shape)}
-        sample = np.asarray(namesake(line, q, method=method, **options))
-        weights = None if weights is None else _checked_weights(a, weights, axis)
-        fractions = np.ravel(q if scale == 1 else np.true_divide(q, scale))
+def _quantile(
+    name: str,
+    a: Any,
+    q: Any,
+    axis: int | Sequence[int] | None = None,
+    out: Any = None,
+    overwrite_input: bool = False,
+    method: str = "linear",
+    keepdims: bool = False,
+    *,
+    weights: Any = None,
+) -> DistArray:
+    """The exact `numpy.{}`. Collective: a `sort` along `axis`."""
+    q, (axes, line) = gather_parameter(q), _axes_and_line(a, axis)  # q is no larger than the result
+    options = {} if weights is None else {"weights": np.ones(line.shape)}
+    sample = np.asarray(getattr(np, name)(line, q, method=method, **options))
+    weights = None if weights is None else _checked_weights(a, weights, axis)
+    fractions = np.ravel(np.true_divide(q, 100) if name.endswith("percentile") else q)
 
-        def evaluate(read: Reader, count: Any, weights: Any = None) -> Any:
-            if weights is None:
-                return _quantiles(read, count, fractions, method, sample.dtype)
-            return read(_weighted_places(weights, count, fractions))
+    def evaluate(read: Reader, count: Any, weights: Any = None) -> Any:
+        if weights is None:
+            return _quantiles(read, count, fractions, method, sample.dtype)
+        return read(_weighted_places(weights, count, fractions))
 
-        return _into(out, _statistic(a, axis, keepdims, skips_nan, sample, evaluate, weights))
-
-    return _declared(function, namesake)
-
-
-def _median_function(namesake: Any, skips_nan: bool) -> Any:
-    def function(
-        a: Any,
-        axis: Any = None,
-        out: Any = None,
-        overwrite_input: bool = False,
-        keepdims: bool = False,
-    ) -> Any:
-        sample = np.asarray(namesake(_line_sample(a, axis)))
-
-        def evaluate(read: Reader, count: Any) -> Any:
-            return _middle(read, count, sample.dtype)
-
-        return move_result(_statistic(a, axis, keepdims, skips_nan, sample, evaluate), out, None)
-
-    return _declared(function, namesake)
+    result: Any = _statistic(name, a, axes, keepdims, sample, evaluate, weights)
+    if np.ndim(out) > result.ndim == 0:  # unlike a reduction, NumPy broadcasts a lone quantile
+        result = np.broadcast_to(result, out.shape)
+    return move_result(result, out, None)
 
 
-def _declared(function: Any, namesake: Any) -> Any:
-    function.__name__ = function.__qualname__ = namesake.__name__
-    function.__doc__ = f"The exact `numpy.{namesake.__name__}`. Collective: a `sort` along `axis`."
-    return composed(namesake, boxes=False)(function)
+def _median(
+    name: str,
+    a: Any,
+    axis: int | Sequence[int] | None = None,
+    out: Any = None,
+    overwrite_input: bool = False,
+    keepdims: bool = False,
+) -> DistArray:
+    """The exact `numpy.{}`. Collective: a `sort` along `axis`."""
+    axes, line = _axes_and_line(a, axis)
+    sample = np.asarray(getattr(np, name)(line))
+    evaluate = functools.partial(_middle, dtype=sample.dtype)
+    return move_result(_statistic(name, a, axes, keepdims, sample, evaluate), out, None)
 
 
-median, nanmedian = _median_function(np.median, False), _median_function(np.nanmedian, True)
-quantile = _quantile_function(np.quantile, 1, False)
-nanquantile = _quantile_function(np.nanquantile, 1, True)
-percentile = _quantile_function(np.percentile, 100, False)
-nanpercentile = _quantile_function(np.nanpercentile, 100, True)
+median, nanmedian = variant(_median, "median"), variant(_median, "nanmedian")
+quantile, nanquantile = variant(_quantile, "quantile"), variant(_quantile, "nanquantile")
+percentile, nanpercentile = variant(_quantile, "percentile"), variant(_quantile, "nanpercentile")

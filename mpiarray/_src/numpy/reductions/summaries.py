@@ -1,31 +1,49 @@
 """Averages, ranges, counts and covariances."""
 
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from ...array.distarray import DistArray
 from ...dispatch.arguments import is_true, truth_of, unwrap_scalars
-from ...dispatch.operands import Context
-from ...dispatch.regularising import takes_boxes
 from ...dispatch.warning import warn
+from ...ops.arrays import as_array
 from ..composing import composed
+from ..creation.filled import empty_like
 from ..declaring import implements
+from .by_ufunc import Axes, for_reductions
 
 
-@implements(np.average)
-@takes_boxes
+@overload
 def average(
-    a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False
-) -> Any:
+    a: Any,
+    axis: Axes = ...,
+    weights: Any = ...,
+    returned: Literal[False] = ...,
+    *,
+    keepdims: bool = ...,
+) -> DistArray: ...
+@overload
+def average(
+    a: Any, axis: Axes = ..., weights: Any = ..., returned: bool = ..., *, keepdims: bool = ...
+) -> tuple[DistArray, DistArray]: ...
+@implements(np.average)
+def average(
+    a: Any,
+    axis: Axes = None,
+    weights: Any = None,
+    returned: bool = False,
+    *,
+    keepdims: bool = False,
+) -> DistArray | tuple[DistArray, DistArray]:
     """The weighted mean along `axis`. Collective: two `sum`s."""
-    context = Context.of((a, weights))
-    a = context.array(a)
+    a = as_array(a, weights)
     if weights is None:
         result = a.mean(axis, keepdims=keepdims)
         scale = result.dtype.type(a.size / max(result.size, 1))
     else:
-        weights = spread_over(context.array(weights), a.shape, axis)
+        weights = spread_over(as_array(weights, a), a.shape, axis)
         dtype = np.result_type(a, weights, *["f8"] * (a.dtype.kind in "biu"))
         scale = weights.sum(axis, dtype, keepdims=keepdims)
         if is_true((scale == 0).any()):
@@ -35,6 +53,7 @@ def average(
 
 
 def spread_over(weights: Any, shape: tuple[int, ...], axis: Any) -> Any:
+    """A view of `weights` that broadcasts to `shape`, along `axis` if it has fewer axes."""
     if weights.shape == shape:
         return weights
     if axis is None:
@@ -49,13 +68,14 @@ def spread_over(weights: Any, shape: tuple[int, ...], axis: Any) -> Any:
 
 
 @composed(np.ptp)
-def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+def ptp(a: Any, axis: Axes = None, out: Any = None, keepdims: bool = False) -> DistArray:
     """The maximum less the minimum. Collective, as those."""
+    a, _ = for_reductions(a, axis)
     return np.subtract(a.max(axis, keepdims=keepdims), a.min(axis, keepdims=keepdims), out=out)
 
 
 @composed(np.count_nonzero)
-def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def count_nonzero(a: Any, axis: Axes = None, *, keepdims: bool = False) -> DistArray:
     """How many elements are not zero. Collective: one `sum`."""
     return truth_of(a).sum(axis, np.intp, keepdims=keepdims)
 
@@ -71,17 +91,16 @@ def cov(
     aweights: Any = None,
     *,
     dtype: Any = None,
-) -> Any:
+) -> DistArray:
     """The covariance matrix. Collective: a `mean` and a `matmul`."""
     ddof = unwrap_scalars(int(not bias) if ddof is None else ddof)
     if ddof != int(ddof):
         raise ValueError("ddof must be integer")
-    context = Context.of((m, y, fweights, aweights))
-    x = _variables([m, *([] if y is None else [context.array(y)])], rowvar, dtype)
+    x = _variables([m, *([] if y is None else [as_array(y, m)])], rowvar, dtype)
     if not len(x):
-        return np.empty_like(x, float, shape=(0, 0))
-    counts = _checked_weights(fweights, "fweights", x.shape[1], context)
-    trust = _checked_weights(aweights, "aweights", x.shape[1], context)
+        return empty_like(x, float, shape=(0, 0))
+    counts = _checked_weights(fweights, "fweights", x)
+    trust = _checked_weights(aweights, "aweights", x)
     weights = counts if trust is None else trust if counts is None else counts * trust
     total = x.shape[1] if weights is None else weights.sum()
     freedom = total - ddof * (1 if trust is None else (weights * trust).sum() / total)
@@ -105,10 +124,10 @@ def _variables(arrays: list[Any], rowvar: bool, dtype: Any) -> Any:
     )
 
 
-def _checked_weights(weights: Any, name: str, count: int, context: Context) -> Any:
+def _checked_weights(weights: Any, name: str, variables: DistArray) -> Any:
     if weights is None:
         return None
-    weights = context.array(weights).astype(float)
+    weights, count = as_array(weights, variables).astype(float), variables.shape[1]
     if name == "fweights" and is_true((weights != np.rint(weights)).any()):
         raise TypeError("fweights must be integer")
     if weights.shape != (count,):
@@ -119,7 +138,7 @@ def _checked_weights(weights: Any, name: str, count: int, context: Context) -> A
 
 
 @composed(np.corrcoef)
-def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -> Any:
+def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -> DistArray:
     """Pearson's correlation coefficients. Collective, as `cov`."""
     result = cov(x, y, rowvar, dtype=dtype)
     if not result.ndim:
@@ -128,5 +147,5 @@ def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -
     result /= deviations[:, None]
     result /= deviations
     for part in (result.real, result.imag) if result.dtype.kind == "c" else (result,):
-        np.clip(part, -1, 1, out=part)
+        part.clip(-1, 1, out=part)
     return result
