@@ -7,7 +7,7 @@ from ..array.distarray import DistArray
 from ..array.share import Share, TiledShare
 from ..dispatch.operands import Context
 from ..dispatch.operation import operation
-from ..layout.layout import Layout, layout_of
+from ..layout.layout import layout_of
 from ..layout.tiling import Tiling
 from ..primitives.transfer import moved, transfer, transferred
 from ..rules.lines import evened_along, with_whole_lines
@@ -52,7 +52,8 @@ def _sorted_locally(
     return [keys, order]
 
 
-def evened_layout(a: DistArray, axis: int) -> Layout:
-    """The placements of `a`, which is not in a box layout, with even blocks along `axis`."""
-    assert isinstance(a._share.tiling, Tiling)
-    return layout_of(evened_along(a._share.tiling, axis))
+def evened_like(model: DistArray, result: DistArray, axis: int) -> DistArray:
+    """`result` with the placements of `model`, which has no boxes, and even along `axis`."""
+    assert isinstance(model._share.tiling, Tiling)
+    tiling = evened_along(model._share.tiling, axis)
+    return result if result._share.tiling is tiling else result.redistribute(layout_of(tiling))

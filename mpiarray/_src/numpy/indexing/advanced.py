@@ -49,6 +49,10 @@ def is_advanced(key: Any) -> bool:
 
 def read_selection(array: DistArray, key: Any) -> DistArray:
     """``array[key]`` for an advanced key. It is never a view."""
+    is_index = type(key) is DistArray and key.dtype.kind in "iu" and not is_partial(key)
+    if is_index and key.ndim and array.ndim:  # the usual key needs no parsing
+        check_indices(array, (key, array.shape[0], 0))
+        return gather_entries(array, [key], (0,), key.shape)
     key = normalised(key)
     return Selection(array, key).read() if is_advanced(key) else array[key].copy()
 

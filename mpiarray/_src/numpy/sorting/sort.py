@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from ...array.distarray import DistArray
 from ...dispatch.arguments import gather_parameter, is_stretched, sample_of, without_boxes
 from ...ops.arrays import as_array
-from ...ops.sorting import evened_layout, sorted_lines
+from ...ops.sorting import evened_like, sorted_lines
 from ..composing import composed
 from ..declaring import implements
 from ..indexing.take import take_along_axis
@@ -26,11 +26,6 @@ def _keys(
         first = [order] if isinstance(order, str) else list(order)
         a = a.view(a.dtype[first + [name for name in a.dtype.names or () if name not in first]])
     return a, normalize_axis_index(axis or 0, a.ndim)
-
-
-def _laid_out_as(keys: DistArray, result: DistArray, axis: int) -> DistArray:
-    layout = evened_layout(keys, axis)
-    return result if result.layout is layout else result.redistribute(layout)
 
 
 @composed(np.sort)
@@ -52,7 +47,7 @@ def sort(
     step = -1 if descending else 1
     method = "stable" if stable or descending or kind in ("stable", "mergesort") else None
     (result,) = sorted_lines(_directed(keys, axis, step), axis, method, with_order=False)
-    result = _laid_out_as(keys, _directed(result, axis, step), axis)
+    result = evened_like(keys, _directed(result, axis, step), axis)
     result = result.astype(result.dtype, "F" if keys.flags.fnc else "C", copy=False)
     return result if order is None else result.view(a.dtype)
 
@@ -72,7 +67,7 @@ def argsort(
     step = -1 if descending else 1
     _, found = sorted_lines(_directed(keys, axis, step), axis, "stable", with_order=True)
     found = keys.shape[axis] - 1 - _directed(found, axis, step) if descending else found
-    return _laid_out_as(keys, found, axis)
+    return evened_like(keys, found, axis)
 
 
 def _directed(a: Any, axis: int, step: int) -> Any:
