@@ -15,8 +15,8 @@ from .. import settings
 from ..comm.ending import Ending
 from ..comm.lockstep import lockstep
 from ..comm.mesh import Mesh, alone
+from ..dispatch.polling import from_first_rank
 from ..dropin.generators import GLOBAL
-from ..numpy.random.seeding import from_first_rank
 from .running import figures, once, script, seeds
 from .running.imports import AfterImport, Program
 from .running.windows import Screen

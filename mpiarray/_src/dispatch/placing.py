@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 from .. import settings
-from ..comm.mesh import default_mesh, folded
+from ..comm.mesh import Mesh, default_mesh, folded
 from ..devices.base import DType
 from ..layout.boxes.tiling import BoxTiling
 from ..layout.caching import cached
@@ -32,7 +32,7 @@ def is_automatic_call() -> bool:
     return largest_operand.get() is not None
 
 
-def mesh_of(layout: Layout | None) -> Grid:
+def mesh_of(layout: Layout | None) -> Mesh:
     return default_mesh() if layout is None else checked_layout(layout).mesh
 
 

@@ -14,7 +14,8 @@ from ..automatic.results import placed
 from ..comm.lockstep import in_lockstep
 from ..comm.mesh import is_alone
 from ..diagnostics.recording import call_as, dry_runs
-from ..numpy.random.seeding import from_first_rank, random_seed
+from ..dispatch.polling import from_first_rank
+from ..numpy.random.seeding import random_seed
 from .callbacks import watch, watching
 from .streams import Draw, signature_of
 
@@ -32,7 +33,7 @@ def agreed(seed: Any) -> Any:
 
 
 class _Drawing:
-    """Each method draws from a plain twin, whose own methods thus call NumPy's and not ours."""
+    """The methods draw from `_plain`, of NumPy's own class, so that they never call each other."""
 
     _plain: Any
     _is_unseeded = False
@@ -55,7 +56,7 @@ def _method(kind: type, name: str) -> Callable[..., Any]:
     def method(self: _Drawing, /, *args: Any, **kwargs: Any) -> Any:
         source = self._source()
         args = (args,) if args and name in _BY_LENGTHS else args
-        if not kwargs and NUMBERS.issuperset(map(type, args[:size_at])):  # in few steps
+        if not kwargs and NUMBERS.issuperset(map(type, args[:size_at])):  # the fast path
             if len(args) <= size_at:
                 return getattr(source, general)(*args)
             if len(args) == size_at + 1 > 0 and _is_small_size(args[-1]):

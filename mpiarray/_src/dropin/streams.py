@@ -16,6 +16,7 @@ from ..automatic.gathering import check_gather, note
 from ..automatic.operands import Operands
 from ..comm.mesh import default_mesh
 from ..devices.base import DType
+from ..dispatch.arguments import is_replicated
 from ..layout.region import Shape, as_shape
 from ..numpy.creation.filled import empty
 from ..numpy.random.generator import Generator as ScalableGenerator
@@ -100,7 +101,7 @@ class Draw:
         return not any(map(_is_sharded, Operands((), self.given).arrays))
 
     def _can_jump(self) -> bool:
-        """Each element must take one word of a PCG64."""
+        """Whether a rank can skip to its part: each element must take one word of a PCG64."""
         is_one_word = self.name in ("random", "uniform") and self._dtype() == np.float64
         return is_one_word and type(getattr(self.source, "bit_generator", 0)) is np.random.PCG64
 
@@ -109,6 +110,7 @@ class Draw:
         return by_numpy(routes, Operands((), {**self.given, **self.where}))
 
     def _bounded(self, count: int, itemsize: int) -> Any:
+        """`_whole`, unless that is above the limit for gathering."""
         if count > CHEAP:
             what = f"this {self.name}, which only mpiarray.random draws in pieces,"
             check_gather(count * itemsize, what)
@@ -116,7 +118,7 @@ class Draw:
         return self._whole()
 
     def _scalable(self, count: int) -> Any:
-        """Nobody can tell which stream an unseeded generator takes. None if this one must not."""
+        """A large draw by `mpiarray.random`, if no seed makes NumPy's values matter; else None."""
         name = _SCALABLE.get(self.name, self.name)
         if not (self.is_unseeded and count > SLOW and hasattr(ScalableGenerator, name)):
             return None
@@ -176,7 +178,7 @@ class Draw:
         return self._shuffling(0 if np.ndim(x) else operator.index(x))
 
     def _shuffling(self, count: int) -> Any:
-        """For a draw that swaps so many integers about."""
+        """A draw for which NumPy shuffles `count` integers, and so needs them all at once."""
         result = self._scalable(count)
         return self._bounded(count, 8) if result is None else result
 
@@ -221,7 +223,7 @@ def _note_if_slow(count: int) -> None:
 
 
 def _is_sharded(value: Any) -> bool:
-    return isinstance(value, DistArray) and not value._share.tiling.is_replicated
+    return isinstance(value, DistArray) and not is_replicated(value)
 
 
 @functools.cache

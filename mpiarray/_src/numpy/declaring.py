@@ -12,7 +12,7 @@ from ..automatic.operands import has_automatic
 from ..diagnostics.recording import call_as, open_logs
 from ..dispatch.arguments import is_distributed, stacked, unwrap_scalars
 from ..dispatch.operation import Function
-from ..dispatch.regularising import regularised
+from ..dispatch.regularising import regularised, takes_boxes
 
 IMPLEMENTATIONS: dict[Any, Callable[..., Any]] = {}
 CREATORS: dict[Any, Callable[..., Any]] = {}
@@ -121,7 +121,7 @@ def extension(function: Function) -> Function:
 
 def creator(function: Function) -> Function:
     """Declare a function that returns a `DistArray` whatever it is given."""
-    created = entry_point(function)
+    created = entry_point(takes_boxes(function))
     namesake = getattr(np, function.__name__)
     takes_arrays = function.__name__.endswith(("_like", "meshgrid"))  # the others have like=
     (IMPLEMENTATIONS if takes_arrays else CREATORS)[namesake] = created

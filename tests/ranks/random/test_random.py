@@ -12,8 +12,10 @@ import mpiarray as mpa
 from mpiarray import Layout, Mesh, Replicate, Shard
 from mpiarray._src.comm.forecasting import forecasting
 from mpiarray._src.layout.boxes.hyperslab import Hyperslab
-from mpiarray._src.numpy.random import drawing, permutations
-from mpiarray._src.numpy.random.stream import Places, Stream, Stretch
+from mpiarray._src.numpy.random import permutations
+from mpiarray._src.numpy.random.stream import Reservation, Stream
+from mpiarray._src.ops import random as sampling
+from mpiarray._src.ops.random import FlatIndices
 from mpiarray.random import default_rng
 from tests.matrix import BOXED, DIRECT, layout, spread
 from tests.oracle import RANK, SIZE, WORLD, calls, check
@@ -51,7 +53,7 @@ def assert_fits(counts, probabilities):
 @pytest.mark.parametrize("kind", DIRECT + BOXED)
 def test_values_do_not_depend_on_the_layout(kind, monkeypatch):
     expected = [alone(draw) for draw in DRAWS]
-    monkeypatch.setattr(drawing, "TILE_SIZE", 7)
+    monkeypatch.setattr(sampling, "TILE_SIZE", 7)
     for draw, values in zip(DRAWS, expected, strict=True):
         check(draw(default_rng(1), layout=layout(kind, SHAPE)), values, gather=False)
 
@@ -73,19 +75,19 @@ def test_random_and_uniform_are_numpys_and_send_nothing(kind):
 
 @pytest.mark.parametrize(("width", "period"), [(2, 3), (300, 2000), (1, 10**9), (3, 2**40)])
 def test_each_way_of_reading_scattered_words(width, period):
-    hyperslab, stretch = (
+    hyperslab, reserved = (
         Hyperslab(5, width, period, 2**60),
         Stream(np.random.PCG64(3)).reserve(2**60),
     )
     for start in (0, 600, 601):
-        words = stretch.read(Places([hyperslab], [slice(start, start + 600)]))
+        words = reserved.read(FlatIndices([hyperslab], [slice(start, start + 600)]))
         for i in (0, 1, 299, 300, 598, 599):
             assert words[i] == np.random.PCG64(3).advance(hyperslab.at(start + i)).random_raw()
 
 
 def test_a_rank_reads_only_its_share(monkeypatch):
-    sizes, read = [], Stretch.read
-    monkeypatch.setattr(Stretch, "read", lambda s, p: sizes.append(p.size) or read(s, p))
+    sizes, read = [], Reservation.read
+    monkeypatch.setattr(Reservation, "read", lambda s, p: sizes.append(p.size) or read(s, p))
     x = default_rng(0).random((20_000, SIZE), layout=Layout(Mesh(), [Shard(1)]), device="cpu")
     assert sum(sizes) == x.local.size
     assert len(sizes) == 2

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...comm.lockstep import in_lockstep
-from ...numpy.random.seeding import from_first_rank
+from ...dispatch.polling import from_first_rank
 from .imports import Program
 
 

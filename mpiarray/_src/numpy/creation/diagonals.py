@@ -7,22 +7,24 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
-from ...dispatch.operands import Context, model_tiling
+from ...devices import Block, Device
 from ...dispatch.placing import fresh_tiling
 from ...dispatch.regularising import takes_boxes
-from ...dispatch.results import new_array
-from ...layout.layout import Layout, layout_of
-from ...ops.creation import fill_blocks
+from ...layout.layout import Layout, has_boxes
+from ...layout.region import Region
+from ...ops.arrays import as_view
+from ...ops.creation import allocate, fill_boxes, tiling_like
 from ..composing import composed, positions_along
 from ..declaring import creator, implements
 from ..manipulation.diagonal import diagonal
-from .filled import eye, zeros
+from ..searching.conditions import where
+from .filled import empty, eye
 
 
 @composed(np.trace)
 def trace(
     a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None, out: Any = None
-) -> Any:
+) -> DistArray:
     """The sum of a diagonal. Collective."""
     return diagonal(a, offset, axis1, axis2).sum(-1, dtype, out)
 
@@ -35,7 +37,7 @@ def diag(v: Any, k: int = 0) -> DistArray:
     if v.ndim != 1:
         raise ValueError("Input must be 1- or 2-d.")
     tiling = fresh_tiling(v.mesh, (v.size + abs(k),) * 2)
-    result: Any = zeros(tiling.shape, v.dtype, layout=layout_of(tiling), device=v.device)
+    result = allocate(tiling, v.dtype, v.device, zeroed=True)
     fill_diagonal(result[max(-k, 0) :, max(k, 0) :], v)
     return result
 
@@ -54,38 +56,46 @@ def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
         raise ValueError("array must be at least 2-d")
     if a.ndim > 2 and len(set(a.shape)) > 1:
         raise ValueError("All dimensions of input must be of equal length")
-    array = Context.of((a, val)).view(a)
+    array = as_view(a, val)
     step = sum(int(np.prod(a.shape[axis + 1 :])) for axis in range(a.ndim))
     stop = a.size if wrap or a.ndim > 2 else min(a.size, a.shape[1] ** 2)
     np.put(a, positions_along(array, 0, 0, stop, step), val)
 
 
-def _triangle(namesake: Any) -> Any:
-    def function(m: Any, k: int = 0) -> DistArray:
-        k = operator.index(k)
-        namesake(np.empty((0,) * m.ndim), k)
-        m = m if m.ndim > 1 else np.broadcast_to(m, m.shape * 2)
-        m = m if model_tiling(m) is m._share.tiling else m.copy()
-        share, device = m._share, m._share.device
-        result = new_array(share.tiling, m.dtype, device)
-
-        def write(block: Any, region: Any) -> None:
-            (top, _), (left, _) = region[-2:]
-            device.copy(block, getattr(device.xp, namesake.__name__)(share.block, k + top - left))
-
-        return fill_blocks(result, write)
-
-    function.__name__ = function.__qualname__ = namesake.__name__
-    side = "above" if namesake is np.tril else "below"
-    function.__doc__ = f"A copy with zeros {side} diagonal `k`. No communication."
-    return composed(namesake, boxes=False)(function)
+@composed(np.tril)
+def tril(m: Any, k: int = 0) -> DistArray:
+    """A copy with zeros above diagonal `k`. No communication."""
+    m, is_lower = _with_mask(m, operator.index(k), np.tril)
+    return where(is_lower, m, np.zeros((), m.dtype), layout=is_lower.layout)
 
 
-tril, triu = _triangle(np.tril), _triangle(np.triu)
+@composed(np.triu)
+def triu(m: Any, k: int = 0) -> DistArray:
+    """A copy with zeros below diagonal `k`. No communication."""
+    m, is_lower = _with_mask(m, operator.index(k) - 1, np.triu)
+    return where(is_lower, np.zeros((), m.dtype), m, layout=is_lower.layout)
+
+
+def _with_mask(m: Any, k: int, namesake: Any) -> tuple[DistArray, DistArray]:
+    """`m` with at least two axes, and `tri` in the layout of the result."""
+    if m.ndim < 2:
+        namesake(np.empty((0,) * m.ndim))  # for NumPy's error
+        m = np.broadcast_to(m, m.shape * 2)
+    tiling = fresh_tiling(m.mesh, m.shape) if has_boxes(m.layout) else tiling_like(m, m.shape)
+    return m, _fill_lower(allocate(tiling, np.dtype(bool), m.device), k)
+
+
+def _fill_lower(array: DistArray, k: int) -> DistArray:
+    def write(device: Device, block: Block, region: Region) -> None:
+        (top, _), (left, _), (rows, columns) = *region[-2:], block.shape[-2:]
+        offset = min(max(top + k - left, -rows), columns)  # so that 32 bits hold it
+        last = device.xp.arange(offset, offset + rows).astype(np.int32)
+        device.copy(block, last[:, None] >= device.xp.arange(columns).astype(np.int32))
+
+    return fill_boxes(array, write)
 
 
 @creator
-@takes_boxes
 def tri(
     N: int,
     M: int | None = None,
@@ -96,18 +106,11 @@ def tri(
     device: str | None = None,
 ) -> DistArray:
     """Ones at and below diagonal `k`, and zeros above. No communication."""
-    result = zeros((N, N if M is None else M), dtype, layout=layout, device=device)
-    where, k = result._share.device, operator.index(k)
-
-    def write(block: Any, region: Any) -> None:
-        rows, columns = (where.xp.arange(*span) for span in region)
-        where.copy(block, rows[:, None] + k >= columns)
-
-    return fill_blocks(result, write)
+    result = empty((N, N if M is None else M), dtype, layout=layout, device=device)
+    return _fill_lower(result, operator.index(k))
 
 
 @creator
-@takes_boxes
 def identity(
     n: int, dtype: DTypeLike = float, *, layout: Layout | None = None, device: str | None = None
 ) -> DistArray:

@@ -1,28 +1,20 @@
 """Fresh arrays. Each rank builds only its own block."""
 
-import contextlib
 import operator
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
-from ...comm.opening import open_device
-from ...devices import Block
+from ...devices import Block, Device
 from ...devices.selection import is_gpu_array
 from ...dispatch.arguments import SCALARS, plain_array, stacked, unwrap_scalars
-from ...dispatch.operands import model_tiling
-from ...dispatch.placing import fresh_tiling, tiling_of
-from ...dispatch.regularising import takes_boxes
-from ...dispatch.results import axis_order, check_out_shape, destination, new_array
-from ...layout.binding import refit
-from ...layout.boxes.tiling import BoxTiling
+from ...dispatch.placing import tiling_of
 from ...layout.layout import Layout, layout_of
-from ...layout.region import Region, Shape, ShapeLike, as_shape
-from ...layout.tiling import Tiling, without_partials
-from ...ops.creation import fill_blocks
+from ...layout.region import Region, ShapeLike, as_shape
+from ...layout.tiling import Tiling
+from ...ops.creation import allocate, check_out, fill_boxes, tiling_like
 from ..declaring import creator
 
 
@@ -37,10 +29,8 @@ def _allocate(
 ) -> DistArray:
     sample = np.empty(0, dtype)  # gives a string its length, and a subarray dtype its axes
     tiling = tiling_of(as_shape(shape) + sample.shape[1:], layout)
-    memory = axis_order(order, tiling.ndim, model)
     zeroed = zeroed or (isinstance(tiling, Tiling) and bool(tiling.replica_axes))  # equal replicas
-    array = new_array(tiling, sample.dtype, open_device(tiling.grid, device), memory, zeroed)
-    return fill_blocks(array, lambda block, region: None) if zeroed and tiling.partial_op else array
+    return allocate(tiling, sample.dtype, device, order, zeroed, model)
 
 
 def _filled(array: DistArray, value: Any) -> DistArray:
@@ -51,7 +41,6 @@ def _filled(array: DistArray, value: Any) -> DistArray:
 
 
 @creator
-@takes_boxes
 def empty(
     shape: ShapeLike,
     dtype: DTypeLike | None = None,
@@ -65,7 +54,6 @@ def empty(
 
 
 @creator
-@takes_boxes
 def zeros(
     shape: ShapeLike,
     dtype: DTypeLike | None = None,
@@ -79,7 +67,6 @@ def zeros(
 
 
 @creator
-@takes_boxes
 def ones(
     shape: ShapeLike,
     dtype: DTypeLike | None = None,
@@ -93,7 +80,6 @@ def ones(
 
 
 @creator
-@takes_boxes
 def full(
     shape: ShapeLike,
     fill_value: Any,
@@ -110,7 +96,14 @@ def full(
     return _filled(_allocate(shape, dtype, order, layout, device), value)
 
 
-def _like(name: str, value: int | None) -> Callable[..., DistArray]:
+class _Like(Protocol):
+    def __call__(
+        self, a: Any, dtype: DTypeLike | None = None, order: str = "K", subok: bool = True,
+        shape: ShapeLike | None = None, *, layout: Layout | None = None, device: str | None = None,
+    ) -> DistArray: ...  # fmt: skip
+
+
+def _like(name: str, value: int | None) -> _Like:
     def like(
         a: Any,
         dtype: DTypeLike | None = None,
@@ -126,14 +119,13 @@ def _like(name: str, value: int | None) -> Callable[..., DistArray]:
 
     like.__name__ = like.__qualname__ = f"{name}_like"
     like.__doc__ = f"`{name}` with the shape, dtype, layout and device of `a`. No communication."
-    return creator(takes_boxes(like))
+    return creator(like)
 
 
 empty_like, zeros_like, ones_like = _like("empty", None), _like("zeros", 0), _like("ones", 1)
 
 
 @creator
-@takes_boxes
 def full_like(
     a: Any,
     fill_value: Any,
@@ -146,9 +138,8 @@ def full_like(
     device: str | None = None,
 ) -> DistArray:
     """`full` with the shape, dtype, layout and device of `a`. It moves what `full` does."""
-    return _filled(
-        _allocate_like(a, dtype, order, shape, layout, device), unwrap_scalars(fill_value)
-    )
+    array = _allocate_like(a, dtype, order, shape, layout, device)
+    return _filled(array, unwrap_scalars(fill_value))
 
 
 def _allocate_like(
@@ -166,24 +157,13 @@ def _allocate_like(
     shape = a.shape if shape is None else as_shape(shape)
     dtype = a.dtype if dtype is None else dtype
     if model is not None:
-        layout = layout or layout_of(_tiling_like(model_tiling(model), shape))
+        layout = layout or layout_of(tiling_like(model, shape))
     if device is None and (model is not None or is_gpu_array(a)):
         device = "cuda" if model is None else model.device
     return _allocate(shape, dtype, order, layout, device, zeroed, model)
 
 
-def _tiling_like(model: Tiling | BoxTiling, shape: Shape) -> Tiling | BoxTiling:
-    """Another shape keeps the layout only if that still divides it, along the same axes."""
-    if isinstance(model, BoxTiling):
-        return model if shape == model.shape else fresh_tiling(model.grid, shape)
-    if shape == model.shape or (model.shard_axes and len(shape) == model.ndim):
-        with contextlib.suppress(ValueError):
-            return refit(without_partials(model), shape)
-    return fresh_tiling(model.grid, shape)
-
-
 @creator
-@takes_boxes
 def eye(
     N: int,
     M: int | None = None,
@@ -202,13 +182,12 @@ def eye(
     elif not isinstance(out, DistArray) or device not in (None, out.device):
         raise TypeError(f"out must be a DistArray on the device asked for, not {out!r}")
     else:
-        check_out_shape(out._share, shape)
-        array = destination(out._share.tiling, out.dtype, out._share.device, out, layout).result
-        array[...] = np.zeros((), out.dtype)
+        check_out(out, shape, layout)
+        array = _filled(out, np.zeros((), out.dtype))
 
-    def write(block: Block, region: Region) -> None:
+    def write(device: Device, block: Block, region: Region) -> None:
         (top, _), (left, _) = region
         offset = top + k - left
-        array._share.device.xp.fill_diagonal(block[max(-offset, 0) :, max(offset, 0) :], 1)
+        device.xp.fill_diagonal(block[max(-offset, 0) :, max(offset, 0) :], 1)
 
-    return fill_blocks(array, write)
+    return fill_boxes(array, write, in_chunks=False)

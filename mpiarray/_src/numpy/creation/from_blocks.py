@@ -1,49 +1,27 @@
-"""Arrays from data that differs between the ranks, which must first agree on what it is.
+"""Arrays from data that differs between the ranks, which must first agree on what it is."""
 
-On a mesh of some ranks only, the others hear the answers too: they could not know them otherwise.
-"""
-
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from ...array.distarray import Access, DistArray, is_meta
-from ...array.share import BoxShare, Share, TiledShare
-from ...comm.mesh import default_mesh, is_connected, parent_of
-from ...comm.opening import open_device
-from ...comm.predicting import poll
-from ...devices import HOST, Block, Device
+from ...comm.mesh import default_mesh, is_virtual
+from ...devices import HOST, Block
 from ...devices.base import DType, NoValuesError
-from ...devices.monoids import check_partial
 from ...devices.selection import adopt_gpu, as_block, can_be_own_gpu, is_gpu_array
 from ...dispatch.arguments import checked_root, plain_array
 from ...dispatch.placing import mesh_of, tiling_of
+from ...dispatch.polling import can_poll, poll_members
 from ...dispatch.regularising import takes_boxes
-from ...dispatch.results import assign, new_array
 from ...layout.boxes.checks import box_tiling_of_boxes
 from ...layout.boxes.tiling import BoxTiling
-from ...layout.grid import Grid, find_rank, rank_map
+from ...layout.grid import Grid, find_rank
 from ...layout.inference import guess_geometry, infer_geometry
 from ...layout.layout import Layout, checked_layout, checked_mesh
 from ...layout.region import Box, Shape, ShapeLike, as_integers, as_shape
 from ...layout.strides import Strides, common_strides
-from ...layout.tiling import Tiling, owned_by
+from ...layout.tiling import Tiling
+from ...ops.creation import allocate, scatter_from_root, wrap_blocks
 from ..declaring import entry_point
-
-Answer = TypeVar("Answer")
-
-
-def _ask_members(mesh: Grid, ask: Callable[[], Answer]) -> list[Answer]:
-    parent = parent_of(mesh)
-    answers: Any = poll(HOST, parent, lambda: ask() if mesh.is_member else None)
-    return [answers[rank] for rank in rank_map(mesh, parent, partly=True)]
-
-
-def _cannot_ask(mesh: Grid) -> bool:
-    return not is_connected(parent_of(mesh))
-
-
-def _pretend_to_ask(mesh: Grid, device: Device, answer: Any) -> None:
-    poll(open_device(parent_of(mesh), device.name), parent_of(mesh), lambda: answer)
 
 
 @entry_point
@@ -57,45 +35,26 @@ def distribute(
     on every rank, and then nothing is sent.
     """
     mesh = mesh_of(layout)
-    root = checked_root(root, mesh)
-    if is_meta(a) or _cannot_ask(mesh):
-        return _distribute_outline(a, mesh, layout, root, device)
+    root, is_dry = checked_root(root, mesh), is_meta(a) or not can_poll(mesh)
+    if is_dry and a is None:
+        raise NoValuesError(f"only rank {root} knows the shape of this array, and cannot be asked")
     whole: Any = None
 
     def describe() -> tuple[Shape, DType, bool] | None:
         nonlocal whole
-        if mesh.rank != root:
+        if mesh.rank != root and not is_dry:
             return None
         if a is None:
             raise TypeError(f"the root, rank {root}, must give the array, not None")
-        whole = plain_array(a)
+        whole = a if is_meta(a) else plain_array(a)
         return whole.shape, whole.dtype, is_gpu_array(whole)
 
-    described = _ask_members(mesh, describe)[root]
+    described = poll_members(mesh, describe, is_meta(a))[root]
     assert described is not None
     shape, dtype, on_gpu = described
-    origin = open_device(mesh, "cuda" if on_gpu else "cpu")
-    where = origin if on_gpu and device is None else open_device(mesh, device)
-    result = new_array(tiling_of(shape, layout), dtype, where)
-    at_root = owned_by(mesh, shape, root)
-    block = origin.empty(at_root.local_shape, dtype) if whole is None else origin.from_host(whole)
-    assign(result._share, TiledShare(block, at_root, origin))
-    return result
-
-
-def _distribute_outline(
-    a: Any, mesh: Grid, layout: Layout | None, root: int, device: str | None
-) -> DistArray:
-    if a is None:
-        raise NoValuesError(f"only rank {root} knows the shape of this array, and cannot be asked")
-    a = a if is_meta(a) else plain_array(a)
-    where = open_device(mesh, device or ("meta" if is_meta(a) else None))
-    if where.has_values:
-        a._share.device.require_values()
-    _pretend_to_ask(mesh, where, (a.shape, a.dtype, False))
-    result = new_array(tiling_of(a.shape, layout), a.dtype, where)
-    assign(result._share, Share.empty(owned_by(mesh, a.shape, root), a.dtype, where))
-    return result
+    origin = "meta" if is_meta(a) or is_virtual(mesh) else "cuda" if on_gpu else "cpu"
+    device = origin if device is None and origin != "cpu" else device
+    return scatter_from_root(whole, root, origin, tiling_of(shape, layout), dtype, device)
 
 
 class _BlockInfo(NamedTuple):
@@ -131,37 +90,28 @@ def from_local(block: Any, layout: Layout, shape: ShapeLike | None = None) -> Di
     Meta blocks give a meta array, and nothing is sent. Unless `shape` or `layout` says otherwise,
     the other ranks' blocks are then taken to be like this one.
     """
-    mesh, blocks = checked_layout(layout).mesh, []  # type: ignore[var-annotated]
-    if is_meta(block) or _cannot_ask(mesh):
-        return _from_outline(block, layout, shape)
+    mesh, blocks = checked_layout(layout).mesh, list[Block]()
+    if block is None and not can_poll(mesh):
+        raise NoValuesError("only other ranks know the dtype of this array, and cannot be asked")
 
     def describe() -> tuple[_BlockInfo | None, Shape | None]:
         claimed = None if shape is None else as_shape(shape)
+        if is_meta(block):
+            return _BlockInfo(block.shape, block.dtype, block.strides, True, None, False), claimed
         return None if block is None else _described(block, blocks), claimed
 
-    infos, claims = zip(*_ask_members(mesh, describe), strict=True)
+    infos, claims = zip(*poll_members(mesh, describe, is_meta(block)), strict=True)
+    if is_meta(block) or not can_poll(mesh):
+        guessed = guess_geometry(layout, infos[0].shape, claims[0])
+        return allocate(guessed, infos[0].dtype, "meta" if can_poll(mesh) else None)
     tiling = infer_geometry(layout, [info and info.shape for info in infos], claims)
     held = [(rank, info) for rank, info in enumerate(infos) if info and _has_block(tiling, rank)]
     given = held or [(rank, info) for rank, info in enumerate(infos) if info]
-    return _wrapped(blocks if _has_block(tiling, mesh._rank) else [], tiling, given)
+    return _wrapped(blocks if _has_block(tiling, mesh.rank or 0) else [], tiling, given)
 
 
-def _has_block(geometry: Tiling | BoxTiling, rank: int) -> bool:
-    return bool(
-        geometry.rows_of(rank) if isinstance(geometry, BoxTiling) else geometry.regions(rank)
-    )
-
-
-def _from_outline(block: Any, layout: Layout, shape: ShapeLike | None) -> DistArray:
-    if block is None:
-        raise NoValuesError("only other ranks know the dtype of this array, and cannot be asked")
-    block, mesh = block if is_meta(block) else plain_array(block), layout.mesh
-    where = open_device(mesh, None if _cannot_ask(mesh) else "meta")
-    geometry = guess_geometry(layout, block.shape, None if shape is None else as_shape(shape))
-    _pretend_to_ask(
-        mesh, where, (_BlockInfo(block.shape, block.dtype, block.shape, True, None, False), shape)
-    )
-    return new_array(geometry, block.dtype, where)
+def _has_block(tiling: Tiling | BoxTiling, rank: int) -> bool:
+    return bool(tiling.rows_of(rank) if isinstance(tiling, BoxTiling) else tiling.regions(rank))
 
 
 @entry_point
@@ -169,25 +119,24 @@ def _from_outline(block: Any, layout: Layout, shape: ShapeLike | None) -> DistAr
 def from_blocks(
     pairs: Iterable[tuple[Box, Any]], shape: ShapeLike, mesh: Grid | None = None
 ) -> DistArray:
-    """Wrap each rank's own ``(Box, array)`` pairs, as `x.blocks` gives them, without a copy.
+    """Wrap each rank's own ``(Box, array)`` pairs, as `blocks` gives them, without a copy.
 
     Collective, but only metadata moves. The boxes of all ranks must tile `shape` exactly.
     """
-    grid, blocks = default_mesh() if mesh is None else checked_mesh(mesh), []  # type: ignore[var-annotated]
-    if _cannot_ask(grid):
+    grid, blocks = default_mesh() if mesh is None else checked_mesh(mesh), list[Block]()
+    if not can_poll(grid):
         raise NoValuesError("only the other ranks know their boxes; use Layout.from_boxes")
 
     def describe() -> tuple[list[tuple[Box, _BlockInfo]], Shape]:
         own = sorted((_checked_pair(grid, *pair) for pair in pairs), key=lambda p: p[0].offset)
         return [(box, _checked_fit(box, _described(b, blocks))) for box, b in own], as_shape(shape)
 
-    answers, shapes = zip(*_ask_members(grid, describe), strict=True)
+    answers, shapes = zip(*poll_members(grid, describe), strict=True)
     if len(set(shapes)) > 1:
         raise ValueError(f"the ranks disagree on the shape: {sorted(set(shapes))}")
     box_tiling = box_tiling_of_boxes(grid, (box for own in answers for box, _ in own), shapes[0])
-    return _wrapped(
-        blocks, box_tiling, [(r, info) for r, own in enumerate(answers) for _, info in own]
-    )
+    held = [(rank, info) for rank, own in enumerate(answers) for _, info in own]
+    return _wrapped(blocks, box_tiling, held)
 
 
 def _checked_pair(mesh: Grid, box: Box, block: Any) -> tuple[Box, Any]:
@@ -205,32 +154,25 @@ def _checked_fit(box: Box, info: _BlockInfo) -> _BlockInfo:
 
 
 def _wrapped(
-    blocks: Sequence[Block], geometry: Tiling | BoxTiling, held: Sequence[tuple[int, _BlockInfo]]
+    blocks: Sequence[Block], tiling: Tiling | BoxTiling, held: Sequence[tuple[int, _BlockInfo]]
 ) -> DistArray:
-    dtype, device = _common_dtype(held), _common_device(held, geometry.grid)
-    device.check_dtype(dtype)
-    check_partial(geometry.partial_op, dtype)
-    if not blocks:
-        share = Share.empty(geometry, dtype, device)
-    elif isinstance(geometry, BoxTiling):
-        share = BoxShare(blocks, geometry, device, dtype)
-    else:
-        share = TiledShare(blocks[0], geometry, device)
+    dtype, device = _common_dtype(held), _common_device(held, tiling.grid)
     access = Access.WRITABLE if all(info.writable for _, info in held) else Access.READ_ONLY
     forms = [(info.shape, info.strides) for _, info in held]
-    return DistArray(share, common_strides(forms, geometry.shape, dtype.itemsize), access)
+    strides = common_strides(forms, tiling.shape, dtype.itemsize)
+    return wrap_blocks(blocks, tiling, dtype, device, strides, access)
 
 
-def _common_device(held: Sequence[tuple[int, _BlockInfo]], mesh: Grid) -> Device:
+def _common_device(held: Sequence[tuple[int, _BlockInfo]], mesh: Grid) -> str:
     gpus = {info.gpu for _, info in held}
     if gpus == {None}:
-        return open_device(mesh, "cpu")
+        return "cpu"
     if all(info.on_own_gpu for _, info in held):
         for own in {info.gpu for rank, info in held if rank == mesh.rank}:
             adopt_gpu(own or 0)
-        return open_device(mesh, "cuda")
+        return "cuda"
     if len(gpus) == 1:
-        return open_device(mesh, f"cuda:{gpus.pop()}")
+        return f"cuda:{gpus.pop()}"
     ranks = {info.gpu: rank for rank, info in reversed(held)}
     found = [f"{'cpu' if gpu is None else f'GPU {gpu}'} on rank {r}" for gpu, r in ranks.items()]
     raise ValueError(

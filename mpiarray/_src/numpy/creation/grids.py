@@ -2,28 +2,28 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
+from ...devices import Block, Device
 from ...dispatch.arguments import is_true, sample_of, scalar_values, with_axes
-from ...dispatch.operands import Context
-from ...dispatch.placing import mesh_of
-from ...dispatch.regularising import takes_boxes
-from ...layout.layout import Layout
-from ...layout.region import ShapeLike, as_shape
-from ...ops.arrays import move_result
-from ...ops.creation import fill_blocks
+from ...dispatch.placing import fresh_tiling, mesh_of
+from ...layout.layout import Layout, layout_of
+from ...layout.region import Region, ShapeLike, as_shape
+from ...ops.arrays import as_array, move_result
+from ...ops.creation import fill_boxes, mesh_and_device
 from ..composing import on_axis
 from ..declaring import creator
 from .filled import empty, full
 from .ranges import arange, linspace
 
+Coordinates = TypeVar("Coordinates")
+
 
 @creator
-@takes_boxes
 def meshgrid(
     *xi: Any,
     copy: bool = True,
@@ -33,21 +33,31 @@ def meshgrid(
 ) -> tuple[DistArray, ...]:
     """Coordinate arrays from vectors. Collective: each rank gets the parts that it needs."""
     np.meshgrid(indexing=indexing)  # type: ignore[call-overload]
-    context, axes = Context.of(xi, layout), list(range(len(xi)))
+    (mesh, _), axes = mesh_and_device(xi, layout), list(range(len(xi)))
     if indexing == "xy":
         axes[:2] = axes[:2][::-1]
-    lines = [on_axis(context.array(x).ravel(), a, len(xi)) for x, a in zip(xi, axes, strict=True)]
+    vectors = (as_array(x, *xi, layout=layout).ravel() for x in xi)
+    lines = [on_axis(vector, axis, len(xi)) for vector, axis in zip(vectors, axes, strict=True)]
     if sparse:
         return tuple(line.copy() if copy else line for line in lines)
     shape = np.broadcast_shapes(*(line.shape for line in lines))
     if not copy and layout is None:
         return tuple(np.broadcast_to(line, shape) for line in lines)  # type: ignore[misc]
-    with context.mesh:  # type: ignore[attr-defined]
-        return tuple(full(shape, line, layout=layout, device=line.device) for line in lines)
+    layout = layout or layout_of(fresh_tiling(mesh, shape))
+    return tuple(full(shape, line, layout=layout, device=line.device) for line in lines)
 
 
+@overload
+def indices(
+    dimensions: ShapeLike, dtype: DTypeLike = int, sparse: Literal[False] = False,
+    *, layout: Layout | None = None, device: str | None = None,
+) -> DistArray: ...  # fmt: skip
+@overload
+def indices(
+    dimensions: ShapeLike, dtype: DTypeLike = int, sparse: bool = ...,
+    *, layout: Layout | None = None, device: str | None = None,
+) -> tuple[DistArray, ...]: ...  # fmt: skip
 @creator
-@takes_boxes
 def indices(
     dimensions: ShapeLike,
     dtype: DTypeLike = int,
@@ -55,31 +65,25 @@ def indices(
     *,
     layout: Layout | None = None,
     device: str | None = None,
-) -> Any:
+) -> DistArray | tuple[DistArray, ...]:
     """The indices of a grid, stacked along axis 0, or as one vector each. No communication."""
     shape = as_shape(dimensions)
     if sparse:
-        with mesh_of(layout):  # type: ignore[attr-defined]
+        with mesh_of(layout):
             lines = (arange(length, dtype=dtype, device=device) for length in shape)
             return tuple(on_axis(line, axis, len(shape)) for axis, line in enumerate(lines))
-    result = empty(
-        (len(shape), *shape), dtype, layout=layout or _stack_layout(shape), device=device
-    )
-    where = result._share.device
+    # Unpacking the stack must give arrays in the default layout, however small they are.
+    layout = layout or empty(shape, device="meta")[None].layout
 
-    def write(block: Any, region: Any) -> None:
+    def write(device: Device, block: Block, region: Region) -> None:
         for number, axis in enumerate(range(*region[0])):
-            where.copy(block[number], on_axis(where.xp.arange(*region[axis + 1]), axis, len(shape)))
+            line = device.xp.arange(*region[axis + 1])
+            device.copy(block[number], on_axis(line, axis, len(shape)))
 
-    return fill_blocks(result, write)
-
-
-def _stack_layout(shape: tuple[int, ...]) -> Layout:
-    """Unpacking the stack must give arrays in the default layout, however small they are."""
-    return empty(shape, device="meta")[None].layout
+    return fill_boxes(empty((len(shape), *shape), dtype, layout=layout, device=device), write)
 
 
-class _Grid:
+class _Grid(Generic[Coordinates]):
     """``mgrid[...]`` makes a dense grid of coordinates from slices, and ``ogrid[...]`` an open one.
 
     A step that is imaginary is a number of points. No communication.
@@ -88,12 +92,16 @@ class _Grid:
     def __init__(self, sparse: bool) -> None:
         self._sparse = sparse
 
-    def __getitem__(self, key: Any) -> Any:
+    @overload
+    def __getitem__(self, key: slice) -> DistArray: ...
+    @overload
+    def __getitem__(self, key: Sequence[slice]) -> Coordinates: ...
+    def __getitem__(self, key: slice | Sequence[slice]) -> Any:
         if isinstance(key, slice):
             return _points(key)
         axes = [_Axis.of(entry) for entry in key]
         dtype = np.result_type(0, *(value for axis in axes for value in axis.values))
-        grid = indices([axis.count for axis in axes], dtype, self._sparse)
+        grid = indices([axis.length for axis in axes], dtype, self._sparse)
         for number, axis in enumerate(axes):
             coordinates = grid[number]
             coordinates *= axis.step
@@ -104,7 +112,7 @@ class _Grid:
 class _Axis(NamedTuple):
     start: Any
     step: Any
-    count: int  # type: ignore[assignment]
+    length: int
     values: Sequence[Any]
     """Those that decide the dtype."""
 
@@ -119,18 +127,18 @@ class _Axis(NamedTuple):
         return _Axis(start, (stop - start) / max(count - 1, 1), count, (start, stop, abs(step)))
 
 
-def _points(key: slice) -> Any:
+def _points(key: slice) -> DistArray:
     if not np.iscomplexobj(key.step):
         return arange(key.start or 0, key.stop, key.step)
     axis = _Axis.of(key)
-    return arange(axis.count, dtype=np.result_type(*axis.values)) * axis.step + axis.start
+    return arange(axis.length, dtype=np.result_type(*axis.values)) * axis.step + axis.start
 
 
-mgrid, ogrid = _Grid(sparse=False), _Grid(sparse=True)
+mgrid: _Grid[DistArray] = _Grid(sparse=False)
+ogrid: _Grid[tuple[DistArray, ...]] = _Grid(sparse=True)
 
 
 @creator
-@takes_boxes
 def logspace(
     start: Any,
     stop: Any,
@@ -153,7 +161,6 @@ def logspace(
 
 
 @creator
-@takes_boxes
 def geomspace(
     start: Any,
     stop: Any,

@@ -1,9 +1,10 @@
 """Fresh arrays whose values are a function of the index."""
 
+import functools
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -11,27 +12,30 @@ from numpy.typing import DTypeLike, NDArray
 
 from ...array.distarray import DistArray
 from ...comm.opening import open_device
-from ...comm.predicting import poll
 from ...devices import HOST, Block, Device
 from ...devices.base import DType
-from ...dispatch.arguments import scalar_values, stacked, unwrap_scalars
+from ...dispatch.arguments import (
+    SCALARS,
+    is_replicated,
+    sample_of,
+    scalar_values,
+    stacked,
+    unwrap_scalars,
+)
 from ...dispatch.callbacks import call_alone
-from ...dispatch.operands import Context
 from ...dispatch.placing import fresh_tiling, tiling_of
-from ...dispatch.regularising import takes_boxes
-from ...dispatch.results import new_array
 from ...layout.boxes.tiling import BoxTiling
 from ...layout.layout import Layout, layout_of
 from ...layout.region import Region, ShapeLike, as_shape, shape_of, size_of
 from ...layout.tiling import Tiling
-from ...ops.creation import fill_blocks, fill_in_chunks
+from ...ops.arrays import as_array
+from ...ops.creation import agreed_dtype, allocate, fill_boxes, mesh_and_device
 from ...ops.custom import common_dtype
 from ..declaring import creator
 from .filled import empty
 
 
 @creator
-@takes_boxes
 def arange(
     start: Any = None,
     stop: Any = None,
@@ -56,9 +60,7 @@ def arange(
         dtype = np.result_type(*samples) if dtype is None else next(samples).dtype
         head, length = _first_two(start, stop, step, dtype)
     array = empty(length, dtype, layout=layout, device=device)
-    return fill_in_chunks(
-        array, lambda b, region: _write_range(array._share.device, b, region, head)
-    )
+    return fill_boxes(array, functools.partial(_write_range, head))
 
 
 def _as_ticks(start: Any, stop: Any, step: Any, dtype: Any) -> tuple[int, int, int, DType]:
@@ -94,7 +96,7 @@ def _first_two(start: Any, stop: Any, step: Any, dtype: DType) -> tuple[NDArray[
     return head, length
 
 
-def _write_range(device: Device, block: Block, region: Region, head: NDArray[Any]) -> None:
+def _write_range(head: NDArray[Any], device: Device, block: Block, region: Region) -> None:
     ((start, stop),) = region
     if stop > 2:
         work = head.astype(np.float32 if head.dtype == np.float16 else head.dtype.type)
@@ -105,8 +107,19 @@ def _write_range(device: Device, block: Block, region: Region, head: NDArray[Any
     device.copy(block[: max(2 - start, 0)], device.from_host(head[start:stop]))
 
 
+@overload
+def linspace(
+    start: Any, stop: Any, num: int = 50, endpoint: bool = True, retstep: Literal[False] = False,
+    dtype: DTypeLike | None = None, axis: int = 0,
+    *, layout: Layout | None = None, device: str | None = None,
+) -> DistArray: ...  # fmt: skip
+@overload
+def linspace(
+    start: Any, stop: Any, num: int = 50, endpoint: bool = True, retstep: bool = ...,
+    dtype: DTypeLike | None = None, axis: int = 0,
+    *, layout: Layout | None = None, device: str | None = None,
+) -> tuple[DistArray, Any]: ...  # fmt: skip
 @creator
-@takes_boxes
 def linspace(
     start: Any,
     stop: Any,
@@ -118,7 +131,7 @@ def linspace(
     *,
     layout: Layout | None = None,
     device: str | None = None,
-) -> Any:
+) -> DistArray | tuple[DistArray, Any]:
     """`num` evenly spaced values, bit for bit those of NumPy.
 
     No communication, unless an end is a sharded array.
@@ -134,53 +147,47 @@ def linspace(
     axis = normalize_axis_index(axis, start.ndim + 1)
     intervals, delta = num - 1 if endpoint else num, stop - start
     step = delta / intervals if intervals > 0 else np.nan
+    has_step = intervals > 0 and np.all(step != 0)
     shape = (*start.shape[:axis], num, *start.shape[axis:])
     array = empty(shape, work if dtype is None else dtype, layout=layout, device=device)
-    where = array._share.device
-    where.check_dtype(work)
+    open_device(array.mesh, device).check_dtype(work)
 
-    def write(block: Block, region: Region) -> None:
+    def write(device: Device, block: Block, region: Region) -> None:
         key: Any = (None, *(slice(*span) for span in region[:axis] + region[axis + 1 :]))
 
         def own(values: Any) -> Block:
-            return where.from_host(np.asarray(values)[key])
+            return device.from_host(np.asarray(values)[key])
 
-        index = where.xp.arange(*region[axis]).astype(work).reshape((-1,) + (1,) * start.ndim)
-        if intervals > 0 and np.all(step != 0):
+        index = device.xp.arange(*region[axis]).astype(work).reshape((-1,) + (1,) * start.ndim)
+        if has_step:
             values = index * own(step) + own(start)
         else:  # a step that underflows must be applied in two parts
             values = index / max(intervals, 1) * own(delta) + own(start)
         if endpoint and region[axis][1] == num > 1:
-            where.copy(values[-1:], own(stop))
-        values = where.xp.floor(values) if array.dtype.kind in "iu" else values
-        where.copy(where.xp.moveaxis(block, axis, 0), values)
+            device.copy(values[-1:], own(stop))
+        values = device.xp.floor(values) if array.dtype.kind in "iu" else values
+        device.copy(device.xp.moveaxis(block, axis, 0), values)
 
-    fill_in_chunks(array, write)
+    fill_boxes(array, write)
     return (array, step) if retstep else array
 
 
 def _plain_if_replicated(end: Any) -> Any:
     end = stacked(end)
-    return (
-        np.asarray(end) if isinstance(end, DistArray) and end._share.tiling.is_replicated else end
-    )
+    return np.asarray(end) if isinstance(end, DistArray) and is_replicated(end) else end
 
 
 def _between_arrays(
     start: Any, stop: Any, num: int, endpoint: bool, dtype: Any, axis: int
 ) -> tuple[Any, Any]:
     """`linspace` as elementwise work, and its step."""
-    context = Context.of((start, stop))
-    work = np.linspace(context.sample(start), context.sample(stop), min(num, 0)).dtype
-    start, stop = (context.array(end).astype(work) for end in (start, stop))
+    mesh, device = mesh_and_device((start, stop))
+    start, stop = (e if isinstance(e, SCALARS) else as_array(e, start, stop) for e in (start, stop))
+    work = np.linspace(sample_of(start), sample_of(stop), min(num, 0)).dtype
+    start, stop = (as_array(end, start, stop).astype(work) for end in (start, stop))
     intervals, delta = num - 1 if endpoint else num, stop - start
     step: Any = delta / intervals if intervals > 0 else np.nan
-    index = arange(
-        num,
-        dtype=work,
-        device=context.device.name,
-        layout=layout_of(fresh_tiling(context.mesh, (num,))),
-    )
+    index = arange(num, dtype=work, device=device, layout=layout_of(fresh_tiling(mesh, (num,))))
     index = index[(slice(None), *[None] * delta.ndim)]
     if intervals > 0 and not (step.has_values and (step == 0).any()):
         values = index * step + start
@@ -193,7 +200,6 @@ def _between_arrays(
 
 
 @creator
-@takes_boxes
 def fromfunction(
     function: Callable[..., Any],
     shape: ShapeLike,
@@ -219,15 +225,15 @@ def fromfunction(
             values[region] = _broadcast_result(device, result, region)
         return common_dtype([block.dtype for block in values.values()]) if values else None
 
-    result = new_array(tiling, common_dtype(poll(where, tiling.grid, evaluate)), where)
-    return fill_blocks(result, lambda block, region: where.copy(block, values[region]))
+    result = allocate(tiling, agreed_dtype(where, tiling.grid, evaluate), device)
+    return fill_boxes(result, lambda _, block, region: where.copy(block, values[region]), False)
 
 
 def _regions_to_evaluate(tiling: Tiling | BoxTiling, device: Device) -> list[Region]:
     """Many functions refuse empty input. Without values, one element shows the dtype."""
     if not (device.has_values and tiling.size):
         return [tuple((0, min(length, 1)) for length in tiling.shape)]
-    return [region for region in tiling.regions(tiling.grid._rank) if size_of(region)]
+    return [region for region in tiling.regions(tiling.grid.rank or 0) if size_of(region)]
 
 
 def _indices(device: Device, region: Region, dtype: DType) -> list[Block]:

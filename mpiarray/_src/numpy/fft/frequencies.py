@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
-from ...devices import Block
+from ...devices import Block, Device
 from ...dispatch.arguments import scalar_values
 from ...dispatch.regularising import takes_boxes
 from ...layout.layout import Layout
 from ...layout.region import Region, as_integers
-from ...ops.creation import fill_in_chunks
+from ...ops.creation import fill_boxes
 from ..creation.filled import empty
 from ..declaring import entry_point, implements
 from ..manipulation.rolling import roll
@@ -62,13 +62,12 @@ def _frequencies(
         raise ValueError(f"dtype must be a real floating-point type, not {np.dtype(dtype)}")
     dtype = np.result_type(int, spacing) if dtype is None else dtype
     array = empty(length, dtype, layout=layout, device=device)
-    where = array._share.device
 
-    def write(block: Block, region: Region) -> None:
+    def write(where: Device, block: Block, region: Region) -> None:
         index = where.xp.arange(*region[0])
         where.copy(block, where.xp.where(index < first_negative, index, index - int(n)) * spacing)
 
-    return fill_in_chunks(array, write)
+    return fill_boxes(array, write)
 
 
 @implements(np.fft.fftshift)

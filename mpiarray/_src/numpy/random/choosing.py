@@ -7,11 +7,11 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.distarray import DistArray
 from ...dispatch.arguments import unwrap_scalars
-from ...dispatch.operands import Context
 from ...dispatch.placing import fresh_tiling, mesh_of
 from ...layout.layout import Layout, layout_of
 from ...layout.region import ShapeLike
 from ...ops.arrays import move_result
+from ...ops.creation import mesh_and_device
 from ..indexing.take import take
 from ..reductions.by_ufunc import sum
 from .continuous import FLOAT, drawn, real_parameter, to_exponential
@@ -46,7 +46,7 @@ def choice(
     p = None if p is None else _checked_probabilities(p, length, 0 if replace else request.size)
     arrays = [value for value in (a, p) if isinstance(value, DistArray)]
     if request.layout is None and (layout is not None or (arrays and size is not None)):
-        mesh = Context.of(arrays).mesh if layout is None else mesh_of(layout)
+        mesh = mesh_and_device(arrays)[0] if layout is None else mesh_of(layout)
         request = Request(size, layout_of(fresh_tiling(mesh, request.shape)), device)
     request.device = device or next((array.device for array in arrays), None)
     indices = _indices(stream, length, replace, p, request)

@@ -8,10 +8,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from ...array.distarray import DistArray
 from ...devices.base import DType
-from ...dispatch.results import check_out_shape, destination
 from ...layout.layout import Layout
 from ...layout.region import ShapeLike, as_shape
-from .drawing import Request, anywhere, filled, first_term, parameter
+from ...ops.creation import check_out
+from .drawing import Request, anywhere, are_scalars, filled, parameter
 from .jumps import Words
 from .stream import Stream
 
@@ -65,24 +65,22 @@ def standard(
         return out
     if device is not None and device != out.device:
         raise ValueError(f"out is on {out.device!r}, but device= asks for {device!r}")
-    check_out_shape(out._share, out.shape if size is None else as_shape(size))
-    destination(out._share.tiling, dtype, out._share.device, out, layout)  # raises if unfit
+    check_out(out, out.shape if size is None else as_shape(size), layout)
     return drawn(stream, transform, out)
 
 
 def drawn(stream: Stream, transform: Transform, array: Any) -> Any:
-    stretch = stream.reserve(array.size)
-    return filled(array, lambda places: transform(stretch.read(places), array.dtype))
+    reserved = stream.reserve(array.size)
+    return filled(array, lambda indices: transform(reserved.read(indices), array.dtype))
 
 
 def scaled(stream: Stream, transform: Transform, request: Request, offset: Any, scale: Any) -> Any:
     """``offset + scale * sample``, in two roundings on every device."""
-    array = drawn(stream, transform, request.empty(FLOAT))
-    term = first_term(array)
+    array = drawn(stream, transform, request.empty(FLOAT, as_term=True))
     for ufunc, value, neutral in ((np.multiply, scale, 1), (np.add, offset, 0)):
-        if isinstance(value, DistArray) or value.ndim or value != neutral:
+        if not are_scalars(value) or value != neutral:
             with np.errstate(all="ignore"):
-                ufunc(term, value, out=term)
+                ufunc(array, value, out=array)
     return request.result(array)
 
 

@@ -5,33 +5,25 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...array.distarray import DistArray
-from ...array.share import BoxShare, Share
-from ...comm.opening import open_device
+from ...devices import Block
 from ...devices.base import DType, host_array
 from ...devices.selection import is_gpu_array
 from ...dispatch.arguments import unwrap_scalars
-from ...dispatch.operands import Context, mixed_devices, model_tiling
 from ...dispatch.placing import fresh_tiling, tiling_of
-from ...dispatch.results import as_result, new_array
-from ...layout.boxes.hyperslab import run
 from ...layout.layout import Layout, layout_of
 from ...layout.placements import Owner
 from ...layout.region import ShapeLike, as_shape
-from ...layout.tiling import with_partials_as, without_partials
-from ...primitives.redistribute import write_partial
-from ...primitives.tiles import tiles
+from ...layout.tiling import Tiling, with_partials_as
+from ...ops.arrays import as_scalar, move_result
+from ...ops.creation import allocate, mesh_and_device, tiling_like
+from ...ops.elementwise.mapping import map_elements
+from ...ops.random import FlatIndices, Sampler, fill_with_samples
 from ..creation.conversion import asarray
-from .stream import Places
+from .stream import Stream
 
-Sampler = Callable[[Places], NDArray[Any]]
-"""Gives the values at some places of the array, as a vector on the host."""
-
-TILE_SIZE = 2**14
-"""The temporaries of so many words stay in the cache."""
-_UPLOAD_SIZE = 2**20
+WORD = np.dtype(np.uint64)
 
 
 def parameter(value: Any) -> Any:
@@ -69,66 +61,54 @@ class Request:
         self.is_plain = self._wants_scalar and self.layout is None
 
     def _follow(self, arrays: Sequence[DistArray]) -> None:
-        context = Context.of(arrays)
-        if self.device is not None and open_device(context.mesh, self.device) is not context.device:
-            raise mixed_devices(self.device, context.device.name)
-        self.device = context.device.name
+        mesh, self.device = mesh_and_device(arrays, device=self.device)
         # A scalar is known to all ranks, so it does not choose the mesh of an array.
         if self.layout is None and (self._wants_scalar or any(array.ndim for array in arrays)):
-            full = (
-                without_partials(model_tiling(array))
-                for array in arrays
-                if array.shape == self.shape
-            )
+            full = (tiling_like(array, self.shape) for array in arrays if array.shape == self.shape)
             split = (tiling for tiling in full if not tiling.is_replicated)
-            self.layout = layout_of(next(split, fresh_tiling(context.mesh, self.shape)))
+            self.layout = layout_of(next(split, fresh_tiling(mesh, self.shape)))
 
-    def empty(self, dtype: DType) -> Any:
-        """A `DistArray`, or a 0-d NumPy array for a plain scalar, which needs no mesh."""
+    def empty(self, dtype: DType, as_term: bool = False) -> Any:
+        """A `DistArray`, or a 0-d NumPy array for a plain scalar, which needs no mesh.
+
+        With `as_term` it is only the first term of a `Partial` result, so that computing with it
+        combines no terms. `result` adds the others.
+        """
         if self.is_plain:
             return np.empty((), dtype)
         tiling = tiling_of(self.shape, self.layout)
-        return new_array(tiling, dtype, open_device(tiling.grid, self.device))
+        if as_term and isinstance(tiling, Tiling) and tiling.partial_op:
+            tiling = with_partials_as(tiling, Owner(0))
+        return allocate(tiling, dtype, self.device)
+
+    def from_words(
+        self, stream: Stream, count: int, function: Callable[..., Block], dtype: DType, *given: Any
+    ) -> DistArray:
+        """`map_elements` of `count` words for each element, and of the parameters `given`."""
+        words = [self.empty(WORD, as_term=True) for _ in range(count)]
+        for array in words:
+            filled(array, stream.reserve(self.size).read)
+        return map_elements(function, dtype, *words, *given, layout=self.layout or words[0].layout)
 
     def result(self, array: Any) -> Any:
         if self.is_plain:
             return array[()] if array.dtype.kind in "biu" else array.item()
+        if self._is_placed and array.layout is not layout_of(tiling_of(self.shape, self.layout)):
+            array = move_result(array, None, self.layout)
         if not self._wants_scalar:
             return array
-        return (
-            as_result(array._share) if self._is_placed else unwrap_scalars(as_result(array._share))
-        )
+        return as_scalar(array) if self._is_placed else unwrap_scalars(as_scalar(array))
 
 
 def filled(array: Any, sample: Sampler) -> Any:
-    """Give each element here its sample. A NumPy array must be fresh. No communication."""
-    if not isinstance(array, DistArray):
-        if array.size:
-            array.reshape(-1)[:] = sample(Places.leading(array.size))
-    elif array._share.tiling.partial_op:
-        write_partial(array._share, lambda first: _fill(first, sample))
-    else:
-        _fill(array._share, sample)
+    """`fill_with_samples`, also for a fresh NumPy array."""
+    if isinstance(array, DistArray):
+        return fill_with_samples(array, sample)
+    if array.size:
+        array.reshape(-1)[:] = sample(FlatIndices.leading(array.size))
     return array
 
 
-def first_term(array: Any) -> Any:
-    """A view of what `filled` wrote. Changing that alone needs no combining of terms."""
-    if not (isinstance(array, DistArray) and array._share.tiling.partial_op):
-        return array
-    tiling = with_partials_as(array._share.tiling, Owner(0))
-    return DistArray(array._share.mapped(tiling, lambda block: block))
-
-
-def _fill(share: Share, sample: Sampler) -> None:
-    device, tiling = share.device, share.tiling
-    if not device.has_values:
-        return
-    if isinstance(share, BoxShare):
-        parts = share.tiling.own_parts
-    else:
-        parts = [tuple(map(run, tiling.region or (), tiling.shape))]
-    for hyperslabs, block in zip(parts, share.blocks, strict=True):
-        for tile in tiles(block.shape, _UPLOAD_SIZE if device.is_gpu else TILE_SIZE):
-            target = block[(*tile, ...)]
-            device.load(target, sample(Places(hyperslabs, tile)).reshape(target.shape))
+def are_scalars(*parameters: Any) -> bool:
+    """Whether a sampler can use them as they are."""
+    return not any(isinstance(value, DistArray) or value.ndim for value in parameters)

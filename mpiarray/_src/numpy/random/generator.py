@@ -1,16 +1,16 @@
 """`Generator`: NumPy's methods, each with ``layout=`` and ``device=``."""
 
-import functools
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ...diagnostics.recording import call_as, open_logs
+from ...array.distarray import DistArray
 from ...dispatch.operation import Function
+from ...dispatch.regularising import takes_boxes
 from ...layout.layout import Layout
 from ...layout.region import ShapeLike
-from ..declaring import takes_automatic
+from ..declaring import entry_point
 from . import choosing, continuous, integers, inversion, permutations
 from .continuous import FLOAT, not_negative, real_parameter, to_exponential, to_normal, to_uniform
 from .drawing import Request
@@ -19,18 +19,12 @@ from .seeding import PCG64
 from .stream import Stream
 
 Size = ShapeLike | None
+Sample = DistArray | Any
+"""An array; or, as in NumPy, a number if there is no size and the parameters are numbers."""
 
 
-def _recorded(method: Function) -> Function:
-    """Put the method's name on the MPI calls that it makes."""
-
-    @functools.wraps(method)
-    def run(*args: Any, **kwargs: Any) -> Any:
-        if open_logs:
-            return call_as(f"random.{method.__name__}", method, args, kwargs)
-        return method(*args, **kwargs)
-
-    return cast(Function, takes_automatic(run))
+def _method(function: Function) -> Function:
+    return entry_point(takes_boxes(function), f"random.{function.__name__}")
 
 
 class Generator:
@@ -54,134 +48,134 @@ class Generator:
         """`n_children` independent generators, the same on every rank. No communication."""
         return [Generator(child) for child in self.bit_generator.spawn(n_children)]
 
-    @_recorded
+    @_method
     def random(
         self, size: Size = None, dtype: DTypeLike = np.float64, out: Any = None,
         *, layout: Layout | None = None, device: str | None = None,
-    ) -> Any:  # fmt: skip
+    ) -> Sample:  # fmt: skip
         """Uniform in [0, 1). In float64, bit for bit NumPy's."""
         return continuous.standard(self._stream, to_uniform, size, dtype, out, layout, device)
 
-    @_recorded
+    @_method
     def standard_normal(
         self, size: Size = None, dtype: DTypeLike = np.float64, out: Any = None,
         *, layout: Layout | None = None, device: str | None = None,
-    ) -> Any:  # fmt: skip
+    ) -> Sample:  # fmt: skip
         """Normal, with mean 0 and deviation 1."""
         return continuous.standard(self._stream, to_normal, size, dtype, out, layout, device)
 
-    @_recorded
+    @_method
     def standard_exponential(
         self, size: Size = None, dtype: DTypeLike = np.float64, method: str = "zig",
         out: Any = None, *, layout: Layout | None = None, device: str | None = None,
-    ) -> Any:  # fmt: skip
+    ) -> Sample:  # fmt: skip
         """Exponential, with mean 1. Every `method` inverts the distribution function."""
         return continuous.standard(self._stream, to_exponential, size, dtype, out, layout, device)
 
-    @_recorded
+    @_method
     def uniform(
         self, low: Any = 0.0, high: Any = 1.0, size: Size = None,
         *, layout: Layout | None = None, device: str | None = None,
-    ) -> Any:  # fmt: skip
+    ) -> Sample:  # fmt: skip
         """Uniform in [low, high), bit for bit NumPy's."""
         low, high = real_parameter(low), real_parameter(high)
         request = Request(size, layout, device, (low, high))
         width = continuous.width_between(low, high)
         return continuous.scaled(self._stream, to_uniform, request, low, width)
 
-    @_recorded
+    @_method
     def normal(
         self, loc: Any = 0.0, scale: Any = 1.0, size: Size = None,
         *, layout: Layout | None = None, device: str | None = None,
-    ) -> Any:  # fmt: skip
+    ) -> Sample:  # fmt: skip
         """Normal, with mean `loc` and deviation `scale`."""
         loc, scale = real_parameter(loc), not_negative(scale, "scale")
         request = Request(size, layout, device, (loc, scale))
         return continuous.scaled(self._stream, to_normal, request, loc, scale)
 
-    @_recorded
+    @_method
     def exponential(
         self, scale: Any = 1.0, size: Size = None,
         *, layout: Layout | None = None, device: str | None = None,
-    ) -> Any:  # fmt: skip
+    ) -> Sample:  # fmt: skip
         """Exponential, with mean `scale`."""
         scale = not_negative(scale, "scale")
         request = Request(size, layout, device, (scale,))
         return continuous.scaled(self._stream, to_exponential, request, np.zeros(()), scale)
 
-    @_recorded
+    @_method
     def lognormal(
         self, mean: Any = 0.0, sigma: Any = 1.0, size: Size = None,
         *, layout: Layout | None = None, device: str | None = None,
-    ) -> Any:  # fmt: skip
+    ) -> Sample:  # fmt: skip
         """The exponential of a normal with this mean and deviation."""
         given = real_parameter(mean), not_negative(sigma, "sigma")
         request = Request(size, layout, device, given)
         return inverted(self._stream, inversion.lognormal_quantile, request, FLOAT, *given)
 
-    @_recorded
+    @_method
     def gamma(
         self, shape: Any, scale: Any = 1.0, size: Size = None,
         *, layout: Layout | None = None, device: str | None = None,
-    ) -> Any:  # fmt: skip
+    ) -> Sample:  # fmt: skip
         """Gamma, with mean ``shape * scale``."""
         given = not_negative(shape, "shape"), not_negative(scale, "scale")
         request = Request(size, layout, device, given)
         return inverted(self._stream, inversion.gamma_quantile, request, FLOAT, *given)
 
-    @_recorded
+    @_method
     def poisson(
         self, lam: Any = 1.0, size: Size = None,
         *, layout: Layout | None = None, device: str | None = None,
-    ) -> Any:  # fmt: skip
+    ) -> Sample:  # fmt: skip
         """Counts of rare events, with mean `lam`, which is at most ``2**52``."""
         lam = inversion.bounded(real_parameter(lam), "lam", inversion.LARGEST_COUNT // 2)
         request = Request(size, layout, device, (lam,))
         return _builtin(inverted(self._stream, inversion.poisson_quantile, request, COUNT, lam))
 
-    @_recorded
+    @_method
     def binomial(
         self, n: Any, p: Any, size: Size = None,
         *, layout: Layout | None = None, device: str | None = None,
-    ) -> Any:  # fmt: skip
+    ) -> Sample:  # fmt: skip
         """The successes in `n` trials, each of probability `p`. `n` is at most ``2**53``."""
         given = inversion.trials(n), inversion.bounded(real_parameter(p), "p", 1)
         request = Request(size, layout, device, given)
         return _builtin(inverted(self._stream, inversion.binomial_quantile, request, COUNT, *given))
 
-    @_recorded
+    @_method
     def multivariate_normal(
         self, mean: Any, cov: Any, size: Size = None, check_valid: str = "warn", tol: float = 1e-8,
         *, method: str = "svd", layout: Layout | None = None, device: str | None = None,
-    ) -> Any:  # fmt: skip
+    ) -> DistArray:  # fmt: skip
         """Normal vectors along the last axis. `mean` and `cov` are made whole on every rank."""
         options = {"check_valid": check_valid, "tol": tol, "method": method}
         return inversion.multivariate_normal(self._stream, mean, cov, size, options, layout, device)
 
-    @_recorded
+    @_method
     def integers(
         self, low: Any, high: Any = None, size: Size = None, dtype: DTypeLike = np.int64,
         endpoint: bool = False, *, layout: Layout | None = None, device: str | None = None,
-    ) -> Any:  # fmt: skip
+    ) -> Sample:  # fmt: skip
         """Uniform from `low` to below `high`, or with `endpoint` up to it."""
         return integers.integers(self._stream, low, high, size, dtype, endpoint, layout, device)
 
-    @_recorded
+    @_method
     def choice(
         self, a: Any, size: Size = None, replace: bool = True, p: Any = None, axis: int = 0,
         shuffle: bool = True, *, layout: Layout | None = None, device: str | None = None,
-    ) -> Any:  # fmt: skip
+    ) -> Sample:  # fmt: skip
         """A sample of `a` along `axis`, or of ``range(a)``, always in random order."""
         return choosing.choice(self._stream, a, size, replace, p, axis, layout, device)
 
-    @_recorded
+    @_method
     def permutation(
         self, x: Any, axis: int = 0, *, layout: Layout | None = None, device: str | None = None
-    ) -> Any:
+    ) -> DistArray:
         """``range(x)`` in random order, or a copy of an array with `axis` in random order."""
         return permutations.permutation(self._stream, x, axis, layout, device)
 
-    @_recorded
+    @_method
     def shuffle(self, x: Any, axis: int = 0) -> None:
         """`permutation` in place. A plain array or list gets the same order on every rank."""
         permutations.shuffle(self._stream, x, axis)
@@ -203,7 +197,7 @@ def _builtin(count: Any) -> Any:
 
 
 def missing(owner: str, namesake: Any, name: str) -> AttributeError:
-    """NumPy's own would give each rank the whole array, and from another stream."""
+    """No fallback to NumPy, which would give each rank the whole array from another stream."""
     is_numpys = not name.startswith("_") and hasattr(namesake, name)
     reason = f": NumPy's {name} has no distributed version" if is_numpys else ""
     return AttributeError(f"{owner} has no attribute {name!r}{reason}")

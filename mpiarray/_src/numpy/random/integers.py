@@ -8,15 +8,13 @@ from numpy.typing import DTypeLike
 from ...array.distarray import DistArray
 from ...devices.base import DType
 from ...dispatch.arguments import unwrap_scalars
-from ...dispatch.operands import Context
 from ...layout.layout import Layout
 from ...layout.region import ShapeLike
-from ...ops.elementwise.aligning import Elementwise
-from .drawing import Request, anywhere, filled, first_term, parameter
+from ...ops.random import FlatIndices
+from .drawing import WORD, Request, anywhere, are_scalars, filled, parameter
 from .jumps import Words, high_product
-from .stream import Places, Stream
+from .stream import Stream
 
-_WORD = np.dtype(np.uint64)
 _ONE = np.uint64(1)
 
 
@@ -40,10 +38,10 @@ def integers(
     if not request.size:
         return request.empty(dtype)
     low, last = map(unwrap_scalars, _as_words(low, high, dtype, bool(endpoint)))
-    if not any(isinstance(bound, DistArray) or bound.ndim for bound in (low, last)):
+    if are_scalars(low, last):
         array = _between_scalars(stream, request.empty(dtype), low.reshape(1), last.reshape(1))
     else:
-        array = _between_arrays(stream, request, dtype, low, last)
+        array = request.from_words(stream, 2, lambda _, *parts: _within(*parts), dtype, low, last)
     result = request.result(array)
     return result.item() if is_builtin and request.is_plain else result
 
@@ -76,27 +74,19 @@ def _as_words(low: Any, high: Any, dtype: DType, endpoint: bool) -> tuple[Any, A
 
 
 def _wrapped(bound: Any) -> Any:
-    return np.array(bound % 2**64, _WORD) if bound.dtype.hasobject else bound.astype(_WORD)
+    return np.array(bound % 2**64, WORD) if bound.dtype.hasobject else bound.astype(WORD)
 
 
 def _between_scalars(stream: Stream, array: Any, low: Words, last: Words) -> Any:
-    stretch, count = stream.reserve(2 * array.size), last - low + _ONE
+    reserved, count = stream.reserve(2 * array.size), last - low + _ONE
 
-    def sample(places: Places) -> Words:
-        leading = stretch.read(places)
+    def sample(indices: FlatIndices) -> Words:
+        leading = reserved.read(indices)
         if count and (leading * count).max() < -count:  # no second word could carry
             return high_product(leading, count) + low
-        return _within(leading, stretch.read(places, array.size), low, last)
+        return _within(leading, reserved.read(indices, array.size), low, last)
 
     return filled(array, sample)
-
-
-def _between_arrays(stream: Stream, request: Request, dtype: DType, low: Any, last: Any) -> Any:
-    leading, trailing = request.empty(_WORD), request.empty(_WORD)
-    for words in (leading, trailing):
-        filled(words, stream.reserve(request.size).read)
-    operands = [first_term(leading), first_term(trailing), low, last]
-    return Elementwise(Context.of(operands), operands).mapped(_within, dtype, leading.layout)
 
 
 def _within(leading: Any, trailing: Any, low: Any, last: Any) -> Any:

@@ -11,15 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...array.distarray import DistArray
+from ...devices import Block, Device
 from ...devices.base import DType
 from ...dispatch.arguments import gather_parameter, unwrap_scalars
-from ...dispatch.operands import Context
 from ...layout.layout import Layout
 from ...layout.region import ShapeLike, as_shape
 from ...ops.arrays import move_result
-from ...ops.elementwise.aligning import Elementwise
+from ..creation.filled import zeros_like
 from .continuous import FLOAT, drawn, to_normal
-from .drawing import Request, anywhere, filled, first_term, parameter
+from .drawing import Request, anywhere, are_scalars, filled, parameter
 from .jumps import Words
 from .stream import Stream
 
@@ -36,20 +36,18 @@ def inverted(
     stream: Stream, quantile: Quantile, request: Request, dtype: DType, *given: Any
 ) -> Any:
     given = tuple(map(unwrap_scalars, given))
-    stretch = stream.reserve(request.size)
-    if not any(isinstance(value, DistArray) or value.ndim for value in given):
-        array = filled(request.empty(dtype), lambda places: quantile(stretch.read(places), *given))
+    if are_scalars(*given):
+        reserved = stream.reserve(request.size)
+        array = filled(
+            request.empty(dtype), lambda indices: quantile(reserved.read(indices), *given)
+        )
         return request.result(array)
-    words = filled(request.empty(np.dtype(np.uint64)), stretch.read)
-    device, operands = words._share.device, [first_term(words), *given]
 
-    def inverted_on_host(*blocks: Any) -> Any:
+    def on_host(device: Device, *blocks: Block) -> Block:
         values = quantile(*(device.to_host(block).ravel() for block in blocks))
         return device.from_host(values.reshape(blocks[0].shape))
 
-    return request.result(
-        Elementwise(Context.of(operands), operands).mapped(inverted_on_host, dtype, words.layout)
-    )
+    return request.result(request.from_words(stream, 1, on_host, dtype, *given))
 
 
 def _tails(words: Words) -> tuple[Floats, NDArray[np.bool_]]:
@@ -147,14 +145,14 @@ def multivariate_normal(
     options: dict[str, Any],
     layout: Layout | None,
     device: str | None,
-) -> Any:
+) -> DistArray:
     mean, cov = np.array(gather_parameter(mean)), np.array(gather_parameter(cov))
     np.random.default_rng(0).multivariate_normal(mean, cov, 0, **options)  # NumPy's checks
     shape = (*(() if size is None else as_shape(size)), len(mean))
     factor = _square_root(cov.astype(FLOAT), options["method"])
     with nullcontext() if layout is None else layout.mesh:
         normals = drawn(stream, to_normal, Request(shape, None, device).empty(FLOAT))
-    result = np.zeros_like(normals) + mean.astype(FLOAT)
+    result = zeros_like(normals) + mean.astype(FLOAT)
     for axis in range(len(mean)):  # a matrix product would round by the layout
         result += normals[..., axis : axis + 1] * factor[:, axis]
     return move_result(result, None, layout)

@@ -1,14 +1,17 @@
 """NumPy's older functions, which draw from one hidden `Generator`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ...diagnostics.recording import dry_runs
-from .generator import Generator, Size, default_rng
+from .generator import Generator, Sample, Size, default_rng
+
+P = ParamSpec("P")
+Result = TypeVar("Result")
 
 _generators: WeakKeyDictionary[Any, Generator] = WeakKeyDictionary()
 """One for the program, and one for each dry run, which must leave the program's alone."""
@@ -41,40 +44,47 @@ def set_state(state: Any) -> None:
     seed(generator)
 
 
-def rand(*shape: int, **where: Any) -> Any:
+def rand(*shape: int, **where: Any) -> Sample:
     """`Generator.random`, with the lengths as arguments."""
     return _hidden().random(shape or None, **where)
 
 
-def randn(*shape: int, **where: Any) -> Any:
+def randn(*shape: int, **where: Any) -> Sample:
     """`Generator.standard_normal`, with the lengths as arguments."""
     return _hidden().standard_normal(shape or None, **where)
 
 
 def randint(
     low: Any, high: Any = None, size: Size = None, dtype: DTypeLike = int, **where: Any
-) -> Any:
+) -> Sample:
     """`Generator.integers` of the hidden generator."""
     return _hidden().integers(low, high, size, dtype, **where)
 
 
-def uniform(low: Any = 0.0, high: Any = 1.0, size: Size = None, **where: Any) -> Any:
+def uniform(low: Any = 0.0, high: Any = 1.0, size: Size = None, **where: Any) -> Sample:
     """`Generator.uniform`, except that `low` may be above `high`."""
     return _hidden().uniform(np.minimum(low, high), np.maximum(low, high), size, **where)
 
 
-def _forwarded(name: str) -> Callable[..., Any]:
-    def function(*args: Any, **kwargs: Any) -> Any:
-        return getattr(_hidden(), name)(*args, **kwargs)
+def _forwarded(method: Callable[Concatenate[Generator, P], Result]) -> Callable[P, Result]:
+    def function(*args: P.args, **kwargs: P.kwargs) -> Result:
+        return method(_hidden(), *args, **kwargs)
 
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = f"`Generator.{name}` of the hidden generator."
+    function.__name__ = function.__qualname__ = method.__name__
+    function.__doc__ = f"`Generator.{method.__name__}` of the hidden generator."
     return function
 
 
-random = random_sample = ranf = sample = _forwarded("random")
-normal, exponential = map(_forwarded, ("normal", "exponential"))
-standard_normal, standard_exponential = map(_forwarded, ("standard_normal", "standard_exponential"))
-binomial, gamma, poisson = map(_forwarded, ("binomial", "gamma", "poisson"))
-lognormal, multivariate_normal = map(_forwarded, ("lognormal", "multivariate_normal"))
-choice, permutation, shuffle = map(_forwarded, ("choice", "permutation", "shuffle"))
+random = random_sample = ranf = sample = _forwarded(Generator.random)
+binomial = _forwarded(Generator.binomial)
+choice = _forwarded(Generator.choice)
+exponential = _forwarded(Generator.exponential)
+gamma = _forwarded(Generator.gamma)
+lognormal = _forwarded(Generator.lognormal)
+multivariate_normal = _forwarded(Generator.multivariate_normal)
+normal = _forwarded(Generator.normal)
+permutation = _forwarded(Generator.permutation)
+poisson = _forwarded(Generator.poisson)
+shuffle = _forwarded(Generator.shuffle)
+standard_exponential = _forwarded(Generator.standard_exponential)
+standard_normal = _forwarded(Generator.standard_normal)

@@ -8,14 +8,15 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
 
 from ...array.distarray import DistArray
-from ...dispatch.operands import model_tiling, writable_share
+from ...dispatch.arguments import check_writable
 from ...dispatch.placing import fresh_tiling
 from ...layout.layout import Layout, layout_of
-from ...layout.tiling import without_partials
+from ...ops.creation import tiling_like
+from ...ops.random import FlatIndices
 from ..indexing.take import take
 from .drawing import Request, filled, parameter
 from .jumps import Words
-from .stream import Places, Stream
+from .stream import Stream
 
 INDEX = np.dtype(np.int64)
 
@@ -31,14 +32,14 @@ def ordered(stream: Stream, length: int, array: Any) -> Any:
     words = filled(np.empty(count, np.uint64), stream.reserve(count).read)
     if length <= _MAX_TABLE:
         table = np.argsort(words, kind="stable")
-        return filled(array, lambda places: table[places.first + places.offsets])
-    return filled(array, lambda places: _entries(places, length, words))
+        return filled(array, lambda indices: table[indices.first + indices.offsets])
+    return filled(array, lambda indices: _entries(indices, length, words))
 
 
-def _entries(places: Places, length: int, keys: Words) -> NDArray[np.int64]:
+def _entries(indices: FlatIndices, length: int, keys: Words) -> NDArray[np.int64]:
     """Repeating a bijection until it lands in a range again is a bijection of that range."""
     bits = (length - 1).bit_length()
-    entries = _enciphered((places.first + places.offsets).view(np.uint64), bits, keys)
+    entries = _enciphered((indices.first + indices.offsets).view(np.uint64), bits, keys)
     outside = np.flatnonzero(entries >= length)
     while outside.size:
         entries[outside] = again = _enciphered(entries[outside], bits, keys)
@@ -71,7 +72,7 @@ def permutation(
         return ordered(stream, length, Request(length, layout, device).empty(INDEX))
     axis = normalize_axis_index(axis, x.ndim)
     if isinstance(x, DistArray) and layout is None:
-        layout = layout_of(without_partials(model_tiling(x)))
+        layout = layout_of(tiling_like(x, x.shape))
     request = Request(x.shape, layout, device, [x])
     result = request.empty(x.dtype)
     index_layout = layout_of(fresh_tiling(result.mesh, (x.shape[axis],)))
@@ -84,7 +85,7 @@ def shuffle(stream: Stream, x: Any, axis: int) -> None:
     if isinstance(x, DistArray | np.ndarray):
         len(x)  # refuses a 0-d array
     if isinstance(x, DistArray):
-        writable_share(x, "the array")
+        check_writable(x, "the array")
         x[...] = permutation(stream, x, axis, None, None)
     elif isinstance(x, np.ndarray):
         if not x.flags.writeable:

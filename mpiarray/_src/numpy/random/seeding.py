@@ -1,33 +1,19 @@
 """Seeds that are the same on every rank."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ...array.distarray import DistArray
-from ...comm.mesh import Mesh, default_mesh, is_virtual, parent_of
-from ...comm.opening import open_device
-from ...comm.predicting import poll
 from ...dispatch.arguments import scalar_values
+from ...dispatch.polling import from_first_rank
 from ..declaring import entry_point
 
 
 @entry_point
 def random_seed() -> int:
-    """Fresh entropy. Collective, as `from_first_rank`."""
+    """Fresh entropy. Collective, also for the ranks outside the default mesh."""
     return from_first_rank(lambda: np.random.SeedSequence().entropy)
-
-
-def from_first_rank(ask: Callable[[], Any]) -> Any:
-    """One rank's answer. Collective over the communicator that the default mesh was made from.
-
-    That includes the ranks outside it, which may draw on a larger mesh later.
-    """
-    mesh = default_mesh()
-    everyone = Mesh() if is_virtual(mesh) else parent_of(mesh)
-    device = open_device(everyone, "cpu")
-    return poll(device, everyone, lambda: None if everyone.rank and device.has_values else ask())[0]
 
 
 def SeedSequence(entropy: Any = None, **options: Any) -> np.random.SeedSequence:
