@@ -25,7 +25,7 @@ _FEW_CUTS = 16
 @composed(np.append, arrays=2)
 def append(arr: Any, values: Any, axis: int | None = None) -> DistArray:
     """`concatenate` of two arrays. Collective."""
-    return concatenate((arr, values), axis)
+    return concatenate((arr[...], values), axis)  # of scalars alone, NumPy would join
 
 
 def _with_axis(arr: Any, axis: int | None) -> tuple[Any, int]:
