@@ -5,9 +5,9 @@ import pytest
 
 import mpiarray as mpa
 from mpiarray import Layout, Mesh, Replicate, Shard
+from mpiarray._src.algorithms.fourier import four_step
 from mpiarray._src.devices.cuda import Cuda
 from mpiarray._src.devices.host import Host
-from mpiarray._src.numpy.fft import four_step
 from mpiarray._src.rules import fourier
 from tests.matrix import ALL, BOXED, CORE, grid, layout, sample, spread
 from tests.oracle import SIZE, calls, check, total_bytes

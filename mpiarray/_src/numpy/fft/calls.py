@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from ...algorithms.fourier.lines import conjugated
+from ...algorithms.fourier.stages import result_tiling, transformed_by
 from ...array.distarray import DistArray
 from ...array.share import TiledShare
 from ...devices.base import DType
@@ -21,8 +23,6 @@ from ...layout.region import Shape
 from ...ops.arrays import move_result
 from ...rules.fourier import Step
 from ..manipulation.padding import pad
-from .lines import conjugated
-from .stages import result_tiling, transformed_by
 
 _HERMITIAN = {"hfft": "irfft", "ihfft": "rfft"}
 """Each is the other with its complex side conjugated and the opposite norm."""

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
+from ...algorithms.dense.stacks import identity, operand, sample
 from ...array.distarray import DistArray
 from ...dispatch.operands import Context, model_tiling
 from ...dispatch.regularising import takes_boxes
@@ -19,7 +20,6 @@ from ..declaring import implements
 from .products.dots import dot, outer, tensordot
 from .products.gufuncs import matmul, vecdot
 from .solving import inv
-from .stacks import identity, operand, sample
 
 
 @implements(np.linalg.matmul)

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from ...algorithms.dense.stacks import Output, each_matrix, operand, sample
 from ...array.distarray import DistArray
 from ...layout.layout import Layout
 from ...ops.arrays import move_result
 from ...rules.matrices import check_gatherable
 from ..declaring import implements
-from .stacks import Output, each_matrix, operand, sample
 
 _EigResult: Any = type(np.linalg.eig([[1]]))
 _EighResult: Any = type(np.linalg.eigh([[1]]))

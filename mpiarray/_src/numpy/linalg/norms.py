@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from ...algorithms.dense.stacks import operand
 from ...array.distarray import DistArray
 from ...devices.base import DType
 from ...dispatch.regularising import ignores_order
 from ...dispatch.results import finish_result
 from ...layout.layout import Layout
+from ...ops.linalg.vdot import vdot
 from ..declaring import implements
-from .orthogonal import svdvals
-from .products.vdot import vdot
-from .stacks import operand
+from .factorisations import svdvals
 
 
 @implements(np.linalg.norm)

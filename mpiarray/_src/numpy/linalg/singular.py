@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
+from ...algorithms.dense.stacks import adjoint, identity, operand, placed, sample, working_dtype
 from ...array.distarray import DistArray
 from ...dispatch.arguments import scalar_values
 from ...dispatch.operands import Context, model_tiling
@@ -13,10 +14,9 @@ from ...layout.layout import Layout
 from ...ops.arrays import move_result
 from ...rules import matrices
 from ..declaring import implements
+from .factorisations import qr, svd
 from .norms import matrix_norm
-from .orthogonal import qr, svd
 from .solving import inv, slogdet
-from .stacks import adjoint, identity, operand, placed, sample, working_dtype
 
 _UNSET: Any = vars(np)["_NoValue"]
 

@@ -5,6 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from ...algorithms.dense import lu
+from ...algorithms.dense.stacks import (
+    Output,
+    each_matrix,
+    identity,
+    locally,
+    operand,
+    sample,
+    working_dtype,
+)
 from ...array.distarray import DistArray
 from ...array.share import Share
 from ...devices.base import DType
@@ -25,8 +35,6 @@ from ...rules.matrices import (
 )
 from ..composing import composed
 from ..declaring import implements
-from . import lu
-from .stacks import Output, each_matrix, identity, locally, operand, sample, working_dtype
 
 _SlogdetResult: Any = type(np.linalg.slogdet([[1]]))
 

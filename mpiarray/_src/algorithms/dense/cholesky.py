@@ -11,9 +11,9 @@ from ...devices.lapack import Lapack, adjoint
 from ...dispatch.operands import model_tiling
 from ...dispatch.results import new_array
 from ...layout.layout import Layout
+from ...numpy.declaring import implements
 from ...ops.arrays import move_result
 from ...rules.matrices import is_local_work
-from ..declaring import implements
 from .panels import Panel, Panels, broadcast
 from .stacks import Output, each_matrix, operand, sample, working_dtype
 

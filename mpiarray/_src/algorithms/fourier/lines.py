@@ -7,8 +7,8 @@ from ...devices import Block
 from ...devices.base import DType
 from ...devices.fourier import complex_dtype, transform
 from ...layout.tiling import transposed, window
+from ...numpy.manipulation.axes import along
 from ...rules.fourier import Step, after_steps
-from ..manipulation.axes import along
 
 
 def transformed(share: TiledShare, step: Step, norm: str, overwrite: bool) -> TiledShare:

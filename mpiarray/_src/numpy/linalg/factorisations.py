@@ -5,6 +5,17 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
+from ...algorithms.dense.stacks import (
+    Output,
+    adjoint,
+    as_tuple,
+    each_matrix,
+    locally,
+    operand,
+    placed,
+    sample,
+)
+from ...algorithms.dense.tsqr import Tree
 from ...array.distarray import DistArray
 from ...devices import Block
 from ...devices.base import DType
@@ -14,8 +25,6 @@ from ...layout.layout import Layout
 from ...ops.arrays import move_result
 from ...rules.matrices import check_gatherable, takes_tree
 from ..declaring import implements
-from .stacks import Output, adjoint, as_tuple, each_matrix, locally, operand, placed, sample
-from .tree import Tree
 
 _QRResult: Any = type(np.linalg.qr([[1]]))
 _SVDResult: Any = type(np.linalg.svd([[1]]))

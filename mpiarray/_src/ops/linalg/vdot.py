@@ -4,20 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from ....algorithms.reproducible_sums import reproducible_vdot
-from ....array.share import TiledShare
-from ....devices import Block, Device
-from ....devices.base import DType
-from ....dispatch.operands import Context, reduce_partials, signature_of
-from ....dispatch.regularising import ignores_order
-from ....dispatch.results import finish_result
-from ....layout.layout import Layout
-from ....primitives.redistribute import aligned
-from ....primitives.reshape import flattened
-from ....rules.elementwise import elementwise_rule
-from ....rules.reduction import terms_tiling
-from ...declaring import implements
-from ...reductions.reproducible import takes_reproducible
+from ...algorithms.reproducible_sums import reproducible_vdot
+from ...array.share import TiledShare
+from ...devices import Block, Device
+from ...devices.base import DType
+from ...dispatch.operands import Context, reduce_partials, signature_of
+from ...dispatch.regularising import ignores_order
+from ...dispatch.results import finish_result
+from ...layout.layout import Layout
+from ...numpy.declaring import implements
+from ...numpy.reductions.reproducible import takes_reproducible
+from ...primitives.redistribute import aligned
+from ...primitives.reshape import flattened
+from ...rules.elementwise import elementwise_rule
+from ...rules.reduction import terms_tiling
 
 
 @takes_reproducible

@@ -1,0 +1,1 @@
+"""Fourier transforms of sharded arrays, by transposes and by the four-step algorithm."""
