@@ -12,7 +12,7 @@ from ....dispatch.operands import Context, tiny_like
 from ....layout.layout import Layout
 from ....ops.diagonals import diagonal_of
 from ....rules.product import Labels
-from ....rules.product_order import product_order
+from .order import product_order
 from ...declaring import implements
 from . import subscripts
 from .pairwise import Factor, in_order, lengths_of, multiplied, tiny_out, unbroadcast

@@ -4,8 +4,8 @@ import itertools
 import math
 from typing import NamedTuple
 
-from ..layout.caching import cached
-from .product import Labels
+from ....layout.caching import cached
+from ....rules.product import Labels
 
 _SEARCHED = 5
 """For up to so many arrays, all orders are compared. For more, each step is the cheapest one."""
