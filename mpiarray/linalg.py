@@ -5,11 +5,18 @@ import typing as _typing
 import numpy as _numpy
 from numpy.linalg import LinAlgError
 
-from ._src.algorithms.dense.cholesky import cholesky
 from ._src.numpy.linalg import chains as _products
 from ._src.numpy.linalg.chains import matrix_power, multi_dot
-from ._src.numpy.linalg.eigen import eig, eigh, eigvals, eigvalsh
-from ._src.numpy.linalg.factorisations import qr, svd, svdvals
+from ._src.numpy.linalg.factorisations import (
+    cholesky,
+    eig,
+    eigh,
+    eigvals,
+    eigvalsh,
+    qr,
+    svd,
+    svdvals,
+)
 from ._src.numpy.linalg.norms import matrix_norm, norm, vector_norm
 from ._src.numpy.linalg.singular import cond, lstsq, matrix_rank, pinv
 from ._src.numpy.linalg.solving import det, inv, slogdet, solve, tensorinv, tensorsolve

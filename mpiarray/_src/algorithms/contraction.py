@@ -20,11 +20,11 @@ from ..rules.product import Labels, Product
 from .local_product import multiply_blocks
 
 Panel = Mapping[int, Span]
-"""The part of each label that is cut."""
+"""For each label that is cut into panels, the span of one of them."""
 
 
 def accumulator(dtype: DType) -> DType:
-    """In which products are added up, as NumPy does it."""
+    """The dtype in which NumPy adds up products of `dtype`."""
     if dtype.kind in "mM":
         return np.dtype(np.int64)
     return np.dtype(np.float32) if dtype == np.float16 else dtype
@@ -65,7 +65,7 @@ def contract(
 
 
 class _Factor:
-    """An operand, with the one panel of it that is at hand."""
+    """An operand, and the panel of it that was fetched last."""
 
     def __init__(
         self, share: TiledShare, labels: Labels, wanted: Tiling, dtype: DType, device: Device
@@ -75,7 +75,7 @@ class _Factor:
         self._held: tuple[Region, TiledShare] | None = None
 
     def fetch(self, panel: Panel) -> Block:
-        """Collective."""
+        """This rank's block of the operand's part in `panel`. Collective."""
         region = _region(self.wanted, self.labels, panel)
         if self._held is None or self._held[0] != region:
             self._held = None  # so that the next panel can take its memory
@@ -126,11 +126,7 @@ def _window(tiling: Tiling, region: Region) -> Tiling:
 
 def _part(share: TiledShare, region: Region) -> TiledShare:
     """A view of `region`."""
-    if not region:
-        return share
-    spans = zip(region, share.tiling.region or region, strict=True)
-    key = tuple(slice(max(start - at, 0), max(stop - at, 0)) for (start, stop), (at, _) in spans)
-    return share.mapped(_window(share.tiling, region), lambda block: block[key])
+    return share.indexed(tuple([range(*span) for span in region])) if region else share
 
 
 def _cast(share: TiledShare, dtype: DType) -> TiledShare:

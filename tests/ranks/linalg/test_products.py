@@ -7,8 +7,8 @@ import pytest
 import mpiarray as mpa
 from mpiarray import Layout, Mesh, Partial, Replicate, Shard
 from mpiarray._src.devices import HOST
-from mpiarray._src.rules import contraction, panels, product
 from mpiarray._src.numpy.linalg.products.order import product_order
+from mpiarray._src.rules import contraction, panels, product
 from tests.matrix import ALL, BOXED, layout, pair, random_layout, random_pair, sample, spread
 from tests.oracle import SIZE, agree, calls, check, total_bytes
 

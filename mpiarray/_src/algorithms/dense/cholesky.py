@@ -1,47 +1,18 @@
-"""Cholesky's factorisation."""
-
-from typing import Any
+"""Blocked Cholesky factorisation of one matrix, by all ranks of its mesh."""
 
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from ...array.distarray import DistArray
+from ...array.share import TiledShare
 from ...devices import Block
 from ...devices.lapack import Lapack, adjoint
-from ...dispatch.operands import model_tiling
-from ...dispatch.results import new_array
-from ...layout.layout import Layout
-from ...numpy.declaring import implements
-from ...ops.arrays import move_result
-from ...rules.matrices import is_local_work
 from .panels import Panel, Panels, broadcast
-from .stacks import Output, each_matrix, operand, sample, working_dtype
-
-
-@implements(np.linalg.cholesky)
-def cholesky(a: Any, /, *, upper: bool = False, layout: Layout | None = None) -> Any:
-    """The lower or `upper` triangular factor, from that triangle of `a`.
-
-    Collective. Of a sharded matrix, each panel of the factor is broadcast once.
-    """
-    a = operand(a, layout)
-    dtype = np.linalg.cholesky(sample(a)).dtype
-
-    def as_lower(matrices: Any) -> Any:
-        return matrices.swapaxes(-1, -2) if upper else matrices
-
-    if is_local_work(a.shape[:-2], a._share.tiling):
-        outputs = [Output(a.shape[-2:], dtype)]
-        (factor,) = each_matrix(lambda la, m: as_lower(la.cholesky(as_lower(m))), a, outputs)
-    else:
-        factor = new_array(model_tiling(a), dtype, a._share.device)
-        for index in np.ndindex(a.shape[:-2]):
-            _factorised(as_lower(a[index])).write_to(as_lower(factor[index]))
-    return move_result(factor, None, layout)
+from .stacks import working_dtype
 
 
 @np.errstate(all="ignore")
-def _factorised(matrix: DistArray) -> Panels:
+def lower_factor(matrix: TiledShare) -> Panels:
+    """L, from the lower triangle of `matrix`. Each panel is broadcast once."""
     panels = Panels(matrix, working_dtype(matrix.dtype))
     lapack = Lapack(panels.device)
     for panel in panels:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from ...array.distarray import DistArray
 from ...array.share import Share, TiledShare
 from ...devices import Block
 from ...devices.lapack import Lapack
@@ -50,7 +49,7 @@ def _eliminate(panels: Panels, lapack: Lapack) -> Iterator[Step]:
 
 
 @np.errstate(all="ignore")
-def solution(matrix: DistArray, sides: TiledShare) -> TiledShare:
+def solution(matrix: TiledShare, sides: TiledShare) -> TiledShare:
     """Solve for right-hand `sides`, which are split by columns and are overwritten."""
     panels, lapack = Panels(matrix, sides.dtype), Lapack(sides.device)
     for step in _eliminate(panels, lapack):
@@ -76,9 +75,9 @@ def _substitute(lapack: Lapack, panel: Panel, upper: Block, sides: Block) -> Non
 
 
 @np.errstate(all="ignore")
-def log_determinant(matrix: DistArray) -> list[TiledShare]:
+def log_determinant(matrix: TiledShare) -> list[TiledShare]:
     """The sign and the logarithm, replicated."""
-    dtype, device = working_dtype(matrix.dtype), matrix._share.device
+    dtype, device = working_dtype(matrix.dtype), matrix.device
     lapack, xp = Lapack(device), device.xp
     sign, logarithm = device.from_host(np.ones((), dtype)), device.from_host(np.zeros(()))
     for panel, factors, exchanges in _eliminate(Panels(matrix, dtype), lapack):
@@ -90,5 +89,5 @@ def log_determinant(matrix: DistArray) -> list[TiledShare]:
         units = diagonal / abs(diagonal) if dtype.kind == "c" else xp.where(diagonal < 0, -1.0, 1.0)
         sign = sign * xp.prod(xp.where(is_swapped, -units, units))
         logarithm = logarithm + xp.sum(xp.log(abs(diagonal)))
-    scalar = replicated(matrix.mesh, ())
+    scalar = replicated(matrix.tiling.grid, ())
     return [TiledShare(device.from_host(value), scalar, device) for value in (sign, logarithm)]

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...array.distarray import DistArray
 from ...array.share import Share, TiledShare
 from ...devices import Block
 from ...devices.base import DType
 from ...layout.tiling import Tiling, owned_by, replicated
 from ...primitives.transfer import transfer, transferred
 from ...rules.matrices import dealt_tiling, panel_width
+from ..slicing import sliced
 
 
 class Panel(NamedTuple):
@@ -27,28 +27,32 @@ class Panel(NamedTuple):
 
 
 class Panels:
-    """A square matrix whose panels are dealt to all ranks in turn.
+    """A square matrix whose panels of columns are block-cyclic over all ranks.
 
     So every rank has work until the end, finds a panel's pivots alone, and exchanges rows within
     its own memory.
     """
 
-    def __init__(self, matrix: DistArray, dtype: DType) -> None:
-        self.grid, self.device, self.side = matrix.mesh, matrix._share.device, len(matrix)
+    def __init__(self, matrix: TiledShare, dtype: DType) -> None:
+        self.grid, self.device, self.side = (
+            matrix.tiling.grid,
+            matrix.device,
+            matrix.tiling.shape[0],
+        )
         self.width = panel_width(self.side, self.grid.size)
-        tiling = dealt_tiling(self.grid, matrix.shape, self.width)
+        tiling = dealt_tiling(self.grid, matrix.tiling.shape, self.width)
         self._own = Share.empty(tiling, dtype, self.device)
         for theirs, ours in self._rounds(matrix):
             transfer(theirs, ours)
 
-    def write_to(self, matrix: DistArray) -> None:
+    def write_to(self, matrix: TiledShare) -> None:
         for theirs, ours in self._rounds(matrix):
             transfer(ours, theirs)
 
-    def _rounds(self, matrix: DistArray) -> Iterator[tuple[TiledShare, TiledShare]]:
+    def _rounds(self, matrix: TiledShare) -> Iterator[tuple[TiledShare, TiledShare]]:
         """Views of `matrix` and of this copy, for one panel of each rank at a time."""
         for first in list(self)[:: self.grid.size]:
-            theirs = matrix[:, first.start : first.start + self.width * self.grid.size]._share
+            theirs = sliced(matrix, 1, first.start, first.start + self.width * self.grid.size)
             tiling = dealt_tiling(self.grid, theirs.tiling.shape, self.width)
             yield theirs, self._view(tiling, slice(None), first.offset)
 
@@ -67,7 +71,7 @@ class Panels:
 
     def own_after(self, panel: Panel) -> list[tuple[Panel, Block]]:
         """This rank's panels to the right of `panel`, each with its columns."""
-        later = (p for p in self if p.owner == self.grid.rank and p.start > panel.start)
+        later = (p for p in self if p.owner == self.grid._rank and p.start > panel.start)
         return [(p, self._own.block[:, p.offset : p.offset + p.width]) for p in later]
 
     def trailing(self, panel: Panel) -> Block:

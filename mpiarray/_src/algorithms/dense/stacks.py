@@ -1,24 +1,18 @@
-"""What all factorisations share: their operands, and running LAPACK on whole matrices."""
+"""LAPACK on stacks of whole matrices, each of which is on one rank."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...array.distarray import DistArray
 from ...array.share import Share, TiledShare
 from ...comm.predicting import poll
-from ...devices import Device
 from ...devices.base import DType
 from ...devices.lapack import Lapack
-from ...dispatch.operands import Context, model_tiling
-from ...dispatch.results import as_result
-from ...layout.layout import Layout
 from ...layout.region import Shape
 from ...layout.tiling import Tiling
-from ...primitives.transfer import moved, transferred
-from ...rules.matrices import batch_tiling, over_batch, result_tiling
+from ...primitives.transfer import transferred
+from ...rules.matrices import over_batch
 
 Kernel = Callable[..., Any]
 """Takes a `Lapack` and stacks of whole matrices, and returns a block or a tuple of them."""
@@ -30,46 +24,21 @@ class Output(NamedTuple):
     dtype: DType
 
 
-def operand(value: Any, layout: Layout | None = None) -> DistArray:
-    return Context.of((value,), layout).array(value)
-
-
-def sample(a: DistArray) -> NDArray[Any]:
-    """A stand-in of ones that is square, tall, wide or empty as `a` is, for asking NumPy."""
-    shape = [min(length, 1) for length in a.shape]
-    if a.ndim > 1:
-        rows, columns = a.shape[-2:]
-        shape[-2:] = min(rows, 1 + (rows > columns)), min(columns, 1 + (columns > rows))
-    return np.ones(shape, a.dtype)
-
-
 def working_dtype(*dtypes: DType) -> DType:
     """NumPy factorises in double precision, whatever it is given."""
     return np.dtype(complex if any(dtype.kind == "c" for dtype in dtypes) else float)
 
 
-def adjoint(a: DistArray) -> DistArray:
-    return a.conj().mT
-
-
-def identity(tiling: Tiling, dtype: DType, device: Device) -> TiledShare:
-    share = Share.empty(tiling, dtype, device)
-    if tiling.region is not None and share.block.size:
-        rows, columns = (device.xp.arange(*span) for span in tiling.region[-2:])
-        device.copy(share.block, rows[:, None] == columns)
-    return share
-
-
-def locally(
+def map_matrices(
     kernel: Kernel,
     batch: Tiling,
     operands: Sequence[TiledShare],
     outputs: Sequence[Output],
     can_fail: bool = True,
 ) -> list[TiledShare]:
-    """Bring each matrix to its rank in `batch`, and leave the results there.
+    """Run `kernel` on each matrix at its rank in `batch`, and leave the results there.
 
-    If the kernel `can_fail`, the ranks compare notes, so that all raise if one does.
+    If the kernel `can_fail`, one more collective makes all ranks raise if one does.
     """
     device, dtype = operands[0].device, working_dtype(*(share.dtype for share in operands))
     operands = [transferred(share, over_batch(batch, share.tiling.shape)) for share in operands]
@@ -94,19 +63,3 @@ def locally(
 
 def as_tuple(found: Any) -> tuple[Any, ...]:
     return found if isinstance(found, tuple) else (found,)
-
-
-def each_matrix(
-    kernel: Kernel, a: DistArray, outputs: Sequence[Output], can_fail: bool = True
-) -> list[DistArray]:
-    """The results of `kernel` for the matrices of `a`, each of which goes to one rank."""
-    results = locally(kernel, batch_tiling(a._share.tiling), [a._share], outputs, can_fail)
-    return [placed(share, a) for share in results]
-
-
-def placed(result: TiledShare, a: DistArray, dtype: DType | None = None) -> DistArray:
-    """A fresh result that comes from `a`, where such a one belongs."""
-    if dtype is not None and dtype != result.dtype:
-        result = DistArray(result).astype(dtype)._share
-    tiling = result_tiling(model_tiling(a), result.tiling.shape[a.ndim - 2 :])
-    return as_result(moved(result, tiling))

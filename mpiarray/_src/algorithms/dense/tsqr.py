@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ...array.distarray import DistArray
 from ...array.share import Share, TiledShare
 from ...devices.lapack import Lapack
 from ...primitives.transfer import join, transfer, transferred
 from ...rules import matrices
+from ..slicing import sliced
 from .stacks import working_dtype
 
 
@@ -18,14 +18,14 @@ class Tree:
     columns, which the tree preserves. So Q and R are LAPACK's, at any rank count.
     """
 
-    def __init__(self, a: DistArray, keeps_q: bool) -> None:
-        self._leaves, self._side = matrices.tall_tiling(a._share.tiling), a.shape[-1]
+    def __init__(self, a: TiledShare, keeps_q: bool) -> None:
+        self._leaves, self._side = matrices.tall_tiling(a.tiling), a.tiling.shape[-1]
         self._keeps_q = keeps_q
         self._factors: list[TiledShare] = []
         """Each level's Q, from the leaves up. A short block uses only its first columns."""
         self.root = matrices.root_tiling(self._leaves)
 
-        head, rest = self._cut(transferred(a._share, self._leaves))
+        head, rest = self._cut(transferred(a, self._leaves))
         triangles = self._factorised(rest)
         while len(triangles.tiling.splits[-2].occupied) > matrices.FAN_IN:
             merged = matrices.merged_tiling(triangles.tiling, matrices.FAN_IN)
@@ -34,13 +34,12 @@ class Tree:
         """Held by `root`."""
 
     def _cut(self, share: TiledShare) -> tuple[TiledShare, TiledShare]:
-        rows = DistArray(share)
-        return rows[..., : self._side, :]._share, rows[..., self._side :, :]._share
+        return sliced(share, -2, 0, self._side), sliced(share, -2, self._side)
 
     def _joined(self, head: TiledShare, triangles: TiledShare) -> TiledShare:
         shape = (*self.root.shape, self._side + triangles.tiling.shape[-2], self._side)
         top = Share.empty(matrices.over_batch(self.root, shape), triangles.dtype, head.device)
-        head, corner = DistArray(head).astype(top.dtype)._share, (0,) * self.root.ndim
+        head, corner = head.copied(top.dtype), (0,) * self.root.ndim
         join([(head, (*corner, 0, 0)), (triangles, (*corner, self._side, 0))], top)
         return top
 
@@ -59,7 +58,7 @@ class Tree:
         return triangles
 
     def q(self, times: TiledShare | None = None) -> TiledShare:
-        """Q, or its product with square matrices that `root` holds. It can be had only once."""
+        """Q, or its product with square matrices that `root` holds. Only one call is allowed."""
         top = self._factors.pop()
         head, rest = self._cut(top if times is None else _multiplied(top, times))
         while len(self._factors) > 1:

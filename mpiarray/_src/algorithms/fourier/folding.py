@@ -5,7 +5,7 @@ from ...layout.flat import Groups
 from ...layout.split import Split
 from ...layout.tiling import Tiling, evenly_split
 from ...primitives.reshape import reshape_into
-from .lines import cropped, swapped
+from ..slicing import sliced, swapped
 
 
 def folded(lines: TiledShare, rows: int, columns: int) -> TiledShare:
@@ -15,7 +15,7 @@ def folded(lines: TiledShare, rows: int, columns: int) -> TiledShare:
     tiling = lines.tiling.with_splits([*batch, Split.whole(rows), by_columns])
     matrices = Share.empty(tiling, lines.dtype, lines.device, zeroed=split.length < rows * columns)
     source = _padded(lines, _in_full_rows(lines.tiling, -1, columns))
-    target = cropped(matrices, tiling.ndim - 2, source.tiling.shape[-1] // columns)
+    target = sliced(matrices, -2, 0, source.tiling.shape[-1] // columns)
     reshape_into(source, _groups(source, 1), target, _groups(target, 2))
     return matrices
 
@@ -28,9 +28,9 @@ def unfolded(matrices: TiledShare, result: Tiling, axis: int) -> TiledShare:
     columns = matrices.tiling.shape[-1]
     padded = Share.empty(_in_full_rows(result, axis, columns), matrices.dtype, matrices.device)
     target = swapped(padded, axis, -1)
-    source = cropped(matrices, result.ndim - 1, padded.tiling.shape[axis] // columns)
+    source = sliced(matrices, -2, 0, padded.tiling.shape[axis] // columns)
     reshape_into(source, _groups(source, 2), target, _groups(target, 1))
-    return cropped(padded, axis, result.shape[axis]).retiled(result)
+    return sliced(padded, axis, 0, result.shape[axis]).retiled(result)
 
 
 def _in_full_rows(tiling: Tiling, axis: int, columns: int) -> Tiling:

@@ -16,8 +16,9 @@ from ...layout.split import Split
 from ...layout.tiling import evenly_split
 from ...primitives.transfer import moved
 from ...rules.fourier import Step, convolution_shape, matrix_shape
+from ..slicing import swapped
 from .folding import folded, unfolded
-from .lines import multiply, real_part, swapped, transformed
+from .lines import multiply, real_part, transformed
 
 _LOW_BITS = 20
 

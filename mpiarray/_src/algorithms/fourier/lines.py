@@ -4,10 +4,7 @@ import numpy as np
 
 from ...array.share import Share, TiledShare
 from ...devices import Block
-from ...devices.base import DType
 from ...devices.fourier import complex_dtype, transform
-from ...layout.tiling import transposed, window
-from ...numpy.manipulation.axes import along
 from ...rules.fourier import Step, after_steps
 
 
@@ -21,7 +18,7 @@ def transformed(share: TiledShare, step: Step, norm: str, overwrite: bool) -> Ti
 
 
 def in_slabs(share: TiledShare, steps: tuple[Step, ...], norm: str) -> TiledShare:
-    """Each slab of the first axis takes all the steps while it is in the cache."""
+    """Transform slab by slab of the first axis, so that each stays in the cache for all steps."""
     device, block = share.device, share.block
     result = Share.empty(after_steps(share.tiling, steps), complex_dtype(share.dtype), device)
     height = max(device.piece_sizes[1] // block[0].size, 1)
@@ -33,29 +30,8 @@ def in_slabs(share: TiledShare, steps: tuple[Step, ...], norm: str) -> TiledShar
     return result
 
 
-def cropped(share: TiledShare, axis: int, length: int) -> TiledShare:
-    """A view of at most the first `length` elements along `axis`."""
-    shape = share.tiling.shape
-    if shape[axis] <= length:
-        return share
-    tiling = window(share.tiling, (0,) * len(shape), (*shape[:axis], length, *shape[axis + 1 :]))
-    return share.mapped(tiling, lambda block: block[along(axis, slice(tiling.local_shape[axis]))])
-
-
-def swapped(share: TiledShare, first: int, second: int) -> TiledShare:
-    axes = list(range(share.tiling.ndim))
-    axes[first], axes[second] = axes[second], axes[first]
-    return share.mapped(transposed(share.tiling, tuple(axes)), lambda block: block.transpose(axes))
-
-
 def real_part(share: TiledShare) -> TiledShare:
     return share.mapped(share.tiling, lambda block: block.real, np.finfo(share.dtype).dtype)
-
-
-def dense(share: TiledShare, dtype: DType) -> TiledShare:
-    """`share` itself if it is C-contiguous and of `dtype`, else a copy that is."""
-    is_fit = share.dtype == dtype and share.block.flags.c_contiguous
-    return share if is_fit else share.copied(dtype)
 
 
 def conjugated(share: TiledShare, overwrite: bool) -> TiledShare:
@@ -75,7 +51,7 @@ def one_sided(share: TiledShare, step: Step) -> TiledShare:
     for region, block in result.boxes():
         start, _ = region[step.axis]
         paired = slice(max(1 - start, 0), max((step.n + 1) // 2 - start, 0))
-        multiply(result, block[along(step.axis, paired)], 2)
+        multiply(result, block.swapaxes(0, step.axis)[paired], 2)
     return result
 
 

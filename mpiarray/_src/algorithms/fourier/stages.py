@@ -5,8 +5,9 @@ from ...devices.base import DType
 from ...layout.tiling import Tiling
 from ...primitives.transfer import transferred
 from ...rules.fourier import Step, after_steps, fourier_stages
+from ..slicing import sliced
 from .four_step import transformed_in_shards
-from .lines import cropped, dense, in_slabs, one_sided, real_part, transformed
+from .lines import in_slabs, one_sided, real_part, transformed
 
 
 def result_tiling(source: TiledShare, steps: tuple[Step, ...]) -> Tiling:
@@ -16,7 +17,7 @@ def result_tiling(source: TiledShare, steps: tuple[Step, ...]) -> Tiling:
 def _trimmed(share: TiledShare, steps: tuple[Step, ...]) -> TiledShare:
     """A view without the elements that the steps ignore, so that those are not sent."""
     for axis, length in {step.axis: step.reads for step in reversed(steps)}.items():
-        share = cropped(share, axis, length)
+        share = sliced(share, axis, 0, length)
     return share
 
 
@@ -38,7 +39,8 @@ def transformed_by(
             remaining -= 1
             overwrite = not share.device.may_overlap(share.block, source.block)
             share = _after(share, step, norm, overwrite, real=not remaining and dtype.kind == "f")
-    return dense(share, dtype)
+    is_ready = share.dtype == dtype and share.block.flags.c_contiguous
+    return share if is_ready else share.copied(dtype)
 
 
 def _suits_slabs(share: TiledShare, steps: tuple[Step, ...]) -> bool:
@@ -62,7 +64,7 @@ def _after(share: TiledShare, step: Step, norm: str, overwrite: bool, real: bool
     An "rfft" that is not the first step, or an "irfft" that is not the last, runs as a complex
     transform. So it commutes with the other axes' steps, and needs no transpose of its own.
     """
-    share, keep = cropped(share, step.axis, step.reads), step.writes
+    share, keep = sliced(share, step.axis, 0, step.reads), step.writes
     is_sharded = bool(share.tiling.splits[step.axis].mesh_axes)
     if step.kind == "rfft" and (is_sharded or share.dtype.kind == "c"):
         step = step._replace(kind="fft")
@@ -70,5 +72,5 @@ def _after(share: TiledShare, step: Step, norm: str, overwrite: bool, real: bool
         share, step, overwrite = one_sided(share, step), step._replace(kind="ifft"), True
     if is_sharded:
         return transformed_in_shards(share, step, norm, keep, real)
-    share = cropped(transformed(share, step, norm, overwrite), step.axis, keep)
+    share = sliced(transformed(share, step, norm, overwrite), step.axis, 0, keep)
     return real_part(share) if real else share

@@ -1,6 +1,6 @@
 """Chains of products, and the stricter forms of products that `numpy.linalg` has.
 
-The latter have longer names here, because the table of operations has their namesakes.
+The latter have the prefix `linalg_`, which tells them from their namesakes in a recording.
 """
 
 import itertools
@@ -10,38 +10,43 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from ...algorithms.dense.stacks import identity, operand, sample
 from ...array.distarray import DistArray
-from ...dispatch.operands import Context, model_tiling
-from ...dispatch.regularising import takes_boxes
 from ...layout.layout import Layout
-from ...ops.arrays import move_result
+from ...ops.arrays import as_array, as_tiled, as_view, move_result
+from ...ops.linalg.matrices import matrix_sample, result_layout
+from ..creation.filled import empty
 from ..declaring import implements
+from ..numerical.differences import cross
 from .products.dots import dot, outer, tensordot
 from .products.gufuncs import matmul, vecdot
+from .products.pairwise import tiled_once
 from .solving import inv
 
 
 @implements(np.linalg.matmul)
-def linalg_matmul(x1: Any, x2: Any, /, *, layout: Layout | None = None) -> Any:
+def linalg_matmul(x1: Any, x2: Any, /, *, layout: Layout | None = None) -> DistArray:
     """See `mpiarray.matmul`."""
     return matmul(x1, x2, layout=layout)
 
 
 @implements(np.linalg.vecdot)
-def linalg_vecdot(x1: Any, x2: Any, /, *, axis: int = -1, layout: Layout | None = None) -> Any:
+def linalg_vecdot(
+    x1: Any, x2: Any, /, *, axis: int = -1, layout: Layout | None = None
+) -> DistArray:
     """See `mpiarray.vecdot`."""
     return vecdot(x1, x2, axis=axis, layout=layout)
 
 
 @implements(np.linalg.tensordot)
-def linalg_tensordot(x1: Any, x2: Any, /, *, axes: Any = 2, layout: Layout | None = None) -> Any:
+def linalg_tensordot(
+    x1: Any, x2: Any, /, *, axes: Any = 2, layout: Layout | None = None
+) -> DistArray:
     """See `mpiarray.tensordot`."""
     return tensordot(x1, x2, axes, layout=layout)
 
 
 @implements(np.linalg.outer)
-def linalg_outer(x1: Any, x2: Any, /, *, layout: Layout | None = None) -> Any:
+def linalg_outer(x1: Any, x2: Any, /, *, layout: Layout | None = None) -> DistArray:
     """`mpiarray.outer` of two vectors."""
     if np.ndim(x1) != 1 or np.ndim(x2) != 1:
         raise ValueError(f"outer needs two vectors, not shapes {np.shape(x1)} and {np.shape(x2)}")
@@ -49,45 +54,42 @@ def linalg_outer(x1: Any, x2: Any, /, *, layout: Layout | None = None) -> Any:
 
 
 @implements(np.linalg.matrix_transpose)
-@takes_boxes
-def linalg_matrix_transpose(x: Any, /) -> Any:
+def linalg_matrix_transpose(x: Any, /) -> DistArray:
     """A view with the last two axes swapped. No communication."""
     return x.mT
 
 
 @implements(np.linalg.cross)
-@takes_boxes
-def linalg_cross(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
+def linalg_cross(x1: Any, x2: Any, /, *, axis: int = -1) -> DistArray:
     """`mpiarray.cross` of vectors with three components."""
     if np.shape(x1)[axis] != 3 or np.shape(x2)[axis] != 3:
         raise ValueError(
             "input arrays must be (arrays of) 3-dimensional vectors, "
             f"not {np.shape(x1)} and {np.shape(x2)}"
         )
-    return np.cross(x1, x2, axis=axis)
+    return cross(x1, x2, axis=axis)
 
 
 @implements(np.linalg.diagonal)
-def linalg_diagonal(x: Any, /, *, offset: int = 0) -> Any:
+def linalg_diagonal(x: Any, /, *, offset: int = 0) -> DistArray:
     """`mpiarray.diagonal` of the last two axes."""
     return x.diagonal(offset, -2, -1)
 
 
 @implements(np.linalg.trace)
-def linalg_trace(x: Any, /, *, offset: int = 0, dtype: Any = None) -> Any:
+def linalg_trace(x: Any, /, *, offset: int = 0, dtype: Any = None) -> DistArray:
     """`mpiarray.trace` of the last two axes."""
     return x.trace(offset, -2, -1, dtype)
 
 
 @implements(np.linalg.matrix_power)
-def matrix_power(a: Any, n: int, *, layout: Layout | None = None) -> Any:
+def matrix_power(a: Any, n: int, *, layout: Layout | None = None) -> DistArray:
     """The `n`-th power, by repeated squaring. Collective; see `matmul` and `inv`."""
-    a = operand(a, layout)
-    np.linalg.matrix_power(sample(a), n)
+    a = as_array(a, layout=layout)
+    np.linalg.matrix_power(matrix_sample(a), n)
     if not n:
-        result = DistArray(identity(model_tiling(a), a.dtype, a._share.device))
-        return move_result(result, None, layout)
-    result = base = inv(a) if n < 0 else a
+        return move_result(identity_like(a), None, layout)
+    result = base = inv(a) if n < 0 else as_tiled(a) if n > 1 else a
     for bit in f"{abs(int(n)):b}"[1:]:
         result = result @ result
         if bit == "1":
@@ -95,18 +97,25 @@ def matrix_power(a: Any, n: int, *, layout: Layout | None = None) -> Any:
     return move_result(result, None, layout)
 
 
+def identity_like(a: DistArray) -> DistArray:
+    """An identity for each matrix of `a`, in the layout that `inv` gives. No communication."""
+    steps, layout = np.arange(a.shape[-1]), result_layout(a, a.shape[-2:])
+    result: Any = empty(a.shape, a.dtype, layout=layout, device=a.device)
+    np.equal(steps[:, None], steps, out=result)
+    return result
+
+
 @implements(np.linalg.multi_dot)
-def multi_dot(arrays: Sequence[Any], *, out: Any = None, layout: Layout | None = None) -> Any:
+def multi_dot(arrays: Sequence[Any], *, out: Any = None, layout: Layout | None = None) -> DistArray:
     """The product of matrices, in the order with the fewest operations. Collective; see `dot`."""
     if len(arrays) < 2:
         raise ValueError("Expecting at least two arrays.")
-    context = Context.of([*arrays, out], layout)
-    chain = [context.view(array) for array in arrays]
+    chain = tiled_once([as_view(array, *arrays, out, layout=layout) for array in arrays])
     if len(chain) == 2:
         return dot(chain[0], chain[1], out, layout=layout)
     cuts = _cheapest_cuts(_sides([array.shape for array in chain]))
 
-    def product(first: int, stop: int, out: Any = None, layout: Layout | None = None) -> Any:
+    def product(first: int, stop: int, out: Any = None, layout: Layout | None = None) -> DistArray:
         if stop - first == 1:
             return chain[first]
         cut = cuts[first, stop]

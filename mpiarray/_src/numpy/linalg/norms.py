@@ -5,19 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ...algorithms.dense.stacks import operand
 from ...array.distarray import DistArray
 from ...devices.base import DType
-from ...dispatch.regularising import ignores_order
-from ...dispatch.results import finish_result
+from ...dispatch.arguments import with_axes
 from ...layout.layout import Layout
-from ...ops.linalg.vdot import vdot
+from ...ops.arrays import as_array, as_tiled, move_result
 from ..declaring import implements
+from ..manipulation.axes import moveaxis
 from .factorisations import svdvals
+from .products.dots import vdot
 
 
 @implements(np.linalg.norm)
-@ignores_order("x")
 def norm(
     x: Any,
     ord: Any = None,
@@ -25,19 +24,18 @@ def norm(
     keepdims: bool = False,
     *,
     layout: Layout | None = None,
-) -> Any:
+) -> DistArray:
     """A vector or matrix norm. Collective; only the ranks' partial results move.
 
     The matrix norms 2, -2 and "nuc" need the singular values; see `svd`.
     """
-    x = operand(x, layout)
+    x = as_array(x, layout=layout)
     dtype = np.linalg.norm(np.ones((1,) * x.ndim, x.dtype), ord, axis).dtype
     axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
     return _finished(_norm(x, ord, axes, len(axes) == 2), axes, keepdims, dtype, layout)
 
 
 @implements(np.linalg.vector_norm)
-@ignores_order("x")
 def vector_norm(
     x: Any,
     /,
@@ -46,9 +44,9 @@ def vector_norm(
     keepdims: bool = False,
     ord: Any = 2,
     layout: Layout | None = None,
-) -> Any:
+) -> DistArray:
     """The norm of the elements along any axes. Collective; only partial results move."""
-    x = operand(x, layout)
+    x = as_array(x, layout=layout)
     dtype = np.linalg.vector_norm(np.ones((1,) * x.ndim, x.dtype), axis=axis, ord=ord).dtype
     axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
     return _finished(_norm(x, ord, axes, False), axes, keepdims, dtype, layout)
@@ -57,31 +55,35 @@ def vector_norm(
 @implements(np.linalg.matrix_norm)
 def matrix_norm(
     x: Any, /, *, keepdims: bool = False, ord: Any = "fro", layout: Layout | None = None
-) -> Any:
+) -> DistArray:
     """`norm` of the last two axes. Collective."""
     return norm(x, ord, (-2, -1), keepdims, layout=layout)
 
 
 def _finished(
-    result: Any, axes: tuple[int, ...], keepdims: bool, dtype: DType, layout: Layout | None
-) -> Any:
-    if not keepdims:
+    result: DistArray, axes: tuple[int, ...], keepdims: bool, dtype: DType, layout: Layout | None
+) -> DistArray:
+    if keepdims:
+        result = with_axes(result, len(axes)) if axes else result
+    elif result.ndim:
         result = result.sum(axes)  # of one element each
-    return finish_result(result.copy()._share, dtype, None, layout)
+    return move_result(result.astype(dtype, "C", copy=bool(keepdims)), None, layout)
 
 
 def _norm(x: DistArray, order: Any, axes: tuple[int, ...], of_matrices: bool) -> Any:
-    """The norm, with `axes` kept."""
+    """The norm with `axes` kept, or a scalar."""
+    x = as_tiled(x) if len(axes) < x.ndim else x  # a whole reduction leaves boxes in place
     x = x if x.dtype.kind in "fc" else x.astype(float)
     if order not in (None, "fro", "f") and (order != 2 or of_matrices):
         return _matrix_norm(x, order, *axes) if of_matrices else _vector_norm(x, order, axes)
     if len(axes) < x.ndim or x.dtype == np.float16:
         return np.sqrt((x.conj() * x).real.sum(axes, keepdims=True))
-    parts = (x.real, x.imag) if x.dtype.kind == "c" else (x,)  # inf * 0 would make a NaN
-    return np.sqrt(sum(vdot(part, part) for part in parts))[(None,) * x.ndim]
+    if x.dtype.kind != "c":
+        return np.sqrt(vdot(x, x))
+    return np.sqrt(vdot(x.real, x.real) + vdot(x.imag, x.imag))  # inf * 0 would make a NaN
 
 
-def _vector_norm(x: DistArray, order: float, axes: tuple[int, ...]) -> Any:
+def _vector_norm(x: DistArray, order: float, axes: tuple[int, ...]) -> DistArray:
     if order == 0:
         return (x != 0).sum(axes, x.real.dtype.type, keepdims=True)
     magnitudes = abs(x)
@@ -94,10 +96,10 @@ def _vector_norm(x: DistArray, order: float, axes: tuple[int, ...]) -> Any:
     return total ** np.reciprocal(order, dtype=total.dtype)
 
 
-def _matrix_norm(x: Any, order: Any, rows: int, columns: int) -> Any:
+def _matrix_norm(x: DistArray, order: Any, rows: int, columns: int) -> DistArray:
     if order in (2, -2, "nuc"):
-        values = svdvals(np.moveaxis(x, (rows, columns), (-2, -1)))
-        values = np.moveaxis(values[..., None], (-2, -1), (rows, columns))
+        values = svdvals(moveaxis(x, (rows, columns), (-2, -1)))
+        values = moveaxis(values[..., None], (-2, -1), (rows, columns))
     else:
         values = abs(x).sum(rows if abs(order) == 1 else columns, keepdims=True)
     if order == "nuc":

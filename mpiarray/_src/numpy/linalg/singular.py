@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from ...algorithms.dense.stacks import adjoint, identity, operand, placed, sample, working_dtype
 from ...array.distarray import DistArray
 from ...dispatch.arguments import scalar_values
-from ...dispatch.operands import Context, model_tiling
-from ...dispatch.results import as_result, new_array
 from ...layout.layout import Layout
-from ...ops.arrays import move_result
-from ...rules import matrices
+from ...ops.arrays import as_scalar, as_view, move_result
+from ...ops.linalg.matrices import as_matrices, augmented_layout, matrix_sample, result_layout
+from ..creation.conversion import asarray
+from ..creation.filled import empty
 from ..declaring import implements
+from .chains import identity_like
 from .factorisations import qr, svd
 from .norms import matrix_norm
 from .solving import inv, slogdet
@@ -22,18 +22,19 @@ _UNSET: Any = vars(np)["_NoValue"]
 
 
 @implements(np.linalg.lstsq)
-def lstsq(a: Any, b: Any, rcond: float | None = None) -> Any:
+def lstsq(
+    a: Any, b: Any, rcond: float | None = None
+) -> tuple[DistArray, DistArray, DistArray, DistArray]:
     """The least-squares solution, the squared residuals, the rank and the singular values.
 
     Collective. A tall sharded `a` goes up the tree of `qr`, with `b` as further columns.
     """
-    context = Context.of((a, b))
-    a, b, rcond = context.array(a), context.array(b), scalar_values(rcond)
+    a, b, rcond = as_matrices(a, b), as_matrices(b, a), scalar_values(rcond)
     ones: Any = (np.ones((1,) * x.ndim, x.dtype) for x in (a, b))
     solution, _, rank, values = np.linalg.lstsq(*ones, rcond=rcond)  # type: ignore[call-overload]
     if len(a) != len(b):
         raise LinAlgError("Incompatible dimensions")
-    dtype, (rows, columns) = working_dtype(solution.dtype), a.shape
+    dtype, (rows, columns) = np.promote_types(solution.dtype, float), a.shape
     sides = b[:, None] if b.ndim == 1 else b
     # A reflector made from a column with a NaN would spoil the columns after it.
     is_finite = np.isfinite(sides).all(0)
@@ -41,8 +42,8 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> Any:
     sides = np.where(is_finite, sides, np.nan)
     u, s, vh = svd(a, full_matrices=False)
     divisors, is_kept = _divisors(s, _cutoff(rcond, max(rows, columns)))
-    projected = adjoint(u) @ sides
-    x = adjoint(vh) @ (projected * is_kept[:, None] / divisors[:, None])
+    projected = _adjoint(u) @ sides
+    x = _adjoint(vh) @ (projected * is_kept[:, None] / divisors[:, None])
     found = is_kept.sum(dtype=rank.dtype)
     if rows > columns and found == columns:
         residuals = (abs(sides - u @ projected) ** 2).sum(0)
@@ -52,6 +53,10 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> Any:
     return x, residuals.astype(values.dtype), found, s.astype(values.dtype)
 
 
+def _adjoint(a: DistArray) -> DistArray:
+    return a.conj().mT
+
+
 def _cutoff(rcond: float | None, side: int) -> float:
     """LAPACK takes the unit round-off for a value outside (0, 1)."""
     epsilon = float(np.finfo(float).eps)
@@ -59,20 +64,19 @@ def _cutoff(rcond: float | None, side: int) -> float:
 
 
 def _shortened(a: DistArray, b: Any) -> tuple[DistArray, Any]:
-    """A problem with the same solution and residuals, and as few rows as R of the two has."""
+    """An equivalent problem with fewer rows: the two parts of R, where QR is `a` beside `b`."""
     rows, columns = a.shape
-    width, tiling = columns + b.shape[1], a._share.tiling
-    if not matrices.is_split(tiling) or width > min(rows // 2, matrices.MAX_SIDE):
+    width = columns + b.shape[1]
+    if (layout := augmented_layout(a, width)) is None:
         return a, b
-    tiling = matrices.widened(matrices.tall_tiling(tiling), width)
-    both = new_array(tiling, a.dtype, a._share.device)
+    both = empty((rows, width), a.dtype, layout=layout, device=a.device)
     both[:, :columns], both[:, columns:] = a, b
-    r = placed(qr(both, "r")._share, a)
+    r = asarray(qr(both, "r"), layout=result_layout(a, (width, width)))
     return r[:, :columns], r[:, columns:]
 
 
 def _divisors(s: Any, rtol: Any) -> tuple[Any, Any]:
-    """The singular values that count, else ones; and which these are."""
+    """The singular values with ones in place of those below the cutoff, and which are kept."""
     is_kept = s > rtol * s.max(-1, keepdims=True, initial=0)
     return np.where(is_kept, s, 1), is_kept
 
@@ -89,12 +93,12 @@ def pinv(
     *,
     rtol: Any = _UNSET,
     layout: Layout | None = None,
-) -> Any:
-    """The pseudo-inverse, which lies as the transpose of `a` does. Collective; see `svd`."""
-    a = Context.of((a, rcond, rtol), layout).array(a)
+) -> DistArray:
+    """The pseudo-inverse, in the layout of the transpose of `a`. Collective; see `svd`."""
+    a = as_matrices(a, rcond, rtol, layout=layout)
     if rcond is not None and rtol is not _UNSET:
         raise ValueError("`rtol` and `rcond` can't be both set.")
-    dtype = np.linalg.pinv(sample(a), hermitian=hermitian).dtype
+    dtype = np.linalg.pinv(matrix_sample(a), hermitian=hermitian).dtype
     if rcond is None and rtol is None:
         rcond = max(a.shape[-2:]) * np.finfo(a.dtype).eps
     elif rcond is None:
@@ -104,8 +108,8 @@ def pinv(
     u, s, vh = svd(a, full_matrices=False, hermitian=hermitian)
     divisors, is_kept = _divisors(s, _for_each_matrix(rcond))
     scales = is_kept / divisors
-    result = (adjoint(vh) * scales[..., None, :]) @ adjoint(u)
-    return move_result(placed(result._share, a.mT), None, layout)
+    result = (_adjoint(vh) * scales[..., None, :]) @ _adjoint(u)
+    return asarray(result, layout=layout or result_layout(a.mT, result.shape[-2:]))
 
 
 @implements(np.linalg.matrix_rank)
@@ -116,11 +120,11 @@ def matrix_rank(
     *,
     rtol: Any = None,
     layout: Layout | None = None,
-) -> Any:
+) -> DistArray:
     """How many singular values exceed the tolerance. Collective; see `svd`."""
     if tol is not None and rtol is not None:
         raise ValueError("`tol` and `rtol` can't be both set.")
-    a = Context.of((A, tol, rtol), layout).array(A)
+    a = as_view(A, tol, rtol, layout=layout)
     if a.ndim < 2:
         return move_result((a != 0).any().sum(), None, layout)
     s = svd(a, compute_uv=False, hermitian=hermitian)
@@ -133,10 +137,10 @@ def matrix_rank(
 
 
 @implements(np.linalg.cond)
-def cond(x: Any, p: Any = None, *, layout: Layout | None = None) -> Any:
+def cond(x: Any, p: Any = None, *, layout: Layout | None = None) -> DistArray:
     """The condition number. Collective; by `svd` if `p` is None, 2 or -2, else by `inv`."""
-    x = operand(x, layout)
-    dtype = np.linalg.cond(sample(x), p).dtype
+    x = as_matrices(x, layout=layout)
+    dtype = np.linalg.cond(matrix_sample(x), p).dtype
     with np.errstate(all="ignore"):
         if p in (None, 2, -2):
             s = svd(x, compute_uv=False)
@@ -145,16 +149,15 @@ def cond(x: Any, p: Any = None, *, layout: Layout | None = None) -> Any:
             ratio = matrix_norm(x, ord=p) * _norm_of_inverse(x, p)
     is_singular = np.isnan(ratio) & ~np.isnan(x).any((-2, -1))
     result: Any = np.where(is_singular, np.inf, ratio)
-    return move_result(as_result(result.astype(dtype)._share), None, layout)
+    return move_result(as_scalar(result.astype(dtype)), None, layout)
 
 
 def _norm_of_inverse(x: DistArray, order: Any) -> Any:
     """NaN for each singular matrix."""
-    x = x.astype(working_dtype(x.dtype), copy=False)
+    x = x.astype(np.promote_types(x.dtype, float), copy=False)
     try:
         return matrix_norm(inv(x), ord=order)
     except LinAlgError:
         is_singular = slogdet(x).sign == 0
-    unit = DistArray(identity(model_tiling(x), x.dtype, x._share.device))
-    inverses = inv(np.where(is_singular[..., None, None], unit, x))
+    inverses = inv(np.where(is_singular[..., None, None], identity_like(x), x))
     return np.where(is_singular, np.nan, matrix_norm(inverses, ord=order))

@@ -8,94 +8,100 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ....array.share import TiledShare
+from ....array.distarray import DistArray
 from ....devices.base import DType
 from ....dispatch.arguments import unwrap_scalars, with_axes
-from ....dispatch.operands import Context, tiny_like
 from ....layout.layout import Layout
-from ....ops.arrays import move_result
+from ....ops.arrays import as_view, move_result
+from ....ops.linalg import products
 from ...declaring import implements
-from ...elementwise.ufuncs import apply_ufunc
-from ...manipulation.reshaping import reshape
-from .pairwise import Factor, lengths_of, multiplied, tiny_out
+from ...elementwise.ufuncs import Ufunc
+from ...reductions.reproducible import takes_reproducible
+from .pairwise import Factor, Operand, as_operand, conformed, tiled_once, tiny_like
+
+_multiply = Ufunc(np.multiply)
 
 
 @implements(np.dot)
-def dot(a: Any, b: Any, out: Any = None, *, layout: Layout | None = None) -> Any:
+def dot(a: Any, b: Any, out: Any = None, *, layout: Layout | None = None) -> DistArray:
     """Sum over the last axis of `a` and the last but one of `b`. Collective, as `matmul` is."""
-    context = Context.of((a, b, out), layout)
-    first, second = shares = context.share(a), context.share(b)
-    dtype = np.dot(tiny_like(first), tiny_like(second), tiny_out(out)).dtype
-    axes = [-1], [-min(second.tiling.ndim, 2)]
-    return _summed_over(
-        context, shares, axes if _have_axes(shares) else ([], []), dtype, out, layout
-    )
+    a, b = as_operand(a), as_operand(b)
+    dtype = np.dot(tiny_like(a), tiny_like(b), tiny_like(out)).dtype
+    axes = ([-1], [-min(b.ndim, 2)]) if a.ndim and b.ndim else ([], [])
+    return _summed_over((a, b), axes, dtype, out, layout)
 
 
 @implements(np.inner)
-def inner(a: Any, b: Any, /, *, layout: Layout | None = None) -> Any:
+def inner(a: Any, b: Any, /, *, layout: Layout | None = None) -> DistArray:
     """Sum over the last axis of both. Collective, as `matmul` is."""
-    context = Context.of((a, b), layout)
-    shares = context.share(a), context.share(b)
-    dtype = np.inner(*map(tiny_like, shares)).dtype
-    axes = [-1] if _have_axes(shares) else []
-    return _summed_over(context, shares, (axes, axes), dtype, None, layout)
+    a, b = as_operand(a), as_operand(b)
+    dtype = np.inner(tiny_like(a), tiny_like(b)).dtype
+    axes = [-1] if a.ndim and b.ndim else []
+    return _summed_over((a, b), (axes, axes), dtype, None, layout)
 
 
 @implements(np.tensordot)
-def tensordot(a: Any, b: Any, axes: Any = 2, *, layout: Layout | None = None) -> Any:
+def tensordot(a: Any, b: Any, axes: Any = 2, *, layout: Layout | None = None) -> DistArray:
     """Sum over pairs of axes. Collective, as `matmul` is."""
-    context, axes = Context.of((a, b), layout), unwrap_scalars(axes)
-    first, second = shares = context.share(a), context.share(b)
-    dtype = np.tensordot(tiny_like(first), tiny_like(second), axes).dtype
+    a, b, axes = as_operand(a), as_operand(b), unwrap_scalars(axes)
+    dtype = np.tensordot(tiny_like(a), tiny_like(b), axes).dtype
     if isinstance(axes, Iterable):
         axes = [list(side) if isinstance(side, Iterable) else [side] for side in axes]
     else:
         axes = range(-operator.index(axes), 0), range(axes)
-    result = _summed_over(context, shares, axes, dtype, None, layout)
+    result = _summed_over((a, b), axes, dtype, None, layout)
     return result if result.ndim else result[...].copy()  # NumPy's is an array, not a scalar
 
 
+@takes_reproducible
+@implements(np.vdot)
+def vdot(
+    a: Any, b: Any, /, *, reproducible: bool = False, layout: Layout | None = None
+) -> DistArray:
+    """The inner product of the flattened arrays, `a` conjugated. Collective."""
+    a, b = as_operand(a), as_operand(b)
+    dtype = np.vdot(np.zeros(0, a.dtype), np.zeros(0, b.dtype)).dtype
+    if a.size != b.size:
+        raise ValueError(f"vdot needs equal sizes, not {[a.size, b.size]}")
+    return products.vdot(a, b, dtype, reproducible, layout)
+
+
 @implements(np.outer)
-def outer(a: Any, b: Any, out: Any = None, *, layout: Layout | None = None) -> Any:
+def outer(a: Any, b: Any, out: Any = None, *, layout: Layout | None = None) -> DistArray:
     """Each element of `a` times each of `b`. Collective; only the two vectors move."""
-    context = Context.of((a, b, out), layout)
-    column, row = reshape(context.view(a), -1)[:, None], reshape(context.view(b), -1)[None]
-    return apply_ufunc(np.multiply, (column, row), {"out": (out,)}, layout)
+    column, row = (array.reshape(-1) for array in _as_pair(a, b, out, layout))
+    return _multiply(column[:, None], row[None], out=out, layout=layout)
 
 
 @implements(np.kron)
-def kron(a: Any, b: Any, *, layout: Layout | None = None) -> Any:
+def kron(a: Any, b: Any, *, layout: Layout | None = None) -> DistArray:
     """The Kronecker product. Collective: an outer product, then a reshape."""
-    context = Context.of((a, b), layout)
-    first, second = context.view(a), context.view(b)
+    first, second = _as_pair(a, b, None, layout)
     if not (first.ndim and second.ndim):
-        return apply_ufunc(np.multiply, (first, second), {}, layout)
+        return _multiply(first, second, layout=layout)
     ndim = max(first.ndim, second.ndim)
     first, second = with_axes(first, ndim), with_axes(second, ndim)
     shape = tuple(map(operator.mul, first.shape, second.shape))
     blocks = first[(slice(None), None) * ndim] * second[(None, slice(None)) * ndim]
-    return move_result(reshape(blocks, shape), None, layout)
+    return move_result(blocks.reshape(shape), None, layout)
 
 
-def _have_axes(shares: Sequence[TiledShare]) -> bool:
-    return all(share.tiling.ndim for share in shares)
+def _as_pair(a: Any, b: Any, out: Any, layout: Layout | None) -> list[DistArray]:
+    return tiled_once([as_view(value, a, b, out, layout=layout) for value in (a, b)])
 
 
 def _summed_over(
-    context: Context,
-    shares: Sequence[TiledShare],
+    arrays: Sequence[Operand],
     axes: Sequence[Sequence[int]],
     dtype: DType,
     out: Any,
     layout: Layout | None,
-) -> Any:
+) -> DistArray:
     """The result has the other axes of the first array, then those of the second."""
     factors, fresh = [], itertools.count()
-    for share, given in zip(shares, axes, strict=True):
-        every = range(share.tiling.ndim)
-        summed = normalize_axis_tuple(tuple(given), len(every))
+    for array, given in zip(arrays, axes, strict=True):
+        summed, every = normalize_axis_tuple(tuple(given), array.ndim), range(array.ndim)
         labels = [-1 - summed.index(axis) if axis in summed else next(fresh) for axis in every]
-        factors.append(Factor(share, tuple(labels)))
-    lengths_of(factors, exact=factors[0].labels)
-    return multiplied(context, factors, tuple(range(next(fresh))), dtype, out, layout)
+        factors.append(Factor(array, tuple(labels)))
+    (a, first), (b, second) = conformed(factors, exact=factors[0].labels)
+    return products.contract(a, b, (first, second), tuple(range(next(fresh))), dtype, out, layout)

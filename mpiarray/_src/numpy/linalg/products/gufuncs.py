@@ -7,67 +7,69 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ....array.distarray import DistArray
-from ....dispatch.operands import Context, tiny_like
 from ....layout.caching import cached
 from ....layout.layout import Layout
 from ....layout.region import as_integers
 from ....ops.arrays import move_result
-from ....rules.product import Labels
+from ....ops.linalg.products import contract
 from ...declaring import entry_point
 from ...manipulation.axes import expand_dims
-from .pairwise import Factor, in_order, lengths_of, multiplied, tiny_out, unbroadcast
+from .pairwise import Factor, Labels, as_operand, conformed, in_order, model_for, tiny_like
 
 _ROW, _SUMMED, _COLUMN = range(3)
 """The core labels. Those of the stack count down from -1, which aligns them from the right."""
 
 
 @entry_point
-def matmul(x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **options: Any) -> Any:
+def matmul(
+    x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **options: Any
+) -> DistArray:
     """Collective. Whatever is cheapest moves, in panels if it is large."""
     return _apply(np.matmul, (x1, x2), out, layout, options)
 
 
 @entry_point
-def matvec(x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **options: Any) -> Any:
+def matvec(
+    x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **options: Any
+) -> DistArray:
     return _apply(np.matvec, (x1, x2), out, layout, options)
 
 
 @entry_point
-def vecmat(x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **options: Any) -> Any:
+def vecmat(
+    x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **options: Any
+) -> DistArray:
     return _apply(np.vecmat, (x1, x2), out, layout, options)
 
 
 @entry_point
-def vecdot(x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **options: Any) -> Any:
+def vecdot(
+    x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **options: Any
+) -> DistArray:
     return _apply(np.vecdot, (x1, x2), out, layout, options)
 
 
 def _apply(
     ufunc: np.ufunc, inputs: Sequence[Any], out: Any, layout: Layout | None, options: dict[str, Any]
-) -> Any:
-    context = Context.of([*inputs, out], layout)
-    shares = [context.share(value) for value in inputs]
-    samples = [tiny_like(share) for share in shares]
+) -> DistArray:
+    arrays = list(map(as_operand, inputs))
+    samples = list(map(tiny_like, arrays))
     sample = ufunc(*samples, **options)
     if out is not None:
-        ufunc(*samples, out=tiny_out(out), **options)
-    cores = _core_labels(ufunc, samples[0].ndim, samples[1].ndim)
+        ufunc(*samples, out=tiny_like(out), **options)
+    cores = _core_labels(ufunc, arrays[0].ndim, arrays[1].ndim)
     places = _core_axes(cores, options)
-    factors = [
-        Factor(share, _labels(share.tiling.ndim, core, axes))
-        for share, core, axes in zip(shares, cores, places, strict=False)
-    ]
-    lengths = lengths_of(factors, exact=(_SUMMED,))
-    first, second = (unbroadcast(factor, lengths) for factor in factors)
-    if ufunc.__name__ in ("vecdot", "vecmat") and first.share.dtype.kind == "c":
-        first = first._replace(share=DistArray(first.share).conj()._share)
+    factors = [Factor(a, _labels(a.ndim, cores[i], places[i])) for i, a in enumerate(arrays)]
+    (a, first), (b, second) = conformed(factors, exact=(_SUMMED,))
+    if ufunc.__name__ in ("vecdot", "vecmat") and a.dtype.kind == "c":
+        a = a.conj()
     if options.get("keepdims"):
-        output = _labels(sample.ndim - 1, (), ())
-        result = expand_dims(multiplied(context, (first, second), output, sample.dtype), places[2])
-        result = move_result(result.copy(), out, layout)
+        output, like = _labels(sample.ndim - 1, (), ()), model_for(a, b, out, layout=layout)
+        result = contract(a, b, (first, second), output, sample.dtype, None, None, like)
+        result = move_result(expand_dims(result, places[2]).copy(), out, layout)
     else:
         output = _labels(sample.ndim, cores[2], places[2])
-        result = multiplied(context, (first, second), output, sample.dtype, out, layout)
+        result = contract(a, b, (first, second), output, sample.dtype, out, layout)
     return in_order(result, options.get("order"), out)
 
 

@@ -5,7 +5,7 @@ import math
 from typing import NamedTuple
 
 from ....layout.caching import cached
-from ....rules.product import Labels
+from .pairwise import Labels
 
 _SEARCHED = 5
 """For up to so many arrays, all orders are compared. For more, each step is the cheapest one."""

@@ -1,103 +1,78 @@
-"""The one product of two labelled arrays, of which the others are spellings."""
+"""Operands with a label for each axis, as in `einsum`."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ....algorithms.contraction import accumulator, contract
 from ....array.distarray import DistArray
-from ....array.share import TiledShare
-from ....devices.base import DType
-from ....devices.monoids import check_partial
-from ....dispatch.operands import Context, reduce_partials, signature_of, tiny_like
-from ....dispatch.placing import spread_if_grown
-from ....dispatch.results import as_result, check_out_shape, destination
-from ....layout.layout import Layout, geometry_for
-from ....layout.tiling import Tiling, without_partials
-from ....ops.arrays import move_result
-from ....rules.product import Labels, Product, product_tiling
+from ....dispatch.arguments import plain_array, stacked
+from ....layout.layout import Layout
+from ....ops.arrays import as_tiled, as_view
+
+Labels = tuple[int, ...]
+Operand = DistArray | NDArray[Any]
 
 
 class Factor(NamedTuple):
-    share: TiledShare
+    array: Operand
     labels: Labels
+
+
+def as_operand(value: Any) -> Operand:
+    """A plain array stays plain, so that a device need not get all of it."""
+    if isinstance(value, DistArray) or isinstance(value := stacked(value), DistArray):
+        return value
+    return plain_array(value)
+
+
+def model_for(*values: Any, layout: Layout | None) -> DistArray:
+    """An empty array on the mesh and the device of a call with these arguments."""
+    return as_view([], *values, layout=layout)
+
+
+def tiny_like(array: Any) -> Any:
+    """A stand-in with at most one element, for asking NumPy; anything but an array as it is."""
+    if hasattr(array, "shape") and hasattr(array, "dtype"):
+        return np.zeros([min(length, 1) for length in array.shape], array.dtype)
+    return array
 
 
 def lengths_of(factors: Sequence[Factor], exact: Labels = ()) -> dict[int, int]:
     """The length of each label. Axes of length 1 broadcast, unless their label is in `exact`."""
     lengths: dict[int, int] = {}
-    for share, labels in factors:
-        for label, length in zip(labels, share.tiling.shape, strict=True):
+    for array, labels in factors:
+        for label, length in zip(labels, array.shape, strict=True):
             known = lengths.setdefault(label, length)
             if known != length and (label in exact or 1 not in (known, length)):
-                shapes = " and ".join(str(factor.share.tiling.shape) for factor in factors)
+                shapes = " and ".join(str(factor.array.shape) for factor in factors)
                 raise ValueError(f"shapes {shapes} are not aligned: {known} != {length}")
             lengths[label] = length if known == 1 else known
     return lengths
 
 
-def unbroadcast(factor: Factor, lengths: dict[int, int]) -> Factor:
-    """A view without the axes along which it would be broadcast."""
-    share, labels = factor
-    kept = [n == lengths[label] for label, n in zip(labels, share.tiling.shape, strict=True)]
-    if all(kept):
-        return factor
-    view = DistArray(share)[(*(slice(None) if keep else 0 for keep in kept), ...)]
-    return Factor(view._share, tuple(x for x, keep in zip(labels, kept, strict=True) if keep))
+def tiled_once(arrays: Sequence[Any]) -> list[Any]:
+    """`as_tiled` of each `DistArray`, once however often it occurs."""
+    distinct = {id(array): array for array in arrays if isinstance(array, DistArray)}
+    tiled = {key: as_tiled(array) for key, array in distinct.items()}
+    return [tiled.get(id(array), array) for array in arrays]
 
 
-def multiplied(
-    context: Context,
-    factors: Sequence[Factor],
-    output: Labels,
-    dtype: DType,
-    out: Any = None,
-    layout: Layout | None = None,
-) -> Any:
-    """Multiply two factors, and sum over the labels that both have and `output` lacks.
-
-    Collective. A bad `out` or `layout` raises before anything is sent.
-    """
-    context.device.check_dtype(dtype)
-    shares = [factor.share for factor in factors]
-    operands = tuple([(without_partials(tiling), size) for tiling, size in signature_of(shares)])
-    inputs = tuple([factor.labels for factor in factors])
-    product = Product(context.mesh, operands, inputs, output, accumulator(dtype).itemsize)
-    natural = product_tiling(product)
-    asked = _asked_tiling(context, natural, dtype, out, layout)
-    target = asked if asked.grid is context.mesh and asked.partial_op in (None, "sum") else natural
-    result = as_result(
-        contract(product, [*map(reduce_partials, shares)], target, dtype, context.device)
-    )
-    return result if out is None and asked is target else move_result(result, out, layout)
+def conformed(factors: Sequence[Factor], exact: Labels = ()) -> list[Factor]:
+    """The factors out of box layouts, and without the axes along which they broadcast."""
+    lengths, found = lengths_of(factors, exact), []
+    arrays, inputs = zip(*factors, strict=True)
+    for array, labels in zip(tiled_once(arrays), inputs, strict=True):
+        kept = [n == lengths[label] for label, n in zip(labels, array.shape, strict=True)]
+        if not all(kept):
+            array = array[(*(slice(None) if keep else 0 for keep in kept), ...)]
+            labels = tuple(compress(labels, kept))
+        found.append(Factor(array, labels))
+    return found
 
 
-def _asked_tiling(
-    context: Context, natural: Tiling, dtype: DType, out: Any, layout: Layout | None
-) -> Tiling:
-    if out is not None:
-        share = destination(natural, dtype, context.device, out, layout).share
-        check_out_shape(share, natural.shape)
-        # Terms that are cast one by one need not add up to the cast of their sum.
-        return share.tiling if share.dtype == dtype else without_partials(share.tiling)
-    tiling = (
-        spread_if_grown(natural, dtype) if layout is None else geometry_for(layout, natural.shape)
-    )
-    assert isinstance(tiling, Tiling)
-    check_partial(tiling.partial_op, dtype)
-    return tiling
-
-
-def tiny_out(out: Any) -> Any:
-    """A stand-in for `out=`, with which NumPy checks the cast."""
-    if isinstance(out, DistArray):
-        return tiny_like(out._share)
-    if hasattr(out, "shape") and hasattr(out, "dtype"):
-        return np.zeros([min(length, 1) for length in out.shape], out.dtype)
-    return out
-
-
-def in_order(result: Any, order: str | None, out: Any) -> Any:
+def in_order(result: DistArray, order: str | None, out: Any) -> DistArray:
     """Products are computed in C order, and copied if Fortran's is asked for."""
     return result.copy("F") if out is None and order in ("F", "f") and result.ndim > 1 else result

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from ....rules.product import Labels
+from .pairwise import Labels
 
 Sublist = Sequence[Any]
 """Labels that are not negative, and at most one ellipsis."""

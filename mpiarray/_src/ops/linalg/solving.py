@@ -1,0 +1,74 @@
+"""The operations that rest on LU: by LAPACK for stacks and small matrices, else in panels."""
+
+import math
+
+import numpy as np
+
+from ...algorithms.dense import lu
+from ...algorithms.dense.stacks import Output, map_matrices, working_dtype
+from ...array.distarray import DistArray
+from ...array.share import Share
+from ...devices.base import DType
+from ...devices.lapack import Lapack
+from ...dispatch.arguments import with_axes
+from ...dispatch.operation import operation
+from ...dispatch.results import as_result
+from ...primitives.transfer import moved, transfer
+from ...rules.matrices import batch_tiling, by_columns, is_local_work, solution_tiling
+from .matrices import Stack, matrix_at, matrix_sample
+
+
+@operation()
+def solve(a: DistArray, b: DistArray, dtype: DType) -> DistArray:
+    """The `x` with ``a @ x == b``, where both are stacks of matrices that broadcast."""
+    batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    left, right = Stack(a), Stack(b)
+    tiling, device = solution_tiling(left.model, right.model, batch), left.share.device
+    if is_local_work(batch, left.tiling, right.tiling, tiling):
+        work = batch_tiling(left.tiling if left.batch == batch else tiling)
+        outputs = [Output(b.shape[-2:], dtype)]
+        (x,) = map_matrices(Lapack.solve, work, [left.share, right.share], outputs)
+        return DistArray(moved(x, tiling))
+    if math.prod(left.batch) == 1 < math.prod(batch):
+        return DistArray(moved(_side_by_side(left.array, right.array, dtype)._share, tiling))
+    result = Share.empty(tiling, dtype, device)
+    for index in np.ndindex(batch):
+        sides = Share.empty(by_columns(a.mesh, b.shape[-2:]), working_dtype(dtype), device)
+        transfer(matrix_at(right.share, index), sides)
+        transfer(lu.solution(matrix_at(left.share, index), sides), matrix_at(result, index))
+    return DistArray(result)
+
+
+def _side_by_side(a: DistArray, b: DistArray, dtype: DType) -> DistArray:
+    """One matrix serves a stack of right-hand sides, so it is factorised once."""
+    columns = np.moveaxis(with_axes(b, a.ndim), -2, 0)
+    x = solve(a[(0,) * (a.ndim - 2)], columns.reshape(len(columns), -1), dtype)
+    return x.reshape(columns.shape).transpose(*range(1, columns.ndim - 1), 0, -1).copy()
+
+
+@operation()
+def inv(a: DistArray) -> DistArray:
+    sample, stack = np.linalg.inv(matrix_sample(a)), Stack(a)
+    if stack.is_local_work:
+        return stack.map(Lapack.inv, sample)[0]
+    result, device = stack.empty(a.shape[-2:], sample.dtype), stack.share.device
+    for index in np.ndindex(stack.batch):
+        identity = Share.empty(by_columns(a.mesh, a.shape[-2:]), working_dtype(a.dtype), device)
+        for (rows, columns), block in identity.boxes():
+            device.copy(block, device.xp.arange(*rows)[:, None] == device.xp.arange(*columns))
+        transfer(lu.solution(matrix_at(stack.share, index), identity), matrix_at(result, index))
+    return DistArray(result)
+
+
+@operation()
+def slogdet(a: DistArray) -> list[DistArray]:
+    """The determinant's sign and the logarithm of its magnitude, in double precision."""
+    stack, samples = Stack(a), (np.zeros((), working_dtype(a.dtype)), np.zeros(()))
+    if stack.is_local_work:
+        return stack.map(Lapack.slogdet, samples, can_fail=False)
+    results = [stack.empty((), sample.dtype) for sample in samples]
+    for index in np.ndindex(stack.batch):
+        values = lu.log_determinant(matrix_at(stack.share, index))
+        for value, result in zip(values, results, strict=True):
+            transfer(value, result.indexed(index))
+    return list(map(as_result, results))
