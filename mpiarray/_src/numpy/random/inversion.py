@@ -43,11 +43,11 @@ def inverted(
         )
         return request.result(array)
 
-    def on_host(device: Device, *blocks: Block) -> Block:
+    def inverted_on_host(device: Device, *blocks: Block) -> Block:
         values = quantile(*(device.to_host(block).ravel() for block in blocks))
         return device.from_host(values.reshape(blocks[0].shape))
 
-    return request.result(request.from_words(stream, 1, on_host, dtype, *given))
+    return request.result(request.from_words(stream, 1, inverted_on_host, dtype, *given))
 
 
 def _tails(words: Words) -> tuple[Floats, NDArray[np.bool_]]:
