@@ -1,8 +1,8 @@
-"""The test run itself fails, and does not hang, when one rank fails."""
+"""The test run itself: it fails, and does not hang, when one rank fails, and it loses no case."""
 
 import pytest
 
-from .launch import run
+from .launch import output_of, run
 
 
 @pytest.mark.parametrize(
@@ -22,3 +22,10 @@ def test_one_ranks_failure(body, evidence, tmp_path):
     assert job.returncode != 0
     assert evidence in job.stdout + job.stderr
     assert "1 passed" not in job.stdout
+
+
+def test_cases_have_the_same_names_at_any_rank_count():
+    """`--percent` goes by the name, so a case that changed it could miss the range of each run."""
+    collect = "-m", "pytest", "-q", "--collect-only", "--with-mpi", "tests/ranks"
+    two, three = (output_of(*collect, ranks=ranks).splitlines() for ranks in (2, 3))
+    assert len(two) > 1000 and {line for line in {*two} ^ {*three} if "::" in line} == set()

@@ -57,8 +57,10 @@ def paths_in(command):
 
 def test_every_file_runs_on_mpich(commands):
     runs = [paths_in(command) for command in commands if ".venv/bin/python" in command]
-    for file in (path.relative_to(ROOT) for path in (ROOT / "tests").rglob("test_*.py")):
-        assert any({file, *file.parents} & run and file not in ignored for run, ignored in runs)
+    files = {path.relative_to(ROOT) for path in (ROOT / "tests").rglob("test_*.py")}
+    for paths, ignored in runs:
+        files -= {file for file in files - ignored if paths & {file, *file.parents}}
+    assert files == set()
 
 
 def test_the_paths_exist(commands):

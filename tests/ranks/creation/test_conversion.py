@@ -51,7 +51,7 @@ def test_distribute(kind):
         (None, 0, TypeError, "must give the array"),
         ([{}], 0, TypeError, "dtype object"),
         ([[1], [1, 2]], 0, ValueError, "inhomogeneous"),
-        ([1], SIZE, ValueError, "out of range"),
+        pytest.param([1], SIZE, ValueError, "out of range", id="no such root"),
     ],
 )
 def test_distribute_raises_the_roots_error_everywhere(value, root, error, message):

@@ -113,7 +113,7 @@ def test_a_file_system_without_locks(folder, monkeypatch):
     assert (stored(folder / "a.h5", "data") == A).all() and os.listdir(folder) == ["a.h5"]
 
 
-@pytest.mark.parametrize("holder", [0, SIZE - 1])
+@pytest.mark.parametrize("holder", [0, SIZE - 1], ids=["first", "last"])
 def test_an_hdf5_file_that_the_program_still_writes_to_is_not_replaced(folder, holder):
     path = folder / "a.h5"
     with h5py.File(path, "w") if holder == RANK else nullcontext() as file:
