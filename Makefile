@@ -35,7 +35,7 @@ export OMPI_MCA_mpi_yield_when_idle := 1
 endif
 
 .PHONY: demo test test-slow test-more test-all test-tcp test-soak test-notebook test-large test-cupy
-.PHONY: test-oldest test-numpy test-array-api test-gpu test-slurm lint clean
+.PHONY: test-oldest test-types test-numpy test-array-api test-gpu test-slurm lint clean
 .PHONY: bench bench-automatic bench-memory bench-planning bench-cliffs bench-predictions
 .NOTPARALLEL:
 
@@ -82,6 +82,10 @@ test-oldest: BIN := .venv-oldest/bin
 test-oldest: .venv-oldest/.has-test
 	$(LIMIT) $(PYTEST) tests/unit $(call jobs,start_and_end threads files checkpoints)
 	$(call on-ranks,2,cpu,0:100)
+
+# What mypy shows to a user of the package.
+test-types: $(VENV)/.has-examples $(VENV)/.has-lint $(VENV)/.has-test
+	$(LIMIT) $(PYTEST) tests/types
 
 # The tests of communication over TCP, on MPICH: Open MPI would listen beyond loopback.
 # Without RDMA, a one-sided read waits for its owner's next MPI call.
