@@ -51,7 +51,9 @@ def blockwise(
     Collective. Without `dtype`, the ranks agree on it, and all raise if `func` does on any.
     """
     context = Context.of(arrays, layout)
-    shares = [context.tiled(array) for array in arrays]
+    distinct = {id(array): array for array in arrays}  # one that is given twice moves once
+    converted = {key: context.tiled(array) for key, array in distinct.items()}
+    shares = [converted[id(array)] for array in arrays]
     inputs, output = _parsed(signature, [share.tiling.shape for share in shares], whole)
     op = None if reduce is None else Partial(reduce).op
     unsplit = _unsplit_labels(inputs, output, whole, reduces=op is not None)
