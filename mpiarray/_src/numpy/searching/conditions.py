@@ -15,6 +15,7 @@ from ...dispatch.arguments import (
     plain_array,
     stacked,
     truth_of,
+    unwrap_scalars,
 )
 from ...dispatch.assignment import assignable, broadcastable
 from ...dispatch.placing import fresh_tiling
@@ -62,6 +63,8 @@ def where(
         return nonzero(as_view(condition, layout=layout))
     if x is ... or y is ...:
         raise ValueError("either both or neither of x and y should be given")
+    if isinstance(condition, DistArray):  # it gives the mesh, so the scalars can be plain ones
+        condition, x, y = as_view(condition, x, y), unwrap_scalars(x), unwrap_scalars(y)
     dtype = np.where([], dtype_sample(x), dtype_sample(y)).dtype
     x, y = (np.where(True, v, np.zeros((), dtype)) if isinstance(v, SCALARS) else v for v in (x, y))
     return map_elements(_choose, dtype, condition, x, y, layout=layout)[...]
