@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import inspect
 import math
 from collections.abc import Callable
 from typing import Any
@@ -17,7 +18,7 @@ from ..diagnostics.recording import call_as, dry_runs
 from ..dispatch.polling import from_first_rank
 from ..numpy.random.seeding import random_seed
 from .callbacks import watch, watching
-from .streams import Draw, signature_of
+from .streams import Draw
 
 _BY_LENGTHS = {"rand": "random_sample", "randn": "standard_normal"}
 
@@ -39,6 +40,10 @@ class _Drawing:
     _is_unseeded = False
     """Whether the program has neither set the state nor seen it."""
 
+    def bytes(self, length: int) -> bytes:
+        """Random bytes, the same on every rank."""
+        return self._source().bytes(length)
+
     def _source(self) -> Any:
         if watching:
             watch(self._plain)
@@ -49,7 +54,7 @@ class _Drawing:
 def _method(kind: type, name: str) -> Callable[..., Any]:
     """The method `name` of NumPy's class, for one of ours."""
     general = _BY_LENGTHS.get(name, name)
-    parameters = list(signature_of(kind, general).parameters)[1:]
+    parameters = list(inspect.signature(getattr(kind, general)).parameters)[1:]
     size_at = parameters.index("size") if "size" in parameters and name != "choice" else -1
 
     @functools.wraps(getattr(kind, name))
@@ -78,7 +83,7 @@ def _is_small_size(size: Any) -> bool:
 def _with_methods(kind: type) -> Callable[[type], type]:
     def add(cls: Any) -> Any:
         for name, member in vars(kind).items():
-            if not name.startswith("_") and callable(member) and name not in vars(cls):
+            if not name.startswith("_") and callable(member) and getattr(cls, name) is member:
                 setattr(cls, name, _method(kind, name))
         cls.__module__ = "mpiarray.numpy.random"
         return cls
@@ -103,10 +108,6 @@ class Generator(_Drawing, np.random.Generator):
     def spawn(self, n_children: int) -> list[Any]:
         """Independent generators, the same on every rank."""
         return [Generator(bits) for bits in self._plain.bit_generator.spawn(n_children)]
-
-    def bytes(self, length: int) -> bytes:
-        """Random bytes, the same on every rank."""
-        return self._source().bytes(length)
 
     def __reduce__(self) -> Any:
         return Generator, (self.bit_generator,)
@@ -148,10 +149,6 @@ class RandomState(_Drawing, np.random.RandomState):
         """Go on from what `get_state` gave."""
         self._plain.set_state(state)
         self._is_unseeded = False
-
-    def bytes(self, length: int) -> bytes:
-        """Random bytes, the same on every rank."""
-        return self._source().bytes(length)
 
     def __reduce__(self) -> Any:
         return RandomState, (self._plain._bit_generator,), self.get_state(legacy=False)

@@ -2,10 +2,10 @@
 
 import contextlib
 import functools
-import inspect
 import math
 import operator
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -42,22 +42,15 @@ _WHOLE_PARAMETERS = {
 _SCALABLE = {"randint": "integers", "random_sample": "random"}
 
 
+@dataclass
 class Draw:
     """One call of a method of `source`, with its arguments by name."""
 
-    def __init__(
-        self,
-        source: Source,
-        name: str,
-        given: dict[str, Any],
-        where: Mapping[str, Any],
-        is_unseeded: bool,
-    ) -> None:
-        self.source, self.name, self.given, self.where = source, name, given, where
-        self.is_unseeded = is_unseeded
-
-    def like(self, name: str, **given: Any) -> "Draw":
-        return Draw(self.source, name, given, self.where, self.is_unseeded)
+    source: Source
+    name: str
+    given: dict[str, Any]
+    where: Mapping[str, Any]
+    is_unseeded: bool
 
     def result(self) -> Any:
         return _SPECIAL.get(self.name, Draw._of_numbers)(self)
@@ -174,7 +167,8 @@ class Draw:
     def _permutation(self) -> Any:
         x, axis = self.given["x"], self.given.get("axis", 0)
         if isinstance(x, DistArray) and x._whole is None and x.ndim:
-            return _take(x, self.like("permutation", x=x.shape[axis]).result(), axis)
+            order = replace(self, name="permutation", given={"x": x.shape[axis]}).result()
+            return _take(x, order, axis)
         return self._shuffling(0 if np.ndim(x) else operator.index(x))
 
     def _shuffling(self, count: int) -> Any:
@@ -197,7 +191,7 @@ class Draw:
         is_population = np.ndim(a) == 1 if is_legacy else np.ndim(a) > 0
         if is_population and (_is_sharded(a) or count > CHEAP):
             axis = self.given.pop("axis", 0)
-            indices = self.like("choice", **self.given | {"a": np.shape(a)[axis]}).result()
+            indices = replace(self, given=self.given | {"a": np.shape(a)[axis]}).result()
             return _take(a, indices, axis)
         if np.ndim(a) or self.given.get("replace", True):
             return self._of_numbers()
@@ -224,8 +218,3 @@ def _note_if_slow(count: int) -> None:
 
 def _is_sharded(value: Any) -> bool:
     return isinstance(value, DistArray) and not is_replicated(value)
-
-
-@functools.cache
-def signature_of(kind: type, name: str) -> inspect.Signature:
-    return inspect.signature(getattr(kind, name))

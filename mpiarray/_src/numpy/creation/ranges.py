@@ -15,9 +15,8 @@ from ...comm.opening import open_device
 from ...devices import HOST, Block, Device
 from ...devices.base import DType
 from ...dispatch.arguments import (
-    SCALARS,
+    dtype_sample,
     is_replicated,
-    sample_of,
     scalar_values,
     stacked,
     unwrap_scalars,
@@ -182,8 +181,7 @@ def _between_arrays(
 ) -> tuple[Any, Any]:
     """`linspace` as elementwise work, and its step."""
     mesh, device = mesh_and_device((start, stop))
-    start, stop = (e if isinstance(e, SCALARS) else as_array(e, start, stop) for e in (start, stop))
-    work = np.linspace(sample_of(start), sample_of(stop), min(num, 0)).dtype
+    work = np.linspace(dtype_sample(start), dtype_sample(stop), min(num, 0)).dtype
     start, stop = (as_array(end, start, stop).astype(work) for end in (start, stop))
     intervals, delta = num - 1 if endpoint else num, stop - start
     step: Any = delta / intervals if intervals > 0 else np.nan

@@ -16,7 +16,7 @@ from ..indexing.take import take
 from ..reductions.by_ufunc import sum
 from .continuous import FLOAT, drawn, real_parameter, to_exponential
 from .drawing import Request, anywhere, parameter
-from .integers import integers
+from .integers import as_bound, integers
 from .permutations import INDEX, ordered
 from .stream import Stream
 
@@ -85,8 +85,8 @@ def _indices(stream: Stream, length: int, replace: bool, p: Any, request: Reques
 
 
 def _below(stream: Stream, limit: Any, request: Request) -> Any:
-    size = None if request.is_plain else request.shape
-    return integers(stream, limit, None, size, INDEX, False, request.layout, request.device)
+    size, bounds = None if request.is_plain else request.shape, map(as_bound, (0, limit))
+    return integers(stream, Request(size, request.layout, request.device, *bounds), INDEX, False)
 
 
 def _weighted(stream: Stream, p: Any, request: Request) -> Any:
@@ -102,7 +102,7 @@ def _weighted_distinct(stream: Stream, p: Any, request: Request) -> Any:
     """The first to arrive, if each entry comes after an exponential wait at the rate `p`."""
     result = request.empty(INDEX)
     is_spread = isinstance(p, DistArray)
-    waits = Request(p.shape, None, None, [p]).empty(FLOAT) if is_spread else np.empty(p.shape)
+    waits = Request(p.shape, None, None, p).empty(FLOAT) if is_spread else np.empty(p.shape)
     lateness = -p / (drawn(stream, to_exponential, waits) + 2.0**-64)
     first = np.argsort(lateness, kind="stable")[: request.size]
     if request.is_plain:

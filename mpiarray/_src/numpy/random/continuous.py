@@ -8,8 +8,6 @@ from numpy.typing import DTypeLike, NDArray
 
 from ...array.distarray import DistArray
 from ...devices.base import DType
-from ...layout.layout import Layout
-from ...layout.region import ShapeLike, as_shape
 from ...ops.creation import check_out
 from .drawing import Request, anywhere, are_scalars, filled, parameter
 from .jumps import Words
@@ -42,30 +40,24 @@ def to_exponential(words: Words, dtype: DType = FLOAT) -> NDArray[Any]:
 
 
 def standard(
-    stream: Stream,
-    transform: Transform,
-    size: ShapeLike | None,
-    dtype: DTypeLike,
-    out: Any,
-    layout: Layout | None,
-    device: str | None,
+    stream: Stream, transform: Transform, request: Request, dtype: DTypeLike, out: Any
 ) -> Any:
     """A distribution without parameters."""
     dtype = np.dtype(dtype)
     if dtype not in (np.float32, np.float64):
         raise TypeError(f"Unsupported dtype {dtype!r}; use float32 or float64")
     if out is None:
-        request = Request(size, layout, device)
         return request.result(drawn(stream, transform, request.empty(dtype)))
     if not isinstance(out, DistArray | np.ndarray) or out.dtype != dtype:
         raise TypeError(f"out must be an array of dtype {dtype}, not {out!r}")
+    shape = out.shape if request.wants_scalar else request.shape
     if isinstance(out, np.ndarray):
-        np.random.default_rng(0).random(size, dtype, out)  # type: ignore[arg-type]  # its checks
-        out[...] = drawn(stream, transform, np.empty(out.shape, dtype))
+        np.random.default_rng(0).random(shape, dtype, out)  # type: ignore[arg-type]  # its checks
+        out[...] = drawn(stream, transform, np.empty(shape, dtype))
         return out
-    if device is not None and device != out.device:
-        raise ValueError(f"out is on {out.device!r}, but device= asks for {device!r}")
-    check_out(out, out.shape if size is None else as_shape(size), layout)
+    if request.device not in (None, out.device):
+        raise ValueError(f"out is on {out.device!r}, but device= asks for {request.device!r}")
+    check_out(out, shape, request.layout)
     return drawn(stream, transform, out)
 
 

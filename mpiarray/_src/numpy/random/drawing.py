@@ -1,4 +1,4 @@
-"""Where a draw goes, and filling it from the stream."""
+"""The parameters of a draw, and the shape, layout and device of its result."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from ...array.distarray import DistArray
 from ...devices import Block
 from ...devices.base import DType, host_array
 from ...devices.selection import is_gpu_array
-from ...dispatch.arguments import unwrap_scalars
+from ...dispatch.arguments import is_true, unwrap_scalars
 from ...dispatch.placing import fresh_tiling, tiling_of
 from ...layout.layout import Layout, layout_of
 from ...layout.placements import Owner
@@ -35,35 +35,31 @@ def parameter(value: Any) -> Any:
 
 def anywhere(condition: Any) -> bool:
     """Collective for a `DistArray`. One without values passes every check."""
-    found = unwrap_scalars(condition.any())
-    return not isinstance(found, DistArray) and bool(found)
+    return is_true(condition.any())
 
 
 class Request:
     """The shape, layout and device of a result; by default those of its parameters."""
 
     def __init__(
-        self,
-        size: ShapeLike | None,
-        layout: Layout | None,
-        device: str | None,
-        parameters: Sequence[Any] = (),
+        self, size: ShapeLike | None, layout: Layout | None, device: str | None, *parameters: Any
     ) -> None:
+        self.parameters = parameters
         shapes = [value.shape for value in parameters if value.ndim]
         common = np.broadcast_shapes(*shapes) if shapes else ()
         self.shape = common if size is None else as_shape(size)
         if shapes and np.broadcast_shapes(common, self.shape) != self.shape:
             raise ValueError(f"size {self.shape} does not fit parameters of shape {common}")
-        self.size, self._wants_scalar = math.prod(self.shape), size is None and not self.shape
+        self.size, self.wants_scalar = math.prod(self.shape), size is None and not self.shape
         self.layout, self.device, self._is_placed = layout, device, layout is not None
         if arrays := [value for value in parameters if isinstance(value, DistArray)]:
             self._follow(arrays)
-        self.is_plain = self._wants_scalar and self.layout is None
+        self.is_plain = self.wants_scalar and self.layout is None
 
     def _follow(self, arrays: Sequence[DistArray]) -> None:
         mesh, self.device = mesh_and_device(arrays, device=self.device)
         # A scalar is known to all ranks, so it does not choose the mesh of an array.
-        if self.layout is None and (self._wants_scalar or any(array.ndim for array in arrays)):
+        if self.layout is None and (self.wants_scalar or any(array.ndim for array in arrays)):
             full = (tiling_like(array, self.shape) for array in arrays if array.shape == self.shape)
             split = (tiling for tiling in full if not tiling.is_replicated)
             self.layout = layout_of(next(split, fresh_tiling(mesh, self.shape)))
@@ -95,7 +91,7 @@ class Request:
             return array[()] if array.dtype.kind in "biu" else array.item()
         if self._is_placed and array.layout is not layout_of(tiling_of(self.shape, self.layout)):
             array = move_result(array, None, self.layout)
-        if not self._wants_scalar:
+        if not self.wants_scalar:
             return array
         return as_scalar(array) if self._is_placed else unwrap_scalars(as_scalar(array))
 

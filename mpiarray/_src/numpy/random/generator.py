@@ -11,9 +11,10 @@ from ...dispatch.regularising import takes_boxes
 from ...layout.layout import Layout
 from ...layout.region import ShapeLike
 from ..declaring import entry_point
-from . import choosing, continuous, integers, inversion, permutations
+from . import choosing, continuous, inversion, permutations
 from .continuous import FLOAT, not_negative, real_parameter, to_exponential, to_normal, to_uniform
 from .drawing import Request
+from .integers import as_bound, integers
 from .inversion import COUNT, inverted
 from .seeding import PCG64
 from .stream import Stream
@@ -54,7 +55,8 @@ class Generator:
         *, layout: Layout | None = None, device: str | None = None,
     ) -> Sample:  # fmt: skip
         """Uniform in [0, 1). In float64, bit for bit NumPy's."""
-        return continuous.standard(self._stream, to_uniform, size, dtype, out, layout, device)
+        request = Request(size, layout, device)
+        return continuous.standard(self._stream, to_uniform, request, dtype, out)
 
     @_method
     def standard_normal(
@@ -62,7 +64,8 @@ class Generator:
         *, layout: Layout | None = None, device: str | None = None,
     ) -> Sample:  # fmt: skip
         """Normal, with mean 0 and deviation 1."""
-        return continuous.standard(self._stream, to_normal, size, dtype, out, layout, device)
+        request = Request(size, layout, device)
+        return continuous.standard(self._stream, to_normal, request, dtype, out)
 
     @_method
     def standard_exponential(
@@ -70,7 +73,8 @@ class Generator:
         out: Any = None, *, layout: Layout | None = None, device: str | None = None,
     ) -> Sample:  # fmt: skip
         """Exponential, with mean 1. Every `method` inverts the distribution function."""
-        return continuous.standard(self._stream, to_exponential, size, dtype, out, layout, device)
+        request = Request(size, layout, device)
+        return continuous.standard(self._stream, to_exponential, request, dtype, out)
 
     @_method
     def uniform(
@@ -79,7 +83,7 @@ class Generator:
     ) -> Sample:  # fmt: skip
         """Uniform in [low, high), bit for bit NumPy's."""
         low, high = real_parameter(low), real_parameter(high)
-        request = Request(size, layout, device, (low, high))
+        request = Request(size, layout, device, low, high)
         width = continuous.width_between(low, high)
         return continuous.scaled(self._stream, to_uniform, request, low, width)
 
@@ -90,7 +94,7 @@ class Generator:
     ) -> Sample:  # fmt: skip
         """Normal, with mean `loc` and deviation `scale`."""
         loc, scale = real_parameter(loc), not_negative(scale, "scale")
-        request = Request(size, layout, device, (loc, scale))
+        request = Request(size, layout, device, loc, scale)
         return continuous.scaled(self._stream, to_normal, request, loc, scale)
 
     @_method
@@ -100,7 +104,7 @@ class Generator:
     ) -> Sample:  # fmt: skip
         """Exponential, with mean `scale`."""
         scale = not_negative(scale, "scale")
-        request = Request(size, layout, device, (scale,))
+        request = Request(size, layout, device, scale)
         return continuous.scaled(self._stream, to_exponential, request, np.zeros(()), scale)
 
     @_method
@@ -109,9 +113,9 @@ class Generator:
         *, layout: Layout | None = None, device: str | None = None,
     ) -> Sample:  # fmt: skip
         """The exponential of a normal with this mean and deviation."""
-        given = real_parameter(mean), not_negative(sigma, "sigma")
-        request = Request(size, layout, device, given)
-        return inverted(self._stream, inversion.lognormal_quantile, request, FLOAT, *given)
+        mean, sigma = real_parameter(mean), not_negative(sigma, "sigma")
+        request = Request(size, layout, device, mean, sigma)
+        return inverted(self._stream, inversion.lognormal_quantile, request, FLOAT)
 
     @_method
     def gamma(
@@ -119,9 +123,9 @@ class Generator:
         *, layout: Layout | None = None, device: str | None = None,
     ) -> Sample:  # fmt: skip
         """Gamma, with mean ``shape * scale``."""
-        given = not_negative(shape, "shape"), not_negative(scale, "scale")
-        request = Request(size, layout, device, given)
-        return inverted(self._stream, inversion.gamma_quantile, request, FLOAT, *given)
+        shape, scale = not_negative(shape, "shape"), not_negative(scale, "scale")
+        request = Request(size, layout, device, shape, scale)
+        return inverted(self._stream, inversion.gamma_quantile, request, FLOAT)
 
     @_method
     def poisson(
@@ -130,8 +134,8 @@ class Generator:
     ) -> Sample:  # fmt: skip
         """Counts of rare events, with mean `lam`, which is at most ``2**52``."""
         lam = inversion.bounded(real_parameter(lam), "lam", inversion.LARGEST_COUNT // 2)
-        request = Request(size, layout, device, (lam,))
-        return _builtin(inverted(self._stream, inversion.poisson_quantile, request, COUNT, lam))
+        request = Request(size, layout, device, lam)
+        return _builtin(inverted(self._stream, inversion.poisson_quantile, request, COUNT))
 
     @_method
     def binomial(
@@ -140,8 +144,8 @@ class Generator:
     ) -> Sample:  # fmt: skip
         """The successes in `n` trials, each of probability `p`. `n` is at most ``2**53``."""
         given = inversion.trials(n), inversion.bounded(real_parameter(p), "p", 1)
-        request = Request(size, layout, device, given)
-        return _builtin(inverted(self._stream, inversion.binomial_quantile, request, COUNT, *given))
+        request = Request(size, layout, device, *given)
+        return _builtin(inverted(self._stream, inversion.binomial_quantile, request, COUNT))
 
     @_method
     def multivariate_normal(
@@ -150,7 +154,8 @@ class Generator:
     ) -> DistArray:  # fmt: skip
         """Normal vectors along the last axis. `mean` and `cov` are made whole on every rank."""
         options = {"check_valid": check_valid, "tol": tol, "method": method}
-        return inversion.multivariate_normal(self._stream, mean, cov, size, options, layout, device)
+        request = Request(size, layout, device)
+        return inversion.multivariate_normal(self._stream, request, mean, cov, **options)
 
     @_method
     def integers(
@@ -158,7 +163,8 @@ class Generator:
         endpoint: bool = False, *, layout: Layout | None = None, device: str | None = None,
     ) -> Sample:  # fmt: skip
         """Uniform from `low` to below `high`, or with `endpoint` up to it."""
-        return integers.integers(self._stream, low, high, size, dtype, endpoint, layout, device)
+        bounds = map(as_bound, (0, low) if high is None else (low, high))
+        return integers(self._stream, Request(size, layout, device, *bounds), dtype, endpoint)
 
     @_method
     def choice(

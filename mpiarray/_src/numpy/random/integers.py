@@ -8,8 +8,6 @@ from numpy.typing import DTypeLike
 from ...array.distarray import DistArray
 from ...devices.base import DType
 from ...dispatch.arguments import unwrap_scalars
-from ...layout.layout import Layout
-from ...layout.region import ShapeLike
 from ...ops.random import FlatIndices
 from .drawing import WORD, Request, anywhere, are_scalars, filled, parameter
 from .jumps import Words, high_product
@@ -18,23 +16,14 @@ from .stream import Stream
 _ONE = np.uint64(1)
 
 
-def integers(
-    stream: Stream,
-    low: Any,
-    high: Any,
-    size: ShapeLike | None,
-    dtype: DTypeLike,
-    endpoint: bool,
-    layout: Layout | None,
-    device: str | None,
-) -> Any:
+def integers(stream: Stream, request: Request, dtype: DTypeLike, endpoint: bool) -> Any:
+    """The parameters of `request` are the two bounds, from `as_bound`."""
     is_builtin, dtype = dtype is int or dtype is bool, np.dtype(dtype)
     if dtype.kind not in "biu":
         raise TypeError(f"Unsupported dtype {dtype!r} for integers")
     if not dtype.isnative:
         raise ValueError(f"dtype {dtype} is not in native byte order")
-    low, high = map(_bound, (0, low) if high is None else (low, high))
-    request = Request(size, layout, device, (low, high))
+    low, high = request.parameters
     if not request.size:
         return request.empty(dtype)
     low, last = map(unwrap_scalars, _as_words(low, high, dtype, bool(endpoint)))
@@ -46,7 +35,7 @@ def integers(
     return result.item() if is_builtin and request.is_plain else result
 
 
-def _bound(value: Any) -> Any:
+def as_bound(value: Any) -> Any:
     """Plain bounds are Python's integers where no dtype holds them, as for ``2**64``."""
     bound = parameter(value)
     if isinstance(bound, DistArray):

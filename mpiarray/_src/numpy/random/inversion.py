@@ -14,8 +14,6 @@ from ...array.distarray import DistArray
 from ...devices import Block, Device
 from ...devices.base import DType
 from ...dispatch.arguments import gather_parameter, unwrap_scalars
-from ...layout.layout import Layout
-from ...layout.region import ShapeLike, as_shape
 from ...ops.arrays import move_result
 from ..creation.filled import zeros_like
 from .continuous import FLOAT, drawn, to_normal
@@ -32,10 +30,8 @@ LARGEST_COUNT = 2**53
 """Above it, doubles no longer tell neighbouring counts apart."""
 
 
-def inverted(
-    stream: Stream, quantile: Quantile, request: Request, dtype: DType, *given: Any
-) -> Any:
-    given = tuple(map(unwrap_scalars, given))
+def inverted(stream: Stream, quantile: Quantile, request: Request, dtype: DType) -> Any:
+    given = tuple(map(unwrap_scalars, request.parameters))
     if are_scalars(*given):
         reserved = stream.reserve(request.size)
         array = filled(
@@ -138,20 +134,14 @@ def trials(n: Any) -> Any:
 
 
 def multivariate_normal(
-    stream: Stream,
-    mean: Any,
-    cov: Any,
-    size: ShapeLike | None,
-    options: dict[str, Any],
-    layout: Layout | None,
-    device: str | None,
+    stream: Stream, request: Request, mean: Any, cov: Any, **options: Any
 ) -> DistArray:
     mean, cov = np.array(gather_parameter(mean)), np.array(gather_parameter(cov))
     np.random.default_rng(0).multivariate_normal(mean, cov, 0, **options)  # NumPy's checks
-    shape = (*(() if size is None else as_shape(size)), len(mean))
+    shape, layout = (*request.shape, len(mean)), request.layout
     factor = _square_root(cov.astype(FLOAT), options["method"])
     with nullcontext() if layout is None else layout.mesh:
-        normals = drawn(stream, to_normal, Request(shape, None, device).empty(FLOAT))
+        normals = drawn(stream, to_normal, Request(shape, None, request.device).empty(FLOAT))
     result = zeros_like(normals) + mean.astype(FLOAT)
     for axis in range(len(mean)):  # a matrix product would round by the layout
         result += normals[..., axis : axis + 1] * factor[:, axis]

@@ -73,7 +73,7 @@ def permutation(
     axis = normalize_axis_index(axis, x.ndim)
     if isinstance(x, DistArray) and layout is None:
         layout = layout_of(tiling_like(x, x.shape))
-    request = Request(x.shape, layout, device, [x])
+    request = Request(x.shape, layout, device, x)
     result = request.empty(x.dtype)
     index_layout = layout_of(fresh_tiling(result.mesh, (x.shape[axis],)))
     order = Request(x.shape[axis], index_layout, request.device).empty(INDEX)
