@@ -43,6 +43,9 @@ assert_type(mpa.where(x > 0, x, 0), DistArray)
 assert_type(mpa.unique_counts(x).counts, DistArray)
 assert_type(mpa.fft.rfftn(x, norm="forward"), DistArray)
 assert_type(mpa.linalg.solve(x, x), DistArray)
+assert_type(mpa.linalg.qr(x).R, DistArray)
+assert_type(mpa.linalg.svd(x, compute_uv=False), DistArray)
+mpa.fft.fft2(x, axis=0)  # type: ignore[call-arg]
 assert_type(mpa.random.default_rng(0).normal(size=3), DistArray)
 
 assert_type(mpa.explain(mpa.sum, x), Explanation)

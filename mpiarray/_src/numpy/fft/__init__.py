@@ -1,1 +1,1 @@
-"""Fourier transforms: from NumPy's arguments to steps, and from steps to transposes."""
+"""Fourier transforms, their frequencies and their shifts."""

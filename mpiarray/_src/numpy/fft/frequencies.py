@@ -8,7 +8,6 @@ from numpy.typing import DTypeLike
 from ...array.distarray import DistArray
 from ...devices import Block, Device
 from ...dispatch.arguments import scalar_values
-from ...dispatch.regularising import takes_boxes
 from ...layout.layout import Layout
 from ...layout.region import Region, as_integers
 from ...ops.creation import fill_boxes
@@ -18,7 +17,6 @@ from ..manipulation.rolling import roll
 
 
 @entry_point
-@takes_boxes
 def fftfreq(
     n: int,
     d: Any = 1.0,
@@ -33,7 +31,6 @@ def fftfreq(
 
 
 @entry_point
-@takes_boxes
 def rfftfreq(
     n: int,
     d: Any = 1.0,
