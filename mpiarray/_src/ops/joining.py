@@ -13,6 +13,7 @@ from ..dispatch.results import Destination, assign, check_out_shape, destination
 from ..layout.caching import cached
 from ..layout.index import view_of
 from ..layout.layout import Layout, layout_of
+from ..layout.plans.traffic import Routine
 from ..layout.plans.transfer import Plan, plan_join
 from ..layout.region import Key, Shape
 from ..layout.strides import Order, Strides, memory_order
@@ -25,6 +26,8 @@ from ..rules.reshaping import merged_in_place
 
 Part = tuple[TiledShare, Shape]
 """An array and its offset in the result."""
+
+_LOCAL = Routine.LOCAL  # looking an Enum's member up is slow
 
 
 @operation(reads=slice(1))
@@ -103,7 +106,11 @@ def roll(a: DistArray, shifts: Shape | int, layout: Layout | None) -> DistArray:
         return _roll(share, shifts, memory_order(a.shape, strides), layout)
     tiling, keys, plan = recipe
     target = TiledShare(device.empty(tiling.local_shape, block.dtype), tiling, device)
-    transfer.join_as_planned(plan, [block[key] for key in keys], target)
+    if plan.routine is _LOCAL:  # an exchange would take longer than copying a small array
+        for held, wanted in plan.kept:
+            target.block[wanted.key] = block[keys[held.block]][held.key]
+    else:
+        transfer.join_as_planned(plan, [block[key] for key in keys], target)
     return DistArray(target)
 
 
