@@ -25,7 +25,8 @@ _FEW_CUTS = 16
 @composed(np.append, arrays=2)
 def append(arr: Any, values: Any, axis: int | None = None) -> DistArray:
     """`concatenate` of two arrays. Collective."""
-    return concatenate((arr[...], values), axis)  # of scalars alone, NumPy would join
+    first = arr if arr.ndim else arr[...]  # scalars alone would give a NumPy array
+    return concatenate((first, values), axis)
 
 
 def _with_axis(arr: Any, axis: int | None) -> tuple[Any, int]:

@@ -154,7 +154,7 @@ def cross(
     if len(first) == len(second) == 2:
         return z[...]
     x, y = _minor(first, second, 1, 2), _minor(first, second, 2, 0)
-    return stack(np.broadcast_arrays(x[...], y, z), axisc)  # of scalars alone, NumPy would stack
+    return stack(np.broadcast_arrays(x[...], y, z), axisc)  # scalars alone would give an ndarray
 
 
 def _minor(first: list[Any], second: list[Any], i: int, j: int) -> Any:

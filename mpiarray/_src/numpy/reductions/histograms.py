@@ -136,8 +136,8 @@ def histogram(
     a: Any, bins: Any = 10, range: Any = None, density: bool | None = None, weights: Any = None
 ) -> tuple[DistArray, DistArray]:
     """The counts and the edges, both replicated. Collective: only the ranks' counts move."""
-    a = as_array(without_boxes(a), bins, weights)
-    weights = None if weights is None else as_array(weights, a)
+    given, a = a, as_array(without_boxes(a), bins, weights)
+    weights = None if weights is None else as_array(a if weights is given else weights, a)
     if a.dtype == bool:
         warn(f"Converting input from bool to {np.uint8} for compatibility.")
         a = a.astype(np.uint8)
