@@ -230,12 +230,11 @@ class DistArray(Methods):
     @property
     def base(self) -> "DistArray | None":
         """The array that owns the memory, if this one is a view; else None."""
-        storage = self._storage
-        if storage is None or self._access is Access.SCALAR:
+        if self._storage is None or self._access is Access.SCALAR:
             return None
-        storage = (storage.mirror and storage.mirror.leader()) or storage
+        storage = self._storage.leader
         owner = storage.owner()
-        if owner is None or owner._storage is not storage:  # an equal one takes its place
+        if owner is None or owner._storage.leader is not storage:  # an equal one takes its place
             owner = DistArray(storage.share, storage.strides, self._access)
             owner._storage, owner._automatic, storage.owner = storage, self._automatic, ref(owner)
             if self._whole is not None:

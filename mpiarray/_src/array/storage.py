@@ -27,6 +27,11 @@ class Storage:
         """Of the whole memory, as the owner saw it."""
         self.mirror: Mirror | None = None
 
+    @property
+    def leader(self) -> "Storage":
+        """The base that it follows, while that lives; else itself."""
+        return (self.mirror and self.mirror.leader()) or self
+
 
 class Write(NamedTuple):
     """What a stale storage has missed of one writer."""

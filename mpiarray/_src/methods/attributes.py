@@ -42,8 +42,8 @@ def _become(array: DistArray, other: DistArray) -> None:
     array._strides = None if is_fresh else other._strides
     array._share, array._whole = other._share, other._whole
     array._storage, array._offset = other._storage, other._offset
-    if is_owner and array._storage is not None:
-        array._storage.owner = ref(array)
+    if is_owner:
+        array._shared_storage().leader.owner = ref(array)
 
 
 @extends_distarray
