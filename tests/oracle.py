@@ -8,9 +8,9 @@ import pytest
 from mpi4py import MPI
 
 import mpiarray as mpa
+from mpiarray._src.array.share import BoxShare
 from mpiarray._src.comm.opening import open_device
 from mpiarray._src.devices.monoids import UFUNCS
-from mpiarray._src.dispatch.regularising import is_boxed
 
 WORLD = MPI.COMM_WORLD
 RANK, SIZE = WORLD.rank, WORLD.size
@@ -51,7 +51,7 @@ def check(actual, expected, *, rounding=False, gather=True):
 
 
 def _assembled(array):
-    if is_boxed(array):
+    if isinstance(array._share, BoxShare):
         return _assembled_from_boxes(array)
     tiling = array._share.tiling
     term = tuple(array.mesh.coords[axis] for axis in tiling.partial_axes)

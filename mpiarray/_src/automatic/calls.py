@@ -218,6 +218,8 @@ def by_operation(routes: Routes, operands: Operands) -> Any:
 
 def _large_size(array: Any) -> int:
     """The elements of a large array, or 0. What a broadcast or a window repeats counts once."""
+    if type(array) is DistArray and array._strides is None:
+        return 0 if is_small(array.shape, array.nbytes) else array.size
     array = unstretched(array)
     reach = sum((n - 1) * abs(step) for n, step in zip(array.shape, array.strides, strict=True))
     nbytes = min(array.nbytes, reach + array.itemsize)

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from ..array.distarray import DistArray
 from ..automatic.gathering import gathered
+from ..diagnostics.source import warn
 from ..dispatch.mirrors import is_mirrored
-from ..dispatch.warning import warn
 from ..layout.region import key_of
 
 

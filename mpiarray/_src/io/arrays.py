@@ -15,7 +15,6 @@ from ..devices import HOST, Device
 from ..diagnostics.recording import DryRun, dry_runs
 from ..dispatch.operation import operation
 from ..dispatch.placing import mesh_of
-from ..dispatch.regularising import takes_boxes
 from ..layout.grid import Grid
 from ..layout.layout import Layout
 from ..numpy.declaring import dispatch_to, entry_point
@@ -31,7 +30,6 @@ _UNWRITTEN: WeakKeyDictionary[DryRun, dict[Place, Header]] = WeakKeyDictionary()
 
 
 @entry_point
-@takes_boxes
 @operation()
 def save(
     file: PathLike, arr: Any, allow_pickle: bool = True, *, dataset: str | None = None
@@ -64,7 +62,6 @@ dispatch_to(save, np.save)  # `implements` would let NumPy write a plain array o
 
 
 @entry_point
-@takes_boxes
 def load(
     file: PathLike,
     mmap_mode: str | None = None,

@@ -18,7 +18,6 @@ from ..dispatch.arguments import arrays_among, is_distributed, unwrap_scalars
 from ..dispatch.operands import Context
 from ..dispatch.operation import Function, operation
 from ..dispatch.placing import mesh_of, tiling_of
-from ..dispatch.regularising import takes_boxes
 from ..dispatch.results import axis_order, new_array
 from ..layout.grid import Grid
 from ..layout.layout import Layout
@@ -77,7 +76,7 @@ def writer(namesake: Any) -> Callable[[Function], Function]:
     """`implements`, where scalars count as plain too: one rank alone may write those."""
 
     def declare(function: Function) -> Function:
-        distributed = entry_point(takes_boxes(operation()(function)))
+        distributed = entry_point(operation()(function))
 
         @functools.wraps(function)
         def public(*args: Any, **kwargs: Any) -> Any:

@@ -18,7 +18,6 @@ from ..devices import HOST
 from ..devices.base import DType
 from ..dispatch.operation import operation
 from ..dispatch.placing import mesh_of
-from ..dispatch.regularising import takes_boxes
 from ..layout.layout import Layout
 from ..numpy.declaring import creator, entry_point
 from . import replacing
@@ -32,7 +31,6 @@ _READ_AT_ONCE = 2**20
 
 
 @entry_point
-@takes_boxes
 @operation()
 def tofile(array: DistArray, file: Any, sep: str = "", format: str = "") -> None:
     source, mesh = array._share, array.mesh
@@ -59,7 +57,6 @@ def _append(file: Any, sep: str, format: str, piece: Piece | None) -> None:
 
 
 @entry_point
-@takes_boxes
 def dump(array: DistArray, file: Any) -> None:
     whole = np.asarray(array)
     if not is_path(file):
@@ -70,7 +67,6 @@ def dump(array: DistArray, file: Any) -> None:
 
 
 @creator
-@takes_boxes
 def fromfile(
     file: Any,
     dtype: DTypeLike = float,

@@ -8,7 +8,6 @@ import numpy as np
 
 from ..array.distarray import DistArray
 from ..devices.selection import as_block, available_devices, device_name
-from ..dispatch.regularising import takes_boxes
 from ..layout.layout import Layout
 from .creation.conversion import asarray
 from .declaring import creator
@@ -49,7 +48,6 @@ def array_namespace(api_version: str | None, is_automatic: bool) -> ModuleType:
 
 
 @creator
-@takes_boxes
 def from_dlpack(
     x: Any, /, *, device: str | None = None, copy: bool | None = None, layout: Layout | None = None
 ) -> DistArray:

@@ -11,7 +11,6 @@ from ..array.distarray import DistArray
 from ..dispatch.arguments import mesh_axes_splitting
 from ..dispatch.operation import Function
 from ..dispatch.placing import fresh_tiling
-from ..dispatch.regularising import takes_boxes
 from ..layout.layout import Layout, layout_of
 from ..layout.placements import Replicate, Shard
 from ..layout.region import Shape
@@ -28,13 +27,10 @@ _LAYOUT = inspect.Parameter(
 )
 
 
-def composed(
-    *namesakes: Any, arrays: int = 1, boxes: bool = True
-) -> Callable[[Function], Function]:
+def composed(*namesakes: Any, arrays: int = 1) -> Callable[[Function], Function]:
     """`implements`, with a keyword `layout` to which the result is moved.
 
-    The first `arrays` arguments arrive as `DistArray`s on one device, and not `Partial`. An
-    operation that looks at their tilings says ``boxes=False``.
+    The first `arrays` arguments arrive as `DistArray`s on one device, and not `Partial`.
     """
 
     def declare(function: Function) -> Function:
@@ -50,7 +46,7 @@ def composed(
 
         parameters = sorted([*signature.parameters.values(), _LAYOUT], key=lambda p: p.kind)
         run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        return cast(Function, implements(*namesakes)(takes_boxes(run) if boxes else run))
+        return cast(Function, implements(*namesakes)(run))
 
     return declare
 

@@ -12,7 +12,6 @@ from ..automatic.operands import has_automatic
 from ..diagnostics.recording import call_as, open_logs
 from ..dispatch.arguments import is_distributed, stacked, unwrap_scalars
 from ..dispatch.operation import Function
-from ..dispatch.regularising import regularised, takes_boxes
 
 IMPLEMENTATIONS: dict[Any, Callable[..., Any]] = {}
 CREATORS: dict[Any, Callable[..., Any]] = {}
@@ -35,13 +34,12 @@ def entry_point(function: Function, name: str | None = None) -> Function:
     It gets explicit views in place of automatic arrays, and its results become automatic.
     """
     name = name or function.__name__
-    general = function if hasattr(function, "takes_boxes") else regularised(function)
 
     @functools.wraps(function)
     def run(*args: Any, **kwargs: Any) -> Any:
         if has_automatic(args) or (kwargs and has_automatic(kwargs.values())):
             return on_explicit_views(run, args, kwargs)
-        return call_as(name, general, args, kwargs) if open_logs else general(*args, **kwargs)
+        return call_as(name, function, args, kwargs) if open_logs else function(*args, **kwargs)
 
     return cast(Function, run)
 
@@ -121,7 +119,7 @@ def extension(function: Function) -> Function:
 
 def creator(function: Function) -> Function:
     """Declare a function that returns a `DistArray` whatever it is given."""
-    created = entry_point(takes_boxes(function))
+    created = entry_point(function)
     namesake = getattr(np, function.__name__)
     takes_arrays = function.__name__.endswith(("_like", "meshgrid"))  # the others have like=
     (IMPLEMENTATIONS if takes_arrays else CREATORS)[namesake] = created

@@ -6,7 +6,6 @@ import numpy as np
 
 from ..array.distarray import DistArray
 from ..dispatch.arguments import scalar_values
-from ..dispatch.regularising import takes_boxes
 from ..layout.layout import Layout
 from ..ops.arrays import fresh_copy
 from .composing import SMALL_RESULT
@@ -23,7 +22,7 @@ def _made_whole(namesake: Any) -> Any:
 
     make.__name__ = make.__qualname__ = namesake.__name__
     make.__doc__ = f"`asarray` of `numpy.{namesake.__name__}`, which every rank first makes whole."
-    return creator(takes_boxes(make))
+    return creator(make)
 
 
 bartlett, blackman, hamming, hanning, kaiser = map(

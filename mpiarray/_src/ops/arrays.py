@@ -3,12 +3,10 @@
 from typing import Any
 
 from ..array.distarray import Access, DistArray
-from ..array.share import TiledShare
 from ..dispatch.operands import Context, reduce_partials
 from ..dispatch.operation import operation
 from ..dispatch.results import destination, written_to
-from ..layout.layout import Layout, layout_of
-from ..rules.default import default_tiling
+from ..layout.layout import Layout
 from .views import with_access
 
 
@@ -25,16 +23,6 @@ def as_array(value: Any, *others: Any, layout: Layout | None = None) -> DistArra
     """`as_view`, with the terms combined if it is `Partial`. That is collective."""
     array = as_view(value, *others, layout=layout)
     return combine_terms(array) if array._share.tiling.partial_op else array
-
-
-def as_tiled(array: DistArray) -> DistArray:
-    """The array itself; or, of a box layout, a copy in the default layout. That is collective.
-
-    For a function that would otherwise have several operations convert the same operand.
-    """
-    if isinstance(array._share, TiledShare):
-        return array
-    return copy_result(array, None, layout_of(default_tiling(array.mesh, array.shape)))
 
 
 def fresh_copy(value: Any, *others: Any) -> DistArray:

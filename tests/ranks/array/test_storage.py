@@ -15,7 +15,7 @@ from mpiarray._src.dispatch.operation import interceptors
 from ... import catalogue
 from ...automatic import assert_same, is_sharded, limits
 from ...matrix import BOXED, layout, pair, sample
-from ...oracle import RANK, WORLD, calls, check
+from ...oracle import RANK, WORLD, calls, check, on_host
 from .. import test_numpy_functions as composed
 from ..automatic.test_automatic import function_of
 
@@ -75,7 +75,7 @@ def change(rng, a):
     steps = [
         lambda x: x.__setitem__(key, value),
         lambda x: x.__iadd__(value),
-        lambda x: np.negative(x[key], out=x[key]),
+        lambda x: np.multiply(x[key], -1, out=x[key]),
         lambda x: x.__setitem__(x.real % 3 == 0, value),
         lambda x: x.put(positions, value),
     ]
@@ -206,10 +206,10 @@ def test_views_of_a_stale_array_send_nothing_and_a_look_warns(sharded):
     x.reshape(-1, 3)[5:] = 1
     with calls():
         front, back = x[:15], x[15:]
-        assert not (front + 1).local.size or front.local.max() == 0
+        assert not on_host(front.local).any()
         with pytest.warns(RuntimeWarning, match=f"{LACKS}.*\n.*in an operation first"):
             back.local  # noqa: B018
-    assert back.sum() == 15 and WORLD.allreduce(float(x.local.sum())) == 15
+    assert back.sum() == 15 and WORLD.allreduce(float(on_host(x.local).sum())) == 15
 
 
 def test_a_dead_base_costs_nothing(sharded):

@@ -13,7 +13,7 @@ from ...comm.local_errors import is_local, on_each_rank
 from ...comm.opening import open_device
 from ...comm.predicting import poll
 from ...diagnostics.recording import call_as
-from ...dispatch.warning import warn
+from ...diagnostics.source import warn
 from ...layout.grid import includes
 from ...layout.layout import Layout
 from ..arrays import load, save

@@ -15,26 +15,23 @@ from ...dispatch.arguments import (
     stack_nested,
     unwrap_scalars,
 )
-from ...dispatch.regularising import takes_boxes
 from ...layout.layout import Layout
 from ...ops import copying
 from ...ops.arrays import as_scalar
 from ..declaring import creator, entry_point, implements
 
 redistribute, to_numpy = (
-    entry_point(takes_boxes(copying.redistribute)),
-    entry_point(takes_boxes(copying.to_numpy)),
+    entry_point(copying.redistribute),
+    entry_point(copying.to_numpy),
 )
 
 
 @entry_point
-@takes_boxes
 def rebalance(array: DistArray) -> DistArray:
     return copying.converted(array, array.dtype, "C", copying.balanced_layout(array))
 
 
 @entry_point
-@takes_boxes
 def to_device(array: DistArray, device: str, stream: None = None) -> DistArray:
     if stream is not None:
         raise ValueError("to_device works on the current stream; stream must be None")
@@ -45,14 +42,12 @@ def to_device(array: DistArray, device: str, stream: None = None) -> DistArray:
 
 
 @implements(np.copy)
-@takes_boxes
 def copy(a: DistArray, order: str = "K", subok: bool = False) -> DistArray:
     """A copy in the same layout. No communication."""
     return copying.converted(a, a.dtype, order)
 
 
 @implements(np.astype)
-@takes_boxes
 def astype(
     x: DistArray, dtype: DTypeLike, /, *, copy: bool = True, device: str | None = None
 ) -> DistArray:
@@ -63,7 +58,6 @@ def astype(
 
 
 @entry_point
-@takes_boxes
 def convert(array: DistArray, dtype: DTypeLike, order: str, casting: Any, copy: bool) -> DistArray:
     dtype = copying.cast_dtype(array.dtype, dtype, casting)
     if dtype == array.dtype and not copy and _has_order(array, order):
@@ -75,7 +69,6 @@ def convert(array: DistArray, dtype: DTypeLike, order: str, casting: Any, copy: 
 
 
 @creator
-@takes_boxes
 def asarray(
     a: Any,
     dtype: DTypeLike | None = None,
@@ -108,7 +101,6 @@ def asarray(
 
 
 @creator
-@takes_boxes
 def array(
     object: Any,
     dtype: DTypeLike | None = None,
@@ -130,21 +122,18 @@ def array(
 
 
 @creator
-@takes_boxes
 def ascontiguousarray(a: Any, dtype: DTypeLike | None = None) -> DistArray:
     """`asarray` in C order, with at least one axis. It moves what that does."""
     return array(a, dtype, copy=None, order="C", ndmin=1)
 
 
 @creator
-@takes_boxes
 def asfortranarray(a: Any, dtype: DTypeLike | None = None) -> DistArray:
     """`asarray` in Fortran order, with at least one axis. It moves what that does."""
     return array(a, dtype, copy=None, order="F", ndmin=1)
 
 
 @creator
-@takes_boxes
 def asarray_chkfinite(
     a: Any, dtype: DTypeLike | None = None, order: str | None = None
 ) -> DistArray:
@@ -156,7 +145,6 @@ def asarray_chkfinite(
 
 
 @creator
-@takes_boxes
 def require(a: Any, dtype: DTypeLike | None = None, requirements: Any = None) -> DistArray:
     """`asarray`, copied if it lacks one of the flags that are required. It moves what that does."""
     np.require(np.empty(0), None, requirements)

@@ -9,7 +9,6 @@ from numpy.typing import DTypeLike
 from ...array.distarray import DistArray
 from ...devices import Block, Device
 from ...dispatch.placing import fresh_tiling
-from ...dispatch.regularising import takes_boxes
 from ...layout.layout import Layout, has_boxes
 from ...layout.region import Region
 from ...ops.arrays import as_view
@@ -49,7 +48,6 @@ def diagflat(v: Any, k: int = 0) -> DistArray:
 
 
 @implements(np.fill_diagonal)
-@takes_boxes
 def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
     """Write `val`, repeated as needed, on the main diagonal. Collective."""
     if a.ndim < 2:

@@ -11,7 +11,6 @@ from ...devices.selection import adopt_gpu, as_block, can_be_own_gpu, is_gpu_arr
 from ...dispatch.arguments import checked_root, plain_array
 from ...dispatch.placing import mesh_of, tiling_of
 from ...dispatch.polling import can_poll, poll_members
-from ...dispatch.regularising import takes_boxes
 from ...layout.boxes.checks import box_tiling_of_boxes
 from ...layout.boxes.tiling import BoxTiling
 from ...layout.grid import Grid, find_rank
@@ -25,7 +24,6 @@ from ..declaring import entry_point
 
 
 @entry_point
-@takes_boxes
 def distribute(
     a: Any, layout: Layout | None = None, root: int = 0, *, device: str | None = None
 ) -> DistArray:
@@ -79,7 +77,6 @@ def _described(value: Any, blocks: list[Block]) -> _BlockInfo:
 
 
 @entry_point
-@takes_boxes
 def from_local(block: Any, layout: Layout, shape: ShapeLike | None = None) -> DistArray:
     """Wrap each rank's `block`, without a copy. Collective, but only metadata moves.
 
@@ -115,7 +112,6 @@ def _has_block(tiling: Tiling | BoxTiling, rank: int) -> bool:
 
 
 @entry_point
-@takes_boxes
 def from_blocks(
     pairs: Iterable[tuple[Box, Any]], shape: ShapeLike, mesh: Grid | None = None
 ) -> DistArray:

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.distarray import DistArray
-from ...dispatch.arguments import scalar_values
+from ...diagnostics.source import warn
+from ...dispatch.arguments import scalar_values, without_boxes
 from ...dispatch.operation import Parameters
-from ...dispatch.warning import warn
 from ...layout.layout import Layout
 from ...layout.region import Shape
-from ...ops.arrays import as_array, as_scalar, as_tiled, as_view, fresh_copy, move_result
+from ...ops.arrays import as_array, as_scalar, as_view, fresh_copy, move_result
 from ...ops.fourier import checked_steps, transform
 from ..declaring import implements
 
@@ -65,7 +65,7 @@ def _any_axes(
     a, kind = as_view(a, out, layout=layout), name[:-1]
     pairs = _axes_and_lengths(a.shape, s, axes, kind)
     if not pairs and kind in ("fft", "ifft"):
-        return move_result(as_scalar(fresh_copy(as_tiled(as_array(a)))), out, layout)
+        return move_result(as_scalar(fresh_copy(without_boxes(as_array(a)))), out, layout)
     last = (kind, *pairs[-1])
     others = [(kind.replace("r", ""), *pair) for pair in pairs[:-1]]
     ordered = [*others, last] if kind == "irfft" else [last, *reversed(others)]

@@ -13,7 +13,6 @@ from ...dispatch.arguments import (
     require_values,
     unwrap_scalars,
 )
-from ...dispatch.regularising import takes_boxes
 from ...layout.index import selects_element
 from ...layout.layout import geometry_for
 from ...layout.tiling import Tiling
@@ -26,7 +25,6 @@ from .advanced import is_advanced, read_selection, write_selection
 
 
 @entry_point
-@takes_boxes
 def getitem(array: DistArray, key: Any) -> DistArray:
     """A view, without communication; or, collectively, a scalar or a copy."""
     if is_advanced(key):
@@ -44,7 +42,6 @@ def getitem(array: DistArray, key: Any) -> DistArray:
 
 
 @entry_point
-@takes_boxes
 def setitem(array: DistArray, key: Any, value: Any) -> None:
     """Collective. Only the elements of `value` that are on another rank move."""
     if is_advanced(key):
@@ -55,7 +52,6 @@ def setitem(array: DistArray, key: Any, value: Any) -> None:
 
 
 @entry_point
-@takes_boxes
 def fill(array: DistArray, value: Any) -> None:
     if not (isinstance(value, DistArray) or is_gpu_array(value)):
         number = np.empty((), array.dtype)
@@ -67,7 +63,6 @@ def fill(array: DistArray, value: Any) -> None:
 
 
 @entry_point
-@takes_boxes
 def item(array: DistArray, *args: Any) -> Any:
     if is_replicated(array) and not args:
         return np.asarray(array).item()

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from ...array.distarray import DistArray
+from ...dispatch.arguments import without_boxes
 from ...layout.layout import Layout
-from ...ops.arrays import as_array, as_tiled, as_view, move_result
+from ...ops.arrays import as_array, as_view, move_result
 from ...ops.linalg.matrices import matrix_sample, result_layout
 from ..creation.filled import empty
 from ..declaring import implements
@@ -89,7 +90,7 @@ def matrix_power(a: Any, n: int, *, layout: Layout | None = None) -> DistArray:
     np.linalg.matrix_power(matrix_sample(a), n)
     if not n:
         return move_result(identity_like(a), None, layout)
-    result = base = inv(a) if n < 0 else as_tiled(a) if n > 1 else a
+    result = base = inv(a) if n < 0 else without_boxes(a) if n > 1 else a
     for bit in f"{abs(int(n)):b}"[1:]:
         result = result @ result
         if bit == "1":

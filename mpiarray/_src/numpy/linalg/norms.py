@@ -7,9 +7,9 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...array.distarray import DistArray
 from ...devices.base import DType
-from ...dispatch.arguments import with_axes
+from ...dispatch.arguments import with_axes, without_boxes
 from ...layout.layout import Layout
-from ...ops.arrays import as_array, as_tiled, move_result
+from ...ops.arrays import as_array, move_result
 from ..declaring import implements
 from ..manipulation.axes import moveaxis
 from .factorisations import svdvals
@@ -72,7 +72,7 @@ def _finished(
 
 def _norm(x: DistArray, order: Any, axes: tuple[int, ...], of_matrices: bool) -> Any:
     """The norm with `axes` kept, or a scalar."""
-    x = as_tiled(x) if len(axes) < x.ndim else x  # a whole reduction leaves boxes in place
+    x = without_boxes(x) if len(axes) < x.ndim else x  # a whole reduction leaves boxes in place
     x = x if x.dtype.kind in "fc" else x.astype(float)
     if order not in (None, "fro", "f") and (order != 2 or of_matrices):
         return _matrix_norm(x, order, *axes) if of_matrices else _vector_norm(x, order, axes)

@@ -9,7 +9,6 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ...array.distarray import DistArray
 from ...dispatch.arguments import placeholder_like
-from ...dispatch.regularising import takes_boxes
 from ...layout.region import ShapeLike, as_shape
 from ...layout.split import even_sizes
 from ...ops.arrays import as_view, fresh_copy
@@ -29,7 +28,6 @@ def _each_axis(ndim: int, axes: Sequence[int], entry: Any) -> tuple[Any, ...]:
 
 
 @implements(np.array_split)
-@takes_boxes
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[DistArray]:
     """Views of nearly equal parts, or of those between indices, which are gathered if need be."""
     ary = as_view(ary)
@@ -46,7 +44,6 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[DistA
 
 
 @implements(np.split)
-@takes_boxes
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[DistArray]:
     """Views of equal parts, or of the parts between the given indices.
 
@@ -58,7 +55,6 @@ def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[DistArray]:
 
 
 @implements(getattr(np, "unstack", None))  # NumPy has it from 2.1
-@takes_boxes
 def unstack(x: DistArray, /, *, axis: int = 0) -> tuple[DistArray, ...]:
     """A view for each index along `axis`. Of a vector, the scalars, which are collective."""
     if not x.ndim:
@@ -67,7 +63,6 @@ def unstack(x: DistArray, /, *, axis: int = 0) -> tuple[DistArray, ...]:
 
 
 @implements(np.flip)
-@takes_boxes
 def flip(m: DistArray, axis: Axes | None = None) -> DistArray:
     """A view in reverse order along these axes. No communication."""
     axes = normalize_axis_tuple(range(m.ndim) if axis is None else axis, m.ndim)
@@ -75,7 +70,6 @@ def flip(m: DistArray, axis: Axes | None = None) -> DistArray:
 
 
 @implements(np.squeeze)
-@takes_boxes
 def squeeze(a: DistArray, axis: int | tuple[int, ...] | None = None) -> DistArray:
     """A view without axes of length 1. Where one was sharded, its holder is the `Owner`.
 
@@ -89,7 +83,6 @@ def squeeze(a: DistArray, axis: int | tuple[int, ...] | None = None) -> DistArra
 
 
 @implements(np.expand_dims)
-@takes_boxes
 def expand_dims(a: DistArray, axis: Axes) -> DistArray:
     """A view with new axes of length 1. No communication."""
     ndim = np.expand_dims(placeholder_like(a), axis).ndim
@@ -97,7 +90,6 @@ def expand_dims(a: DistArray, axis: Axes) -> DistArray:
 
 
 @implements(np.moveaxis)
-@takes_boxes
 def moveaxis(a: DistArray, source: Axes, destination: Axes) -> DistArray:
     """A view with some axes in new places. No communication."""
     numbered = np.broadcast_to(0, range(a.ndim))  # each axis is as long as its number
@@ -105,14 +97,12 @@ def moveaxis(a: DistArray, source: Axes, destination: Axes) -> DistArray:
 
 
 @implements(np.swapaxes)
-@takes_boxes
 def swapaxes(a: DistArray, axis1: int, axis2: int) -> DistArray:
     """A view with two axes exchanged. No communication."""
     return a.transpose(np.broadcast_to(0, range(a.ndim)).swapaxes(axis1, axis2).shape)
 
 
 @implements(np.broadcast_to)
-@takes_boxes
 def broadcast_to(array: DistArray, shape: ShapeLike, subok: bool = False) -> DistArray:
     """A read-only view that repeats the array. Results made from it take the default layout.
 
@@ -122,7 +112,6 @@ def broadcast_to(array: DistArray, shape: ShapeLike, subok: bool = False) -> Dis
 
 
 @extension
-@takes_boxes
 def slice_scatter(
     x: Any,
     src: Any,

@@ -13,7 +13,6 @@ from ...dispatch.arguments import (
     unwrap_scalars,
     with_axes,
 )
-from ...dispatch.regularising import takes_boxes
 from ...layout.layout import Layout
 from ...layout.placements import Replicate, Shard
 from ...layout.region import ShapeLike, as_shape
@@ -26,7 +25,6 @@ from .axes import along
 
 
 @implements(np.reshape)
-@takes_boxes
 def reshape(
     a: Any,
     /,
@@ -56,7 +54,6 @@ def reshape(
 
 
 @implements(np.ravel)
-@takes_boxes
 def ravel(a: Any, order: str = "C", *, layout: Layout | None = None) -> DistArray:
     """`reshape` to one axis; like NumPy's, a view only of contiguous memory."""
     a = _in_order(as_view(a, layout=layout), order)
@@ -64,7 +61,6 @@ def ravel(a: Any, order: str = "C", *, layout: Layout | None = None) -> DistArra
 
 
 @entry_point
-@takes_boxes
 def flatten(a: DistArray, order: str = "C") -> DistArray:
     return reshape(_in_order(a, order), -1, copy=True)
 

@@ -7,7 +7,6 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...array.distarray import Access, DistArray
 from ...dispatch.arguments import is_scalar, partial_op
-from ...dispatch.regularising import takes_boxes
 from ...layout.region import as_integers
 from ...ops.arrays import as_array
 from ...ops.views import component, permute, with_access
@@ -16,7 +15,6 @@ from ..declaring import implements
 
 
 @implements(np.transpose)
-@takes_boxes
 def transpose(a: DistArray, axes: Sequence[int] | None = None) -> DistArray:
     """A view with the axes permuted. No communication."""
     if axes is not None and len(as_integers(axes)) != a.ndim:
@@ -26,14 +24,12 @@ def transpose(a: DistArray, axes: Sequence[int] | None = None) -> DistArray:
 
 
 @implements(np.real)
-@takes_boxes
 def real(val: DistArray) -> DistArray:
     """The real part, as a view. No communication."""
     return _component(val, "real") if val.dtype.kind == "c" else val
 
 
 @implements(np.imag)
-@takes_boxes
 def imag(val: DistArray) -> DistArray:
     """The imaginary part, as a view; read-only zeros if there is none. No communication."""
     if val.dtype.kind == "c":

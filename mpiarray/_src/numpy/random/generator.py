@@ -7,7 +7,6 @@ from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
 from ...dispatch.operation import Function
-from ...dispatch.regularising import takes_boxes
 from ...layout.layout import Layout
 from ...layout.region import ShapeLike
 from ..declaring import entry_point
@@ -25,7 +24,7 @@ Sample = DistArray | Any
 
 
 def _method(function: Function) -> Function:
-    return entry_point(takes_boxes(function), f"random.{function.__name__}")
+    return entry_point(function, f"random.{function.__name__}")
 
 
 class Generator:

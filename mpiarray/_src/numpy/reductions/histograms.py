@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import DistArray
+from ...diagnostics.source import warn
 from ...dispatch.arguments import unwrap_scalars, without_boxes
-from ...dispatch.warning import warn
 from ...ops.arrays import as_array, fresh_copy
 from ...ops.reductions import count_by_bin
 from ..composing import composed, layout_for_counts, on_axis

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
+from ...diagnostics.source import warn
 from ...dispatch.arguments import as_mask, unless_boxes, unwrap_scalars
-from ...dispatch.warning import warn
 from ...layout.layout import Layout
 from ...ops.arrays import as_array, as_scalar, as_scratch, move_result
 from ..creation.filled import empty_like

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
+from ...diagnostics.source import warn
 from ...dispatch.arguments import is_true, without_boxes
-from ...dispatch.warning import warn
 from ...ops.arrays import move_result
 from ..composing import composed
 from ..variants import variant

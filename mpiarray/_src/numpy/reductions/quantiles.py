@@ -9,9 +9,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...array.distarray import DistArray
+from ...diagnostics.source import warn
 from ...dispatch.arguments import gather_parameter, is_stretched, is_true, sample_of, without_boxes
 from ...dispatch.placing import fresh_tiling, spread_if_grown
-from ...dispatch.warning import warn
 from ...layout.layout import layout_of
 from ...layout.split import Split
 from ...ops.arrays import as_array, as_scalar, move_result

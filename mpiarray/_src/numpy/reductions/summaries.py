@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...array.distarray import DistArray
+from ...diagnostics.source import warn
 from ...dispatch.arguments import is_true, truth_of, unwrap_scalars
-from ...dispatch.warning import warn
 from ...ops.arrays import as_array
 from ..composing import composed
 from ..creation.filled import empty_like

@@ -9,7 +9,7 @@ from ...algorithms.dense.stacks import Kernel, Output, as_tuple, map_matrices
 from ...array.distarray import DistArray
 from ...array.share import Share, TiledShare
 from ...devices.base import DType
-from ...dispatch.arguments import is_partial
+from ...dispatch.arguments import is_partial, without_boxes
 from ...dispatch.operands import model_tiling, tiled
 from ...dispatch.results import as_result
 from ...layout.layout import Layout, layout_of
@@ -18,12 +18,12 @@ from ...layout.tiling import Tiling, without_partials
 from ...primitives.transfer import moved
 from ...rules import matrices
 from ...rules.default import default_tiling
-from ..arrays import as_array, as_tiled, combine_terms
+from ..arrays import as_array, combine_terms
 
 
 def as_matrices(value: Any, *others: Any, layout: Layout | None = None) -> DistArray:
     """`value` as a `DistArray` that is neither `Partial` nor in a box layout. Collective."""
-    return as_tiled(as_array(value, *others, layout=layout))
+    return without_boxes(as_array(value, *others, layout=layout))
 
 
 def matrix_sample(a: DistArray) -> NDArray[Any]:
@@ -61,7 +61,7 @@ class Stack:
     """A matrix or a stack of them, with one block on each rank."""
 
     def __init__(self, a: DistArray) -> None:
-        self.array = as_tiled(combine_terms(a) if is_partial(a) else a)
+        self.array = without_boxes(combine_terms(a) if is_partial(a) else a)
         self.share = tiled(self.array._share)
         self.tiling, self.model, self.batch = self.share.tiling, _model(self.array), a.shape[:-2]
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....array.distarray import DistArray
-from ....dispatch.arguments import plain_array, stacked
+from ....dispatch.arguments import plain_array, stacked, without_boxes
 from ....layout.layout import Layout
-from ....ops.arrays import as_tiled, as_view
+from ....ops.arrays import as_view
 
 Labels = tuple[int, ...]
 Operand = DistArray | NDArray[Any]
@@ -54,9 +54,9 @@ def lengths_of(factors: Sequence[Factor], exact: Labels = ()) -> dict[int, int]:
 
 
 def tiled_once(arrays: Sequence[Any]) -> list[Any]:
-    """`as_tiled` of each `DistArray`, once however often it occurs."""
+    """`without_boxes` of each `DistArray`, once however often it occurs."""
     distinct = {id(array): array for array in arrays if isinstance(array, DistArray)}
-    tiled = {key: as_tiled(array) for key, array in distinct.items()}
+    tiled = {key: without_boxes(array) for key, array in distinct.items()}
     return [tiled.get(id(array), array) for array in arrays]
 
 

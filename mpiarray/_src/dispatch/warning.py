@@ -1,3 +1,0 @@
-from ..diagnostics.source import warn
-
-__all__ = ["warn"]
