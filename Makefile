@@ -12,7 +12,7 @@ PYTEST = $(BIN)/python -m pytest -q
 # Arguments: the rank count, the device, and the range of the cases in percent.
 on-ranks = $(MPIEXEC) -n $(1) $(PYTEST) --with-mpi --device $(2) --percent $(3) tests/ranks
 jobs = $(1:%=tests/jobs/test_%.py)
-MPI_SPECIFIC := $(call jobs,start_and_end checks timeout profile threads files checkpoints run)
+MPI_SPECIFIC := $(call jobs,start_and_end checks timeout profile threads files checkpoints)
 SLOW_JOBS := $(call jobs,benchmarks packaging run timeout lockstep plan)
 COMMUNICATION := $(addprefix tests/ranks/,layout/test_mesh.py layout/test_redistribute.py \
 	layout/test_submeshes.py reductions/test_reductions.py indexing/test_gather_scatter.py \

@@ -118,6 +118,7 @@ def test_users_messages_do_not_meet_ours():
         ({"comm": "world"}, TypeError, "intracommunicator"),
         ({"comm": MPI.COMM_NULL}, ValueError, "COMM_NULL"),
     ],
+    ids=lambda value: type(value).__name__,  # a message may hold the rank count
 )
 def test_bad_arguments(arguments, error, message):
     with pytest.raises(error, match=message):

@@ -52,7 +52,7 @@ def test_rows_to_columns_is_one_alltoallv_without_the_own_part():
         (Partial(), Shard(0), ["Alltoallv"], SIZE - 1),
         (Partial("max"), Shard(1), ["Alltoallv"], SIZE - 1),
     ],
-    ids=str,
+    ids=lambda value: type(value).__name__,
 )
 def test_routine_and_traffic(source, target, routines, copies):
     a = sample((24 * SIZE, 96 * SIZE))
