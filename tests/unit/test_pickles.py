@@ -13,11 +13,14 @@ import pytest
 import mpiarray as mpa
 import mpiarray.numpy as automatic
 from tests.stored.make_pickles import public
+from tests.versions import require_numpy
 
 STORED = Path(__file__).parents[1] / "stored" / "version-1-pickles"
 
 
 def load(name):
+    if name == "names":
+        require_numpy("2.2")  # for matvec and vecmat
     return pickle.loads((STORED / f"{name}.pickle").read_bytes())
 
 

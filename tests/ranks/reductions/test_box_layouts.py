@@ -11,7 +11,7 @@ WHOLE = {
     "masked sum": lambda a: a.sum(where=a > 0, initial=2),
     "plain mask": lambda a: a.max(where=np.arange(9) > 2, initial=-9, keepdims=True),
     "masked var": lambda a: a.var(where=a > 0),
-    "counts": lambda a: (np.count_nonzero(a), np.ptp(a), np.average(a, weights=a * a)),
+    "counts": lambda a: (np.count_nonzero(a, (0, 1)), np.ptp(a), np.average(a, weights=a * a)),
     "nans": lambda a: (np.nansum(a), np.nanmin(a), np.nanmean(a), np.nanstd(a, ddof=1)),
 }
 WITH_OUT = {
