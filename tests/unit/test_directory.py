@@ -3,7 +3,7 @@ import pytest
 
 from mpiarray._src.devices import HOST
 from mpiarray._src.layout.split import Split
-from mpiarray._src.primitives.directory import Directory
+from mpiarray._src.primitives.route import Directory
 
 SIZES = [[9], [5, 5], [4] * 300, [5] * 7 + [4] * 293, [1, 0, 6, 6, 5, 5, 0, 2], [*range(20)]]
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..array.share import Share, TiledShare
 from ..comm.mesh import channel_along
 from ..comm.predicting import poll, predict
-from ..devices import Block, Device
+from ..devices import Device
 from ..diagnostics.recording import Load
 from ..layout.grid import position_of
 from ..layout.plans.forecast import sizes_by_rank
@@ -33,13 +33,9 @@ def sample_sort(vector: TiledShare, kind: str | None, with_order: bool) -> list[
     tiling, device = vector.tiling, vector.device
     if not device.has_values:
         return _predicted(vector, with_order)
-    start = 0 if tiling.region is None else tiling.region[0][0]
-    if with_order:
-        order = device.xp.argsort(vector.block, kind="stable")
-        columns = [vector.block[order], order + start]
-        del order
-    else:
-        columns = _sorted_columns(device, [device.clone(vector.block)], kind)
+    columns = [share.block for share in sort_blocks(vector, 0, kind, with_order)]
+    if with_order and tiling.region is not None:
+        columns[1] += tiling.region[0][0]
     cuts = _cuts(TiledShare(columns[0], tiling, device))
     if cuts is not None:
         channel = channel_along(tiling.grid, tiling.splits[0].mesh_axes)
@@ -47,19 +43,30 @@ def sample_sort(vector: TiledShare, kind: str | None, with_order: bool) -> list[
         messages = runs(sent), runs(channel.swap_counts(sent))
         for number in range(len(columns)):  # one at a time, which frees its memory for the next
             columns[number] = swap_rows(channel, device, columns[number], *messages)
-        merging = "stable" if channel.size <= FEW_RUNS else kind
-        columns = _sorted_columns(device, columns, merging)
+        if with_order:
+            order = device.xp.argsort(columns[0], kind="stable")
+            columns = [column[order] for column in columns]
+        else:
+            device.sort(columns[0], 0, "stable" if channel.size <= FEW_RUNS else kind)
     result = with_counts(tiling, columns[0].size)
     return [TiledShare(column, result, device) for column in columns]
 
 
-def _sorted_columns(device: Device, columns: list[Block], kind: str | None) -> list[Block]:
-    """All columns in the order of the first. A lone one is sorted in place."""
-    if len(columns) == 1:
-        device.sort(columns[0], 0, kind)
-        return columns
-    order = device.xp.argsort(columns[0], kind="stable")
-    return [column[order] for column in columns]
+def sort_blocks(
+    share: TiledShare, axis: int, kind: str | None, with_order: bool, is_scratch: bool = False
+) -> list[TiledShare]:
+    """Each block sorted by itself and, if `with_order`, its old indices. No communication."""
+    tiling, device = share.tiling, share.device
+    if not with_order:
+        keys = share if is_scratch else share.computed(tiling, device.clone)
+        if keys.block.size:
+            device.sort(keys.block, axis, kind)
+        return [keys]
+    if not share.block.size:  # as on a device without values
+        return [Share.empty(tiling, dtype, device) for dtype in (share.dtype, INDEX)]
+    order = device.owned(device.xp.argsort(share.block, axis=axis, kind="stable"))
+    block = device.owned(device.xp.take_along_axis(share.block, order, axis))
+    return [TiledShare(block, tiling, device), TiledShare(order, tiling, device)]
 
 
 def _sampled_places(split: Split) -> list[range]:
@@ -68,7 +75,8 @@ def _sampled_places(split: Split) -> list[range]:
     return [range(int(p * _GOLDEN % 1 * step), n, step) for p, n in enumerate(split.sizes)]
 
 
-def _gathered_samples(keys: TiledShare, places: list[range]) -> TiledShare:
+def gathered_samples(keys: TiledShare, places: list[range]) -> TiledShare:
+    """On every rank, the keys at these `places` of each block, which reach to its end."""
     (split,), grid = keys.tiling.splits, keys.tiling.grid
     own = places[position_of(grid, grid._coords, split.mesh_axes)]
     tiling = keys.tiling.with_split(0, split.resized(map(len, places)))
@@ -80,7 +88,7 @@ def _cuts(keys: TiledShare) -> list[int] | None:
     """Where this rank's sorted block is divided among the ranks. None if it has no block."""
     (split,), device, xp = keys.tiling.splits, keys.device, keys.device.xp
     places, count = _sampled_places(split), len(split.sizes)
-    samples = _gathered_samples(keys, places).block
+    samples = gathered_samples(keys, places).block
     if keys.tiling.region is None:
         return None
     chosen = xp.argsort(samples, kind="stable")[xp.arange(1, count) * samples.size // count]
@@ -96,12 +104,12 @@ def _cuts(keys: TiledShare) -> list[int] | None:
 def _predicted(vector: TiledShare, with_order: bool) -> list[TiledShare]:
     """Without values: predict the calls for keys in random order."""
     tiling, device = vector.tiling, vector.device
-    dtypes, count = [vector.dtype, *[INDEX] * with_order], len(tiling.splits[0].sizes)
-    columns = [Share.empty(tiling, dtype, device) for dtype in dtypes]
-    _gathered_samples(columns[0], _sampled_places(tiling.splits[0]))
+    count = len(tiling.splits[0].sizes)
+    columns = sort_blocks(vector, 0, None, with_order)
+    gathered_samples(columns[0], _sampled_places(tiling.splits[0]))
     predict(device, tiling.grid, "Alltoall", 8 * (count - 1))
-    for dtype in dtypes:
-        _predict_exchange(device, tiling, dtype.itemsize, count)
+    for column in columns:
+        _predict_exchange(device, tiling, column.dtype.itemsize, count)
     poll(device, tiling.grid, lambda: (0, tiling.local_size), tiling.splits[0].mesh_axes)
     return columns
 

@@ -2,14 +2,12 @@
 
 from ..array.share import Share, TiledShare
 from ..devices import Block
-from ..layout.split import Split
 from ..layout.tiling import Tiling
 from ..primitives.blockwise import broadcast_block
 from ..primitives.lookup import lookup_of, router_for
 from ..primitives.redistribute import aligned
-from ..primitives.transfer import transferred
 from ..rules.routing import entries_tiling, routed_table
-from .sample_sort import INDEX
+from .sample_sort import INDEX, gathered_samples
 
 
 def search_sharded(table: TiledShare, values: TiledShare, side: str) -> TiledShare:
@@ -31,9 +29,7 @@ def search_sharded(table: TiledShare, values: TiledShare, side: str) -> TiledSha
 def _places_in_blocks(table: TiledShare, sought: Block, tiling: Tiling, side: str) -> TiledShare:
     """For each value, the first index of the block in which it belongs."""
     (split,), device = table.tiling.splits, table.device
-    ends = table.tiling.with_split(0, split.resized(min(size, 1) for size in split.sizes))
-    lasts = table.mapped(ends, lambda block: block[-1:])
-    lasts = transferred(lasts, ends.with_split(0, Split.whole(ends.size)))
+    lasts = gathered_samples(table, [range(max(size - 1, 0), size) for size in split.sizes])
     if not device.has_values:
         return Share.empty(tiling, INDEX, device)
     blocks = device.xp.searchsorted(lasts.block[:-1], sought, side=side)

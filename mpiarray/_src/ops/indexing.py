@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from ..array.distarray import DistArray
-from ..array.share import Share, TiledShare
+from ..array.share import TiledShare
+from ..comm.predicting import poll
 from ..dispatch.arguments import unstretched
 from ..dispatch.operands import Context, reduce_partials, tiled, writable_share
 from ..dispatch.operation import operation
@@ -20,7 +21,7 @@ from ..dispatch.placing import is_automatic_call, spread_if_grown
 from ..dispatch.results import assign, destination, new_array, tiled_target
 from ..layout.region import Shape
 from ..layout.tiling import replicated
-from ..primitives.lookup import check_bounds, gather_rows, lookup_of
+from ..primitives.lookup import gather_rows, lookup_of
 from ..primitives.masks import gather_masked, scatter_masked
 from ..primitives.scatter import scatter_rows
 from ..rules.default import automatic_tiling
@@ -31,20 +32,32 @@ from .elementwise.aligning import Elementwise
 def check_indices(table: DistArray, *checks: tuple[Any, int, int]) -> None:
     """For each ``(indices, length, axis)``, raise on every rank if an index is out of range."""
     context = Context.of([table, *[check[0] for check in checks]])
-    check_bounds([(reduce_partials(context.share(i)), n, axis) for i, n, axis in checks])
+    shares = [reduce_partials(context.share(check[0])) for check in checks]
+
+    def check() -> None:
+        for share, (_, length, axis) in zip(shares, checks, strict=True):
+            for block in share.blocks:
+                share.device.check_indices(block, length, axis)
+
+    sharded = [share for share in shares if not share.tiling.is_replicated]
+    if sharded and context.mesh.size > 1:
+        poll(sharded[0].device, sharded[0].tiling.grid, check)
+    else:
+        check()
 
 
 @operation()
 def gather_entries(
     table: DistArray, indices: Sequence[Any], axes: Sequence[int], shape: Shape, batch: Shape = ()
 ) -> DistArray:
-    """The entries at checked `indices`, which broadcast to `shape`. The result follows them.
+    """The entries at checked `indices`, which broadcast to `shape`, or else under one mask.
 
     Those of `axes` that are also in `batch` take no index: it is an entry's own position.
     """
-    context = Context.of((table, *indices))
-    share, *shares = _tiled(context, table, *indices)
+    share, *shares = _tiled(Context.of((table, *indices)), table, *indices)
     share, shares = _axes_first(share, axes), list(map(reduce_partials, shares))
+    if shares[0].dtype == bool:
+        return DistArray(gather_masked(share, shares[0]))
     if is_automatic_call() and not batch:
         shares[0] = _spread_if_grown(share, shares, shape)
     return DistArray(gather_rows(lookup_of(share, shares, shape, batch), share, shares))
@@ -63,30 +76,20 @@ def scatter_entries(
     """Assign `values`, or apply `ufunc` with them, at the entries of `gather_entries`.
 
     They broadcast to the entries, or are None for a unary ufunc. The last duplicate wins.
+    For a mask, `shape` is the number of rows of values, which it checks.
     """
     context = Context.of((table, values, *indices))
+    given = [] if values is None else [unstretched(values)]
+    if ufunc is not None:
+        context.device.check_ufunc(ufunc, [np.ones(1, a.dtype) for a in (table, *given)], {})
     with tiled_target(writable_share(table, "the target")) as target:
-        given, shares = _values_and_indices(context, values, ufunc, indices, target)
-        share = _axes_first(target, axes)
-        scatter_rows(lookup_of(share, shares, shape, batch), share, shares, given, ufunc)
-
-
-@operation()
-def gather_by_mask(table: DistArray, mask: Any, axes: Sequence[int]) -> DistArray:
-    """The entries where `mask` holds. They stay where they are, if that keeps them in order."""
-    share, flags = _tiled(Context.of((table, mask)), table, mask)
-    return DistArray(gather_masked(_axes_first(share, axes), reduce_partials(flags)))
-
-
-@operation()
-def scatter_by_mask(
-    table: DistArray, values: Any, ufunc: np.ufunc | None, mask: Any, axes: Sequence[int]
-) -> None:
-    """`scatter_entries` where `mask` holds. `values` have as many axes as the entries."""
-    context, count = Context.of((table, values, mask)), 1 if values is None else len(values)
-    with tiled_target(writable_share(table, "the target")) as target:
-        given, (flags,) = _values_and_indices(context, values, ufunc, [mask], target)
-        scatter_masked(_axes_first(target, axes), flags, given, count, ufunc)
+        share, shares = _axes_first(target, axes), _tiled(context, *indices, *given)
+        rows = shares.pop() if given else None
+        shares = list(map(reduce_partials, shares))
+        if shares[0].dtype == bool:
+            scatter_masked(share, shares[0], rows, shape[0], ufunc)
+        else:
+            scatter_rows(lookup_of(share, shares, shape, batch), share, shares, rows, ufunc)
 
 
 @operation()
@@ -121,17 +124,6 @@ def _tiled(context: Context, *arrays: Any) -> list[TiledShare]:
         if id(array) not in shares:
             shares[id(array)] = context.tiled(array)
     return [shares[id(array)] for array in arrays]
-
-
-def _values_and_indices(
-    context: Context, values: Any, ufunc: np.ufunc | None, indices: Sequence[Any], table: Share
-) -> tuple[TiledShare | None, list[TiledShare]]:
-    """The operands of a write to `table`. Raises if its device lacks the ufunc."""
-    given = [] if values is None else [unstretched(values)]
-    if ufunc is not None:
-        table.device.check_ufunc(ufunc, [np.ones(1, a.dtype) for a in (table, *given)], {})
-    shares = _tiled(context, *indices, *given)
-    return shares.pop() if given else None, list(map(reduce_partials, shares))
 
 
 def _spread_if_grown(table: TiledShare, indices: list[TiledShare], shape: Shape) -> TiledShare:

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from ..dispatch.operands import Context
 from ..dispatch.operation import operation
 from ..dispatch.results import assign, destination, finish_result
 from ..layout.layout import Layout, layout_of
+from ..layout.region import ravelled
 from ..layout.tiling import Tiling, replicated
 from ..primitives.combine import combine
 from ..primitives.masks import flat_positions
@@ -67,7 +67,6 @@ def find_extreme(
     share = Context.of((array, out)).values(array)
     tiling, xp = share.tiling, share.device.xp
     axes = tuple(range(tiling.ndim)) if axis is None else (axis,)
-    find = functools.partial(share.device.find_extreme, name)
     occupied = math.prod(len(tiling.splits[a].occupied) for a in axes)
 
     def merge(values: Block, indices: Block) -> Block:
@@ -76,15 +75,12 @@ def find_extreme(
         if not order.size:
             return share.device.empty(indices.shape[1:], INDEX)
         values, indices = (xp.take_along_axis(stack, order, 0) for stack in (values, indices))
-        return xp.take_along_axis(indices, find(values, 0), 0)[0, ...]
+        return xp.take_along_axis(indices, share.device.find_extreme(name, values, 0), 0)[0, ...]
 
     terms = terms_tiling(tiling, axes, keepdims, "min")
-    candidates = (
-        Share.empty(terms, share.dtype, share.device),
-        Share.empty(terms, INDEX, share.device),
-    )
+    candidates = [Share.empty(terms, dtype, share.device) for dtype in (share.dtype, INDEX)]
     if share.block.size:
-        best = _best_of_block(share, find) if axis is None else _best_along(share, find, axis)
+        best = _best_in_block(share, name, axis)
         for candidate, block in zip(candidates, best, strict=True):
             share.device.copy(candidate.block, block.reshape(terms.local_shape))
     else:
@@ -92,21 +88,12 @@ def find_extreme(
     return finish_result(combine(candidates, merge, reduced_tiling(terms)), INDEX, out, layout)
 
 
-def _best_along(
-    share: TiledShare, find: Callable[[Block, int], Block], axis: int
-) -> tuple[Block, Block]:
-    assert share.tiling.region is not None
-    local = find(share.block, axis)
-    values = share.device.xp.take_along_axis(share.block, local, axis)
-    return values, local + share.tiling.region[axis][0]
-
-
-def _best_of_block(share: TiledShare, find: Callable[[Block, int], Block]) -> tuple[Block, Block]:
-    assert share.tiling.region is not None
-    local = np.unravel_index(int(find(share.block.reshape(-1), 0)[0]), share.block.shape)
-    index = 0
-    for coord, (start, _), length in zip(
-        local, share.tiling.region, share.tiling.shape, strict=True
-    ):
-        index = index * length + start + int(coord)
-    return share.block[(*map(int, local), ...)], share.device.from_host(np.array(index, INDEX))
+def _best_in_block(share: TiledShare, name: str, axis: int | None) -> tuple[Block, Block]:
+    """The extreme values of a non-empty block, and their indices in the whole array."""
+    block, device, starts = share.block, share.device, [s for s, _ in share.tiling.region or ()]
+    if axis is not None:
+        local = device.find_extreme(name, block, axis)
+        return device.xp.take_along_axis(block, local, axis), local + starts[axis]
+    place = np.unravel_index(int(device.find_extreme(name, block.reshape(-1), 0)[0]), block.shape)
+    index = ravelled(np.add(place, starts).tolist() or [0], share.tiling.shape)
+    return block[(*map(int, place), ...)], device.from_host(np.array(index, INDEX))

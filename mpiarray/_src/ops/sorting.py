@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..algorithms.sample_sort import INDEX, sample_sort
+from ..algorithms.sample_sort import INDEX, sample_sort, sort_blocks
 from ..array.distarray import DistArray
-from ..array.share import Share, TiledShare
+from ..array.share import Share
 from ..dispatch.operands import Context
 from ..dispatch.operation import operation
 from ..layout.layout import layout_of
@@ -19,7 +19,8 @@ def sorted_lines(a: DistArray, axis: int, kind: str | None, with_order: bool) ->
     share = Context.of((a,)).values(a)
     whole = with_whole_lines(share.tiling, axis) if a.size else share.tiling
     if whole is not None:
-        return list(map(DistArray, _sorted_locally(share, whole, axis, kind, with_order)))
+        lines = (transferred if with_order else moved)(share, whole)
+        return list(map(DistArray, sort_blocks(lines, axis, kind, with_order, lines is not share)))
     if a.ndim == 1:
         return list(map(DistArray, sample_sort(share, kind, with_order)))
     tiling = evened_along(share.tiling, axis)
@@ -27,29 +28,10 @@ def sorted_lines(a: DistArray, axis: int, kind: str | None, with_order: bool) ->
     results = [Share.empty(tiling, dtype, share.device) for dtype in dtypes]
     for index in np.ndindex(*a.shape[:axis], *a.shape[axis + 1 :]):  # fewer than there are ranks
         key = (*index[:axis], range(a.shape[axis]), *index[axis:])
-        lines = sample_sort(share.indexed(key), kind, with_order)
-        for line, result in zip(lines, results, strict=True):
+        columns = sample_sort(share.indexed(key), kind, with_order)
+        for line, result in zip(columns, results, strict=True):
             transfer(line, result.indexed(key))
     return list(map(DistArray, results))
-
-
-def _sorted_locally(
-    share: TiledShare, tiling: Tiling, axis: int, kind: str | None, with_order: bool
-) -> list[TiledShare]:
-    device = share.device
-    if not with_order:
-        keys = (
-            share.computed(tiling, device.clone) if share.tiling is tiling else moved(share, tiling)
-        )
-        if keys.block.size:
-            device.sort(keys.block, axis, kind)
-        return [keys]
-    share = transferred(share, tiling)
-    keys, order = Share.empty(tiling, share.dtype, device), Share.empty(tiling, INDEX, device)
-    if share.block.size:
-        device.copy(order.block, device.xp.argsort(share.block, axis=axis, kind="stable"))
-        device.copy(keys.block, device.xp.take_along_axis(share.block, order.block, axis))
-    return [keys, order]
 
 
 def evened_like(model: DistArray, result: DistArray, axis: int) -> DistArray:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..array.share import Share, TiledShare
-from ..comm.predicting import poll
 from ..devices import Block, Device
 from ..layout.region import Shape
 from ..layout.tiling import Tiling
@@ -17,36 +16,12 @@ from .redistribute import aligned
 from .route import Router, listed_tiling
 
 
-def check_bounds(indices: Sequence[tuple[Share, int, int]]) -> None:
-    """Raise `IndexError` on every rank if an index is out of range for its length and axis.
-
-    Only a sharded one needs MPI.
-    """
-
-    def check() -> None:
-        for index, length, axis in indices:
-            for block in index.blocks:
-                index.device.check_indices(block, length, axis)
-
-    divided = [index for index, _, _ in indices if not index.tiling.is_replicated]
-    if divided and divided[0].tiling.grid.size > 1:
-        poll(divided[0].device, divided[0].tiling.grid, check)
-    else:
-        check()
-
-
 def lookup_of(
     table: TiledShare, indices: Sequence[TiledShare], shape: Shape, batch: Shape = ()
 ) -> Lookup:
     """For checked `indices` on the table's first axes. They broadcast to `shape`."""
     operands = tuple([(index.tiling, index.block.itemsize) for index in indices])
     return Lookup(table.tiling, table.block.itemsize, operands, shape, batch)
-
-
-def flat_lookup(table: TiledShare, positions: TiledShare, depth: int) -> Lookup:
-    """For one vector of `positions` in the C order of the table's first `depth` axes."""
-    lookup = lookup_of(table, [positions] * depth, positions.tiling.shape)
-    return lookup._replace(is_flat=depth > 1)
 
 
 def gather_rows(lookup: Lookup, table: TiledShare, indices: Sequence[TiledShare]) -> TiledShare:

@@ -12,9 +12,9 @@ from ..layout.grid import group_size, position_of
 from ..layout.tiling import Tiling
 from ..rules.engine import Candidate
 from ..rules.reshaping import merged_in_place
-from ..rules.routing import mask_rule
+from ..rules.routing import Lookup, mask_rule
 from .blockwise import broadcast_block
-from .lookup import flat_lookup, gather_rows
+from .lookup import gather_rows, lookup_of
 from .redistribute import aligned
 from .reshape import flattened, merged_first
 from .scatter import scatter_rows
@@ -26,7 +26,7 @@ def gather_masked(table: TiledShare, mask: TiledShare) -> TiledShare:
     choice, device, depth = _in_place(table, mask), table.device, mask.tiling.ndim
     if choice is None:
         positions = flat_positions(mask, narrow=True)
-        return gather_rows(flat_lookup(table, positions, depth), table, [positions])
+        return gather_rows(_flat(table, positions, depth), table, [positions])
     rows = merged_first(aligned(table, choice.operands[0]), depth)
     flags = flattened(aligned(mask, choice.operands[1]).on(device))
     tiling = _selected_tiling(rows.tiling, mask, flags)
@@ -49,7 +49,7 @@ def scatter_masked(
         mask = aligned(mask, choice.operands[1])
     positions = flat_positions(mask)
     _check_count(count, positions.tiling.size)
-    scatter_rows(flat_lookup(table, positions, depth), table, [positions], values, ufunc)
+    scatter_rows(_flat(table, positions, depth), table, [positions], values, ufunc)
 
 
 def _assign_in_place(
@@ -68,11 +68,14 @@ def _assign_in_place(
         table.block[flags.block] = device.clone(block) if overlaps else block
 
 
+def _flat(table: TiledShare, positions: TiledShare, depth: int) -> Lookup:
+    """The lookup of `positions` in the C order of the table's first `depth` axes."""
+    return lookup_of(table, [positions] * depth, positions.tiling.shape)._replace(is_flat=depth > 1)
+
+
 def _check_count(given: int, selected: int) -> None:
     if given not in (1, selected):
-        raise ValueError(
-            f"could not broadcast {given} values to the {selected} that a mask selects"
-        )
+        raise ValueError(f"could not broadcast {given} values to the {selected} under the mask")
 
 
 def _in_place(table: TiledShare, mask: TiledShare) -> Candidate | None:
@@ -115,9 +118,8 @@ def with_counts(tiling: Tiling, count: int) -> Tiling:
     split, grid = tiling.splits[0], tiling.grid
     if group_size(grid, split.mesh_axes + tiling.owner_axes) == 1:
         return tiling.with_split(0, split.resized([count]))
-    mine = (
-        None if tiling.region is None else (position_of(grid, grid._coords, split.mesh_axes), count)
-    )
+    position = position_of(grid, grid._coords, split.mesh_axes)
+    mine = None if tiling.region is None else (position, count)
     along = sorted(split.mesh_axes + tiling.owner_axes)
     counts = dict(filter(None, channel_along(grid, along).poll(lambda: mine)))
     return tiling.with_split(0, split.resized(counts[p] for p in sorted(counts)))

@@ -4,6 +4,7 @@ It works in rounds, so that its memory is bounded whatever the indices are.
 """
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,7 @@ from ..array.share import TiledShare
 from ..comm.channel import Channel
 from ..comm.mesh import channel_along
 from ..comm.predicting import predict
-from ..devices import Block
+from ..devices import Block, Device
 from ..devices.base import Indices
 from ..diagnostics.recording import Load, dry_runs
 from ..layout.caching import cached
@@ -26,7 +27,6 @@ from ..layout.region import Span, ravelled, unravelled
 from ..layout.split import Split
 from ..layout.tiling import Tiling
 from ..rules.routing import Lookup, index_tiling, key_itemsize
-from .directory import Directory
 from .swap import runs, swap_rows
 
 MESSAGE_ELEMENTS = 64
@@ -35,6 +35,38 @@ ROUNDS = 16
 """Beyond so many, rounds grow up to fourfold, since each makes the ranks wait for each other."""
 INBOX_ROUNDS = 2
 """A rank takes in at most so many times what one rank sends in a round."""
+_FEW_RUNS = 3
+"""Dividing once for each run of equal blocks beats a binary search up to here."""
+
+
+class Directory:
+    """Finds the ranks that hold indices. `ranks` has one for each occupied block of `split`."""
+
+    def __init__(self, split: Split, ranks: Sequence[int], group_size: int, device: Device) -> None:
+        self._device, self._runs = device, []
+        starts, stops = split.table[:, split.occupied]
+        first = 0
+        for size, run in itertools.groupby((stops - starts)[:-1].tolist()):
+            self._runs.append((int(starts[first]), size, count := len(list(run))))
+            first += count
+        self._stops = device.from_host(stops)
+        # A narrow dtype sorts fastest.
+        self._ranks = device.from_host(np.array(ranks, np.min_scalar_type(group_size)))
+
+    def ranks_of(self, indices: Block) -> Block:
+        if 0 < len(self._runs) <= _FEW_RUNS:
+            blocks = self._blocks_passed(indices, *self._runs[0])
+            for run in self._runs[1:]:
+                blocks += self._blocks_passed(indices, *run)
+        else:
+            blocks = self._device.xp.searchsorted(self._stops, indices, side="right")
+        return self._device.take(self._ranks, (blocks,))
+
+    def _blocks_passed(self, indices: Block, start: int, size: int, count: int) -> Block:
+        """How many of `count` blocks of `size`, from `start` on, end before each index."""
+        xp = self._device.xp
+        passed = (xp.maximum(indices - start, 0) if start else indices) // size
+        return xp.minimum(passed, count, out=passed)
 
 
 class Delivery(NamedTuple):

@@ -36,23 +36,18 @@ def scatter_rows(
     if choice.operands[0] is table.tiling:  # if that is Partial, each rank adds to its own term
         update.write(table, choice)
         return
-    if choice.method == COMBINED:
-        target = aligned(table, without_partials(table.tiling))
-        _write_combined(update, target, choice)
+    is_combined = choice.method == COMBINED
+    target = aligned(table, without_partials(table.tiling) if is_combined else choice.operands[0])
+    if is_combined:
+        assert ufunc is not None
+        terms = Share.empty(choice.operands[0], table.dtype, device := table.device)
+        terms.fill_with_identity()
+        update.write(terms, choice)
+        blockwise(lambda b, out: device.apply(ufunc, b, out, {}), [target, terms], [target])
     else:
-        target = aligned(table, choice.operands[0])
         update.write(target, choice)
     if target is not table:
         copy_into(target, table)
-
-
-def _write_combined(update: "_Update", target: TiledShare, choice: Candidate) -> None:
-    ufunc, device = update.ufunc, target.device
-    assert ufunc is not None
-    terms = Share.empty(choice.operands[0], target.dtype, device)
-    terms.fill_with_identity()
-    update.write(terms, choice)
-    blockwise(lambda blocks, out: device.apply(ufunc, blocks, out, {}), [target, terms], [target])
 
 
 class _Update(NamedTuple):

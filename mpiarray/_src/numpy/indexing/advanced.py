@@ -23,14 +23,7 @@ from ...layout.index import expand_ellipsis
 from ...layout.region import Shape
 from ...layout.strides import inverse
 from ...ops.arrays import as_array
-from ...ops.indexing import (
-    check_indices,
-    copy_where,
-    gather_by_mask,
-    gather_entries,
-    scatter_by_mask,
-    scatter_entries,
-)
+from ...ops.indexing import check_indices, copy_where, gather_entries, scatter_entries
 
 _SEQUENCES = (list, tuple, range, bool, np.bool_, np.ndarray)
 _BASIC = frozenset({int, slice, NoneType, EllipsisType, str})
@@ -130,17 +123,12 @@ class Selection:
         self.mask = self.indices[0] if is_lone_mask else None
 
     def read(self) -> DistArray:
-        if self.mask is None:
-            indices, shape = self._integer_indices()
-            entries, count = gather_entries(self.table, indices, self.axes, shape), len(shape)
-        elif is_stretched(self.table):  # what is found would stay on the ranks of its one copy
-            axes = tuple(range(len(self.axes)))
-            entries, count = gather_by_mask(self._axes_first().copy(), self.mask, axes), 1
-        else:
-            entries, count = gather_by_mask(self.table, self.mask, self.axes), 1
-        if not self.position:
-            return entries
-        return entries.transpose(self._numpy_order(count, entries.ndim))
+        (indices, shape), table, axes = self._checked_indices(None), self.table, self.axes
+        if self.mask is not None and is_stretched(table):
+            # What is found would stay on the ranks of its one copy.
+            table, axes = self._axes_first().copy(), list(range(len(axes)))
+        entries = gather_entries(table, indices, axes, shape)
+        return entries.transpose(self._numpy_order(shape)) if self.position else entries
 
     def assign(self, value: Any) -> None:
         value = assignable(value, self.table, None)
@@ -159,16 +147,14 @@ class Selection:
         masks = (i for i in self.indices if isinstance(i, DistArray) and i.dtype.kind == "b")
         if not (dry_runs or all(mask.has_values for mask in masks)):
             return  # nothing to write; a dry run goes on and raises, as the traffic is unknown
-        if self.mask is None:
-            indices, shape = self._integer_indices()
-            values = None if value is None else self._in_entry_order(value, shape)
-            scatter_entries(self.table, values, ufunc, indices, self.axes, shape)
-        else:
-            values = None if value is None else self._in_entry_order(value, (self._rows_in(value),))
-            scatter_by_mask(self.table, values, ufunc, self.mask, self.axes)
+        indices, shape = self._checked_indices(value)
+        values = None if value is None else self._in_entry_order(value, shape)
+        scatter_entries(self.table, values, ufunc, indices, self.axes, shape)
 
-    def _integer_indices(self) -> tuple[list[Any], Shape]:
-        """A checked array for each of `axes`, and the shape to which they broadcast."""
+    def _checked_indices(self, value: Any) -> tuple[list[Any], Shape]:
+        """Integers for each of `axes` and their common shape; or a lone mask and `value`'s rows."""
+        if self.mask is not None:
+            return [self.mask], (1 if value is None else self._rows_in(value),)
         indices: list[Any] = []
         checks = []
         for index in self.indices:
@@ -196,15 +182,16 @@ class Selection:
         is_first = self.axes[-1] < len(self.axes)
         return self.table if is_first else self.table.transpose(self.axes + self._other_axes())
 
-    def _numpy_order(self, count: int, ndim: int) -> list[int]:
-        """The entries' axes as NumPy orders them, if the first `count` are the indices'."""
+    def _numpy_order(self, shape: Shape) -> list[int]:
+        """The entries' axes as NumPy orders them, for indices of this shape."""
+        count, ndim = len(shape), len(shape) + self.table.ndim - len(self.axes)
         before = range(count, count + self.position)
         return [*before, *range(count), *range(before.stop, ndim)]
 
     def _in_entry_order(self, value: Any, shape: Shape) -> Any:
         """`value` with the entries' axes, for indices of this shape. Raises if it does not fit."""
         entries = (*shape, *(self.table.shape[axis] for axis in self._other_axes()))
-        order = self._numpy_order(len(shape), len(entries))
+        order = self._numpy_order(shape)
         value = broadcastable(value, tuple(entries[axis] for axis in order))
         if self.position or value.ndim < len(entries):
             return with_axes(value, len(entries)).transpose(inverse(order))

@@ -67,11 +67,8 @@ def where(
         condition, x, y = as_view(condition, x, y), unwrap_scalars(x), unwrap_scalars(y)
     dtype = np.where([], dtype_sample(x), dtype_sample(y)).dtype
     x, y = (np.where(True, v, np.zeros((), dtype)) if isinstance(v, SCALARS) else v for v in (x, y))
-    return map_elements(_choose, dtype, condition, x, y, layout=layout)[...]
-
-
-def _choose(device: Any, *blocks: Any) -> Any:
-    return device.xp.where(*blocks)
+    result = map_elements(lambda d, *b: d.xp.where(*b), dtype, condition, x, y, layout=layout)
+    return result[...]
 
 
 @implements(np.compress)

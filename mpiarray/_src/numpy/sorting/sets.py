@@ -174,9 +174,8 @@ def intersect1d(
     ar1: Any, ar2: Any, assume_unique: bool = False, return_indices: bool = False
 ) -> Any:
     """The distinct elements that are in both arrays, in order. Collective."""
-    (first, where_first), (second, where_second) = (
-        unique(as_array(a, ar1, ar2), True) for a in (ar1, ar2)
-    )
+    first, where_first = unique(as_array(ar1, ar2), True)
+    second, where_second = unique(as_array(ar2, ar1), True)
     shared = isin(first, second)
     values = first[shared].astype(np.result_type(first, second), copy=False)
     if not return_indices:

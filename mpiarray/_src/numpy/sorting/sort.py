@@ -13,6 +13,7 @@ from ...ops.sorting import evened_like, sorted_lines
 from ..composing import composed
 from ..declaring import implements
 from ..indexing.take import take_along_axis
+from ..manipulation.axes import along
 
 
 def _keys(
@@ -44,10 +45,10 @@ def sort(
     each line takes a sample sort: one `Alltoallv`, and a small exchange to even it out.
     """
     keys, axis = _keys(a, axis, kind, order, stable)
-    step = -1 if descending else 1
     method = "stable" if stable or descending or kind in ("stable", "mergesort") else None
-    (result,) = sorted_lines(_directed(keys, axis, step), axis, method, with_order=False)
-    result = evened_like(keys, _directed(result, axis, step), axis)
+    flip = along(axis, slice(None, None, -1))  # twice, so that equal keys keep their order
+    (result,) = sorted_lines(keys[flip] if descending else keys, axis, method, False)
+    result = evened_like(keys, result[flip] if descending else result, axis)
     result = result.astype(result.dtype, "F" if keys.flags.fnc else "C", copy=False)
     return result if order is None else result.view(a.dtype)
 
@@ -64,14 +65,9 @@ def argsort(
 ) -> DistArray:
     """The indices that sort the array; equal keys keep their order. Collective, as `sort`."""
     keys, axis = _keys(a if a.ndim else a[None], axis, kind, order, stable)
-    step = -1 if descending else 1
-    _, found = sorted_lines(_directed(keys, axis, step), axis, "stable", with_order=True)
-    found = keys.shape[axis] - 1 - _directed(found, axis, step) if descending else found
-    return evened_like(keys, found, axis)
-
-
-def _directed(a: Any, axis: int, step: int) -> Any:
-    return a if step == 1 else np.flip(a, axis)
+    flip = along(axis, slice(None, None, -1))
+    _, found = sorted_lines(keys[flip] if descending else keys, axis, "stable", True)
+    return evened_like(keys, keys.shape[axis] - 1 - found[flip] if descending else found, axis)
 
 
 @composed(np.sort_complex)
