@@ -25,7 +25,7 @@ from ..primitives.lookup import gather_rows, lookup_of
 from ..primitives.masks import gather_masked, scatter_masked
 from ..primitives.scatter import scatter_rows
 from ..rules.default import automatic_tiling
-from .elementwise.aligning import Elementwise
+from .elementwise.mapping import run_kernel
 
 
 @operation(reads=slice(1, None))
@@ -108,7 +108,7 @@ def copy_where(dst: Any, src: Any, where: Any) -> None:
     if where is True:
         assign(target, source)
     else:
-        Elementwise(context, [src], where).run(kernel, [target])
+        run_kernel(context, kernel, [src], target.dtype, DistArray(target), where)
 
 
 def _axes_first(table: TiledShare, axes: Sequence[int]) -> TiledShare:

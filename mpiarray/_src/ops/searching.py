@@ -23,7 +23,8 @@ from ..primitives.masks import flat_positions
 from ..primitives.redistribute import aligned
 from ..rules.reduction import reduced_tiling, terms_tiling
 from ..rules.routing import SMALL_TABLE, is_worth_replicating
-from .elementwise.aligning import Elementwise
+from .elementwise.mapping import kernel_of, recipe_for
+from .elementwise.recipe import as_input
 
 
 @operation()
@@ -35,14 +36,14 @@ def find_true(mask: DistArray) -> DistArray:
 @operation()
 def find_sorted(table: DistArray, values: Any, side: str, layout: Layout | None) -> DistArray:
     """Where each of `values` belongs in the sorted vector `table`; by default in their layout."""
-    context, values = Context.of((table, values), layout), without_boxes(values)
-    share, aligning = context.values(table), Elementwise(context, [values])
-    natural = aligning.natural_tiling()
+    context, values = Context.of((table, values), layout), as_input(without_boxes(values))
+    share, recipe = context.values(table), recipe_for(context, [values], [None], [INDEX], layout)
+    natural = recipe.tiling
     assert isinstance(natural, Tiling)
     if is_worth_replicating(share.tiling, natural):
         whole = aligned(share, replicated(share.tiling.grid, share.tiling.shape)).block
         search = functools.partial(context.device.xp.searchsorted, whole, side=side)
-        return aligning.mapped(search, INDEX, layout)
+        return recipe.run(kernel_of(search, context.device), [values], [None])
     sought = context.values(values)
     found = search_sharded(share, sought if natural.ndim else sought.indexed((None,)), side)
     if layout is None and found.tiling is natural:

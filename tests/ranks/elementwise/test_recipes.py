@@ -51,6 +51,14 @@ def test_a_known_recipe_still_refuses_an_output_that_cannot_be_written():
     check(x, sample((5, 4)) + 1)
 
 
+@pytest.mark.host_only
+def test_the_first_call_gives_what_later_ones_give():
+    ufunc_operation(np.add)._recipes.clear()
+    word = np.array("ab", "U9")  # NumPy's scalar is only as long as its value
+    x = mpa.asarray(word)
+    assert [(x + x).dtype for _ in range(2)] == [(word + word).dtype] * 2
+
+
 def test_recipes_are_few_and_hold_no_array():
     recipes, x = ufunc_operation(np.subtract)._recipes, mpa.zeros(3)
     recipes.clear()

@@ -6,10 +6,10 @@ import numpy as np
 
 from ...array.distarray import DistArray
 from ...devices import Block, Device
-from ...dispatch.arguments import stacked, unwrap_scalars
+from ...dispatch.arguments import dtype_sample, stacked, unwrap_scalars
 from ...layout.layout import Layout
 from ...ops.elementwise.mapping import map_elements
-from ...ops.elementwise.recipe import as_input, empty_sample
+from ...ops.elementwise.recipe import as_input
 from ..declaring import implements
 
 
@@ -25,7 +25,7 @@ def isclose(
 ) -> DistArray:
     """Whether `a` is within the tolerances of `b`, element by element. Collective."""
     values = list(map(as_input, (a, b, rtol, atol)))
-    samples = [empty_sample(v) for v in (*values[:2], *unwrap_scalars(values[2:]))]
+    samples = [dtype_sample(v) for v in (*values[:2], *unwrap_scalars(values[2:]))]
     np.isclose(*samples)
     if np.result_type(*samples[:2]).kind != "m":
         # As in NumPy, a Python number takes the precision of the arrays.

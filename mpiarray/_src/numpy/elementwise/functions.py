@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import DistArray
-from ...dispatch.arguments import is_partial, is_true, stacked, unwrap_scalars
+from ...dispatch.arguments import dtype_sample, is_partial, is_true, stacked, unwrap_scalars
 from ...ops.arrays import as_array, as_view, move_result
 from ...ops.elementwise.mapping import map_elements
-from ...ops.elementwise.recipe import empty_sample
 from ..composing import composed
 from ..declaring import implements
 
@@ -99,8 +98,8 @@ def nan_to_num(
 @implements(np.select)
 def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> DistArray:
     """For each element, the choice of the first condition that holds. Collective, as a ufunc."""
-    conditions, choices = (list(map(empty_sample, values)) for values in (condlist, choicelist))
-    dtype = np.select(conditions, choices, empty_sample(default)).dtype
+    conditions, choices = (list(map(dtype_sample, values)) for values in (condlist, choicelist))
+    dtype = np.select(conditions, choices, dtype_sample(default)).dtype
     others = [*condlist, *choicelist, default]
     default = default if np.ndim(default) else np.array(unwrap_scalars(default)).astype(dtype)
     result: Any = as_array(default, *others)

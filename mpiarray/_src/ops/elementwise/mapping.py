@@ -59,13 +59,13 @@ def run_kernel(
     """For base operations: fill `out`, or a fresh array. A mask is the kernel's last input."""
     masked = where is not True
     inputs = list(map(as_input, [*operands, as_mask(where)] if masked else operands))
-    return _recipe_for(context, inputs, [out], [dtype], layout, masked).run(kernel, inputs, [out])
+    return recipe_for(context, inputs, [out], [dtype], layout, masked).run(kernel, inputs, [out])
 
 
 def natural_layout(*operands: Any) -> Layout:
     """That of an elementwise result of these arrays and scalars. No communication."""
     inputs = list(map(as_input, operands))
-    return layout_of(Recipe(Context.of(inputs), inputs, [None], [np.dtype(bool)]).tiling)
+    return layout_of(recipe_for(Context.of(inputs), inputs, [None], [np.dtype(bool)], None).tiling)
 
 
 @operation(reads=slice(1, 2))
@@ -83,12 +83,12 @@ def run_program(
     It runs on the mesh and the device of the arrays in `beside` and `outs`.
     """
     context = Context.of([*beside, *outs], layout)
-    recipe = _recipe_for(context, inputs, outs, dtypes, layout, shape=shape)
+    recipe = recipe_for(context, inputs, outs, dtypes, layout, shape=shape)
     results = recipe.run(context.device.compile(program, inputs), inputs, outs, in_pieces=True)
     return results if len(outs) > 1 else (results,)
 
 
-def _recipe_for(
+def recipe_for(
     context: Context,
     inputs: Sequence[Any],
     outs: Sequence[Any],
@@ -97,6 +97,7 @@ def _recipe_for(
     masked: bool = False,
     shape: Shape = (),
 ) -> Recipe:
+    """`Recipe` of these arguments, made only if none is known for their forms."""
     layout = None if layout is None else checked_layout(layout)
     key = ((context, layout, masked, shape, *dtypes), *map(form_of, (*inputs, *outs)))
     recipe = _recipes.get(key)

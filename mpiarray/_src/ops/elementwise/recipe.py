@@ -61,11 +61,6 @@ def as_input(value: Any) -> Any:
     return value if isinstance(value, _READY) else plain_array(value)
 
 
-def empty_sample(value: Any) -> Any:
-    """A scalar as it is, or an empty array of the same dtype, for asking NumPy about a call."""
-    return value if isinstance(value, SCALARS) else np.empty(0, as_input(value).dtype)
-
-
 class Recipe:
     """Where a kernel runs, how its inputs get there, and where its results go. It holds no array.
 
@@ -92,21 +87,20 @@ class Recipe:
         ]
         signature = tuple(filter(None, held))
         # The rules see neither boxes nor what broadcast views repeat, only the shapes of both.
-        boxes = [tiling.shape for tiling, _ in signature if type(tiling) is BoxTiling]
-        self._shape = np.broadcast_shapes(
-            shape, *boxes, *(x.shape for x in inputs if is_stretched(x))
-        )
-        self._signature = tuple(pair for pair in signature if type(pair[0]) is Tiling) or (
-            (replicated(context.mesh, ()), 0),
-        )
-        self.tiling: Any = self._natural_tiling(signature, outs)
+        unseen = [tiling.shape for tiling, _ in signature if type(tiling) is BoxTiling]
+        unseen += [value.shape for value in inputs if is_stretched(value)]
+        self._shape = np.broadcast_shapes(shape, *unseen)
+        tiled = tuple(pair for pair in signature if type(pair[0]) is Tiling)
+        self._signature = tiled or ((replicated(context.mesh, ()), 0),)
+        tiling: Any = self._natural_tiling(signature, outs)
+        self.tiling = tiling
         """Of a fresh result, unless `layout` says otherwise."""
         self.order = common_order(order, inputs, self.tiling)
         self.access = Access.WRITABLE if self.tiling.ndim else Access.SCALAR
         self.is_direct = self._is_direct(list(itertools.compress(inputs, held)), outs)
         """Whether the kernel can take the blocks as they are, but for the edges of shifted ones."""
-        self._cutting = cutting_for(self.tiling, *held) if self.is_direct else None
-        self._is_grown = all(tiling.size < self.tiling.size for tiling, _ in signature)
+        self._cutting = cutting_for(tiling, *held) if self.is_direct else None
+        self._is_grown = all(other.size < tiling.size for other, _ in signature)
 
     def run(
         self, kernel: Kernel, inputs: Sequence[Any], outs: Sequence[Any], in_pieces: bool = False

@@ -12,13 +12,13 @@ from ...devices.base import DType
 from ...devices.host import POOLED_BYTES
 from ...devices.monoids import UFUNCS
 from ...diagnostics.recording import open_logs
-from ...dispatch.arguments import as_mask, is_stretched
+from ...dispatch.arguments import as_mask, dtype_sample, is_stretched
 from ...dispatch.operands import Context
 from ...dispatch.operation import Operation, dispatch, interceptors
 from ...layout.caching import cached
 from ...layout.layout import Layout
 from ...primitives.blockwise import Kernel
-from .recipe import Recipe, as_input, empty_sample, form_of, remember
+from .recipe import Recipe, as_input, form_of, remember
 
 _ABSENT: Any = object()
 _new = object.__new__
@@ -33,10 +33,13 @@ class UfuncOperation(Operation[..., Any]):
         self._recipes: dict[tuple[object, ...], _UfuncRecipe] = {}
 
     def call(self, left: Any, right: Any = _ABSENT) -> Any:
-        """``self(left, right)``, or ``self(left)``. Each step shows in the time of ``a + b``."""
+        """``self(left, right)``, or ``self(left)``, for arrays and scalars.
+
+        Each step shows in the time of ``a + b``, so `form_of` and the constructors are written out.
+        """
         if open_logs or interceptors:
             return dispatch(self, (left,) if right is _ABSENT else (left, right), {})
-        try:  # `form_of` is written out for arrays
+        try:
             if type(left) is DistArray:
                 share: Any = left._share
                 first = share.block
@@ -46,20 +49,19 @@ class UfuncOperation(Operation[..., Any]):
             if type(right) is DistArray:
                 share = right._share
                 second = share.block
-                recipe = self._recipes[
-                    form, (share.tiling, second.dtype, right._strides, share.device)
-                ]
-            elif right is _ABSENT:
-                recipe = self._recipes[form,]
+                key: Any = form, (share.tiling, second.dtype, right._strides, share.device)
             else:
-                second, recipe = right, self._recipes[form, form_of(right)]
+                second, key = right, (form,) if right is _ABSENT else (form, form_of(right))
+            recipe = self._recipes[key]
         except (KeyError, AttributeError):  # new forms, or boxes
             recipe = None
         if recipe is None or not recipe.is_small:
             inputs = (left,) if right is _ABSENT else (left, right)
-            return recipe.run(recipe.kernel, inputs, self._fresh) if recipe else self._run(*inputs)
+            recipe = recipe or self._recipe_for(inputs, (), {})
+            if not recipe.is_small:
+                return recipe.run(recipe.kernel, inputs, self._fresh)
         block = recipe.ufunc(first) if right is _ABSENT else recipe.ufunc(first, second)
-        result, share = _new(DistArray), _new(TiledShare)  # faster than the constructors
+        result, share = _new(DistArray), _new(TiledShare)
         share.block = block if recipe.tiling.ndim else np.asarray(block)
         share.tiling, share.device = recipe.tiling, HOST
         result._share, result._access, result._automatic = share, recipe.access, False
@@ -67,19 +69,25 @@ class UfuncOperation(Operation[..., Any]):
         result._offset = 0
         return result
 
-    def _run(self, *inputs: Any, out: Any = None, where: Any = True, **options: Any) -> Any:
-        outs = out or self._fresh
+    def _run(self, *inputs: Any, out: Any = (), where: Any = True, **options: Any) -> Any:
         if where is not True:
-            inputs = (*inputs, as_mask(where))
-        key = tuple(map(form_of, (*inputs, *outs) if out or where is not True else inputs))
+            inputs, out = (*inputs, as_mask(where)), out or self._fresh
+        inputs = tuple(map(as_input, inputs))
+        recipe = self._recipe_for(inputs, out, options)
+        return recipe.run(recipe.kernel, inputs, out or self._fresh)
+
+    def _recipe_for(
+        self, inputs: tuple[Any, ...], outs: tuple[Any, ...], options: Mapping[str, Any]
+    ) -> "_UfuncRecipe":
+        """A mask is the last input. It comes with `outs`, so a key's length tells what is what."""
+        key = tuple(map(form_of, inputs + outs))
         if options:
             key += tuple(map(_form_of_option, options.items()))
         recipe = self._recipes.get(key)
         if recipe is None:
-            inputs = tuple(map(as_input, inputs))
-            recipe = _UfuncRecipe(self.ufunc, inputs, outs, **options)
-            remember(self._recipes, key, recipe, (*inputs, *outs))
-        return recipe.run(recipe.kernel, inputs, outs)
+            recipe = _UfuncRecipe(self.ufunc, inputs, outs or self._fresh, **options)
+            remember(self._recipes, key, recipe, inputs + outs)
+        return recipe
 
 
 ufunc_operation = cached(UfuncOperation)
@@ -150,7 +158,7 @@ def _result_dtypes(
     device: Device,
 ) -> list[DType]:
     """Ask NumPy with empty arrays, so that every rank raises a type error, and before any write."""
-    samples = list(map(empty_sample, inputs[: ufunc.nin]))
+    samples = list(map(dtype_sample, inputs[: ufunc.nin]))
     outputs = tuple([np.empty(0, o.dtype) if hasattr(o, "dtype") else o for o in outs])
     if len(inputs) > ufunc.nin:
         options = {**options, "where": np.empty(0, inputs[-1].dtype)}
