@@ -1,13 +1,13 @@
 """Python's operators, and NumPy's protocol for ufuncs."""
 
-import functools
 import operator
 from collections.abc import Callable, Sequence
+from types import MethodType
 from typing import Any
 
 import numpy as np
 
-from ..array.distarray import DistArray
+from ..array.distarray import NUMBERS, DistArray
 from ..automatic.calls import call
 from ..automatic.operands import has_automatic
 from ..automatic.shortcuts import elementwise
@@ -52,7 +52,8 @@ def automatic_ufunc(
 
 def _forward(ufunc: np.ufunc, name: str, special: Special | None = None) -> Binary:
     python = divmod if name == "divmod" else getattr(operator, f"__{name}__")
-    usual = functools.partial(special, ufunc) if special else CALLS[ufunc]
+    # A bound method is called faster than a `functools.partial`.
+    usual = MethodType(special, ufunc) if special else CALLS[ufunc]
 
     def method(self: DistArray, other: Any) -> Any:
         if type(other) is DistArray:
@@ -95,7 +96,14 @@ def _unary(ufunc: np.ufunc) -> Callable[[Any], Any]:
 
 @extends_distarray
 class _Operators:
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(
+        self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any
+    ) -> Any:
+        is_usual = method == "__call__" and not (options or self._automatic)
+        if is_usual and (usual := CALLS.get(ufunc)):
+            other = inputs[-1] if inputs[0] is self else inputs[0]  # `self`, if it is the only one
+            if type(other) in NUMBERS or (type(other) is DistArray and not other._automatic):
+                return usual(*inputs)
         if has_automatic(inputs) or (options and has_automatic(options.values())):
             return automatic_ufunc(ufunc, method, inputs, options)
         return array_ufunc(ufunc, method, inputs, options)

@@ -10,7 +10,7 @@ from ...array.distarray import NUMBERS, DistArray
 from ...devices.selection import is_gpu_array
 from ...dispatch.arguments import stacked, unsupported
 from ...layout.layout import Layout
-from ...ops.elementwise.ufuncs import CALLS, ufunc_operation
+from ...ops.elementwise.ufuncs import ufunc_operation
 from ..declaring import takes_automatic
 from ..indexing.put import ufunc_at
 from ..linalg.products.gufuncs import matmul, matvec, vecdot, vecmat
@@ -117,9 +117,6 @@ def array_ufunc(
     ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]
 ) -> Any:
     """`__array_ufunc__` for explicit arrays."""
-    call = CALLS.get(ufunc) if method == "__call__" and not options else None
-    if call and type(inputs[0]) in FAMILIAR and type(inputs[-1]) in FAMILIAR:
-        return call(*inputs)
     operands = (*inputs, *options.get("out", ()))
     if not FAMILIAR.issuperset(map(type, operands)) and any(map(has_own_ufuncs, operands)):
         return NotImplemented

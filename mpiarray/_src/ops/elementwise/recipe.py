@@ -107,17 +107,9 @@ class Recipe:
     ) -> Any:
         """The result for arguments of the recipe's forms; a tuple if there are several."""
         # In an automatic call, `destination` spreads a result that has outgrown its operands.
-        if self.is_direct and not in_pieces and not (self._is_grown and is_automatic_call()):
-            return self._run_directly(kernel, inputs, outs[0])
-        operands = self._operands(inputs)
-        targets = [
-            destination(self.tiling, dtype, self.device, out, self.layout, self.order)
-            for dtype, out in zip(self.dtypes, outs, strict=True)
-        ]
-        self._fill([target.share for target in targets], kernel, operands, in_pieces)
-        return targets[0].result if len(outs) == 1 else tuple(t.result for t in targets)
-
-    def _run_directly(self, kernel: Kernel, inputs: Sequence[Any], out: DistArray | None) -> Any:
+        if not self.is_direct or in_pieces or (self._is_grown and is_automatic_call()):
+            return self._run_with_transfers(kernel, inputs, outs, in_pieces)
+        (out,) = outs
         blocks = [x._share.block if type(x) is DistArray else x for x in inputs]  # type: ignore[attr-defined]
         if out is None:
             block = self.device.empty(self.tiling.local_shape, self.dtypes[0])
@@ -133,6 +125,17 @@ class Recipe:
         elif block.size:
             kernel(blocks, (block,))
         return out
+
+    def _run_with_transfers(
+        self, kernel: Kernel, inputs: Sequence[Any], outs: Sequence[Any], in_pieces: bool
+    ) -> Any:
+        operands = self._operands(inputs)
+        targets = [
+            destination(self.tiling, dtype, self.device, out, self.layout, self.order)
+            for dtype, out in zip(self.dtypes, outs, strict=True)
+        ]
+        self._fill([target.share for target in targets], kernel, operands, in_pieces)
+        return targets[0].result if len(outs) == 1 else tuple(t.result for t in targets)
 
     def _fill(
         self, targets: Sequence[Share], kernel: Kernel, operands: list[Any], in_pieces: bool

@@ -45,13 +45,15 @@ class UfuncOperation(Operation[..., Any]):
                 first = share.block
                 form: Any = share.tiling, first.dtype, left._strides, share.device
             else:
-                first, form = left, form_of(left)
+                first, form = left, float if type(left) is float else form_of(left)
             if type(right) is DistArray:
                 share = right._share
                 second = share.block
                 key: Any = form, (share.tiling, second.dtype, right._strides, share.device)
+            elif right is _ABSENT:
+                key = (form,)
             else:
-                second, key = right, (form,) if right is _ABSENT else (form, form_of(right))
+                second, key = right, (form, float if type(right) is float else form_of(right))
             recipe = self._recipes[key]
         except (KeyError, AttributeError):  # new forms, or boxes
             recipe = None
