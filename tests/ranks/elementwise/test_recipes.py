@@ -52,11 +52,14 @@ def test_a_known_recipe_still_refuses_an_output_that_cannot_be_written():
 
 
 @pytest.mark.host_only
-def test_the_first_call_gives_what_later_ones_give():
+def test_first_later_and_recorded_calls_give_the_same():
     ufunc_operation(np.add)._recipes.clear()
     word = np.array("ab", "U9")  # NumPy's scalar is only as long as its value
     x = mpa.asarray(word)
-    assert [(x + x).dtype for _ in range(2)] == [(word + word).dtype] * 2
+    first, later = x + x, x + x
+    with mpa.record():
+        recorded = x + x
+    assert first.dtype == later.dtype == recorded.dtype == (word + word).dtype
 
 
 def test_recipes_are_few_and_hold_no_array():

@@ -32,12 +32,12 @@ class UfuncOperation(Operation[..., Any]):
         self.ufunc, self._fresh = ufunc, (None,) * ufunc.nout
         self._recipes: dict[tuple[object, ...], _UfuncRecipe] = {}
 
-    def call(self, left: Any, right: Any = _ABSENT) -> Any:
+    def call(self, left: Any, right: Any = _ABSENT, is_dispatched: bool = False) -> Any:
         """``self(left, right)``, or ``self(left)``, for arrays and scalars.
 
         Each step shows in the time of ``a + b``, so `form_of` and the constructors are written out.
         """
-        if open_logs or interceptors:
+        if (open_logs or interceptors) and not is_dispatched:
             return dispatch(self, (left,) if right is _ABSENT else (left, right), {})
         try:
             if type(left) is DistArray:
@@ -75,6 +75,8 @@ class UfuncOperation(Operation[..., Any]):
         if where is not True:
             inputs, out = (*inputs, as_mask(where)), out or self._fresh
         inputs = tuple(map(as_input, inputs))
+        if not (out or options) and len(inputs) <= 2:  # so that recording changes nothing
+            return self.call(inputs[0], inputs[1] if inputs[1:] else _ABSENT, True)
         recipe = self._recipe_for(inputs, out, options)
         return recipe.run(recipe.kernel, inputs, out or self._fresh)
 
