@@ -13,7 +13,7 @@ from ..layout.extent import Extent, overlap
 from ..layout.strides import Strides
 from .share import Share
 
-COPY_OR_ASSIGN = "Assign the values to it yourself, or ask for a copy with .copy() or flatten()."
+COPY_OR_ASSIGN = "Assign the new values to it, or say with .copy() that a copy is meant."
 
 
 class Storage:
@@ -46,7 +46,7 @@ class Write(NamedTuple):
     def warning(self, use: Line, remedy: str) -> str:
         return (
             f"{use.place} uses an array that lacks the write at {self.line}\nIn NumPy one is a "
-            f"view of the other, but here reshape, ravel or diagonal had to copy. {remedy}"
+            f"view of the other, but here elements had to move, so it is a copy. {remedy}"
         )
 
 

@@ -23,7 +23,9 @@ _families: list[ref[WeakSet[Storage]]] = []
 """Each base with its mirrors, for as long as one of them can become stale or is."""
 
 
-def as_mirror(copy: DistArray, source: DistArray, extent: Extent) -> DistArray:
+def as_mirror(
+    copy: DistArray, source: DistArray, extent: Extent, may_follow: bool = True
+) -> DistArray:
     """Let a fresh `copy` stand for NumPy's view of `source`, which would have this extent."""
     if not copy.size or is_within_operation():
         return copy
@@ -31,7 +33,7 @@ def as_mirror(copy: DistArray, source: DistArray, extent: Extent) -> DistArray:
     if above.mirror is None:
         whole = DistArray(above.share, above.strides)._extent()
         above.mirror = Mirror(above, whole, None, follows=False)
-    storage.mirror = Mirror(storage, extent, above.mirror, is_automatic_call())
+    storage.mirror = Mirror(storage, extent, above.mirror, may_follow and is_automatic_call())
     if storage.mirror.follows and source._access is not Access.WRITABLE:
         copy._access = Access.READ_ONLY
     if not any(family() is storage.mirror.members for family in _families):

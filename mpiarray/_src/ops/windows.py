@@ -8,12 +8,12 @@ from ..algorithms.halo import PaddedShare
 from ..array.distarray import Access, DistArray
 from ..array.share import Share, TiledShare
 from ..devices import Block
+from ..dispatch.mirrors import as_mirror
 from ..dispatch.operands import reduce_partials, tiled
 from ..dispatch.operation import operation
 from ..dispatch.results import assign
 from ..layout.region import Shape
 from ..layout.split import Split
-from ..layout.strides import dense_strides
 from ..layout.tiling import Tiling, replicated, window
 from ..primitives.redistribute import aligned
 
@@ -36,14 +36,22 @@ def _with_overlap(share: TiledShare, extra: Sequence[int]) -> tuple[Tiling, Tile
     return starts, TiledShare(block, tiling, share.device)
 
 
-@operation()
 def sliding_windows(
     x: DistArray, lengths: Shape, axes: tuple[int, ...], writeable: bool
 ) -> DistArray:
     """A view with a new axis for each window length.
 
-    It is a read-only view of a copy if windows cross blocks, or `x` is `Partial` or in boxes.
+    It is a read-only view of a copy if windows cross blocks, or `x` is `Partial` or in boxes. That
+    copy never follows `x`, since its blocks overlap.
     """
+    windows = _windows(x, lengths, axes, writeable)
+    if windows._storage is x._storage:
+        return windows
+    return as_mirror(windows, x, x._extent(), may_follow=False)
+
+
+@operation("sliding_window_view")
+def _windows(x: DistArray, lengths: Shape, axes: tuple[int, ...], writeable: bool) -> DistArray:
     share = reduce_partials(tiled(x._share))
     extra = [
         sum(n - 1 for a, n in zip(axes, lengths, strict=True) if a == i) for i in range(x.ndim)
@@ -57,11 +65,15 @@ def sliding_windows(
         strides = (*block.strides, *(block.strides[a] for a in axes))
         return source.device.xp.lib.stride_tricks.as_strided(block, tiling.local_shape, strides)
 
-    steps = x.strides if share is x._share else dense_strides(x.shape, x.itemsize)
-    view, nominal = source.mapped(tiling, windows), (*steps, *(steps[a] for a in axes))
-    if source is not x._share:
-        return DistArray(view, nominal, Access.READ_ONLY)
-    return x._view(view, nominal, 0, None if writeable else Access.READ_ONLY)
+    base = (
+        x
+        if source is x._share
+        else DistArray(source.indexed(source.tiling.ranges), None, Access.READ_ONLY)
+    )
+    nominal = (*base.strides, *(base.strides[a] for a in axes))
+    return base._view(
+        source.mapped(tiling, windows), nominal, 0, None if writeable else Access.READ_ONLY
+    )
 
 
 @operation()

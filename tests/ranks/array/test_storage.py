@@ -254,6 +254,16 @@ def test_an_explicit_copy_stays_a_copy_and_its_use_warns():
         assert not a.any()
 
 
+@pytest.mark.parametrize("namespace", [mpa, anp])
+def test_windows_across_blocks_warn_when_their_array_has_changed(namespace, sharded):
+    x = namespace.zeros(30)
+    windows = namespace.lib.stride_tricks.sliding_window_view(x, 3)
+    x[20:] = 1
+    assert not windows[:18].any()
+    with pytest.warns(RuntimeWarning, match=LACKS):
+        windows[18].any()
+
+
 def test_an_explicit_array_warns_only_where_numpy_would_differ():
     with warnings.catch_warnings():
         warnings.simplefilter("error")

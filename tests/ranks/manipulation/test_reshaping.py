@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
@@ -78,7 +80,9 @@ def test_view_or_copy_at_any_rank_count(kind, function, is_view):
         with pytest.raises(ValueError, match="copy=False"):
             function(x, copy=False)
     function(x)[...] = 99
-    check(x, a)
+    is_lost = not is_view and np.shares_memory(function(a), a)
+    with pytest.warns(RuntimeWarning, match="lacks the write") if is_lost else nullcontext():
+        check(x, a)
 
 
 def test_ravel_copies_what_is_not_contiguous():

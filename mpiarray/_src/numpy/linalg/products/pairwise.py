@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....array.distarray import DistArray
+from ....devices import HOST
 from ....dispatch.arguments import plain_array, stacked, without_boxes
 from ....layout.layout import Layout
 from ....ops.arrays import as_view
@@ -25,7 +26,8 @@ def as_operand(value: Any) -> Operand:
     """A plain array stays plain, so that a device need not get all of it."""
     if isinstance(value, DistArray) or isinstance(value := stacked(value), DistArray):
         return value
-    return plain_array(value)
+    HOST.check_dtype((array := plain_array(value)).dtype)
+    return array
 
 
 def model_for(*values: Any, layout: Layout | None) -> DistArray:
