@@ -111,8 +111,8 @@ def errors_of(
         if i * dt <= min(EARLY, 0.02 / flow.viscosity)
     ]
     return {
-        "energy budget": (np.max(np.abs(budget)), 1e-3),
-        "early decay": (np.max(np.abs(early)), 1e-3),
+        "energy budget": (float(np.max(np.abs(budget))), 1e-3),
+        "early decay": (float(np.max(np.abs(early))), 1e-3),
         "divergence": (flow.divergence(), 1e-12),
     }
 

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import os
+import pkgutil
 import re
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import mpiarray as mpa
@@ -23,7 +25,15 @@ follow_imports = skip
 ignore_missing_imports = True
 """
 
-MAY_BE_ANY = {}
+MAY_BE_ANY = {
+    "DistArray.item": "a Python scalar of the dtype's kind",
+    "DistArray.tolist": "lists as deep as the array has axes",
+    "DistArray.local": "NumPy's array, CuPy's, or a meta array",
+    "Halo.local": "the same",
+    "load": "an array or an archive, by the file",
+    "typing.Window.get": "NumPy's array or scalar, by the key",
+    "vectorize.__call__": "one array or several, by the function",
+}
 TWINS = ("", ".fft", ".lib", ".lib.stride_tricks", ".linalg", ".random", ".testing")
 
 
@@ -54,6 +64,12 @@ def members(cls):
             yield name
 
 
+def functions(paths):
+    """Our functions among `paths`, without the methods."""
+    values = {path: pkgutil.resolve_name(path) for path in paths if paths[path] == path}
+    return {path: f for path, f in values.items() if inspect.isfunction(f) and is_ours(f)}
+
+
 def twin_names():
     for twin in TWINS:
         for name in importlib.import_module(f"mpiarray.numpy{twin}").__all__:
@@ -64,7 +80,7 @@ def twin_names():
 class Report:
     def __init__(self, folder):
         self.ours = dict(expressions(mpa))
-        self.asked = [*self.ours.values()]
+        self.asked = [*self.ours.values(), *(f"{path}.__call__" for path in functions(self.ours))]
         self.asked += [top + name for name in twin_names() for top in ("", "mpiarray.")]
         modules = [f"{top}numpy{twin}" for twin in TWINS for top in ("", "mpiarray.")]
         head = f"from typing import cast; import {', '.join(modules)}"
@@ -74,6 +90,9 @@ class Report:
         self.types, self.errors = {}, defaultdict(list)
         for line in run_mypy(folder):
             self._read(*line.split(":", 2))
+        for path in functions(self.ours):
+            if not self.errors[call := f"{path}.__call__"]:  # its type is a protocol
+                self.types[path] = self.types[call]
 
     def _read(self, file, number, text):
         subject = self.asked[int(number) - 2] if file == "names.py" else file
@@ -124,20 +143,30 @@ def is_vague(revealed):
     return bool(re.search(r"(^|-> )Any\)?$|^def \(\*Any, \*\*Any\)", first))
 
 
-def test_nothing_public_is_any_or_returns_any(report):
-    def is_numpys(path):
-        return report.types[report.ours[path]] == report.types.get(
-            path.replace("mpiarray", "numpy")
-        )
+def test_nothing_of_ours_is_any_or_returns_any(report):
+    vague = [path for path, asked in report.ours.items() if is_vague(report.types[asked])]
+    names = {path.removeprefix("mpiarray.") for path in vague}
+    numpys = {name for name in mpa.__all__ if getattr(mpa, name) is getattr(np, name, ...)}
+    assert names - numpys == set(MAY_BE_ANY)
 
-    vague = {path for path, asked in report.ours.items() if is_vague(report.types[asked])}
-    vague = {path.removeprefix("mpiarray.") for path in vague if not is_numpys(path)}
-    assert sorted(vague) == sorted(MAY_BE_ANY)
+
+def keywords(function):
+    parameters = inspect.signature(function).parameters.values()
+    return {p.name for p in parameters if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)}
+
+
+def test_every_keyword_of_a_function_is_seen(report):
+    unseen = {
+        path: keywords(function) - set(re.findall(r"(\w+):", report.types[path]))
+        for path, function in functions(report.ours).items()
+    }
+    assert len(unseen) > 250
+    assert not {path: names for path, names in unseen.items() if names}
 
 
 def test_the_drop_in_has_the_types_of_numpy(report):
     def seen(expression):
         return report.types[expression], bool(report.errors[expression])
 
-    assert report.types["mpiarray.numpy.zeros"].startswith("Overload(")
+    assert report.types["mpiarray.numpy.sum"].startswith("Overload(")
     assert not [name for name in twin_names() if seen(f"mpiarray.{name}") != seen(name)]

@@ -16,7 +16,7 @@ x = mpa.zeros((4, 4), mpa.float32, layout=layout)
 assert_type(x, DistArray)
 assert_type(x.shape, tuple[int, ...])
 assert_type(x.layout, mpa.Layout)
-assert_type(x.mesh.size, int)
+assert_type(x.layout.mesh, mpa.Mesh)
 
 assert_type(2 * x[1:, None] @ x.T < 1, DistArray)
 assert_type(x.sum(0, keepdims=True, reproducible=True), DistArray)
@@ -38,6 +38,8 @@ assert_type(mpa.float64(1), np.float64)
 assert_type(mpa.pi / 2, float)
 
 assert_type(mpa.max(x, axis=0), DistArray)
+assert_type(mpa.sort(x, descending=True), DistArray)
+assert_type(mpa.nansum(x, layout=layout), DistArray)
 assert_type(mpa.concatenate([x, x]), DistArray)
 assert_type(mpa.where(x > 0, x, 0), DistArray)
 assert_type(mpa.unique_counts(x).counts, DistArray)
@@ -46,7 +48,7 @@ assert_type(mpa.linalg.solve(x, x), DistArray)
 assert_type(mpa.linalg.qr(x).R, DistArray)
 assert_type(mpa.linalg.svd(x, compute_uv=False), DistArray)
 mpa.fft.fft2(x, axis=0)  # type: ignore[call-arg]
-assert_type(mpa.random.default_rng(0).normal(size=3), DistArray)
+assert_type(mpa.random.default_rng(0).normal(size=3), DistArray | Any)  # or a Python number
 
 assert_type(mpa.explain(mpa.sum, x), Explanation)
 with mpa.record() as log, x.window() as window:
@@ -64,4 +66,5 @@ automatic.zeroes(3)  # type: ignore[attr-defined]
 x.summ()  # type: ignore[attr-defined]
 x.mean(axes=0)  # type: ignore[call-arg]
 mpa.max(x, axes=0)  # type: ignore[call-arg]
+mpa.sort(x, axes=0)  # type: ignore[call-overload]
 x.redistribute("rows")  # type: ignore[arg-type]

@@ -22,8 +22,6 @@ def public(path, value):
 
 
 def is_ours(path, value):
-    if path.startswith("mpiarray.typing."):
-        return False
     name = path.split(".")[-1]
     return not any(value is getattr(module, name, ...) for module in (np, np.typing))
 

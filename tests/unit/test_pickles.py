@@ -12,7 +12,7 @@ import pytest
 
 import mpiarray as mpa
 import mpiarray.numpy as automatic
-from tests.stored.make_pickles import public
+from tests.stored.make_pickles import is_ours, public
 from tests.versions import require_numpy
 
 STORED = Path(__file__).parents[1] / "stored" / "version-1-pickles"
@@ -125,3 +125,6 @@ def test_functions_show_public_paths_and_keep_their_source():
         "mpiarray.random",
     )
     assert "def blockwise(" in inspect.getsource(mpa.blockwise)
+    for path, value in public(mpa):
+        if inspect.isfunction(value) and is_ours(value):
+            assert "def " in inspect.getsource(value), path

@@ -1,7 +1,6 @@
 """`DistArray.flags`."""
 
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import Any
 
 from ..layout.strides import Strides, is_dense
@@ -28,9 +27,6 @@ class Flags:
     """Whether the nominal strides suit the dtype."""
     _array: Any = field(default=None, compare=False, repr=False)
 
-    contiguous = property(attrgetter("c_contiguous"), doc="Another name of `c_contiguous`.")
-    fortran = property(attrgetter("f_contiguous"), doc="Another name of `f_contiguous`.")
-
     @staticmethod
     def _of(array: Any, strides: Strides, is_writeable: bool) -> "Flags":
         shape, orders = array.shape, (None, tuple(reversed(range(array.ndim))))
@@ -39,6 +35,16 @@ class Flags:
         )
         is_aligned = not any(stride % array.dtype.alignment for stride in strides)
         return Flags(c_order, fortran, is_writeable, is_aligned, array)
+
+    @property
+    def contiguous(self) -> bool:
+        """Another name of `c_contiguous`."""
+        return self.c_contiguous
+
+    @property
+    def fortran(self) -> bool:
+        """Another name of `f_contiguous`."""
+        return self.f_contiguous
 
     @property
     def forc(self) -> bool:

@@ -17,6 +17,7 @@ from ..diagnostics.recording import call_as
 from ..dispatch.operands import Context
 from ..layout.grid import Grid
 from ..layout.layout import Layout
+from ..numpy.variants import variant
 from . import npy
 from .drafts import draft_of, held_by_first
 from .paths import agreed_path, naming
@@ -29,25 +30,21 @@ class Encoded(bytes):
     """A whole .npy file, which every rank has."""
 
 
-def _archiver(namesake: Any, compression: int, summary: str) -> Any:
-    def function(file: Any, *args: Any, allow_pickle: bool = True, **kwds: Any) -> None:
-        for number, value in enumerate(args):
-            if kwds.setdefault(f"arr_{number}", value) is not value:
-                raise ValueError(f"Cannot use un-named variables and keyword arr_{number}")
-        _write(file, kwds, compression)
-
-    function.__name__ = function.__qualname__ = namesake.__name__
-    function.__doc__ = f"""{summary} The path gets ".npz" added if it lacks that.
+def _archive(name: str, /, file: Any, *args: Any, allow_pickle: bool = True, **kwds: Any) -> None:
+    """{} The path gets ".npz" added if it lacks that.
 
     Collective. Rank 0 receives the arrays in bounded pieces, and the file is replaced in one step.
     Nothing is ever pickled. Of plain arrays alone it is NumPy's own, on the rank that calls it.
     """
-    return writer(namesake)(function)
+    for number, value in enumerate(args):
+        if kwds.setdefault(f"arr_{number}", value) is not value:
+            raise ValueError(f"Cannot use un-named variables and keyword arr_{number}")
+    _write(file, kwds, zipfile.ZIP_STORED if name == "savez" else zipfile.ZIP_DEFLATED)
 
 
-savez = _archiver(np.savez, zipfile.ZIP_STORED, "Write several arrays to one archive.")
-savez_compressed = _archiver(
-    np.savez_compressed, zipfile.ZIP_DEFLATED, "`savez`, with compression."
+savez = variant(_archive, "savez", "Write several arrays to one archive.", writer(np.savez))
+savez_compressed = variant(
+    _archive, "savez_compressed", "`savez`, with compression.", writer(np.savez_compressed)
 )
 
 
@@ -161,7 +158,7 @@ class Archive(Mapping[str, DistArray]):
         return name in self._members or name in self._members.values()
 
     @property
-    def f(self) -> Any:
+    def f(self) -> "_Attributes":
         """The arrays as attributes: ``archive.f.u`` is ``archive["u"]``."""
         return _Attributes(self)
 

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self, cast
 from weakref import WeakValueDictionary
 
 from . import binding, diagram
@@ -14,6 +14,9 @@ from .grid import Grid, find_axis, find_rank
 from .placements import REPLICATE, Owner, Partial, Placement, Shard
 from .region import Box, Shape, ShapeLike, as_shape, box_at, size_of
 from .tiling import Tiling
+
+if TYPE_CHECKING:
+    from ..comm.mesh import Mesh
 
 AxisEntry = str | int | Sequence[str | int] | None
 
@@ -83,9 +86,9 @@ class Layout:
         return _of_recipe(mesh, BlockCyclic(widths))
 
     @property
-    def mesh(self) -> Any:
+    def mesh(self) -> "Mesh":
         """The `Mesh` whose ranks hold the array."""
-        return self._mesh
+        return cast("Mesh", self._mesh)
 
     @property
     def placements(self) -> tuple[Placement, ...] | None:

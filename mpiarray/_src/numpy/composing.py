@@ -3,13 +3,13 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, Protocol, TypeVar, overload
 
 import numpy as np
 
 from ..array.distarray import DistArray
 from ..dispatch.arguments import mesh_axes_splitting
-from ..dispatch.operation import Function
+from ..dispatch.operation import Parameters, Result
 from ..dispatch.placing import fresh_tiling
 from ..layout.layout import Layout, layout_of
 from ..layout.placements import Replicate, Shard
@@ -25,15 +25,27 @@ SMALL_RESULT = 2**16
 _LAYOUT = inspect.Parameter(
     "layout", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Layout | None
 )
+_Returned = TypeVar("_Returned", covariant=True)
 
 
-def composed(*namesakes: Any, arrays: int = 1) -> Callable[[Function], Function]:
+class WithLayout(Protocol[Parameters, _Returned]):
+    """A function that also takes ``layout=``. Python's types cannot add a keyword to others."""
+
+    @overload
+    def __call__(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> _Returned: ...
+    @overload
+    def __call__(self, *args: Any, layout: Layout | None, **kwargs: Any) -> _Returned: ...
+
+
+def composed(
+    *namesakes: Any, arrays: int = 1
+) -> Callable[[Callable[Parameters, Result]], WithLayout[Parameters, Result]]:
     """`implements`, with a keyword `layout` to which the result is moved.
 
     The first `arrays` arguments arrive as `DistArray`s on one device, and not `Partial`.
     """
 
-    def declare(function: Function) -> Function:
+    def declare(function: Callable[..., Any]) -> Any:
         signature = inspect.signature(function)
         names = list(signature.parameters)[:arrays]
 
@@ -46,7 +58,7 @@ def composed(*namesakes: Any, arrays: int = 1) -> Callable[[Function], Function]
 
         parameters = sorted([*signature.parameters.values(), _LAYOUT], key=lambda p: p.kind)
         run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        return cast(Function, implements(*namesakes)(run))
+        return implements(*namesakes)(run)
 
     return declare
 

@@ -11,24 +11,25 @@ from ..ops.arrays import fresh_copy
 from .composing import SMALL_RESULT
 from .creation.conversion import asarray
 from .declaring import creator, implements
+from .variants import variant
 
 
-def _made_whole(namesake: Any) -> Any:
-    def make(*args: Any, layout: Layout | None = None, device: str | None = None, **kw: Any) -> Any:
-        whole = namesake(*scalar_values(args), **kw)
-        if type(whole) is list:  # columns, each with its own dtype
-            return [asarray(column, layout=layout, device=device) for column in whole]
-        return asarray(whole, layout=layout, device=device)
-
-    make.__name__ = make.__qualname__ = namesake.__name__
-    make.__doc__ = f"`asarray` of `numpy.{namesake.__name__}`, which every rank first makes whole."
-    return creator(make)
+def _made_whole(
+    name: str, /, *args: Any, layout: Layout | None = None, device: str | None = None, **kw: Any
+) -> DistArray | Any:
+    """`asarray` of `numpy.{}`, which every rank first makes whole."""
+    whole = getattr(np, name)(*scalar_values(args), **kw)
+    if type(whole) is list:  # columns, each with its own dtype
+        return [asarray(column, layout=layout, device=device) for column in whole]
+    return asarray(whole, layout=layout, device=device)
 
 
-bartlett, blackman, hamming, hanning, kaiser = map(
-    _made_whole, (np.bartlett, np.blackman, np.hamming, np.hanning, np.kaiser)
-)
-fromiter, genfromtxt, loadtxt = map(_made_whole, (np.fromiter, np.genfromtxt, np.loadtxt))
+bartlett, blackman, hamming, hanning, kaiser, fromiter, genfromtxt, loadtxt = (
+    variant(_made_whole, name, "", creator)
+    for name in (
+        "bartlett", "blackman", "hamming", "hanning", "kaiser", "fromiter", "genfromtxt", "loadtxt"
+    )
+)  # fmt: skip
 
 
 def _coefficients(p: Any) -> Any:
@@ -39,16 +40,15 @@ def _coefficients(p: Any) -> Any:
     return p.to_numpy()
 
 
-def _of_polynomial(namesake: Any) -> Any:
-    def function(p: Any, *args: Any, **kwargs: Any) -> DistArray:
-        return fresh_copy(namesake(_coefficients(p), *args, **kwargs), p)
-
-    function.__name__ = function.__qualname__ = namesake.__name__
-    function.__doc__ = f"`numpy.{namesake.__name__}`, replicated. It gathers the coefficients."
-    return implements(namesake)(function)
+def _of_polynomial(name: str, /, p: Any, *args: Any, **kwargs: Any) -> DistArray:
+    """`numpy.{}`, replicated. It gathers the coefficients."""
+    return fresh_copy(getattr(np, name)(_coefficients(p), *args, **kwargs), p)
 
 
-polyder, polyint, roots = map(_of_polynomial, (np.polyder, np.polyint, np.roots))
+polyder, polyint, roots = (
+    variant(_of_polynomial, f.__name__, "", implements(f))
+    for f in (np.polyder, np.polyint, np.roots)
+)
 
 
 def poly1d(c_or_r: Any, r: bool = False, variable: str | None = None) -> np.poly1d:

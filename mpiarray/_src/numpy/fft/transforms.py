@@ -1,6 +1,5 @@
 """NumPy's fourteen transforms, which have three signatures between them."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Concatenate
 
@@ -16,6 +15,7 @@ from ...layout.region import Shape
 from ...ops.arrays import as_array, as_scalar, as_view, fresh_copy, move_result
 from ...ops.fourier import checked_steps, transform
 from ..declaring import implements
+from ..variants import variant
 
 _HERMITIAN = {"hfft": "irfft", "ihfft": "rfft"}
 _COLLECTIVE = """\
@@ -61,7 +61,7 @@ def _any_axes(
     *,
     layout: Layout | None = None,
 ) -> DistArray:
-    """The named transform along the last of `axes`, and the complex one along the others."""
+    # The named transform along the last of `axes`, and the complex one along the others.
     a, kind = as_view(a, out, layout=layout), name[:-1]
     pairs = _axes_and_lengths(a.shape, s, axes, kind)
     if not pairs and kind in ("fft", "ifft"):
@@ -94,9 +94,7 @@ def _deprecated(message: str) -> None:
 def _published(
     general: Callable[Concatenate[str, Parameters], DistArray], name: str, summary: str
 ) -> Callable[Parameters, DistArray]:
-    function, text = functools.partial(general, name), f"{summary}.\n\n{_COLLECTIVE}"
-    vars(function).update(__module__=__name__, __name__=name, __qualname__=name, __doc__=text)
-    return implements(getattr(np.fft, name))(function)
+    return variant(general, name, f"{summary}.\n\n{_COLLECTIVE}", implements(getattr(np.fft, name)))
 
 
 fft = _published(_one_axis, "fft", "The discrete Fourier transform along one axis")

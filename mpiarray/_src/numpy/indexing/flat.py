@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...array.distarray import DistArray
 from ...dispatch.arguments import check_writable, stacked, unwrap_scalars
 from ..composing import positions_along
 
@@ -18,10 +19,10 @@ class Flat:
     def __len__(self) -> int:
         return self._array.size
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[DistArray]:
         return map(self._array.__getitem__, np.ndindex(self._array.shape))
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Any) -> DistArray:
         return np.take(self._array, self._positions(key))
 
     def __setitem__(self, key: Any, values: Any) -> None:
@@ -33,7 +34,8 @@ class Flat:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(self._array, dtype).ravel()
 
-    def copy(self) -> Any:
+    def copy(self) -> DistArray:
+        """`DistArray.flatten`. Collective."""
         return self._array.flatten()
 
     def _positions(self, key: Any) -> Any:

@@ -1,6 +1,6 @@
 """NumPy's older functions, which draw from one hidden `Generator`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -32,7 +32,7 @@ def seed(seed: Any = None) -> None:
     _generators[_owner()] = default_rng(seed)
 
 
-def get_state() -> Any:
+def get_state() -> Mapping[str, Any]:
     """The hidden generator's ``bit_generator.state``."""
     return _hidden().bit_generator.state
 

@@ -18,6 +18,8 @@ from .sort import lexsort, sort
 
 
 class UniqueAllResult(NamedTuple):
+    """What `unique_all` returns."""
+
     values: DistArray
     indices: DistArray
     inverse_indices: DistArray
@@ -25,11 +27,15 @@ class UniqueAllResult(NamedTuple):
 
 
 class UniqueCountsResult(NamedTuple):
+    """What `unique_counts` returns."""
+
     values: DistArray
     counts: DistArray
 
 
 class UniqueInverseResult(NamedTuple):
+    """What `unique_inverse` returns."""
+
     values: DistArray
     inverse_indices: DistArray
 
@@ -39,7 +45,10 @@ def unique(
     ar: Any, *, axis: int | None = None, equal_nan: bool = True, sorted: bool = True
 ) -> DistArray: ...
 @overload
-def unique(ar: Any, *flags: Any, **options: Any) -> Any: ...
+def unique(
+    ar: Any, return_index: bool = False, return_inverse: bool = False, return_counts: bool = False,
+    axis: int | None = None, *, equal_nan: bool = True, sorted: bool = True,
+) -> Any: ...  # fmt: skip
 @implements(np.unique)
 def unique(
     ar: Any,

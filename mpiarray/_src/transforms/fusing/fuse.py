@@ -9,6 +9,7 @@ import numpy as np
 from ...array.distarray import Access, DistArray
 from ...devices.base import DType
 from ...dispatch.arguments import is_distributed, is_scalar, unwrap_scalars
+from ...dispatch.operation import Result
 from ...layout.layout import Layout
 from ...numpy.declaring import entry_point
 from ...ops.elementwise.mapping import run_program
@@ -17,7 +18,7 @@ from .graph import Value, cast, operand, program_for, serials
 from .tracer import Tracer, value_of
 
 
-def fuse(func: Callable[..., Any]) -> Callable[..., Any]:
+def fuse(func: Callable[..., Result]) -> Callable[..., Result]:
     """A version of the elementwise `func` that makes one pass over memory, and no temporaries.
 
     It takes the arguments of `func`, and ``out=`` and ``layout=`` as a ufunc does. An output may
