@@ -15,7 +15,7 @@ from ..layout.layout import Layout
 from ..layout.region import ShapeLike
 
 if TYPE_CHECKING:
-    from ...typing import Flags, Flat, Window
+    from ...typing import Flat, Window
     from .distarray import DistArray
 
 Axes = int | tuple[int, ...] | None
@@ -26,8 +26,6 @@ class Methods:
 
     if TYPE_CHECKING:
 
-        @property
-        def flags(self) -> Flags: ...
         @property
         def flat(self) -> Flat: ...
         @flat.setter

@@ -10,21 +10,24 @@ from numpy.typing import NDArray
 
 from ..array.distarray import Access, DistArray
 from ..comm.mesh import is_virtual
-from ..devices.base import host_array
+from ..devices.base import DType, host_array
 from ..devices.selection import is_gpu_array
 from ..diagnostics.recording import dry_runs
+from ..layout.caching import cached
 from ..layout.grid import Grid
 from ..layout.layout import Layout, checked_layout, has_boxes
+from ..layout.region import Shape
 from ..layout.tiling import Tiling
 from ..refusals import refusal
 
 SCALARS = (int, float, complex, str, bytes, np.generic)
+_SCALAR, _WRITABLE = Access.SCALAR, Access.WRITABLE  # looking an Enum's member up is slow
 _NUMBERS = frozenset({int, float, bool})
 
 
 def is_scalar(value: Any) -> bool:
     """Whether it is one of our arrays that stand for NumPy's scalars."""
-    return isinstance(value, DistArray) and value._access is Access.SCALAR
+    return isinstance(value, DistArray) and value._access is _SCALAR
 
 
 def is_replicated(array: DistArray) -> bool:
@@ -147,7 +150,12 @@ def with_axes(array: Any, ndim: int) -> Any:
 
 def placeholder_like(array: Any) -> NDArray[Any]:
     """A stand-in with the same shape and dtype, and no memory to speak of."""
-    return np.broadcast_to(np.zeros((), array.dtype), array.shape)
+    return _placeholder(array.shape, array.dtype)
+
+
+@cached
+def _placeholder(shape: Shape, dtype: DType) -> NDArray[Any]:
+    return np.broadcast_to(np.zeros((), dtype), shape)
 
 
 def checked_root(root: int, mesh: Grid) -> int:
@@ -208,9 +216,9 @@ def is_true(flag: Any) -> bool:
 def check_writable(array: DistArray, role: str) -> None:
     if dry_runs and array._share.device.has_values:
         raise TypeError("a dry run cannot change real data; pass every DistArray as an argument")
-    if array._access is Access.SCALAR:
+    if array._access is _SCALAR:
         raise TypeError(f"{role} is a scalar, which cannot be changed")
-    if array._access is Access.READ_ONLY:
+    if array._access is not _WRITABLE:
         raise ValueError(f"{role} is read-only")
 
 

@@ -15,8 +15,7 @@ from .tiling import Role, Tiling
 Part = int | range | None
 """An element of one axis, the indices kept of it, or a new axis."""
 
-_NO_INTEGERS = (slice, str, list, type(None), type(...))
-_ONLY_SLICES = frozenset({slice})
+_NO_INTEGERS = frozenset({slice, str, np.str_, list, type(None), type(...)})
 
 
 class View(NamedTuple):
@@ -25,15 +24,10 @@ class View(NamedTuple):
     """Selects the view's block from the parent's, on the ranks that hold one."""
 
 
-def is_slicing(key: Any) -> bool:
-    """Whether it is the usual key: slices alone."""
-    return type(key) is slice or (type(key) is tuple and _ONLY_SLICES.issuperset(map(type, key)))
-
-
 def selects_element(key: Any, ndim: int) -> bool:
     """Whether NumPy would make a scalar of what a basic key selects."""
     entries = key if isinstance(key, tuple) else (key,)
-    return len(entries) == ndim and not any(isinstance(e, _NO_INTEGERS) for e in entries)
+    return len(entries) == ndim and _NO_INTEGERS.isdisjoint(map(type, entries))
 
 
 def names_fields(key: Any) -> bool:

@@ -15,8 +15,8 @@ from ..numpy.declaring import distributed_form
 
 Class = TypeVar("Class", bound=type)
 
-_USUAL = frozenset({"all", "any", "copy", "flatten", "item", "max", "mean", "min", "sum"})
-"""Without arguments, they change nothing, and give no view and nothing larger than the array."""
+_USUAL = frozenset({"all", "any", "copy", "flatten", "item", "max", "mean", "min", "ravel", "sum"})
+"""Without arguments, they change nothing, and give nothing larger than the array."""
 
 
 def extends_distarray(cls: Class) -> Class:
@@ -40,7 +40,9 @@ def as_in_numpy(function: Function) -> Function:
             return function(self, *args, **kwargs)
         if is_usual and self._whole is not None and not (args or kwargs):
             result = theirs(self._whole)
-            return replica(result, self.mesh) if type(result) is np.ndarray else result
+            if type(result) is not np.ndarray:
+                return result
+            return replica(result, self._share.tiling.grid, None if result.base is None else self)
         return call(OVERRIDES.get(theirs) or routes_of(theirs, run), (self, *args), kwargs)
 
     return cast(Function, run)

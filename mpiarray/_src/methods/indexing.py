@@ -15,11 +15,11 @@ from ..automatic.gathering import note
 from ..automatic.operands import has_automatic
 from ..automatic.results import automatic, explicit
 from ..diagnostics.recording import dry_runs
-from ..layout.index import is_slicing
+from ..layout.index import selects_element
 from ..layout.tiling import replicated
 from ..numpy.indexing.advanced import is_advanced
 from ..numpy.indexing.subscripts import getitem, setitem
-from ..ops.subscripts import assign_to
+from ..ops.subscripts import assign_to, element
 from ..ops.views import index
 from .binding import extends_distarray
 
@@ -34,30 +34,27 @@ _ASSIGNMENT = Routes.of(operator.setitem, operator.setitem)
 
 @extends_distarray
 class _Indexing(DistArray):
+    """A key of plain integers and slices goes straight to NumPy, or to a base operation."""
+
     def __getitem__(self, key: Any) -> Any:
+        is_basic = type(key) in _BASIC or (type(key) is tuple and _BASIC.issuperset(map(type, key)))
         whole = self._whole
-        if whole is not None and (
-            type(key) in _BASIC or (type(key) is tuple and _BASIC.issuperset(map(type, key)))
-        ):
+        if whole is not None and is_basic:
             found = whole[key]
             if type(found) is not _NDARRAY:
                 return found
-            return small_replica(
-                found, replicated(self._share.tiling.grid, found.shape), self._access, self
-            )
+            tiling = replicated(self._share.tiling.grid, found.shape)
+            return small_replica(found, tiling, self._access, self)
         if self._automatic:
             return _automatic_getitem(self, key)
-        return (
-            index(self, key) if is_slicing(key) and self._share.tiling.ndim else getitem(self, key)
-        )
+        if is_basic and (ndim := self._share.tiling.ndim):
+            return element(self, key) if selects_element(key, ndim) else index(self, key)
+        return getitem(self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        is_basic = type(key) in _BASIC or (type(key) is tuple and _BASIC.issuperset(map(type, key)))
         whole = self._whole
-        if (
-            whole is not None
-            and not dry_runs
-            and (type(key) in _BASIC or (type(key) is tuple and _BASIC.issuperset(map(type, key))))
-        ):
+        if whole is not None and is_basic and not dry_runs:
             if type(value) in NUMBERS:
                 whole[key] = value
                 return
@@ -66,7 +63,9 @@ class _Indexing(DistArray):
                 return
         if self._automatic:
             _automatic_setitem(self, key, value)
-        elif type(value) is DistArray and not value._automatic and is_slicing(key):
+        elif is_basic and (
+            type(value) in NUMBERS or (type(value) is DistArray and not value._automatic)
+        ):
             assign_to(self, key, value)
         else:
             setitem(self, key, value)

@@ -47,11 +47,8 @@ from ..ops.views import bitcast, bytes_at
 from ..refusals import refusal
 from .binding import as_in_numpy, extends_distarray, method
 
-_copy, _reshape, _transpose = (
-    distributed_form(copy),
-    distributed_form(reshape),
-    distributed_form(transpose),
-)
+_copy, _reshape = distributed_form(copy), distributed_form(reshape)
+_transpose = distributed_form(transpose)
 
 
 @extends_distarray
@@ -217,17 +214,9 @@ class _Methods(DistArray):
     searchsorted, round = method(searchsorted), method(functions.round)
     dot, trace = method(dot), method(trace)
 
-    sum, prod, min, max = (
-        method(by_ufunc.sum),
-        method(by_ufunc.prod),
-        method(by_ufunc.minimum_of),
-        method(by_ufunc.maximum_of),
-    )
-    any, all, cumsum, cumprod = (
-        method(by_ufunc.any),
-        method(by_ufunc.all),
-        method(cumsum),
-        method(cumprod),
-    )
+    sum, prod = method(by_ufunc.sum), method(by_ufunc.prod)
+    min, max = method(by_ufunc.minimum_of), method(by_ufunc.maximum_of)
+    any, all = method(by_ufunc.any), method(by_ufunc.all)
+    cumsum, cumprod = method(cumsum), method(cumprod)
     mean, var, std = method(mean), method(var), method(std)
     argmin, argmax = method(argmin), method(argmax)

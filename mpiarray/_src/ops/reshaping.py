@@ -10,6 +10,8 @@ from ..dispatch.operands import reduce_partials, signature_of, tiled
 from ..dispatch.operation import operation
 from ..dispatch.placing import is_automatic_call
 from ..dispatch.results import destination, tiled_target
+from ..layout.caching import cached
+from ..layout.extent import Extent
 from ..layout.layout import Layout
 from ..layout.region import Shape
 from ..layout.split import Split
@@ -20,12 +22,15 @@ from ..primitives.reshape import reshape_into
 from ..rules.default import default_tiling
 from ..rules.joining import repetition_rule, without_owners
 from ..rules.reshaping import matching_groups, merged_evenly, reshape_rule, view_tiling
+from .views import index
 
 
 def view_or_mirror(a: DistArray, shape: Shape, copy: bool | None) -> DistArray:
     """`a` in C order and another shape. Where NumPy gives a view and we cannot, it is a mirror."""
-    if shape == a.shape or not a.size:  # with no element, a copy is as good as a view
-        return a[...] if shape == a.shape else reshaped_copy(a, shape, None)
+    if shape == a.shape:
+        return a[...]
+    if not a.size:  # a copy is as good as a view
+        return reshaped_copy(a, shape, None)
     extent = a._extent()
     strides = _reshaped_strides(a.shape, extent.strides, shape)
     view = None if strides is None and is_following(a) else _view(a, shape)
@@ -34,19 +39,21 @@ def view_or_mirror(a: DistArray, shape: Shape, copy: bool | None) -> DistArray:
     if copy is False and (strides is None or not is_automatic_call()):
         raise ValueError(f"reshaping {a!r} to {shape} needs a copy, but copy=False")
     result = reshaped_copy(a, shape, None)
-    return (
-        result
-        if strides is None
-        else as_mirror(result, a, extent._replace(shape=shape, strides=strides))
-    )
+    if strides is None:
+        return result
+    return as_mirror(result, a, Extent(extent.offset, shape, strides, extent.itemsize))
 
 
 def is_one_run(a: DistArray) -> bool:
     """Whether NumPy's array would be C-contiguous."""
-    return a._extent().is_contiguous if is_following(a) else a.flags.c_contiguous
+    return (
+        a._extent().is_contiguous if is_following(a) else a._strides is None or a.flags.c_contiguous
+    )
 
 
+@cached
 def _reshaped_strides(old: Shape, strides: Strides, new: Shape) -> Strides | None:
+    """None if NumPy would copy."""
     long = tuple(stride for stride, length in zip(strides, old, strict=True) if length != 1)
     found = reshaped_strides(long, *matching_groups(_without_units(old), _without_units(new)))
     steps = iter(found or ())
@@ -54,7 +61,8 @@ def _reshaped_strides(old: Shape, strides: Strides, new: Shape) -> Strides | Non
 
 
 def _view(a: DistArray, shape: Shape) -> DistArray | None:
-    core, lengths = a.squeeze()[...], _without_units(shape)
+    core = index(a, (*(0 if length == 1 else slice(None) for length in a.shape), ...))
+    lengths = _without_units(shape)
     if core.shape != lengths:
         held, strides = core._share.tiling, _reshaped_strides(core.shape, core.strides, lengths)
         groups = matching_groups(core.shape, lengths)
@@ -62,7 +70,7 @@ def _view(a: DistArray, shape: Shape) -> DistArray | None:
         if tiling is None or strides is None:
             return None
         core = _reshaped_view(core, tiling, strides)
-    return core[(*(None if length == 1 else slice(None) for length in shape), ...)]
+    return index(core, (*(None if length == 1 else slice(None) for length in shape), ...))
 
 
 @operation("reshape", reads=slice(0))
@@ -76,12 +84,16 @@ def _without_units(shape: Shape) -> Shape:
     return tuple(length for length in shape if length != 1)
 
 
+def _squeezed(share: TiledShare) -> TiledShare:
+    return share.indexed(tuple(0 if len(whole) == 1 else whole for whole in share.tiling.ranges))
+
+
 @operation("reshape")
 def reshaped_copy(a: DistArray, shape: Shape, layout: Layout | None) -> DistArray:
     device = a._share.device
     if not a.size:
         return destination(default_tiling(a.mesh, shape), a.dtype, device, None, layout).result
-    source = tiled(DistArray(tiled((a.copy() if is_stretched(a) else a)._share)).squeeze()._share)
+    source = _squeezed(tiled((a.copy() if is_stretched(a) else a)._share))
     old, new = matching_groups(source.tiling.shape, _without_units(shape))
     core = reshape_rule(source.tiling, a.itemsize, old, new).result
     splits = iter(core.splits)
@@ -90,7 +102,7 @@ def reshaped_copy(a: DistArray, shape: Shape, layout: Layout | None) -> DistArra
     )
 
     def fill(terms: TiledShare, target: TiledShare) -> None:
-        reshape_into(terms, old, tiled(DistArray(target).squeeze()._share), new)
+        reshape_into(terms, old, _squeezed(target), new)
 
     return _filled_from(source, natural, layout, fill)
 

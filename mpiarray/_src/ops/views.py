@@ -13,19 +13,22 @@ from ..dispatch.operation import operation
 from ..layout.boxes.hyperslab import UNCUT
 from ..layout.boxes.tiling import BoxTiling
 from ..layout.boxes.views import with_last_axis
-from ..layout.index import is_slicing, names_fields, parse_key, sliced_view, view_strides
+from ..layout.index import names_fields, parse_key, sliced_view, view_strides
 from ..layout.region import Shape
 from ..layout.strides import dense_strides
 from ..refusals import refusal
 
 _NONE = slice(0)
+_SLICES = frozenset({slice})
 
 
 @operation("getitem", _NONE)
 def index(array: DistArray, key: Any) -> DistArray:
     """By integers, slices, new axes or the names of fields. Integers alone give a 0-d view."""
     share, slices = array._share, key if type(key) is tuple else (key,)
-    if type(share) is TiledShare and is_slicing(slices):  # the usual key, in few steps
+    if type(share) is TiledShare and _SLICES.issuperset(
+        map(type, slices)
+    ):  # the usual key, in few steps
         tiling, device = share.tiling, share.device
         if len(slices) <= tiling.ndim and device.has_values and tiling.region is not None:
             kept: Any = map(operator.getitem, tiling.ranges, slices)
