@@ -9,7 +9,6 @@ from ..devices.base import host_array
 from ..devices.selection import is_gpu_array
 from ..layout.region import Shape
 from .arguments import SCALARS, unwrap_scalars
-from .operands import Context
 
 
 def assignable(value: Any, target: DistArray, ndim: int | None, is_element: bool = False) -> Any:
@@ -17,10 +16,7 @@ def assignable(value: Any, target: DistArray, ndim: int | None, is_element: bool
 
     A nested list may have at most `ndim` levels.
     """
-    if (
-        isinstance(value, DistArray)
-        and Context.of((target, value)).share(value).dtype != target.dtype
-    ):
+    if isinstance(value, DistArray) and value.dtype != target.dtype:
         value = unwrap_scalars(value)  # NumPy checks that a scalar fits
     if not (isinstance(value, DistArray) or is_gpu_array(value)):
         value = _converted(value, target, ndim, is_element)
