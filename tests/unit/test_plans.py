@@ -10,7 +10,7 @@ from mpiarray._src.layout.grid import Grid, coords_of, rank_map
 from mpiarray._src.layout.index import parse_key, view_of
 from mpiarray._src.layout.plans.packing import MAX_COUNT
 from mpiarray._src.layout.plans.traffic import Routine, elements_moved
-from mpiarray._src.layout.plans.transfer import plan_transfer
+from mpiarray._src.layout.plans.transfer import plan_shifts, plan_transfer
 from mpiarray._src.rules.reduction import meeting_tiling
 from mpiarray._src.rules.reshaping import merged_evenly
 
@@ -154,3 +154,15 @@ def test_combining_on_4096_ranks_needs_little_more_than_one_term(target):
     terms = bind(grid, (Partial("max"),), shape)
     meeting = meeting_tiling(terms, bind(grid, (target,), shape), 8)
     assert 4096 * meeting.largest <= 2 * terms.largest
+
+
+@pytest.mark.parametrize("rank", range(3))
+def test_shifted_operands_of_any_dtypes_are_aligned_in_their_messages(rank):
+    grid, dtypes = Grid((3,), rank=rank), list(map(np.dtype, ["S17", "u1", "U5", "f8", "i2"]))
+    whole = bind(grid, (Shard(0),), (12,))
+    before, middle, after = (sliced(whole, slice(start, start + 10)) for start in range(3))
+    moves = [(end, middle, dtype.itemsize) for end in (before, after) for dtype in dtypes]
+    plan = plan_shifts(grid, dict(enumerate(moves)))
+    assert plan.sends.slots and plan.receives.slots
+    for piece, where in plan.sends.slots + plan.receives.slots:
+        assert where.start % (dtypes * 2)[piece.block].alignment == 0

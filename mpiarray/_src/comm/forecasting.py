@@ -15,7 +15,7 @@ from ..layout.boxes.tiling import Column
 from ..layout.caching import cached
 from ..layout.grid import Grid
 from ..layout.plans.forecast import sizes_by_rank
-from ..layout.plans.traffic import positions
+from ..layout.plans.traffic import by_rank, positions
 from .mesh import Mesh, simulated_job, whole_of
 
 
@@ -64,10 +64,10 @@ class Forecast(DryRun):
         np.maximum(self.peak, used, out=self.peak)
         self.peaks[line] = max(self.peaks.get(line, 0), int(used.max()))
 
-    def _by_process(self, grid: Any, by_rank: Any) -> Column:
+    def _by_process(self, grid: Any, per_rank: Any) -> Column:
         processes, ranks = _members(grid)
         values = self._zeros()
-        values[processes] = np.broadcast_to(by_rank, grid.size)[ranks]
+        values[processes] = np.broadcast_to(per_rank, grid.size)[ranks]
         return values
 
 
@@ -86,8 +86,7 @@ class _Allocation:
 def _members(mesh: Mesh) -> tuple[Column, Column]:
     """The processes that have this mesh or one parallel to it, and their ranks in it."""
     whole = whole_of(mesh)
-    ranks = np.broadcast_to(positions(whole, mesh._axes), whole.shape).ravel()
-    return np.array(whole._processes), ranks
+    return np.array(whole._processes), by_rank(whole, positions(whole, mesh._axes))
 
 
 @contextmanager

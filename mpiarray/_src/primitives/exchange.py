@@ -53,7 +53,7 @@ class Exchange:
         self._pending: tuple[Channel, Pending] | None = None
 
     def start(self) -> None:
-        """Pack and send. Until `finish`, the sources may be read and the targets not touched.
+        """Pack and send. Until `finish`, do not write the sources, or touch the targets.
 
         Messages between neighbours travel meanwhile. Collectives and staged GPU buffers block here.
         """
@@ -135,7 +135,7 @@ class Exchange:
             if fits and not (apart_from and device.any_overlap(blocks, apart_from)):
                 return (as_bytes(block), packing.in_place), [], []
         memory, pieces, slots = device.empty((packing.buffer_size,), _BYTE), [], []
-        for (_, _, number, key, shape), where in packing.slots:
+        for (_, _, number, key, shape, _), where in packing.slots:
             kind = self._sources[number].dtype if dtype is None else dtype
             slots.append(device.slot(memory, where, shape, kind))
             if blocks is not None:

@@ -3,10 +3,12 @@ import pytest
 
 import mpiarray as mpa
 from mpiarray import Layout, Mesh, Owner, Partial, Replicate, Shard
+from mpiarray._src.layout.boxes.plan import plan_parts
 from mpiarray._src.layout.plans import packing
 from mpiarray._src.layout.plans import transfer as plan
+from mpiarray._src.primitives.blockwise import cutting_for
 from tests.matrix import ALL, DIRECT, grid, layout, sample, spread
-from tests.oracle import RANK, SIZE, as_block, calls, check, total_bytes
+from tests.oracle import RANK, SIZE, as_block, calls, check, on_host, total_bytes
 
 
 def line(placement):
@@ -114,9 +116,12 @@ def test_items_without_bytes():
 def tiny_counts(monkeypatch):
     """Make small messages take the path of those over 2 GiB."""
     monkeypatch.setattr(packing, "MAX_COUNT", 4 + SIZE)
-    plan.plan_transfer.cache_clear()
+    planners = plan.plan_transfer, plan.plan_join, plan_parts, cutting_for
+    for planner in planners:
+        planner.cache_clear()
     yield
-    plan.plan_transfer.cache_clear()
+    for planner in planners:
+        planner.cache_clear()
 
 
 @pytest.mark.parametrize("source", ALL)
@@ -126,6 +131,19 @@ def test_counts_in_larger_units(source, tiny_counts):
         for target in DIRECT:
             check(x.redistribute(layout(target, a.shape)), a)
         check(x[1:] + x[:-1], a[1:] + a[:-1])
+
+
+def test_counts_in_larger_units_for_shifts_joins_boxes_and_halos(tiny_counts):
+    a, b = sample((3 * SIZE + 1, 5), np.uint8), sample((3 * SIZE + 1, 5))
+    x, y = spread(a, "rows"), spread(b, "rows")
+    check(np.where(x[2:] > 9, y[:-2], x[1:-1]), np.where(a[2:] > 9, b[:-2], a[1:-1]))
+    check(np.concatenate([x, x[::-1]]), np.concatenate([a, a[::-1]]))
+    check(x.redistribute(Layout.block_cyclic(Mesh(), 2)), a)
+    halo = mpa.Halo(y, 1, periodic=True)
+    halo.exchange()
+    rows = y.local_slices[0]
+    padded = np.pad(b, 1, mode="wrap")[rows.start : rows.stop + 2]
+    np.testing.assert_array_equal(on_host(halo.local), padded)
 
 
 @pytest.mark.parametrize("target", ALL)

@@ -19,12 +19,12 @@ class Ghosts(NamedTuple):
     images: BoxTiling
     """The ghost regions, wrapped into the array or cut off at its edge."""
     places: tuple[tuple[int, Key], ...]
-    """For each of this rank's, which padded block it is in, and where."""
+    """For each of this rank's ghost regions, which padded block it is in, and where."""
 
 
 @cached
 def in_boxes(box_tiling: BoxTiling) -> BoxTiling:
-    """With a part for each box."""
+    """The same tiling with one part for each box, also where it is block-cyclic."""
     table = box_tiling.table
     for axis in range(box_tiling.ndim):
         if not table.hyperslabs(axis).is_one_run:
@@ -75,9 +75,8 @@ def _zones(
     (before, after), length = width, hyperslabs.length
     yield _Zone(start, stop - start, np.full(rows, before), True)
     shifts = range(-before // length * length, length + after, length) if wraps and length else [0]
-    for (low, high), shift in itertools.product(
-        ((start - before, start), (stop, stop + after)), shifts
-    ):
+    sides = (start - before, start), (stop, stop + after)
+    for (low, high), shift in itertools.product(sides, shifts):
         first, last = np.clip((low - shift, high - shift), 0, length)
         if (first < last).any():
             yield _Zone(first, last - first, first + shift - start + before, False)

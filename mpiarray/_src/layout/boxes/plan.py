@@ -23,22 +23,22 @@ def plan_parts(
     held, wanted = source.parts(rank), target.parts(rank)
     kept, sends = [], []
     for peer, block, row in _overlaps(held, target, in_replica):
-        piece = _piece(peer, block, held[block], target.part(row))
+        piece = _piece(peer, block, held[block], target.part(row), itemsize)
         if peer == rank:
             into = row - target.rows_of(rank).start
-            kept.append((piece, _piece(rank, into, wanted[into], held[block])))
+            kept.append((piece, _piece(rank, into, wanted[into], held[block], itemsize)))
         else:
             sends.append(piece)
     in_replica[rank] = False
     receives = [
-        _piece(peer, block, wanted[block], source.part(row))
+        _piece(peer, block, wanted[block], source.part(row), itemsize)
         for peer, block, row in _overlaps(wanted, source, in_replica)
     ]
     unit = choose_unit(_largest_buffer(source, target) * itemsize, grid.size)
 
     def packed(pieces: list[Piece], parts: Sequence[Part], box_tiling: BoxTiling) -> Packing:
         blocks = [] if box_tiling.repeats else [tuple(c.span for c in part) for part in parts]
-        return pack(sorted(pieces, key=lambda p: p[:2]), blocks, itemsize, unit, grid.size)
+        return pack(pieces, blocks, unit, grid.size)
 
     return Plan(
         Routine.LOCAL if _needs_no_message(source, target, replicas) else routine,
@@ -62,9 +62,8 @@ def _needs_no_message(source: BoxTiling, target: BoxTiling, replicas: Column) ->
     holders, takers = np.unique(source.table.ranks), target.table.ranks
     if source.replicas is None and source.grid.size > 1:
         return not source.size
-    return len(np.unique(replicas[holders])) == len(holders) and bool(
-        np.isin(takers, holders).all()
-    )
+    is_one_per_replica = len(np.unique(replicas[holders])) == len(holders)
+    return is_one_per_replica and bool(np.isin(takers, holders).all())
 
 
 def _largest_buffer(source: BoxTiling, target: BoxTiling) -> int:
@@ -88,8 +87,9 @@ def _overlaps(
             yield peer, index, row
 
 
-def _piece(peer: int, block: int, own: Part, other: Part) -> Piece:
+def _piece(peer: int, block: int, own: Part, other: Part, itemsize: int) -> Piece:
     """What `own` shares with `other`. Both ends give it one region, and sort a message by that."""
     axes = list(map(common, own, other))
     key: Any = key_of(own, other)
-    return Piece(peer, tuple(a.hull for a in axes), block, key, tuple(a.size for a in axes))
+    hull, shape = tuple(axis.hull for axis in axes), tuple(axis.size for axis in axes)
+    return Piece(peer, hull, block, key, shape, itemsize)

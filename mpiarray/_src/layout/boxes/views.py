@@ -27,15 +27,15 @@ class Derived(NamedTuple):
 
 def _derived(parent: BoxTiling, table: Table, origins: Column | None = None) -> Derived:
     order = table.order()
-    box_tiling = BoxTiling.of(parent.grid, table.taken(order))
-    return Derived(box_tiling, order if origins is None else origins[order])
+    tiling = BoxTiling.of(parent.grid, table.taken(order))
+    return Derived(tiling, order if origins is None else origins[order])
 
 
 @cached
-def sliced(box_tiling: BoxTiling, key: tuple[KeyPart, ...]) -> Derived:
-    table, origins = box_tiling.table, np.arange(len(box_tiling.table.ranks))
-    if key == tuple(map(range, box_tiling.shape)):
-        return Derived(box_tiling, origins)
+def sliced(tiling: BoxTiling, key: tuple[KeyPart, ...]) -> Derived:
+    table, origins = tiling.table, np.arange(len(tiling.table.ranks))
+    if key == tuple(map(range, tiling.shape)):
+        return Derived(tiling, origins)
     key = tuple(map(_with_plain_step, key))
     entries = [entry for entry in key if entry is not None]
     for axis, entry in enumerate(entries):
@@ -49,7 +49,7 @@ def sliced(box_tiling: BoxTiling, key: tuple[KeyPart, ...]) -> Derived:
     axes = [uncut(1) if entry is None else _sliced_axis(next(columns), entry) for entry in key]
     table = table.with_axes([hyperslabs for hyperslabs in axes if hyperslabs is not None])
     rows = np.flatnonzero(table.sizes())
-    return _derived(box_tiling, table.taken(rows), origins[rows])
+    return _derived(tiling, table.taken(rows), origins[rows])
 
 
 def _with_plain_step(entry: KeyPart) -> KeyPart:
@@ -116,73 +116,69 @@ def _local_slice(parent: Hyperslab, view: Hyperslab, kept: range) -> slice:
 
 
 @cached
-def own_keys(box_tiling: BoxTiling, key: tuple[KeyPart, ...]) -> tuple[tuple[int, Key], ...]:
+def own_keys(tiling: BoxTiling, key: tuple[KeyPart, ...]) -> tuple[tuple[int, Key], ...]:
     """For each of this rank's parts of the view, the block that it is in, and where."""
-    view = sliced(box_tiling, key)
-    pairs = zip(view.own_origins(box_tiling), view.box_tiling.own_parts, strict=True)
-    return tuple(
-        (block, local_key(box_tiling.own_parts[block], part, key)) for block, part in pairs
-    )
+    view = sliced(tiling, key)
+    pairs = zip(view.own_origins(tiling), view.box_tiling.own_parts, strict=True)
+    return tuple((block, local_key(tiling.own_parts[block], part, key)) for block, part in pairs)
 
 
 @cached
-def transposed(box_tiling: BoxTiling, axes: tuple[int, ...]) -> Derived:
-    return _derived(
-        box_tiling, box_tiling.table.with_axes([*map(box_tiling.table.hyperslabs, axes)])
-    )
+def transposed(tiling: BoxTiling, axes: tuple[int, ...]) -> Derived:
+    return _derived(tiling, tiling.table.with_axes([*map(tiling.table.hyperslabs, axes)]))
 
 
 @cached
-def stretched(box_tiling: BoxTiling, shape: Shape) -> Derived:
+def stretched(tiling: BoxTiling, shape: Shape) -> Derived:
     """As by `broadcast_to`: the rank that has an element has all its copies."""
-    rows = np.flatnonzero(box_tiling.table.sizes())
-    table, added = box_tiling.table.taken(rows), len(shape) - box_tiling.ndim
+    rows = np.flatnonzero(tiling.table.sizes())
+    table, added = tiling.table.taken(rows), len(shape) - tiling.ndim
     pairs = zip(table.columns(), shape[added:], strict=True)
     axes = [*map(uncut, shape[:added]), *(c if c.length == n else uncut(n) for c, n in pairs)]
-    return _derived(box_tiling, table.with_axes(axes), rows)
+    return _derived(tiling, table.with_axes(axes), rows)
 
 
 @cached
-def refitted(box_tiling: BoxTiling, shape: Shape) -> BoxTiling | None:
+def refitted(tiling: BoxTiling, shape: Shape) -> BoxTiling | None:
     """The same parts for another shape, if that agrees on the axes that are cut."""
-    cut = {axis: c for axis, c in enumerate(box_tiling.table.columns()) if c.period != UNCUT}
+    cut = {axis: c for axis, c in enumerate(tiling.table.columns()) if c.period != UNCUT}
     if any(shape[axis : axis + 1] != (hyperslabs.length,) for axis, hyperslabs in cut.items()):
         return None
     axes = [cut[axis] if axis in cut else uncut(length) for axis, length in enumerate(shape)]
-    table = box_tiling.table.with_axes(axes)
+    table = tiling.table.with_axes(axes)
     # A zero-size view has dropped its parts.
-    return BoxTiling.of(box_tiling.grid, table) if table.sizes().sum() == math.prod(shape) else None
+    return BoxTiling.of(tiling.grid, table) if table.sizes().sum() == math.prod(shape) else None
 
 
 @cached
-def with_whole_axes(box_tiling: BoxTiling, lengths: Shape) -> BoxTiling:
-    axes = [*box_tiling.table.columns(), *map(uncut, lengths)]
-    return BoxTiling.of(box_tiling.grid, box_tiling.table.with_axes(axes))
+def with_whole_axes(tiling: BoxTiling, lengths: Shape) -> BoxTiling:
+    axes = [*tiling.table.columns(), *map(uncut, lengths)]
+    return BoxTiling.of(tiling.grid, tiling.table.with_axes(axes))
 
 
 @cached
-def with_last_axis(box_tiling: BoxTiling, length: int) -> BoxTiling:
+def with_last_axis(tiling: BoxTiling, length: int) -> BoxTiling:
     """The parts after a view as another dtype. If the last axis is cut, the items are smaller."""
-    *others, last = box_tiling.table.columns()
+    *others, last = tiling.table.columns()
     factor = length // max(last.length, 1)
     scaled = Hyperslab(last.start * factor, last.width * factor, ONCE, length)
     axes = [*others, uncut(length) if last.period == UNCUT else scaled]
-    return BoxTiling.of(box_tiling.grid, box_tiling.table.with_axes(axes))
+    return BoxTiling.of(tiling.grid, tiling.table.with_axes(axes))
 
 
 @cached
 def projected(result: BoxTiling, shape: Shape) -> tuple[BoxTiling, tuple[int, ...]]:
-    """What the ranks need of an operand that broadcasts to `result`, and for each of this rank's
-    parts of the result, which of its parts of the operand."""
+    """The parts that the ranks need of an operand that broadcasts to `result`.
+
+    With them comes, for each of this rank's parts of `result`, the number of the one that it reads.
+    """
     if shape == result.shape:
         return result, tuple(range(len(result.own_parts)))
     pairs = zip(result.table.columns()[result.ndim - len(shape) :], shape, strict=True)
     table = result.table.with_axes([c if c.length == n else uncut(n) for c, n in pairs])
     cells = np.column_stack(table[2:])
     _, distinct, inverse = np.unique(cells, return_index=True, return_inverse=True, axis=0)
-    box_tiling, rank = (
-        BoxTiling.of(result.grid, table.taken(distinct), is_loose=True),
-        result.grid._rank,
-    )
-    own = inverse.ravel()[result.rows_of(rank)] - box_tiling.rows_of(rank).start
-    return box_tiling, tuple(own.tolist())
+    tiling = BoxTiling.of(result.grid, table.taken(distinct), is_loose=True)
+    rank = result.grid._rank
+    own = inverse.ravel()[result.rows_of(rank)] - tiling.rows_of(rank).start
+    return tiling, tuple(own.tolist())

@@ -37,11 +37,8 @@ class _Operand(NamedTuple):
 
 def cut_into_cells(result: Tiling, operands: tuple[Move | None, ...]) -> Cutting:
     """The cells of this rank's block. An operand is None for a scalar, or at most shifted."""
-    plan = plan_shifts({n: end for n, end in enumerate(operands) if end}, result.grid._rank)
-    stored = [
-        _Operand((), {number: ()}) if end is None else _held(end[0], number)
-        for number, end in enumerate(operands)
-    ]
+    plan = plan_shifts(result.grid, {n: move for n, move in enumerate(operands) if move})
+    stored = [_held(number, move) for number, move in enumerate(operands)]
     for number, (piece, _) in enumerate(plan.receives.slots, len(operands)):
         stored[piece.block].sources[number] = piece.region
     cells = _cells(result, stored) if result.local_size else ()
@@ -49,8 +46,9 @@ def cut_into_cells(result: Tiling, operands: tuple[Move | None, ...]) -> Cutting
     return Cutting(plan, inner, tuple(cell for cell in cells if cell not in inner))
 
 
-def _held(tiling: Tiling, number: int) -> _Operand:
-    return _Operand(tiling.shape, {} if tiling.region is None else {number: tiling.region})
+def _held(number: int, move: Move | None) -> _Operand:
+    shape, region = ((), ()) if move is None else (move[0].shape, move[0].region)
+    return _Operand(shape, {} if region is None else {number: region})
 
 
 def _cells(result: Tiling, operands: Sequence[_Operand]) -> tuple[Cell, ...]:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -25,6 +25,7 @@ class Piece(NamedTuple):
     """Which of this rank's blocks it is part of."""
     key: Key
     shape: Shape
+    itemsize: int
 
 
 class Message(NamedTuple):
@@ -99,7 +100,7 @@ class Packing(NamedTuple):
     """The same messages within `block`, taken as C-contiguous, if each is one run of it."""
     block: int = 0
     pieces: Sequence[Piece] = ()
-    """Those of all peers, also where several share a slot."""
+    """The pieces of all peers. `slots` lists only once those that several peers get."""
 
 
 def bytes_sent(sends: Messages, receives: Messages, own: int) -> int:
@@ -117,15 +118,14 @@ def choose_unit(nbytes: int, group_size: int) -> int:
 
 
 def pack(
-    pieces: Sequence[Piece],
-    blocks: Sequence[Region],
-    itemsize: int,
-    unit: int,
-    group_size: int,
-    apart: bool = False,
+    pieces: Iterable[Piece], blocks: Sequence[Region], unit: int, peers: int, apart: bool = False
 ) -> Packing:
-    """Lay out `pieces`, which are sorted by peer. Peers that get the same regions share one copy,
-    unless their values are to be kept `apart`."""
+    """Lay out `pieces` in an order that both ends find alone, and in which all are aligned.
+
+    Peers that get the same regions share one copy, unless their values are to be kept `apart`.
+    `blocks` are the regions of this rank's blocks, if MPI may work in those.
+    """
+    pieces = sorted(pieces, key=lambda piece: (piece.peer, -_alignment(piece), piece.region))
     slots, messages = [], []
     stored: dict[tuple[Region, ...], tuple[int, int]] = {}
     end = 0
@@ -133,44 +133,31 @@ def pack(
         content = list(group)
         regions = tuple(piece.region for piece in content)
         if apart or regions not in stored:
-            start = end
+            start = end = end + -end % _alignment(content[0])
             for piece in content:
-                begin, end = end, end + math.prod(piece.shape) * itemsize
+                begin, end = end, end + math.prod(piece.shape) * piece.itemsize
                 slots.append((piece, slice(begin, end)))
             end += -end % unit
             stored[regions] = start // unit, (end - start) // unit
         messages.append(Message(peer, *stored[regions]))
-    runs = _runs(pieces, blocks, itemsize, unit) if len(pieces) == len(messages) else None
-    in_place = None if runs is None else Messages(runs, unit, group_size)
-    packed, block = Messages(tuple(messages), unit, group_size), pieces[0].block if pieces else 0
+    runs = _runs(pieces, blocks, unit) if len(pieces) == len(messages) else None
+    in_place = None if runs is None else Messages(runs, unit, peers)
+    packed, block = Messages(tuple(messages), unit, peers), pieces[0].block if pieces else 0
     return Packing(tuple(slots), end, packed, in_place, block, pieces)
 
 
-def pack_mixed(
-    pieces: Sequence[Piece], itemsizes: Mapping[int, int], unit: int, group_size: int
-) -> Packing:
-    """For blocks of several dtypes. The widest come first in a message, so that all are aligned."""
-    slots, messages, end = [], [], 0
-    ordered = sorted(pieces, key=lambda piece: (piece.peer, -itemsizes[piece.block], piece.block))
-    for peer, group in itertools.groupby(ordered, key=lambda piece: piece.peer):
-        start = end = end + -end % max(unit, ALIGNMENT)
-        for piece in group:
-            begin, end = end, end + math.prod(piece.shape) * itemsizes[piece.block]
-            slots.append((piece, slice(begin, end)))
-        end += -end % unit
-        messages.append(Message(peer, start // unit, (end - start) // unit))
-    return Packing(tuple(slots), end, Messages(tuple(messages), unit, group_size), None)
+def _alignment(piece: Piece) -> int:
+    return math.gcd(piece.itemsize, ALIGNMENT)
 
 
-def _runs(
-    pieces: Sequence[Piece], blocks: Sequence[Region], itemsize: int, unit: int
-) -> tuple[Message, ...] | None:
+def _runs(pieces: list[Piece], blocks: Sequence[Region], unit: int) -> tuple[Message, ...] | None:
+    """The messages within the block, if the pieces are all runs of one."""
     if not blocks or len({piece.block for piece in pieces}) != 1:
         return None
     runs = []
     for piece in pieces:
         start, stop = flat_hull(piece.region, blocks[piece.block])
-        offset, nbytes = start * itemsize, (stop - start) * itemsize
+        offset, nbytes = start * piece.itemsize, (stop - start) * piece.itemsize
         if stop - start != math.prod(piece.shape) or offset % unit or nbytes % unit:
             return None
         runs.append(Message(piece.peer, offset // unit, nbytes // unit))

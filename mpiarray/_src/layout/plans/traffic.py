@@ -71,19 +71,12 @@ def _structure(tiling: Tiling) -> object:
 @cached
 def elements_moved(source: Tiling, target: Tiling) -> int:
     """How many elements the ranks need and do not hold, all ranks together."""
-    order = np.asarray(rank_map(source.grid, target.grid))
-
-    def of_source(values: PerRank) -> PerRank:
-        return np.broadcast_to(values, source.grid.shape).ravel()
-
-    def of_target(values: PerRank) -> PerRank:
-        return np.broadcast_to(values, target.grid.shape).ravel()[order]
-
-    needed = of_target(_holds(target)).astype(np.int64)
-    held = needed * of_source(_holds(source))
+    grid, order = source.grid, np.asarray(rank_map(source.grid, target.grid))
+    needed = by_rank(target.grid, _holds(target))[order].astype(np.int64)
+    held = needed * by_rank(grid, _holds(source))
     for axis in range(source.ndim):
-        own_start, own_stop = map(of_source, bounds(source, axis))
-        start, stop = map(of_target, bounds(target, axis))
+        own_start, own_stop = (by_rank(grid, edge) for edge in bounds(source, axis))
+        start, stop = (by_rank(target.grid, edge)[order] for edge in bounds(target, axis))
         needed *= stop - start
         held *= np.maximum(np.minimum(stop, own_stop) - np.maximum(start, own_start), 0)
     return int((needed - held).sum())
@@ -112,6 +105,11 @@ def _crossings(source: Tiling, target: Tiling) -> tuple[tuple[int, ...], int]:
             if grid.shape[mesh_axis] > 1 and any(np.any(e // inner != own // inner) for e in ends):
                 crossed.append(mesh_axis)
     return tuple(sorted(crossed)), reach
+
+
+def by_rank(grid: Grid, values: PerRank) -> PerRank:
+    """Values that broadcast to the mesh's shape, as a vector with an entry for each rank."""
+    return np.broadcast_to(values, grid.shape).ravel()
 
 
 def positions(grid: Grid, mesh_axes: tuple[int, ...]) -> PerRank:

@@ -1,13 +1,14 @@
 """One rank's part in a transfer: what it keeps, sends and receives."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..caching import cached
 from ..grid import Grid, coords_of, group_size, position_of, rank_map
 from ..region import Region, Shape, intersection, key_within, shape_of
 from ..tiling import Geometry, Tiling, window
-from .packing import ALIGNMENT, Message, Messages, Packing, Piece, choose_unit, pack, pack_mixed
+from .packing import ALIGNMENT, Message, Messages, Packing, Piece, choose_unit, pack
 from .traffic import GATHERS, Routine, choose_pattern
 
 Move = tuple[Any, Any, int]
@@ -27,21 +28,21 @@ class Plan(NamedTuple):
     moves: tuple[Move, ...]
     """From these a dry run works out the bytes of all ranks."""
     has_fancy_keys: bool = False
-    """Whether the key of some piece is `FancyKey`."""
+    """Whether some piece's key may be a `FancyKey`."""
 
 
 @cached
 def plan_transfer(source: Geometry, target: Geometry, itemsize: int, rank: int) -> Plan:
     """The plan of `rank` (of the source's mesh) for copying `source` to `target`."""
     routine, mesh_axes = choose_pattern(source, target)
-    overlaps = _Overlaps(source, target, source.grid, rank, mesh_axes)
+    overlaps = _Overlaps((source, target, itemsize), source.grid, rank, mesh_axes)
     kept = tuple(overlaps.kept())
     sends: list[Piece] = []
     receives: list[Piece] = []
     if routine in GATHERS:
-        receives = sorted([*overlaps.receives(), *(piece for _, piece in kept)])
+        receives = [*overlaps.receives(), *(piece for _, piece in kept)]
     elif routine is not Routine.LOCAL:
-        sends, receives = sorted(overlaps.sends()), sorted(overlaps.receives())
+        sends, receives = list(overlaps.sends()), list(overlaps.receives())
     peers = group_size(source.grid, mesh_axes)
     unit = choose_unit(max(source.largest, target.largest) * itemsize, peers)
     return Plan(
@@ -49,8 +50,8 @@ def plan_transfer(source: Geometry, target: Geometry, itemsize: int, rank: int) 
         source.grid,
         mesh_axes,
         kept,
-        pack(sends, overlaps.held, itemsize, unit, peers),
-        pack(receives, overlaps.wanted, itemsize, unit, peers),
+        pack(sends, overlaps.held, unit, peers),
+        pack(receives, overlaps.wanted, unit, peers),
         ((source, target, itemsize),),
     )
 
@@ -61,11 +62,11 @@ def plan_join(
 ) -> Plan:
     """The plan of `rank` (of the target's mesh) for copying each part to its offset in `target`."""
     grid, block = target.grid, target.regions(rank)
-    windows = [window(target, offset, source.shape) for source, offset in parts]
-    mesh_axes = _crossed_by_any([source for source, _ in parts], windows)
+    moves = tuple((part, window(target, offset, part.shape), itemsize) for part, offset in parts)
+    mesh_axes = _crossed_by_any(moves)
     kept, sends, receives = [], [], []
-    for index, ((source, offset), into) in enumerate(zip(parts, windows, strict=True)):
-        overlaps = _Overlaps(source, into, grid, rank, mesh_axes)
+    for index, ((_, offset), move) in enumerate(zip(parts, moves, strict=True)):
+        overlaps = _Overlaps(move, grid, rank, mesh_axes)
         for held, wanted in overlaps.kept():
             kept.append((held._replace(block=index), _shifted(wanted, offset, block[0])))
         if mesh_axes:
@@ -80,26 +81,23 @@ def plan_join(
         grid,
         mesh_axes,
         tuple(kept),
-        pack(sorted(sends), blocks, itemsize, unit, peers),
-        pack(sorted(receives), block, itemsize, unit, peers),
-        tuple((source, into, itemsize) for (source, _), into in zip(parts, windows, strict=True)),
+        pack(sends, blocks, unit, peers),
+        pack(receives, block, unit, peers),
+        moves,
     )
 
 
-def plan_shifts(shifts: Mapping[int, Move], rank: int) -> Plan:
+def plan_shifts(grid: Grid, shifts: Mapping[int, Move]) -> Plan:
     """One exchange for arrays that each move by a shift. What the rank keeps is left out.
 
     A piece's `block` is the number of its array, among the receives too.
     """
-    sources, targets, sizes = zip(*shifts.values(), strict=True)
-    itemsizes = dict(zip(shifts, sizes, strict=True))
-    grid, mesh_axes = sources[0].grid, _crossed_by_any(sources, targets)
+    mesh_axes = _crossed_by_any(shifts.values())
     sends: list[Piece] = []
     receives: list[Piece] = []
-    routines = set()
-    for index, (source, target, _) in shifts.items():
-        routines.add(choose_pattern(source, target).routine)
-        overlaps = _Overlaps(source, target, grid, rank, mesh_axes)
+    routines = {choose_pattern(source, target).routine for source, target, _ in shifts.values()}
+    for index, move in shifts.items():
+        overlaps = _Overlaps(move, grid, grid._rank, mesh_axes)
         sends += [piece._replace(block=index) for piece in overlaps.sends()]
         receives += [piece._replace(block=index) for piece in overlaps.receives()]
     peers = group_size(grid, mesh_axes)
@@ -110,8 +108,8 @@ def plan_shifts(shifts: Mapping[int, Move], rank: int) -> Plan:
         grid,
         mesh_axes,
         (),
-        pack_mixed(sends, itemsizes, unit, peers),
-        pack_mixed(receives, itemsizes, unit, peers),
+        pack(sends, (), unit, peers, apart=True),
+        pack(receives, (), unit, peers, apart=True),
         tuple(end for end in shifts.values() if end[0] is not end[1]),
     )
 
@@ -133,14 +131,14 @@ def reversed_plan(plan: Plan) -> Plan:
     return plan._replace(
         kept=tuple((wanted, held) for held, wanted in plan.kept),
         sends=plan.receives,
-        receives=pack(plan.sends.pieces, (), itemsize, sent.unit, sent.group_size, apart=True),
+        receives=pack(plan.sends.pieces, (), sent.unit, sent.group_size, apart=True),
         moves=((target, source, itemsize),),
     )
 
 
-def _crossed_by_any(sources: Sequence[Tiling], targets: Sequence[Tiling]) -> tuple[int, ...]:
+def _crossed_by_any(moves: Iterable[Move]) -> tuple[int, ...]:
     crossed: set[int] = set()
-    for source, target in zip(sources, targets, strict=True):
+    for source, target, _ in moves:
         axes = choose_pattern(source, target).mesh_axes
         crossed.update(range(target.grid.ndim) if axes and source.grid is not target.grid else axes)
     return tuple(sorted(crossed))
@@ -149,9 +147,8 @@ def _crossed_by_any(sources: Sequence[Tiling], targets: Sequence[Tiling]) -> tup
 def _shifted(piece: Piece, offset: Shape, block: Region | None = None) -> Piece:
     """A piece of a window as one of the whole array and, if given, of its `block`."""
     region = _moved_by(piece.region, offset)
-    return piece._replace(
-        region=region, key=piece.key if block is None else key_within(region, block)
-    )
+    key = piece.key if block is None else key_within(region, block)
+    return piece._replace(region=region, key=key)
 
 
 def _moved_by(region: Region, offset: Shape) -> Region:
@@ -165,24 +162,18 @@ def _own_region(tiling: Tiling, grid: Grid, rank: int) -> Region:
 class _Overlaps:
     """The overlaps of one rank's source boxes with all target boxes, and the other way round."""
 
-    def __init__(
-        self, source: Geometry, target: Geometry, grid: Grid, rank: int, mesh_axes: Sequence[int]
-    ) -> None:
-        self.source, self.target, self.grid = source, target, grid
-        self.rank, self.mesh_axes = rank, mesh_axes
+    def __init__(self, move: Move, grid: Grid, rank: int, mesh_axes: Sequence[int]) -> None:
+        self.source, self.target, self.itemsize = source, target, _ = move
+        self.grid, self.rank, self.mesh_axes = grid, rank, mesh_axes
         self.held = source.regions(rank_map(grid, source.grid)[rank])
         self.wanted = target.regions(rank_map(grid, target.grid)[rank])
         self.replica = self._replica_of(rank)
 
     def kept(self) -> Iterator[tuple[Piece, Piece]]:
-        for i, held in enumerate(self.held):
-            for j, wanted in enumerate(self.wanted):
-                both = intersection(held, wanted)
-                if both is not None:
-                    yield (
-                        self._piece(self.rank, both, i, held),
-                        self._piece(self.rank, both, j, wanted),
-                    )
+        pairs = itertools.product(enumerate(self.held), enumerate(self.wanted))
+        for (i, held), (j, wanted) in pairs:
+            if (both := intersection(held, wanted)) is not None:
+                yield self._piece(self.rank, both, i, held), self._piece(self.rank, both, j, wanted)
 
     def sends(self) -> Iterator[Piece]:
         return self._pieces(self.held, self.target)
@@ -207,4 +198,4 @@ class _Overlaps:
 
     def _piece(self, rank: int, part: Region, index: int, block: Region) -> Piece:
         peer = position_of(self.grid, coords_of(self.grid, rank), self.mesh_axes)
-        return Piece(peer, part, index, key_within(part, block), shape_of(part))
+        return Piece(peer, part, index, key_within(part, block), shape_of(part), self.itemsize)
