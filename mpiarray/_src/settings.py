@@ -27,7 +27,6 @@ PROFILE = _switch("MPIARRAY_PROFILE")
 TIMEOUT = _amount("MPIARRAY_TIMEOUT", 0, "a number of seconds, or 0 for no limit") or math.inf
 
 WATCHES_WAITS = CHECK or math.isfinite(TIMEOUT)
-WATCHES_CALLS = CHECK or PROFILE
 
 SMALL_BYTES = _amount("MPIARRAY_SMALL_KIB", 64, "a number of KiB") * 2**10
 """An automatic array of up to this size is replicated."""

@@ -25,12 +25,14 @@ Requests = list[MPI.Request] | None
 Pending = tuple[Requests, Routine, Buffer, Buffer, float | None]
 """An exchange that has been started, and, if it is logged, the seconds that starting it took."""
 
+_NEIGHBOURS, _ALLTOALLV = Routine.NEIGHBOURS, Routine.ALLTOALLV  # an Enum is slow to look in
+
 
 class Channel:
     """A private communicator, so that users' own messages can never match ours."""
 
     grid: Grid
-    """The mesh whose ranks it connects, which sets this."""
+    """The mesh whose ranks it connects. The mesh sets it."""
 
     def __init__(self, comm: MPI.Intracomm) -> None:
         self._private = comm.Dup()
@@ -57,7 +59,7 @@ class Channel:
         return nullcontext()
 
     def open_window(self, nbytes: int) -> Window:
-        return Window(self._comm, nbytes)
+        return Window(self._comm, nbytes, self.waiting)
 
     def rank_on_node(self) -> int:
         node = self._comm.Split_type(MPI.COMM_TYPE_SHARED)
@@ -99,10 +101,10 @@ class Channel:
 
     def _call(self, routine: Routine, send: Buffer, receive: Buffer) -> Requests:
         if receive[1].unit == 1:
-            return _ROUTINES[routine](self._comm, send, receive, MPI.BYTE)
+            return _post(self._comm, routine, send, receive, MPI.BYTE)
         unit = MPI.BYTE.Create_contiguous(receive[1].unit).Commit()
         try:
-            return _ROUTINES[routine](self._comm, send, receive, unit)
+            return _post(self._comm, routine, send, receive, unit)
         finally:
             unit.Free()  # MPI keeps it for the requests that use it
 
@@ -120,16 +122,14 @@ class Channel:
         """Tell each rank its entry of `counts`, and learn what each has for this one."""
         started, swapped = perf_counter(), np.array(counts, np.int64)
         self._comm.Alltoall(MPI.IN_PLACE, swapped)
-        if open_logs:
-            log_event("Alltoall", swapped.itemsize * (self.size - 1), started)
+        log_event("Alltoall", swapped.itemsize * (self.size - 1), started)
         return swapped.tolist()
 
     def largest(self, count: int) -> int:
         """The maximum of `count` over all ranks."""
         started, most = perf_counter(), np.array(count, np.int64)
         self._comm.Allreduce(MPI.IN_PLACE, most, MPI.MAX)
-        if open_logs:
-            log_event("Allreduce", most.nbytes, started)
+        log_event("Allreduce", most.nbytes, started)
         return int(most)
 
     def poll(self, ask: Callable[[], Result], recorded: bool = True) -> list[Result]:
@@ -152,32 +152,23 @@ class Channel:
         return self._comm.allgather(answer)
 
 
-def _alltoallv(comm: MPI.Intracomm, send: Buffer, receive: Buffer, unit: MPI.Datatype) -> None:
-    comm.Alltoallv([send[0], send[1].vectors, unit], [receive[0], receive[1].vectors, unit])
-
-
-def _allgatherv(comm: MPI.Intracomm, send: Buffer, receive: Buffer, unit: MPI.Datatype) -> None:
-    comm.Allgatherv(MPI.IN_PLACE, [receive[0], receive[1].vectors, unit])
-
-
-def _bcast(comm: MPI.Intracomm, send: Buffer, receive: Buffer, unit: MPI.Datatype) -> None:
-    # The whole group wants the same box, so all have one message or, if it is empty, none.
-    for root, where, count in receive[1].each:
-        comm.Bcast((receive[0][where], count, unit), root)
-
-
-def _neighbours(comm: MPI.Intracomm, send: Buffer, receive: Buffer, unit: MPI.Datatype) -> Requests:
-    requests = []
-    for peer, where, count in receive[1].each:
-        requests.append(comm.Irecv((receive[0][where], count, unit), peer, 0))
-    for peer, where, count in send[1].each:
-        requests.append(comm.Isend((send[0][where], count, unit), peer, 0))
-    return requests
-
-
-_ROUTINES: dict[Routine, Callable[[MPI.Intracomm, Buffer, Buffer, MPI.Datatype], Requests]] = {
-    Routine.ALLTOALLV: _alltoallv,
-    Routine.ALLGATHERV: _allgatherv,
-    Routine.BCAST: _bcast,
-    Routine.NEIGHBOURS: _neighbours,
-}
+def _post(
+    comm: MPI.Intracomm, routine: Routine, send: Buffer, receive: Buffer, unit: MPI.Datatype
+) -> Requests:
+    """The MPI calls of an exchange. Counts and offsets are in `unit`."""
+    (outgoing, sends), (incoming, receives) = send, receive
+    if routine is _NEIGHBOURS:
+        requests = []
+        for peer, where, count in receives.each:
+            requests.append(comm.Irecv((incoming[where], count, unit), peer, 0))
+        for peer, where, count in sends.each:
+            requests.append(comm.Isend((outgoing[where], count, unit), peer, 0))
+        return requests
+    if routine is _ALLTOALLV:
+        comm.Alltoallv([outgoing, sends.vectors, unit], [incoming, receives.vectors, unit])
+    elif routine is Routine.ALLGATHERV:
+        comm.Allgatherv(MPI.IN_PLACE, [incoming, receives.vectors, unit])
+    else:  # the whole group wants the same box, so all have one message or, if it is empty, none
+        for root, where, count in receives.each:
+            comm.Bcast((incoming[where], count, unit), root)
+    return None

@@ -18,9 +18,8 @@ class Verdict(NamedTuple):
 
 def local_verdict() -> Verdict:
     """This rank's answer. MPI must be initialised: before that, MPICH exits when asked."""
-    return decide(
-        os.environ, MPI.Get_library_version(), MPI.get_vendor(), ctypes.CDLL(MPI.__file__)
-    )
+    library = ctypes.CDLL(MPI.__file__)
+    return decide(os.environ, MPI.Get_library_version(), MPI.get_vendor(), library)
 
 
 def decide(

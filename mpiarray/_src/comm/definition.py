@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ..layout.grid import axis_names
+from ..layout.grid import axis_names, checked_names
 from ..layout.region import Shape, ShapeLike, as_integers
 from .runtime import MPI
 
@@ -34,7 +34,7 @@ def define(
         axis_names(names, len(dims)),
         as_flags(periodic, len(dims), "mesh"),
         members,
-        None if rank_names is None else _checked_rank_names(rank_names, size),
+        None if rank_names is None else checked_names(rank_names, size, "rank names"),
     )
 
 
@@ -46,15 +46,6 @@ def _checked_members(ranks: Iterable[int], available: int) -> Shape | None:
         if not 0 <= rank < available:
             raise ValueError(f"rank {rank} is out of range for a communicator of {available} ranks")
     return None if members == tuple(range(available)) else members
-
-
-def _checked_rank_names(rank_names: Iterable[str], size: int) -> tuple[str, ...]:
-    names = (rank_names,) if isinstance(rank_names, str) else tuple(rank_names)
-    if not all(isinstance(name, str) for name in names):
-        raise TypeError(f"rank names must be strings, not {names}")
-    if len(names) != size or len(set(names)) != size:
-        raise ValueError(f"a mesh of {size} ranks needs {size} distinct rank names, not {names}")
-    return names
 
 
 def _fitted_shape(shape: ShapeLike | None, size: int) -> Shape:

@@ -10,7 +10,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ..diagnostics.recording import log_event, open_logs
+from ..diagnostics.recording import log_event
 from .channel import Channel
 from .local_errors import is_local
 from .mesh import Mesh, channel_along
@@ -116,5 +116,4 @@ def _calling(channel: Channel, routine: str, hint: str = "") -> Iterator[None]:
                 raise OSError(code, os.strerror(code)) from None
         code = _ERRNOS.get(error.Get_error_class(), errno.EIO)
         raise OSError(code, f"MPI_{routine} failed ({reason}){hint and '; '}{hint}") from None
-    if open_logs:
-        log_event(routine, 0, started)  # an event's bytes are those sent to other ranks
+    log_event(routine, 0, started)  # an event's bytes are those sent to other ranks

@@ -59,12 +59,7 @@ class Mesh(Grid):
         if _simulated and parent != MPI.COMM_WORLD:
             raise NoValuesError("a dry run cannot tell which ranks your communicator would have")
         job = _simulated[-1] if _simulated else _Job(parent.size, parent.rank, meshes_of(parent))
-        definition = define(job.size, shape, names, periodic, ranks, rank_names)
-        if definition not in job.meshes or job.meshes[definition]._is_freed:
-            for freed in [known for known, mesh in job.meshes.items() if mesh._is_freed]:
-                del job.meshes[freed]
-            job.meshes[definition] = _build(parent, job, definition)
-        return job.meshes[definition]
+        return _mesh_for(parent, job, define(job.size, shape, names, periodic, ranks, rank_names))
 
     def __init__(
         self,
@@ -291,6 +286,14 @@ def channels_within(grid: Grid) -> list[Channel]:
     return [channel_along(part) for axes, part in grid._family.items() if {*axes} <= {*grid._axes}]
 
 
+def _mesh_for(parent: MPI.Intracomm, job: _Job, definition: Definition) -> Mesh:
+    if definition not in job.meshes or job.meshes[definition]._is_freed:
+        for freed in [known for known, mesh in job.meshes.items() if mesh._is_freed]:
+            del job.meshes[freed]
+        job.meshes[definition] = _build(parent, job, definition)
+    return job.meshes[definition]
+
+
 def _build(parent: MPI.Intracomm, job: _Job, definition: Definition) -> Mesh:
     members = definition.ranks or range(job.size)
     everyone = range(job.size) if _simulated else world_ranks(parent)
@@ -301,15 +304,9 @@ def _build(parent: MPI.Intracomm, job: _Job, definition: Definition) -> Mesh:
             part = channel.grid = mesh._family[axes]
             part._comm, part._channel = comm, channel
     if mesh.size < job.size:  # arrays cross on a mesh of its own, which no user can free early
-        mesh._parent = _parent_mesh(parent, job)
+        line = Definition((job.size,), ("parent",), (False,), None, ())
+        mesh._parent = _mesh_for(parent, job, line)
     return mesh
-
-
-def _parent_mesh(parent: MPI.Intracomm, job: _Job) -> Mesh:
-    definition = Definition((job.size,), ("parent",), (False,), None, ())
-    if definition not in job.meshes:
-        job.meshes[definition] = _build(parent, job, definition)
-    return job.meshes[definition]
 
 
 def _family_of(definition: Definition, rank: int | None, processes: Sequence[int]) -> Mesh:

@@ -4,7 +4,7 @@ import atexit
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,9 @@ from .runtime import MPI, is_running
 MAX_READ_BYTES = 2**30
 """Counts are C ints in some MPI libraries."""
 
+Waiting = Callable[[], AbstractContextManager[None]]
+"""`Channel.waiting`."""
+
 
 class Read(NamedTuple):
     """Evenly spaced elements of one rank's memory, and the C-contiguous array that takes them."""
@@ -28,14 +31,9 @@ class Read(NamedTuple):
 
 
 class Window:
-    """MPI allocates the memory: from a user's own, a read waits until the owner next calls MPI."""
+    """MPI allocates its memory: in a user's own, a read would wait for the owner to call MPI."""
 
-    def __init__(
-        self,
-        comm: MPI.Intracomm,
-        nbytes: int,
-        waiting: Callable[[], AbstractContextManager[None]] = nullcontext,
-    ) -> None:
+    def __init__(self, comm: MPI.Intracomm, nbytes: int, waiting: Waiting) -> None:
         free_abandoned(comm)
         self._waiting = waiting
         self._origin, self._comm = comm, comm.Dup()
@@ -51,8 +49,7 @@ class Window:
         with self._waiting():
             self._comm.Barrier()
         self._window.Sync()
-        if open_logs:
-            log_event("Win_allocate", 0, started)
+        log_event("Win_allocate", 0, started)
 
     def read(self, reads: Sequence[Read]) -> None:
         started, kinds = time.perf_counter(), []

@@ -19,6 +19,13 @@ Block: TypeAlias = Any
 DType: TypeAlias = np.dtype[Any]
 Indices: TypeAlias = tuple[Block, ...]
 """1-D index arrays of one length, for a block's leading axes, in range and not negative."""
+Inputs: TypeAlias = Sequence[Any]
+"""Blocks and scalars."""
+Outputs: TypeAlias = tuple[Block, ...]
+Options: TypeAlias = Mapping[str, Any]
+"""A ufunc's keywords."""
+Kernel: TypeAlias = Callable[[list[Any], Outputs], None]
+"""Takes the inputs, which broadcast to the outputs, and fills the outputs."""
 
 
 NO_VALUES = (
@@ -38,6 +45,7 @@ class Device(ABC):
     is_gpu = False
     has_values = True
     is_stand_in = False
+    """Whether it replaces a real device, in a dry run or on a rank outside the mesh."""
     chunk_size: int
     """How many elements to work on at once, where the whole block would need large temporaries."""
     piece_sizes: tuple[int, int]
@@ -55,9 +63,7 @@ class Device(ABC):
             raise refusal(TypeError(f"{reason}; use a fixed-size dtype"))
 
     @abstractmethod
-    def check_ufunc(
-        self, ufunc: np.ufunc, inputs: Sequence[Any], options: Mapping[str, Any]
-    ) -> None:
+    def check_ufunc(self, ufunc: np.ufunc, inputs: Inputs, options: Options) -> None:
         """Raise if this device cannot do what NumPy does with inputs like these."""
 
     @abstractmethod
@@ -75,9 +81,9 @@ class Device(ABC):
     def to_host(self, block: Block) -> NDArray[Any]:
         """`block` as a NumPy array, copied only if it is not one."""
 
-    @abstractmethod
     def load(self, target: Block, array: Any) -> None:
         """Assign an array of the same shape that `from_host` takes, with casting."""
+        self.copy(target, array)
 
     @abstractmethod
     def copy(self, target: Block, source: Block) -> None:
@@ -96,8 +102,12 @@ class Device(ABC):
         source, mask = (self.clone(b) if self.may_overlap(b, target) else b for b in (source, mask))
         self.xp.copyto(target, source, casting="unsafe", where=mask)
 
-    @abstractmethod
-    def may_overlap(self, first: Block, second: Block) -> bool: ...
+    def may_overlap(self, first: Block, second: Block) -> bool:
+        """Whether their extents meet. CuPy's own test misses two DLPack imports of one array."""
+        if not (first.size and second.size):
+            return False
+        (start, stop), (other_start, other_stop) = self.extent(first), self.extent(second)
+        return start < other_stop and other_start < stop
 
     @abstractmethod
     def address(self, block: Block) -> int:
@@ -133,28 +143,17 @@ class Device(ABC):
             and self.address(first) == self.address(second)
         )
 
-    @abstractmethod
     def read_only(self, block: Block) -> Block:
         """A view that refuses writes, where the device has such a thing."""
+        return block[...]
 
     @abstractmethod
-    def apply(
-        self,
-        ufunc: np.ufunc,
-        inputs: Sequence[Any],
-        outputs: tuple[Block, ...],
-        options: Mapping[str, Any],
-    ) -> None:
-        """Run `ufunc` on blocks and scalars. `options` are its keywords, `where` among them."""
+    def apply(self, ufunc: np.ufunc, inputs: Inputs, outputs: Outputs, options: Options) -> None:
+        """Run `ufunc`. `options` may hold `where`."""
 
     @abstractmethod
     def reduce(
-        self,
-        ufunc: np.ufunc,
-        block: Block,
-        axes: tuple[int, ...],
-        dtype: DType,
-        options: Mapping[str, Any],
+        self, ufunc: np.ufunc, block: Block, axes: tuple[int, ...], dtype: DType, options: Options
     ) -> Block:
         """`ufunc.reduce` into fresh C-contiguous memory, even for a 0-d result.
 
@@ -201,12 +200,12 @@ class Device(ABC):
     def synchronize(self) -> None:
         """Wait until all work that has been started is done."""
 
-    def kernel_for(self, ufunc: np.ufunc, shape: Shape) -> Callable[..., None]:
+    def kernel_for(self, ufunc: np.ufunc, shape: Shape) -> Kernel:
         """`apply` without options, for blocks of about this shape."""
         return lambda inputs, outputs: self.apply(ufunc, inputs, outputs, {})
 
     @abstractmethod
-    def compile(self, program: Program, inputs: Sequence[Any]) -> Callable[..., None]:
+    def compile(self, program: Program, inputs: Inputs) -> Kernel:
         """A kernel for scalars and arrays of these dtypes. Raises if the device cannot run it."""
 
     def require_values(self) -> None:
@@ -255,10 +254,6 @@ class Device(ABC):
     def owned(self, result: Block) -> Block:
         """A fresh result of `xp`, in memory such as `empty` gives."""
         return result if result.flags.c_contiguous else self.clone(result)
-
-    def apply_small(self, ufunc: np.ufunc, first: Block | complex, second: Any) -> Block | None:
-        """A binary ufunc's result, if allocating it the simplest way is fastest; else None."""
-        return None
 
     def clone(self, block: Block) -> Block:
         """A C-contiguous copy."""

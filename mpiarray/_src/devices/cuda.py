@@ -2,17 +2,16 @@
 
 import importlib
 import math
-from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..layout.region import Shape
-from . import cuda_fusion, cuda_indexing, cuda_scans, cuda_ufuncs
-from .base import Block, Device, DType, Indices, host_array
+from . import cuda_fusion, cuda_indexing, cuda_ufuncs
+from .base import Block, Device, DType, Indices, Inputs, Kernel, Options, Outputs, host_array
 from .interpreter import interpreted
-from .monoids import OPS, identity
+from .monoids import OPS, identity, is_associative
 from .program import Program
 
 
@@ -43,10 +42,8 @@ class Cuda(Device):
         super().check_dtype(dtype)
         cuda_ufuncs.check_dtype(dtype)
 
-    def check_ufunc(
-        self, ufunc: np.ufunc, inputs: Sequence[Any], options: Mapping[str, Any]
-    ) -> None:
-        cuda_ufuncs.choose_loop(self._cupy, ufunc, inputs, options)
+    def check_ufunc(self, ufunc: np.ufunc, inputs: Inputs, options: Options) -> None:
+        cuda_ufuncs.loop_for(self._cupy, ufunc, map(cuda_ufuncs.kind_of, inputs), options)
 
     def empty(self, shape: Shape, dtype: DType) -> Block:
         return self.xp.empty(shape, dtype)
@@ -82,40 +79,24 @@ class Cuda(Device):
             source = source.copy()
         xp.copyto(target, source, casting="unsafe")
 
-    def may_overlap(self, first: Block, second: Block) -> bool:
-        # CuPy's own test misses two DLPack imports of the same memory.
-        if not (first.size and second.size):
-            return False
-        (start, stop), (other_start, other_stop) = self.extent(first), self.extent(second)
-        return start < other_stop and other_start < stop
-
     def address(self, block: Block) -> int:
         return block.data.ptr
 
-    def read_only(self, block: Block) -> Block:
-        return block[...]
-
-    def apply(
-        self,
-        ufunc: np.ufunc,
-        inputs: Sequence[Any],
-        outputs: tuple[Block, ...],
-        options: Mapping[str, Any],
-    ) -> None:
+    def apply(self, ufunc: np.ufunc, inputs: Inputs, outputs: Outputs, options: Options) -> None:
         # CuPy copies an input that overlaps an output, unless it is the same object.
         inputs = [self._unaliased(value, outputs) for value in inputs]
         cuda_ufuncs.apply(self.xp, ufunc, inputs, outputs, options)
 
-    def compile(self, program: Program, inputs: Sequence[Any]) -> Callable[..., None]:
+    def compile(self, program: Program, inputs: Inputs) -> Kernel:
         step_by_step = interpreted(program, inputs, self)
 
-        def kernel(inputs: list[Any], outputs: tuple[Block, ...]) -> None:
+        def kernel(inputs: list[Any], outputs: Outputs) -> None:
             if not cuda_fusion.run_fused(self.xp, program, inputs, outputs):
                 step_by_step(inputs, outputs)
 
         return kernel
 
-    def _unaliased(self, value: Any, outputs: tuple[Block, ...]) -> Any:
+    def _unaliased(self, value: Any, outputs: Outputs) -> Any:
         if isinstance(value, self._cupy.ndarray):
             for output in outputs:
                 if value.dtype == output.dtype and self.is_same_view(value, output):
@@ -125,12 +106,7 @@ class Cuda(Device):
         return value
 
     def reduce(
-        self,
-        ufunc: np.ufunc,
-        block: Block,
-        axes: tuple[int, ...],
-        dtype: DType,
-        options: Mapping[str, Any],
+        self, ufunc: np.ufunc, block: Block, axes: tuple[int, ...], dtype: DType, options: Options
     ) -> Block:
         """CuPy's reductions know neither `where` nor `initial`, and some refuse empty blocks."""
         xp, op = self.xp, OPS[ufunc]
@@ -153,7 +129,21 @@ class Cuda(Device):
         return result.reshape(tuple(n for axis, n in enumerate(kept) if axis not in axes))
 
     def accumulate(self, ufunc: np.ufunc, block: Block, axis: int, out: Block) -> None:
-        cuda_scans.accumulate(self, ufunc, block, axis, out)
+        """CuPy has it for sums and products only."""
+        if ufunc in (np.add, np.multiply):
+            running = self.xp.cumsum if ufunc is np.add else self.xp.cumprod
+            running(block, axis=axis, dtype=out.dtype.type, out=out)
+            return
+        self.copy(out, block)
+        lines = self.xp.moveaxis(out, axis, 0)
+        length = lines.shape[0]
+        if is_associative(ufunc, out.dtype):  # each pass doubles how far back an element has seen
+            steps = [1 << power for power in range((length - 1).bit_length())]
+            pairs = [(lines[:-step], lines[step:]) for step in steps]
+        else:
+            pairs = [(lines[n - 1 : n], lines[n : n + 1]) for n in range(1, length)]
+        for earlier, later in pairs:
+            self.apply(ufunc, (earlier, later), (later,), {})
 
     def sort(self, block: Block, axis: int, kind: str | None) -> None:
         self.copy(block, self.xp.sort(block, axis=axis))  # always stable
@@ -162,9 +152,8 @@ class Cuda(Device):
         """By NumPy's edges, which CuPy would round in its own way."""
         edges = np.histogram_bin_edges(np.empty(0, block.dtype), bins, limits)
         values, xp = block.reshape(-1), self.xp
-        places = xp.searchsorted(self.from_host(edges), values, side="right") - (
-            values == edges[-1]
-        )
+        places = xp.searchsorted(self.from_host(edges), values, side="right")
+        places = places - (values == edges[-1])  # the last bin includes its right edge
         one = self.from_host(np.ones((), np.intp))
         terms = xp.broadcast_to(one, values.shape) if weights is None else weights.reshape(-1)
         counts = self.zeros((len(edges) + 1,), terms.dtype)

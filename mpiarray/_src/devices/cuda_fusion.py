@@ -75,5 +75,5 @@ def _typed(xp: Any, step: Step, kinds: Sequence[Any]) -> _Typed | None:
         return _Typed(xp.where, (np.dtype(bool), *step.dtypes * 2))
     if isinstance(step.function, Basic):
         return _Typed(getattr(xp, step.function.value), tuple(kinds))
-    function, loop = loop_for(xp, step.function, tuple(kinds), dict(step.options))
+    function, loop = loop_for(xp, step.function, kinds, dict(step.options))
     return _Typed(function, loop[: len(kinds)]) if isinstance(function, xp.ufunc) else None

@@ -1,14 +1,15 @@
 """NumPy's ufuncs on CuPy arrays. NumPy chooses the loop; where CuPy's differs, it is rebuilt."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from ..layout.caching import cached
-from .base import Block, DType
+from .base import Block, DType, Inputs, Options, Outputs
 
-Loop = tuple[DType, ...]
+Loop = tuple[Callable[..., Any], tuple[DType, ...]]
+"""The function that computes a ufunc, and the dtypes of its inputs and outputs."""
 
 
 def check_dtype(dtype: DType) -> None:
@@ -26,20 +27,12 @@ def uploaded(xp: Any, array: Any) -> Block:
     return xp.asarray(array.reshape(1), blocking=True).reshape(())  # a 0-d -0.0 would lose its sign
 
 
-def choose_loop(
-    xp: Any, ufunc: np.ufunc, inputs: Sequence[Any], options: Mapping[str, Any]
-) -> tuple[Callable[..., Any], Loop]:
-    """The function that computes `ufunc`, and the dtypes of its inputs and outputs."""
-    return loop_for(xp, ufunc, tuple(map(kind_of, inputs)), options)
-
-
-def loop_for(
-    xp: Any, ufunc: np.ufunc, kinds: tuple[Any, ...], options: Mapping[str, Any]
-) -> tuple[Callable[..., Any], Loop]:
+def loop_for(xp: Any, ufunc: np.ufunc, kinds: Iterable[Any], options: Options) -> Loop:
+    """How to compute `ufunc` on inputs of these kinds; see `kind_of`."""
     signature = options.get("signature")
     if options.get("dtype") is not None:
         signature = (None,) * ufunc.nin + (np.dtype(options["dtype"]),) * ufunc.nout
-    return _choose_loop(xp, ufunc, kinds, signature)
+    return _choose_loop(xp, ufunc, tuple(kinds), signature)
 
 
 def kind_of(value: Any) -> Any:
@@ -49,9 +42,7 @@ def kind_of(value: Any) -> Any:
 
 
 @cached
-def _choose_loop(
-    xp: Any, ufunc: np.ufunc, kinds: tuple[Any, ...], signature: Any
-) -> tuple[Callable[..., Any], Loop]:
+def _choose_loop(xp: Any, ufunc: np.ufunc, kinds: tuple[Any, ...], signature: Any) -> Loop:
     if getattr(np, ufunc.__name__, None) is not ufunc:
         raise TypeError(
             f"{ufunc.__name__} has no GPU version; move the array with to_device('cpu')"
@@ -70,14 +61,8 @@ def _choose_loop(
     return getattr(xp, ufunc.__name__), loop
 
 
-def apply(
-    xp: Any,
-    ufunc: np.ufunc,
-    inputs: Sequence[Any],
-    outputs: tuple[Block, ...],
-    options: Mapping[str, Any],
-) -> None:
-    function, loop = choose_loop(xp, ufunc, inputs, options)
+def apply(xp: Any, ufunc: np.ufunc, inputs: Inputs, outputs: Outputs, options: Options) -> None:
+    function, loop = loop_for(xp, ufunc, map(kind_of, inputs), options)
     operands = [cast(xp, value, dtype) for value, dtype in zip(inputs, loop, strict=False)]
     where = options.get("where")
     if where is not None and ufunc is np.power:  # a masked exponent may be negative

@@ -3,14 +3,14 @@
 import importlib
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..layout.region import Shape
-from .base import Block, Device, DType, Indices, host_array
+from .base import Block, Device, DType, Indices, Inputs, Kernel, Options, Outputs, host_array
 from .interpreter import interpreted
 from .pool import Pool
 from .program import Program
@@ -48,19 +48,14 @@ def _has_long_rows(shape: Shape) -> bool:
 
 class Host(Device):
     name = "cpu"
+    xp: Any = np
     chunk_size = 2**16
     piece_sizes = 2**14, 2**17
 
     def __init__(self) -> None:
         self.pool = Pool(_pool_limit())
 
-    @property
-    def xp(self) -> Any:
-        return np
-
-    def check_ufunc(
-        self, ufunc: np.ufunc, inputs: Sequence[Any], options: Mapping[str, Any]
-    ) -> None:
+    def check_ufunc(self, ufunc: np.ufunc, inputs: Inputs, options: Options) -> None:
         """NumPy can do all that NumPy does."""
 
     def empty(self, shape: Shape, dtype: DType) -> Block:
@@ -91,9 +86,6 @@ class Host(Device):
         for number, target in enumerate(targets):
             target[...] = sources[number]
 
-    def load(self, target: Block, array: NDArray[Any]) -> None:
-        self.copy(target, array)
-
     def may_overlap(self, first: Block, second: Block) -> bool:
         return np.may_share_memory(first, second)
 
@@ -105,13 +97,7 @@ class Host(Device):
         view.flags.writeable = False
         return view
 
-    def apply(
-        self,
-        ufunc: np.ufunc,
-        inputs: Sequence[Any],
-        outputs: tuple[Block, ...],
-        options: Mapping[str, Any],
-    ) -> None:
+    def apply(self, ufunc: np.ufunc, inputs: Inputs, outputs: Outputs, options: Options) -> None:
         if _has_long_rows(shape := outputs[0].shape):
             with np.errstate():  # which restores the buffer's size too
                 np.setbufsize(shape[-1] // 16 * 16)
@@ -119,25 +105,16 @@ class Host(Device):
         else:
             ufunc(*inputs, out=outputs, **options)
 
-    def kernel_for(self, ufunc: np.ufunc, shape: Shape) -> Callable[..., None]:
+    def kernel_for(self, ufunc: np.ufunc, shape: Shape) -> Kernel:
         if _has_long_rows(shape):
             return super().kernel_for(ufunc, shape)
         return lambda inputs, outputs: ufunc(*inputs, out=outputs)
 
-    def compile(self, program: Program, inputs: Sequence[Any]) -> Callable[..., None]:
+    def compile(self, program: Program, inputs: Inputs) -> Kernel:
         return interpreted(program, inputs, self)
 
-    def apply_small(self, ufunc: np.ufunc, first: Block | complex, second: Any) -> Block | None:
-        block = first if type(first) is np.ndarray else second
-        return ufunc(first, second) if block.nbytes < POOLED_BYTES else None
-
     def reduce(
-        self,
-        ufunc: np.ufunc,
-        block: Block,
-        axes: tuple[int, ...],
-        dtype: DType,
-        options: Mapping[str, Any],
+        self, ufunc: np.ufunc, block: Block, axes: tuple[int, ...], dtype: DType, options: Options
     ) -> Block:
         # A reduction's dtype may select only the kind, not a time unit or a byte order.
         return self.owned(np.asarray(ufunc.reduce(block, axes, dtype.type, **options), dtype))

@@ -2,18 +2,17 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..layout.caching import cached
 from ..layout.region import Shape
-from .base import Block, Device, DType
+from .base import Block, Device, DType, Inputs, Kernel, Outputs
 from .program import Basic, Program, Step
 
 
-def interpreted(program: Program, inputs: Sequence[Any], device: Device) -> Callable[..., None]:
+def interpreted(program: Program, inputs: Inputs, device: Device) -> Kernel:
     """`Device.compile` without a compiler."""
     samples = [np.empty(0, v.dtype) if hasattr(v, "dtype") else v for v in inputs]
     for step in program.steps:
@@ -35,7 +34,7 @@ class _Interpreter:
         self._memory: list[Block] = []
         self._scratch: dict[Shape, list[Block]] = {}
 
-    def __call__(self, inputs: list[Any], outputs: tuple[Block, ...]) -> None:
+    def __call__(self, inputs: list[Any], outputs: Outputs) -> None:
         places = [*inputs, *outputs, *self._buffers(outputs[0].shape)]
         for call, (reads, writes) in zip(self._calls, self._code.places, strict=True):
             call([places[at] for at in reads], tuple([places[at] for at in writes]))
@@ -93,7 +92,7 @@ def _allocated(program: Program) -> _Code:
     return _Code(tuple(places), tuple(buffers), tuple(place_of[v] for v in program.results))
 
 
-def _call_of(step: Step, device: Device) -> Callable[..., None]:
+def _call_of(step: Step, device: Device) -> Kernel:
     if isinstance(step.function, Basic):
         call = functools.partial(_run_basic, step.function, device)
     else:
@@ -101,9 +100,7 @@ def _call_of(step: Step, device: Device) -> Callable[..., None]:
     return np.errstate(**dict(step.errors))(call) if step.errors else call
 
 
-def _run_basic(
-    kind: Basic, device: Device, inputs: Sequence[Any], outputs: tuple[Block, ...]
-) -> None:
+def _run_basic(kind: Basic, device: Device, inputs: Inputs, outputs: Outputs) -> None:
     if kind is Basic.WHERE:
         values = device.xp.where(*map(device.from_host, inputs))
     else:

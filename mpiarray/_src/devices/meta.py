@@ -5,7 +5,7 @@ operations skip their local work as they do there.
 """
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -45,23 +45,10 @@ class Meta(Host):
         self.require_values()
         return block
 
-    def copy(self, target: Block, source: Block) -> None:
-        """There is nothing to write to."""
+    def _write_nothing(self, *args: Any, **kwargs: Any) -> None:
+        """There is no memory to write to."""
 
-    def copy_where(self, target: Block, source: Block, mask: Block) -> None:
-        """There is nothing to write to."""
-
-    def apply(
-        self,
-        ufunc: np.ufunc,
-        inputs: Sequence[Any],
-        outputs: tuple[Block, ...],
-        options: Mapping[str, Any],
-    ) -> None:
-        """There is nothing to write to."""
-
-    def apply_small(self, ufunc: np.ufunc, first: Block | complex, second: Any) -> None:
-        return None
+    copy = copy_where = apply = _write_nothing
 
 
 class _Base:

@@ -1,7 +1,5 @@
 """NumPy blocks in page-locked memory, which a GPU reads and writes at full speed."""
 
-from typing import Any
-
 import numpy as np
 
 from ..layout.region import Shape
@@ -26,6 +24,3 @@ class Pinned(Host):
 
     def owned(self, result: Block) -> Block:
         return self.clone(result)
-
-    def apply_small(self, ufunc: np.ufunc, first: Block | complex, second: Any) -> None:
-        return None

@@ -53,16 +53,17 @@ def load_device(name: str, rank_on_node: int = 0) -> Device:
     if name not in _loaded:
         cupy, count = _cupy_and_gpu_count(name)
         if name == "pinned":
-            _loaded[name] = Pinned(_own_gpu(rank_on_node))
+            gpu = load_device("cuda", rank_on_node)
+            assert isinstance(gpu, Cuda)
+            _loaded[name] = Pinned(gpu)
         elif name == "cuda":
             launched = _launcher_local_rank()
             adopt_gpu((rank_on_node if launched is None else launched) % count)
         elif (index := int(name.removeprefix("cuda:"))) < count:
             _loaded[name] = Cuda(name, cupy, index)
         else:
-            raise RuntimeError(
-                f"device {name!r} does not exist: the GPUs here are 0 to {count - 1}"
-            )
+            known = f"the GPUs here are 0 to {count - 1}"
+            raise RuntimeError(f"device {name!r} does not exist: {known}")
     return _loaded[name]
 
 
@@ -102,12 +103,6 @@ def as_block(value: Any) -> tuple[Block, int | None]:
     cupy, _ = _cupy_and_gpu_count("cuda")
     block = value if is_gpu_array(value) else cupy.from_dlpack(value)
     return block, block.device.id
-
-
-def _own_gpu(rank_on_node: int) -> Cuda:
-    gpu = load_device("cuda", rank_on_node)
-    assert isinstance(gpu, Cuda)
-    return gpu
 
 
 def _launcher_local_rank() -> int | None:

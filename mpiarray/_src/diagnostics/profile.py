@@ -105,12 +105,8 @@ class Summary:
             [line.place, f"{row[_GATHERS]:,.0f}", size(row[_GATHERED]), shortened(line.source)]
             for line, row in sorted(most.items(), key=lambda entry: -entry[1][_GATHERED])
         ]
-        heading = ["line", "gathers", "in all", "source"]
-        return (
-            ["", "Automatic arrays gathered to every rank:", "", *table([heading, *rows], "<>><")]
-            if rows
-            else []
-        )
+        lines = table([["line", "gathers", "in all", "source"], *rows], "<>><")
+        return ["", "Automatic arrays gathered to every rank:", "", *lines] if rows else []
 
     def _row(self, line: Line) -> list[str]:
         tally = self._lines[line]

@@ -28,6 +28,8 @@ class Event:
 
 
 class Listener:
+    """What `open_logs` holds: a `Log`, or the profile."""
+
     def _on_event(self, event: Event) -> None:
         """Called after each MPI call."""
 
@@ -61,6 +63,8 @@ class Load(NamedTuple):
 
 @dataclass(eq=False)
 class DryRun:
+    """A run on arrays without values, which is told of the MPI calls that it skips."""
+
     device: Device | None = None
     """If given, it stands in for every device."""
 
@@ -71,7 +75,7 @@ class DryRun:
 Guard = Callable[
     [Callable[[], Any], str, Callable[..., Any], Sequence[Any], Mapping[str, Any]], Any
 ]
-"""Given a way to run an outermost operation, and the arguments of `call_as`, it runs it."""
+"""Wraps each outermost call. It gets ``(run, name, function, args, kwargs)``, and calls `run`."""
 
 guards: list[Guard] = []
 open_logs: list[Listener] = []
@@ -125,6 +129,8 @@ def current_call() -> str:
 
 def log_event(routine: str, nbytes: int, started: float | None = None) -> None:
     """Tell the open logs of an MPI call. A dry run gives no start time."""
+    if not open_logs:
+        return
     seconds = 0.0 if started is None else perf_counter() - started
     event = Event(current_call(), routine, nbytes, seconds)
     for log in open_logs:

@@ -80,10 +80,9 @@ def _cells(geometry: Tiling | BoxTiling) -> list[list[_Cell]]:
     names = geometry.grid.rank_names
     corner = " \\ ".join(str(axis) for axis in (down, across) if axis is not None)
     lines = [[_Cell(corner and f"axis {corner}"), *(_Cell(title) for title, _ in columns)]]
+    in_column = [reached for _, reached in columns]
     for title, in_row in rows:
-        held = (
-            None if a is None or in_row is None else table.ranks[a & in_row] for _, a in columns
-        )
+        held = (None if c is None or in_row is None else table.ranks[c & in_row] for c in in_column)
         lines.append([_Cell(title), *(_labelled(ranks, names) for ranks in held)])
     return lines
 
@@ -110,9 +109,8 @@ def _pieces(hyperslabs: Hyperslab) -> list[Span | None]:
     if not hyperslabs.is_one_run:
         turns = np.arange(-1, most + 1)
         edges = np.add.outer(edges, np.append(turns, length // period - turns) * period)
-    spans = list(
-        itertools.pairwise(np.unique(np.append(edges, (0, length)).clip(0, length)).tolist())
-    )
+    edges = np.unique(np.append(edges, (0, length)).clip(0, length))
+    spans = list(itertools.pairwise(edges.tolist()))
     if len(spans) > most:
         return [*spans[:_FIRST], None, *spans[-_LAST:]]
     return [*spans] or [(0, 0)]

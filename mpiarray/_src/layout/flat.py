@@ -18,11 +18,8 @@ class Unravelled(metaclass=Interned):
     def __init__(self, merged: Tiling, groups: Groups) -> None:
         self.merged, self.groups = merged, groups
         self.shape: Shape = sum(groups, ())
-        self.grid, self.largest, self.replica_axes = (
-            merged.grid,
-            merged.largest,
-            merged.replica_axes,
-        )
+        self.grid, self.replica_axes = merged.grid, merged.replica_axes
+        self.largest = merged.largest
 
     def parts(self, rank: int) -> Iterator[tuple[Region, Key]]:
         """Each box of `rank`, and where it is in the rank's merged block."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import SupportsIndex
 
 from .caching import cached
-from .region import Shape
+from .region import Shape, unravelled
 
 
 class Grid:
@@ -49,11 +49,16 @@ class Grid:
 def axis_names(names: Sequence[str] | None, ndim: int) -> tuple[str, ...]:
     if names is None:
         return tuple("xyz"[axis] if axis < 3 else f"axis{axis}" for axis in range(ndim))
-    names = (names,) if isinstance(names, str) else tuple(names)
+    return checked_names(names, ndim, "names")
+
+
+def checked_names(given: Iterable[str], count: int, kind: str) -> tuple[str, ...]:
+    """One for each of a mesh's `count` axes, or ranks."""
+    names = (given,) if isinstance(given, str) else tuple(given)
     if not all(isinstance(name, str) for name in names):
-        raise TypeError(f"mesh axis names must be strings, not {names}")
-    if len(names) != ndim or len(set(names)) != ndim:
-        raise ValueError(f"a mesh with {ndim} axes needs {ndim} distinct names, not {names}")
+        raise TypeError(f"a mesh's {kind} must be strings, not {names}")
+    if len(names) != count or len(set(names)) != count:
+        raise ValueError(f"this mesh needs {count} distinct {kind}, not {names}")
     return names
 
 
@@ -84,11 +89,7 @@ def _ranks_by_name(grid: Grid) -> dict[str, int]:
 
 
 def coords_of(grid: Grid, rank: int) -> Shape:
-    coords = []
-    for length in reversed(grid.shape):
-        rank, coord = divmod(rank, length)
-        coords.append(coord)
-    return tuple(reversed(coords))
+    return tuple(unravelled(rank, grid.shape))
 
 
 def group_size(grid: Grid, mesh_axes: Iterable[int]) -> int:
@@ -115,8 +116,7 @@ def rank_step(grid: Grid, position: int, mesh_axes: Sequence[int]) -> int:
 
 @cached
 def rank_map(source: Grid, target: Grid, partly: bool = False) -> Sequence[int]:
-    """For each rank of `source`, the same process's rank in `target`, which has the same ranks
-    or, if `partly`, more."""
+    """For each rank of `source`, its number in `target`. If `partly`, that may have more ranks."""
     if source is target:
         return range(source.size)
     if not (includes(target, source) if partly else same_members(source, target)):

@@ -67,8 +67,7 @@ def _checked_parts(box_tiling: BoxTiling, blocks: Sequence[Shape | None]) -> Box
 
 def _infer_tiling(layout: Layout, blocks: Sequence[Shape | None]) -> Tiling:
     outline = _outline(without_bounds(layout), blocks)
-    held = {rank: block for rank, block in enumerate(blocks) if outline.regions(rank)}
-    present = _checked_presence(held, blocks, outline.ndim)
+    present = _checked_presence(outline, blocks)
     tiling = outline.with_splits([_split_along(outline, a, present) for a in range(outline.ndim)])
     fixed = fixed_mesh_axes(layout)
     if not fixed:
@@ -87,12 +86,11 @@ def _outline(layout: Layout, blocks: Sequence[Shape | None]) -> Tiling:
     return tiling_for(layout, (0,) * len(shapes[0]))
 
 
-def _checked_presence(
-    held: dict[int, Shape | None], blocks: Sequence[Shape | None], ndim: int
-) -> dict[int, Shape]:
-    present = {}
+def _checked_presence(outline: Tiling, blocks: Sequence[Shape | None]) -> dict[int, Shape]:
+    """The blocks of the ranks that are to have one."""
+    present, ndim = {}, outline.ndim
     for rank, block in enumerate(blocks):
-        if rank not in held:
+        if not outline.regions(rank):
             if block is not None and 0 not in block:
                 raise ValueError(f"rank {rank} is not the Owner, but gave a block of shape {block}")
         elif block is None:

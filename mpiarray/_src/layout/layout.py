@@ -176,10 +176,8 @@ def geometry_for(layout: Layout, shape: Shape) -> Tiling | BoxTiling:
 def _refit_boxes(box_tiling: BoxTiling, shape: Shape) -> BoxTiling:
     fitted = refitted(box_tiling, shape)
     if fitted is None:
-        if box_tiling.size and not box_tiling.repeats:
-            box_tiling_of_boxes(
-                box_tiling.grid, boxes_in(box_tiling), shape
-            )  # names those at fault
+        if box_tiling.size and not box_tiling.repeats:  # this raises, naming the boxes at fault
+            box_tiling_of_boxes(box_tiling.grid, boxes_in(box_tiling), shape)
         raise ValueError(f"a layout bound to shape {box_tiling.shape} does not fit shape {shape}")
     return fitted
 

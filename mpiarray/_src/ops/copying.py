@@ -19,8 +19,7 @@ from ..dispatch.results import assign, axis_order, destination, new_array
 from ..layout.grid import Grid, same_members
 from ..layout.layout import Layout, geometry_for, layout_of
 from ..layout.tiling import Tiling, balanced, owned_by, replicated, without_partials
-from ..primitives.crossing import cross
-from ..primitives.redistribute import copy_into
+from ..primitives.redistribute import copy_into, cross
 from ..refusals import refusal
 from ..rules.default import default_tiling
 

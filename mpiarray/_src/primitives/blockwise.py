@@ -1,11 +1,12 @@
 """The blockwise primitive: align the operands, then run a local function on them."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ..array.share import Share, TiledShare
 from ..devices import Block, Device
+from ..devices.base import Inputs, Kernel, Outputs
 from ..layout.boxes.views import projected
 from ..layout.caching import cached
 from ..layout.plans.cells import Cell, Cutting, cut_into_cells
@@ -17,12 +18,9 @@ from .exchange import Exchange
 from .redistribute import aligned
 from .transfer import moved, safe_to_read
 
-Kernel = Callable[[list[Any], tuple[Block, ...]], None]
-"""Takes the inputs, which broadcast to the outputs, and fills the outputs."""
-
 
 def blockwise(
-    kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Share], protect: bool = True
+    kernel: Kernel, inputs: Inputs, outputs: Sequence[Share], protect: bool = True
 ) -> None:
     """Run an elementwise `kernel` into `outputs`, which share one tiling that is not `Partial`.
 
@@ -53,7 +51,7 @@ def blockwise(
 
 
 def cell_by_cell(
-    kernel: Kernel, cutting: Cutting, values: list[Any], outputs: tuple[Block, ...], device: Device
+    kernel: Kernel, cutting: Cutting, values: list[Any], outputs: Outputs, device: Device
 ) -> None:
     """Run `kernel` on each cell: on the inner one while the pieces for the edges travel.
 
@@ -70,9 +68,7 @@ def cell_by_cell(
         _run_cells(kernel, cutting.edges, values + received, outputs)
 
 
-def _run_cells(
-    kernel: Kernel, cells: Sequence[Cell], sources: list[Any], outputs: tuple[Block, ...]
-) -> None:
+def _run_cells(kernel: Kernel, cells: Sequence[Cell], sources: list[Any], outputs: Outputs) -> None:
     for key, reads in cells:
         kernel(
             [sources[at] if part is None else sources[at][part] for at, part in reads],
@@ -104,7 +100,7 @@ def _within_a_shift(share: Share, result: Tiling, device: Device) -> TiledShare:
     return aligned(share, operand_tiling(result, share.tiling.shape)).on(device)
 
 
-def _part_by_part(kernel: Kernel, inputs: Sequence[Any], outputs: Sequence[Share]) -> None:
+def _part_by_part(kernel: Kernel, inputs: Inputs, outputs: Sequence[Share]) -> None:
     written = list(zip(*(output.blocks for output in outputs), strict=True))
     read = [_by_part(v, outputs) if isinstance(v, Share) else [v] * len(written) for v in inputs]
     for part, blocks in enumerate(written):

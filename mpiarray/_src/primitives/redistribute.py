@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import overload
 
 from ..array.share import AnyTiling, Share, TiledShare
-from ..devices import Block
+from ..comm.mesh import common_parent
+from ..comm.opening import open_device
 from ..layout.placements import Owner
 from ..layout.tiling import Tiling, with_partials_as, without_partials
 from .combine import resolve
-from .transfer import transfer, transferred
+from .transfer import transfer, transfer_parts, transferred
 
 
 def copy_into(source: Share, target: Share) -> None:
@@ -25,6 +26,22 @@ def copy_into(source: Share, target: Share) -> None:
         transfer(source, target)
 
 
+def cross(source: Share, target: Share) -> None:
+    """`copy_into` between meshes whose ranks differ: one `Alltoallv` over their common parent."""
+    grids = source.tiling.grid, target.tiling.grid
+    parent = common_parent(*grids)
+    if parent is None:
+        raise ValueError(
+            f"arrays cannot move between {grids[0]} and {grids[1]}: their ranks differ, and they "
+            "have no common parent. Make both with Mesh(ranks=...) from one communicator"
+        )
+    if target.tiling.partial_op:
+        write_partial(target, lambda first: cross(source, first))
+        return
+    source = aligned(source, without_partials(source.tiling))
+    transfer_parts(source, target, parent, open_device(parent, source.device.name))
+
+
 @overload
 def aligned(source: Share, tiling: Tiling) -> TiledShare: ...
 @overload
@@ -33,9 +50,8 @@ def aligned(source: Share, tiling: AnyTiling) -> Share:
     """The values of `source` in `tiling`, which is not `Partial`. For reading: it may be a view."""
     if source.tiling.partial_op:
         assert isinstance(source, TiledShare)
-        source = resolve(
-            source, tiling if type(tiling) is Tiling else without_partials(source.tiling)
-        )
+        combined = tiling if type(tiling) is Tiling else without_partials(source.tiling)
+        source = resolve(source, combined)
     return transferred(source, tiling)
 
 
@@ -43,7 +59,7 @@ def write_partial(target: Share, write: Callable[[TiledShare], None]) -> None:
     """Let `write` fill the term at coordinate 0, and make the other terms the identity."""
     assert isinstance(target, TiledShare)
     tiling = target.tiling
-    write(target.mapped(with_partials_as(tiling, Owner(0)), _itself))
+    write(target.mapped(with_partials_as(tiling, Owner(0)), lambda block: block))
     if not tiling.holds_first_term:
         target.fill_with_identity()
 
@@ -56,7 +72,3 @@ def _shared_partial_axes(source: Share, target: Share) -> tuple[int, ...]:
     if first.grid is not second.grid or source.dtype != target.dtype:
         return ()
     return tuple(axis for axis in first.partial_axes if axis in second.partial_axes)
-
-
-def _itself(block: Block) -> Block:
-    return block

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from ..array.share import Share
 from ..devices import Block, Device
-from .blockwise import Kernel, blockwise
+from ..devices.base import Kernel
+from .blockwise import blockwise
 from .tiles import tiles
 
 Task = tuple[list[Any], tuple[Block, ...]]

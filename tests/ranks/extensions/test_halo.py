@@ -6,7 +6,6 @@ import pytest
 import mpiarray as mpa
 from mpiarray import Layout, Mesh, Replicate, Shard
 from mpiarray._src.comm import channel
-from mpiarray._src.layout.plans.traffic import Routine
 from tests import matrix
 from tests.matrix import sample, spread
 from tests.oracle import RANK, SIZE, WORLD, as_block, calls, check, on_host, total_bytes
@@ -86,13 +85,13 @@ def test_the_mesh_says_which_axes_wrap():
 
 
 def test_messages_go_to_neighbours_only(monkeypatch):
-    peers, send = [], channel._ROUTINES[Routine.NEIGHBOURS]
+    peers, send = [], channel._post
 
-    def spy(comm, outgoing, *rest):
+    def spy(comm, routine, outgoing, *rest):
         peers.extend(message.peer for message in outgoing[1].items)
-        return send(comm, outgoing, *rest)
+        return send(comm, routine, outgoing, *rest)
 
-    monkeypatch.setitem(channel._ROUTINES, Routine.NEIGHBOURS, spy)
+    monkeypatch.setattr(channel, "_post", spy)
     halo = mpa.Halo(mpa.ones((4 * SIZE, 5), layout=Layout(Mesh(), [Shard(0)])), 2)
     with calls("Isend/Irecv") as log:
         halo.exchange()

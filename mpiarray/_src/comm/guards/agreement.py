@@ -126,11 +126,10 @@ class Session:
         """
         checker = self._checker
         assert checker is not None
+        everyone = len(checker.group.members)
         while self._error is None:
             counts = checker.count_intents(intent)
-            ready = [
-                i for i, count in counts.items() if count == (i[1] or len(checker.group.members))
-            ]
+            ready = [other for other, count in counts.items() if count == (other[1] or everyone)]
             if _FAILED in counts:
                 self._error = _first_error(checker, error)
             elif intent in ready:

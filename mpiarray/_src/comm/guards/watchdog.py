@@ -86,9 +86,8 @@ class Watchdog(threading.Thread):
         own = _activity(wait)
         answers = self._ask_all(wait)
         if not any(rank < self._rank for rank in self._alarms):  # else that one reports
-            end_job(
-                f"mpiarray: rank {self._rank} {cause}. It is {own}\n{_diagnosis(wait, answers)}"
-            )
+            heading = f"mpiarray: rank {self._rank} {cause}. It is {own}\n"
+            end_job(heading + _diagnosis(wait, answers))
 
     def _ask_all(self, wait: Wait) -> dict[int, _Answer | None]:
         others = [rank for rank in wait.group.members if rank != self._rank]
@@ -125,11 +124,9 @@ class Watchdog(threading.Thread):
 
 
 def _has_arrived(answer: _Answer | None, wait: Wait, unknown: bool = False) -> bool:
-    return (
-        unknown
-        if answer is None or answer.group != wait.group.key
-        else answer.call_number >= wait.call_number
-    )
+    if answer is None or answer.group != wait.group.key:
+        return unknown
+    return answer.call_number >= wait.call_number
 
 
 def _activity(wait: Wait | None = None) -> str:

@@ -13,7 +13,6 @@ from ..channel import Channel, Requests
 from ..definition import Definition
 from ..runtime import MPI
 from ..staging import Buffer
-from ..window import Window
 from .agreement import Checker, sessions
 from .waiting import Group, waiting, world_ranks
 
@@ -51,10 +50,6 @@ class WatchedChannel(Channel):
         if self.checker is not None:
             self.checker.leave()
 
-    def open_window(self, nbytes: int) -> Window:
-        with self._together("Win_allocate"):
-            return Window(self._comm, nbytes, self.waiting)
-
     def _call(self, routine: Routine, send: Buffer, receive: Buffer) -> Requests:
         blocking = self._together(routine.value)
         with nullcontext() if routine is Routine.NEIGHBOURS else blocking:  # that blocks in `_wait`
@@ -64,6 +59,7 @@ class WatchedChannel(Channel):
         with self.waiting():
             super()._wait(requests)
 
+    open_window = _watched(Channel.open_window, "Win_allocate")
     rank_on_node = _watched(Channel.rank_on_node, "Split_type")
     sum_in_place = _watched(Channel.sum_in_place, "Allreduce")
     swap_counts = _watched(Channel.swap_counts, "Alltoall")

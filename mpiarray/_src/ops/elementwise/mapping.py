@@ -8,14 +8,13 @@ import numpy as np
 
 from ...array.distarray import DistArray
 from ...devices import Block, Device
-from ...devices.base import DType
+from ...devices.base import DType, Kernel
 from ...devices.program import Program
 from ...dispatch.arguments import as_mask
 from ...dispatch.operands import Context
 from ...dispatch.operation import operation
 from ...layout.layout import Layout, checked_layout, layout_of
 from ...layout.region import Shape
-from ...primitives.blockwise import Kernel
 from .recipe import Recipe, as_input, form_of, remember
 
 _recipes: dict[tuple[object, ...], Recipe] = {}

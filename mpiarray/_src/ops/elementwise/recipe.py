@@ -11,7 +11,7 @@ import numpy as np
 
 from ...array.distarray import NUMBERS, Access, DistArray
 from ...array.share import AnyTiling, Share, TiledShare
-from ...devices.base import DType
+from ...devices.base import DType, Kernel
 from ...dispatch.arguments import (
     SCALARS,
     check_writable,
@@ -28,7 +28,7 @@ from ...layout.caching import CACHE_SIZE
 from ...layout.layout import Layout
 from ...layout.region import Shape
 from ...layout.tiling import Tiling, replicated, without_partials
-from ...primitives.blockwise import Kernel, blockwise, cell_by_cell, cutting_for, is_near
+from ...primitives.blockwise import blockwise, cell_by_cell, cutting_for, is_near
 from ...primitives.sweep import sweep
 from ...rules.boxes import leading_boxes
 from ...rules.elementwise import check_output_shape, elementwise_rule, output_rule

@@ -8,7 +8,7 @@ import numpy as np
 from ...array.distarray import DistArray
 from ...array.share import Share, TiledShare
 from ...devices import HOST, Block, Device
-from ...devices.base import DType
+from ...devices.base import DType, Kernel
 from ...devices.host import POOLED_BYTES
 from ...devices.monoids import UFUNCS
 from ...diagnostics.recording import open_logs
@@ -17,7 +17,6 @@ from ...dispatch.operands import Context
 from ...dispatch.operation import Operation, dispatch, interceptors
 from ...layout.caching import cached
 from ...layout.layout import Layout
-from ...primitives.blockwise import Kernel
 from .recipe import Recipe, as_input, form_of, remember
 
 _ABSENT: Any = object()
