@@ -102,7 +102,7 @@ from ._src.numpy.indexing.index_arrays import (
 from ._src.numpy.indexing.put import index_put, put, put_along_axis, scatter, scatter_add
 from ._src.numpy.indexing.take import gather, take, take_along_axis
 from ._src.numpy.linalg.products.dots import dot, inner, kron, outer, tensordot, vdot
-from ._src.numpy.linalg.products.summation import einsum
+from ._src.numpy.linalg.products.einsum import einsum
 from ._src.numpy.manipulation.axes import (
     array_split,
     broadcast_to,

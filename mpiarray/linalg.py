@@ -5,8 +5,7 @@ import typing as _typing
 import numpy as _numpy
 from numpy.linalg import LinAlgError
 
-from ._src.numpy.linalg import chains as _products
-from ._src.numpy.linalg.chains import matrix_power, multi_dot
+from ._src.numpy.linalg import array_api as _array_api
 from ._src.numpy.linalg.factorisations import (
     cholesky,
     eig,
@@ -18,18 +17,27 @@ from ._src.numpy.linalg.factorisations import (
     svdvals,
 )
 from ._src.numpy.linalg.norms import matrix_norm, norm, vector_norm
+from ._src.numpy.linalg.products.dots import multi_dot
 from ._src.numpy.linalg.singular import cond, lstsq, matrix_rank, pinv
-from ._src.numpy.linalg.solving import det, inv, slogdet, solve, tensorinv, tensorsolve
+from ._src.numpy.linalg.solving import (
+    det,
+    inv,
+    matrix_power,
+    slogdet,
+    solve,
+    tensorinv,
+    tensorsolve,
+)
 from ._src.numpy.namespace import fallback_to as _fallback_to
 
-cross = _products.linalg_cross
-diagonal = _products.linalg_diagonal
-matmul = _products.linalg_matmul
-matrix_transpose = _products.linalg_matrix_transpose
-outer = _products.linalg_outer
-tensordot = _products.linalg_tensordot
-trace = _products.linalg_trace
-vecdot = _products.linalg_vecdot
+cross = _array_api.linalg_cross
+diagonal = _array_api.linalg_diagonal
+matmul = _array_api.linalg_matmul
+matrix_transpose = _array_api.linalg_matrix_transpose
+outer = _array_api.linalg_outer
+tensordot = _array_api.linalg_tensordot
+trace = _array_api.linalg_trace
+vecdot = _array_api.linalg_vecdot
 
 __all__ = [
     "LinAlgError", "cholesky", "cond", "cross", "det", "diagonal", "eig", "eigh", "eigvals",

@@ -3,7 +3,6 @@
 import importlib
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,8 @@ from numpy.linalg import LinAlgError
 
 from .base import Block, Device
 
+NEVER_FAIL = ("qr", "slogdet")
+"""The functions that raise no `LinAlgError`, whatever the values."""
 _CACHED_ELEMENTS = 2**13
 _PRODUCT_ELEMENTS = 2**20
 """The size of a temporary product on the host: enough for BLAS to reach its full speed."""
@@ -21,7 +22,7 @@ def adjoint(block: Block) -> Block:
 
 
 class Lapack:
-    """Blocks are in double precision. Those of the methods named as in NumPy may be stacks."""
+    """The factorisations on one device. Blocks are in double precision."""
 
     def __init__(self, device: Device) -> None:
         self.device, self.xp = device, device.xp
@@ -33,37 +34,43 @@ class Lapack:
             "cupyx.scipy.linalg" if self.device.is_gpu else "scipy.linalg"
         )
 
-    def _raising(self) -> AbstractContextManager[Any]:
-        """Unless asked, CuPy ignores cuSOLVER's status and returns garbage."""
-        if not self.device.is_gpu:
-            return nullcontext()
-        cupyx = importlib.import_module("cupyx")
-        return cupyx.errstate(linalg="raise")
+    def call(self, name: str, *blocks: Block, **options: Any) -> Any:
+        """The function `name` of `numpy.linalg`, on matrices or stacks of them."""
+        if not self.device.is_gpu or name in NEVER_FAIL:
+            return getattr(self.xp.linalg, name)(*blocks, **options)
+        # Unless asked, CuPy ignores cuSOLVER's status and returns garbage.
+        with importlib.import_module("cupyx").errstate(linalg="raise"):
+            return self._call_cupy(name, *blocks, **options)
 
-    def cholesky(self, a: Block) -> Block:
-        with self._raising():
-            return self.xp.linalg.cholesky(a)
+    def _call_cupy(self, name: str, a: Block, *others: Block, **options: Any) -> Any:
+        """Supply the options, the broadcasting and the checks that CuPy lacks."""
+        xp = self.xp
+        if options.pop("upper", False):
+            return xp.linalg.cholesky(a.swapaxes(-1, -2)).swapaxes(-1, -2)
+        if options.pop("hermitian", False):
+            return self._hermitian_svd(a)
+        if name == "solve":
+            batch = np.broadcast_shapes(a.shape[:-2], others[0].shape[:-2])
+            return xp.linalg.solve(
+                *(xp.broadcast_to(x, batch + x.shape[-2:]) for x in (a, *others))
+            )
+        if name == "svd" and not (a == a).all():
+            raise LinAlgError("SVD did not converge")
+        if name in ("eig", "eigvals") and not xp.isfinite(a).all():
+            raise LinAlgError("Array must not contain infs or NaNs")
+        return getattr(xp.linalg, name)(a, **options)
 
-    def solve(self, a: Block, b: Block) -> Block:
-        batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-        a, b = (self.xp.broadcast_to(x, (*batch, *x.shape[-2:])) for x in (a, b))
-        with self._raising():
-            return self.xp.linalg.solve(a, b)
-
-    def inv(self, a: Block) -> Block:
-        with self._raising():
-            return self.xp.linalg.inv(a)
-
-    def slogdet(self, a: Block) -> tuple[Block, Block]:
-        return self.xp.linalg.slogdet(a)
-
-    def qr(self, a: Block, mode: str = "reduced") -> Any:
-        return self.xp.linalg.qr(a, mode=mode)
+    def _hermitian_svd(self, a: Block) -> tuple[Block, Block, Block]:
+        xp, (values, vectors) = self.xp, self.xp.linalg.eigh(a)
+        order = xp.argsort(abs(values))[..., ::-1]
+        values = xp.take_along_axis(values, order, -1)
+        vectors = xp.take_along_axis(vectors, order[..., None, :], -1)
+        return vectors, abs(values), adjoint(vectors * xp.copysign(1.0, values)[..., None, :])
 
     def tall_qr(self, a: Block, with_q: bool) -> tuple[Block | None, Block]:
-        """`qr`, by recursion where that pays: NumPy's routine sweeps `a` once for each column."""
+        """Q and R, by recursion where that pays: NumPy's routine sweeps `a` once for each column."""
         if self.device.is_gpu or a.ndim > 2 or a.size < _CACHED_ELEMENTS or len(a) < 2 * a.shape[1]:
-            return self.qr(a) if with_q else (None, self.qr(a, "r"))
+            return self.call("qr", a) if with_q else (None, self.call("qr", a, mode="r"))
         side = a.shape[1]
         reflectors, t, _ = self._scipy.get_lapack_funcs("geqrt", (a,))(side, a)
         top, unit = reflectors[:side], np.eye(side)
@@ -76,29 +83,6 @@ class Lapack:
         top += unit
         return reflectors, r
 
-    def svd(self, a: Block, full_matrices: bool = False, compute_uv: bool = True) -> Any:
-        if self.device.is_gpu and not (a == a).all():
-            raise LinAlgError("SVD did not converge")
-        with self._raising():
-            return self.xp.linalg.svd(a, full_matrices=full_matrices, compute_uv=compute_uv)
-
-    def hermitian_svd(self, a: Block) -> tuple[Block, Block, Block]:
-        xp, (values, vectors) = self.xp, self.eigh(a, "L")
-        order = xp.argsort(abs(values))[..., ::-1]
-        values = xp.take_along_axis(values, order, -1)
-        vectors = xp.take_along_axis(vectors, order[..., None, :], -1)
-        return vectors, abs(values), adjoint(vectors * xp.copysign(1.0, values)[..., None, :])
-
-    def eigh(self, a: Block, triangle: str, with_vectors: bool = True) -> Any:
-        with self._raising():
-            return (self.xp.linalg.eigh if with_vectors else self.xp.linalg.eigvalsh)(a, triangle)
-
-    def eig(self, a: Block, with_vectors: bool) -> Any:
-        if not self.xp.isfinite(a).all():
-            raise LinAlgError("Array must not contain infs or NaNs")
-        with self._raising():
-            return (self.xp.linalg.eig if with_vectors else self.xp.linalg.eigvals)(a)
-
     def solve_triangular(self, a: Block, b: Block, lower: bool, unit: bool = False) -> Block:
         return self._scipy.solve_triangular(
             a, b, lower=lower, unit_diagonal=unit, check_finite=False
@@ -107,7 +91,8 @@ class Lapack:
     def lu(self, panel: Block) -> tuple[Block, Block]:
         """The packed factors of a tall matrix, which may be singular, and its row exchanges.
 
-        These are two rows of indices, for `exchange_rows`. The first starts with LAPACK's pivots.
+        These are two rows of indices, the targets and their sources. The targets start with
+        LAPACK's pivots, and one that is repeated has the same source each time.
         """
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of a zero on the diagonal, which the caller sees
@@ -131,9 +116,6 @@ class Lapack:
                 orders = xp.concatenate((orders, rows[None]))
             orders = xp.take_along_axis(orders[::2], orders[1::2], 1)
         return orders[0]
-
-    def exchange_rows(self, block: Block, exchanges: Block) -> None:
-        block[exchanges[0]] = block[exchanges[1]]  # a repeated target has the same source
 
     def diagonal(self, block: Block) -> Block:
         steps = self.xp.arange(min(block.shape))

@@ -31,7 +31,7 @@ def is_split(tiling: Tiling) -> bool:
     return any(split.mesh_axes for split in tiling.splits[-2:])
 
 
-def is_local_work(batch: Shape, *operands: Tiling) -> bool:
+def fits_single_ranks(batch: Shape, *operands: Tiling) -> bool:
     """Whether whole matrices can go to single ranks, none of which gets far more than its share."""
     return 0 in batch or all(
         not is_split(tiling)
@@ -42,9 +42,8 @@ def is_local_work(batch: Shape, *operands: Tiling) -> bool:
 
 
 def _has_one_for_each_rank(tiling: Tiling) -> bool:
-    return tiling.ndim > 2 and batch_tiling(tiling).largest * tiling.grid.size < 2 * math.prod(
-        tiling.shape[:-2]
-    )
+    count = math.prod(tiling.shape[:-2])
+    return tiling.ndim > 2 and batch_tiling(tiling).largest * tiling.grid.size < 2 * count
 
 
 def check_gatherable(name: str, tiling: Tiling) -> None:
@@ -57,7 +56,7 @@ def check_gatherable(name: str, tiling: Tiling) -> None:
         raise refusal(error)
 
 
-def takes_tree(name: str, tiling: Tiling) -> bool:
+def uses_tree(name: str, tiling: Tiling) -> bool:
     """Whether a reduced factorisation uses the QR tree. Raises if the matrix is too large."""
     short, long = sorted(tiling.shape[-2:])
     if not (is_split(tiling) and tiling.size):
@@ -147,7 +146,7 @@ def panel_width(side: int, ranks: int) -> int:
 
 
 @cached
-def dealt_tiling(grid: Grid, shape: Shape, width: int) -> Tiling:
+def cyclic_tiling(grid: Grid, shape: Shape, width: int) -> Tiling:
     """Column blocks of the sizes that a block-cyclic distribution of the panels would give."""
     rounds, left = divmod(shape[1], width * grid.size)
     sizes = (rounds * width + min(max(left - rank * width, 0), width) for rank in range(grid.size))
@@ -157,8 +156,3 @@ def dealt_tiling(grid: Grid, shape: Shape, width: int) -> Tiling:
 @cached
 def by_columns(grid: Grid, shape: Shape) -> Tiling:
     return replicated(grid, shape).with_split(1, evenly_split(grid, shape[1], range(grid.ndim)))
-
-
-@cached
-def widened(tall: Tiling, columns: int) -> Tiling:
-    return tall.with_split(tall.ndim - 1, Split.whole(columns))

@@ -35,7 +35,7 @@ def _factorise_panel(lapack: Lapack, panel: Panel, columns: Block) -> None:
     square, below = columns[panel.start : panel.stop], columns[panel.stop :]
     columns[: panel.start].fill(0)
     try:
-        lapack.device.copy(square, lapack.cholesky(square))
+        lapack.device.copy(square, lapack.call("cholesky", square))
     except LinAlgError:
         square.fill(-1)
         return

@@ -26,7 +26,7 @@ class Step(NamedTuple):
         """Do to whole `columns` the row operations that made the panel triangular."""
         if columns.size:
             rows, width = columns[self.panel.start :], self.panel.width
-            lapack.exchange_rows(rows, self.exchanges)
+            rows[self.exchanges[0]] = rows[self.exchanges[1]]
             top = lapack.solve_triangular(self.factors[:width], rows[:width], lower=True, unit=True)
             lapack.device.copy(rows[:width], top)
             lapack.subtract_product(rows[width:], self.factors[width:], top)

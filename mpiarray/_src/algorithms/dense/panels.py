@@ -8,7 +8,7 @@ from ...devices import Block
 from ...devices.base import DType
 from ...layout.tiling import Tiling, owned_by, replicated
 from ...primitives.transfer import transfer, transferred
-from ...rules.matrices import dealt_tiling, panel_width
+from ...rules.matrices import cyclic_tiling, panel_width
 from ..slicing import sliced
 
 
@@ -40,7 +40,7 @@ class Panels:
             matrix.tiling.shape[0],
         )
         self.width = panel_width(self.side, self.grid.size)
-        tiling = dealt_tiling(self.grid, matrix.tiling.shape, self.width)
+        tiling = cyclic_tiling(self.grid, matrix.tiling.shape, self.width)
         self._own = Share.empty(tiling, dtype, self.device)
         for theirs, ours in self._rounds(matrix):
             transfer(theirs, ours)
@@ -53,7 +53,7 @@ class Panels:
         """Views of `matrix` and of this copy, for one panel of each rank at a time."""
         for first in list(self)[:: self.grid.size]:
             theirs = sliced(matrix, 1, first.start, first.start + self.width * self.grid.size)
-            tiling = dealt_tiling(self.grid, theirs.tiling.shape, self.width)
+            tiling = cyclic_tiling(self.grid, theirs.tiling.shape, self.width)
             yield theirs, self._view(tiling, slice(None), first.offset)
 
     def __iter__(self) -> Iterator[Panel]:

@@ -1,6 +1,6 @@
 """LAPACK on stacks of whole matrices, each of which is on one rank."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,19 +8,17 @@ import numpy as np
 from ...array.share import Share, TiledShare
 from ...comm.predicting import poll
 from ...devices.base import DType
-from ...devices.lapack import Lapack
+from ...devices.lapack import NEVER_FAIL, Lapack
 from ...layout.region import Shape
 from ...layout.tiling import Tiling
 from ...primitives.transfer import transferred
 from ...rules.matrices import over_batch
 
-Kernel = Callable[..., Any]
-"""Takes a `Lapack` and stacks of whole matrices, and returns a block or a tuple of them."""
-
 
 class Output(NamedTuple):
-    core: Shape
-    """The shape of one matrix's result."""
+    """One of a function's results, for a single matrix."""
+
+    shape: Shape
     dtype: DType
 
 
@@ -30,15 +28,16 @@ def working_dtype(*dtypes: DType) -> DType:
 
 
 def map_matrices(
-    kernel: Kernel,
+    name: str,
     batch: Tiling,
     operands: Sequence[TiledShare],
     outputs: Sequence[Output],
-    can_fail: bool = True,
+    **options: Any,
 ) -> list[TiledShare]:
-    """Run `kernel` on each matrix at its rank in `batch`, and leave the results there.
+    """Run a function of `numpy.linalg` on each matrix at its rank in `batch`, and leave the
+    results there.
 
-    If the kernel `can_fail`, one more collective makes all ranks raise if one does.
+    If the function can fail, one more collective makes all ranks raise if one does.
     """
     device, dtype = operands[0].device, working_dtype(*(share.dtype for share in operands))
     operands = [transferred(share, over_batch(batch, share.tiling.shape)) for share in operands]
@@ -50,11 +49,11 @@ def map_matrices(
     def run() -> None:
         if device.has_values and batch.local_size:
             blocks = (share.block.astype(dtype, copy=False) for share in operands)
-            found = kernel(Lapack(device), *blocks)
+            found = Lapack(device).call(name, *blocks, **options)
             for result, block in zip(results, as_tuple(found), strict=True):
                 device.copy(result.block, block)
 
-    if can_fail and batch.grid.size > 1:
+    if name not in NEVER_FAIL and batch.grid.size > 1:
         poll(device, batch.grid, run)
     else:
         run()

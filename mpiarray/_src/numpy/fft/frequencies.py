@@ -14,46 +14,23 @@ from ...ops.creation import fill_boxes
 from ..creation.filled import empty
 from ..declaring import entry_point, implements
 from ..manipulation.rolling import roll
-
-
-@entry_point
-def fftfreq(
-    n: int,
-    d: Any = 1.0,
-    device: str | None = None,
-    *,
-    dtype: DTypeLike | None = None,
-    layout: Layout | None = None,
-) -> DistArray:
-    """The frequencies of `fft`'s terms, bit for bit those of NumPy. No communication."""
-    n = _checked_count(n)
-    return _frequencies(n, d, n, (n + 1) // 2, dtype, layout, device)
-
-
-@entry_point
-def rfftfreq(
-    n: int,
-    d: Any = 1.0,
-    device: str | None = None,
-    *,
-    dtype: DTypeLike | None = None,
-    layout: Layout | None = None,
-) -> DistArray:
-    """The frequencies of `rfft`'s terms, bit for bit those of NumPy. No communication."""
-    n = _checked_count(n)
-    length = max(n // 2 + 1, 0)
-    return _frequencies(n, d, length, length, dtype, layout, device)
-
-
-def _checked_count(n: Any) -> int:
-    if not isinstance(n := scalar_values(n), int | np.integer):
-        raise ValueError("n should be an integer")
-    return n  # type: ignore[return-value]  # NumPy's integers promote differently
+from ..variants import variant
 
 
 def _frequencies(
-    n: int, d: Any, length: int, first_negative: int, dtype: Any, layout: Any, device: str | None
+    name: str,
+    n: int,
+    d: Any = 1.0,
+    device: str | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    layout: Layout | None = None,
 ) -> DistArray:
+    """The frequencies of `{}`'s terms, bit for bit those of NumPy. No communication."""
+    if not isinstance(n := scalar_values(n), int | np.integer):
+        raise ValueError("n should be an integer")
+    length = n if name == "fftfreq" else max(n // 2 + 1, 0)
+    first_negative = (n + 1) // 2 if name == "fftfreq" else length
     spacing = np.asarray(1.0 / (n * scalar_values(d))).reshape(())[()]
     if dtype is not None and np.dtype(dtype).kind != "f":
         raise ValueError(f"dtype must be a real floating-point type, not {np.dtype(dtype)}")
@@ -65,6 +42,10 @@ def _frequencies(
         where.copy(block, where.xp.where(index < first_negative, index, index - int(n)) * spacing)
 
     return fill_boxes(array, write)
+
+
+fftfreq = variant(_frequencies, "fftfreq", "fft", entry_point)
+rfftfreq = variant(_frequencies, "rfftfreq", "rfft", entry_point)
 
 
 @implements(np.fft.fftshift)

@@ -8,7 +8,8 @@ from ...array.distarray import DistArray
 from ...layout.layout import Layout
 from ...ops.arrays import as_view, move_result
 from ...ops.linalg import factorisations as ops
-from ...ops.linalg.matrices import matrix_sample
+from ...ops.linalg.matrices import outputs_of
+from ..composing import composed
 from ..declaring import implements
 from .results import EighResult, EigResult, QRResult, SVDResult
 
@@ -19,7 +20,7 @@ def cholesky(a: Any, /, *, upper: bool = False, layout: Layout | None = None) ->
 
     Collective. Of a sharded matrix, each panel of the factor is broadcast once.
     """
-    return move_result(ops.cholesky(as_view(a, layout=layout), upper), None, layout)
+    return move_result(ops.cholesky(as_view(a, layout=layout), bool(upper)), None, layout)
 
 
 @overload
@@ -38,7 +39,7 @@ def qr(a: Any, mode: Any = "reduced") -> DistArray | tuple[DistArray, ...]:
     if mode in ("f", "full", "e", "economic"):
         np.linalg.qr([[1]], mode)  # for NumPy's warning that these are deprecated
         return qr(a) if mode in ("f", "full") else qr(a, "raw")[0].mT
-    factors = ops.qr(as_view(a), mode)
+    factors = ops.qr(as_view(a), str(mode))
     return factors[0] if mode == "r" else tuple(factors) if mode == "raw" else QRResult(*factors)
 
 
@@ -65,14 +66,14 @@ def svd(
     """
     if hermitian and not compute_uv:
         return svd(a, hermitian=True).S
-    factors = ops.svd(as_view(a), full_matrices, compute_uv, hermitian)
+    factors = ops.svd(as_view(a), bool(full_matrices), compute_uv, bool(hermitian))
     return SVDResult(*factors) if compute_uv else factors[0]
 
 
-@implements(np.linalg.svdvals)
-def svdvals(x: Any, /, *, layout: Layout | None = None) -> DistArray:
+@composed(np.linalg.svdvals)
+def svdvals(x: Any, /) -> DistArray:
     """The singular values. Collective; see `svd`."""
-    return move_result(svd(as_view(x, layout=layout), compute_uv=False), None, layout)
+    return svd(x, compute_uv=False)
 
 
 @implements(np.linalg.eigh)
@@ -81,14 +82,13 @@ def eigh(a: Any, UPLO: str = "L") -> EighResult:
 
     Collective. A sharded matrix is gathered, if its side is at most 2,048.
     """
-    return EighResult(*ops.eigh(as_view(a), UPLO, with_vectors=True))
+    return EighResult(*ops.eigen(as_view(a), "eigh", UPLO=UPLO.upper()))
 
 
-@implements(np.linalg.eigvalsh)
-def eigvalsh(a: Any, UPLO: str = "L", *, layout: Layout | None = None) -> DistArray:
+@composed(np.linalg.eigvalsh)
+def eigvalsh(a: Any, UPLO: str = "L") -> DistArray:
     """The ascending eigenvalues of a Hermitian matrix. Collective; see `eigh`."""
-    (values,) = ops.eigh(as_view(a, layout=layout), UPLO, with_vectors=False)
-    return move_result(values, None, layout)
+    return ops.eigen(a, "eigvalsh", UPLO=UPLO.upper())[0]
 
 
 @implements(np.linalg.eig)
@@ -97,19 +97,17 @@ def eig(a: Any) -> EigResult:
 
     Collective. A sharded matrix is gathered, if its side is at most 2,048.
     """
-    return EigResult(*_real_if_possible(as_view(a), with_vectors=True))
+    return EigResult(*_real_if_possible(as_view(a), "eig"))
 
 
-@implements(np.linalg.eigvals)
-def eigvals(a: Any, *, layout: Layout | None = None) -> DistArray:
+@composed(np.linalg.eigvals)
+def eigvals(a: Any) -> DistArray:
     """The eigenvalues. Collective; see `eig`."""
-    (values,) = _real_if_possible(as_view(a, layout=layout), with_vectors=False)
-    return move_result(values, None, layout)
+    return _real_if_possible(a, "eigvals")[0]
 
 
-def _real_if_possible(a: DistArray, with_vectors: bool) -> list[DistArray]:
-    narrowest = np.linalg.eigvals(matrix_sample(a)).dtype
-    results = ops.eig(a, np.promote_types(narrowest, np.complex64), with_vectors)
-    if narrowest.kind == "c" or results[0].imag.any():
+def _real_if_possible(a: DistArray, name: str) -> list[DistArray]:
+    results = ops.eigen(a, name)
+    if outputs_of(name, a.shape, a.dtype)[0].dtype.kind == "c" or results[0].imag.any():
         return results
     return [result.real.copy() for result in results]

@@ -6,71 +6,48 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ...array.distarray import DistArray
-from ...devices.base import DType
 from ...dispatch.arguments import with_axes, without_boxes
-from ...layout.layout import Layout
-from ...ops.arrays import as_array, move_result
-from ..declaring import implements
+from ..composing import composed
 from ..manipulation.axes import moveaxis
 from .factorisations import svdvals
 from .products.dots import vdot
 
+Axes = int | tuple[int, ...] | None
 
-@implements(np.linalg.norm)
-def norm(
-    x: Any,
-    ord: Any = None,
-    axis: int | tuple[int, ...] | None = None,
-    keepdims: bool = False,
-    *,
-    layout: Layout | None = None,
-) -> DistArray:
+
+@composed(np.linalg.norm)
+def norm(x: Any, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> DistArray:
     """A vector or matrix norm. Collective; only the ranks' partial results move.
 
     The matrix norms 2, -2 and "nuc" need the singular values; see `svd`.
     """
-    x = as_array(x, layout=layout)
-    dtype = np.linalg.norm(np.ones((1,) * x.ndim, x.dtype), ord, axis).dtype
-    axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
-    return _finished(_norm(x, ord, axes, len(axes) == 2), axes, keepdims, dtype, layout)
+    return _norm(np.linalg.norm, x, ord, axis, keepdims)
 
 
-@implements(np.linalg.vector_norm)
-def vector_norm(
-    x: Any,
-    /,
-    *,
-    axis: int | tuple[int, ...] | None = None,
-    keepdims: bool = False,
-    ord: Any = 2,
-    layout: Layout | None = None,
-) -> DistArray:
+@composed(np.linalg.vector_norm)
+def vector_norm(x: Any, /, *, axis: Axes = None, keepdims: bool = False, ord: Any = 2) -> DistArray:
     """The norm of the elements along any axes. Collective; only partial results move."""
-    x = as_array(x, layout=layout)
-    dtype = np.linalg.vector_norm(np.ones((1,) * x.ndim, x.dtype), axis=axis, ord=ord).dtype
-    axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
-    return _finished(_norm(x, ord, axes, False), axes, keepdims, dtype, layout)
+    return _norm(np.linalg.vector_norm, x, ord, axis, keepdims)
 
 
-@implements(np.linalg.matrix_norm)
-def matrix_norm(
-    x: Any, /, *, keepdims: bool = False, ord: Any = "fro", layout: Layout | None = None
-) -> DistArray:
+@composed(np.linalg.matrix_norm)
+def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> DistArray:
     """`norm` of the last two axes. Collective."""
-    return norm(x, ord, (-2, -1), keepdims, layout=layout)
+    return _norm(np.linalg.norm, x, ord, (-2, -1), keepdims)
 
 
-def _finished(
-    result: DistArray, axes: tuple[int, ...], keepdims: bool, dtype: DType, layout: Layout | None
-) -> DistArray:
+def _norm(namesake: Any, x: DistArray, order: Any, axis: Axes, keepdims: bool) -> DistArray:
+    dtype = namesake(np.ones((1,) * x.ndim, x.dtype), ord=order, axis=axis).dtype
+    axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
+    result = _reduced(x, order, axes, of_matrices=namesake is np.linalg.norm and len(axes) == 2)
     if keepdims:
         result = with_axes(result, len(axes)) if axes else result
     elif result.ndim:
         result = result.sum(axes)  # of one element each
-    return move_result(result.astype(dtype, "C", copy=bool(keepdims)), None, layout)
+    return result.astype(dtype, "C", copy=bool(keepdims))
 
 
-def _norm(x: DistArray, order: Any, axes: tuple[int, ...], of_matrices: bool) -> Any:
+def _reduced(x: DistArray, order: Any, axes: tuple[int, ...], of_matrices: bool) -> Any:
     """The norm with `axes` kept, or a scalar."""
     x = without_boxes(x) if len(axes) < x.ndim else x  # a whole reduction leaves boxes in place
     x = x if x.dtype.kind in "fc" else x.astype(float)

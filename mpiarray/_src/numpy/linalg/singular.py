@@ -6,17 +6,17 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from ...array.distarray import DistArray
-from ...dispatch.arguments import scalar_values
+from ...dispatch.arguments import scalar_values, without_boxes
 from ...layout.layout import Layout
-from ...ops.arrays import as_scalar, as_view, move_result
+from ...ops.arrays import as_scalar, move_result
 from ...ops.linalg.matrices import as_matrices, augmented_layout, matrix_sample, result_layout
+from ..composing import composed
 from ..creation.conversion import asarray
 from ..creation.filled import empty
 from ..declaring import implements
-from .chains import identity_like
 from .factorisations import qr, svd
 from .norms import matrix_norm
-from .solving import inv, slogdet
+from .solving import identity_like, inv, slogdet
 
 _UNSET: Any = vars(np)["_NoValue"]
 
@@ -98,7 +98,7 @@ def pinv(
     a = as_matrices(a, rcond, rtol, layout=layout)
     if rcond is not None and rtol is not _UNSET:
         raise ValueError("`rtol` and `rcond` can't be both set.")
-    dtype = np.linalg.pinv(matrix_sample(a), hermitian=hermitian).dtype
+    dtype = np.linalg.pinv(matrix_sample(a.shape, a.dtype), hermitian=hermitian).dtype
     if rcond is None and rtol is None:
         rcond = max(a.shape[-2:]) * np.finfo(a.dtype).eps
     elif rcond is None:
@@ -112,35 +112,27 @@ def pinv(
     return asarray(result, layout=layout or result_layout(a.mT, result.shape[-2:]))
 
 
-@implements(np.linalg.matrix_rank)
-def matrix_rank(
-    A: Any,
-    tol: Any = None,
-    hermitian: bool = False,
-    *,
-    rtol: Any = None,
-    layout: Layout | None = None,
-) -> DistArray:
+@composed(np.linalg.matrix_rank)
+def matrix_rank(A: Any, tol: Any = None, hermitian: bool = False, *, rtol: Any = None) -> DistArray:
     """How many singular values exceed the tolerance. Collective; see `svd`."""
     if tol is not None and rtol is not None:
         raise ValueError("`tol` and `rtol` can't be both set.")
-    a = as_view(A, tol, rtol, layout=layout)
-    if a.ndim < 2:
-        return move_result((a != 0).any().sum(), None, layout)
-    s = svd(a, compute_uv=False, hermitian=hermitian)
+    if A.ndim < 2:
+        return (A != 0).any().sum()
+    s = svd(A, compute_uv=False, hermitian=hermitian)
     if tol is None:
-        rtol = max(a.shape[-2:]) * np.finfo(s.dtype).eps if rtol is None else rtol
+        rtol = max(A.shape[-2:]) * np.finfo(s.dtype).eps if rtol is None else rtol
         tol = s.max(-1, keepdims=True, initial=0) * _for_each_matrix(rtol)
     else:
         tol = _for_each_matrix(tol)
-    return move_result((s > tol).sum(-1), None, layout)
+    return (s > tol).sum(-1)
 
 
-@implements(np.linalg.cond)
-def cond(x: Any, p: Any = None, *, layout: Layout | None = None) -> DistArray:
+@composed(np.linalg.cond)
+def cond(x: Any, p: Any = None) -> DistArray:
     """The condition number. Collective; by `svd` if `p` is None, 2 or -2, else by `inv`."""
-    x = as_matrices(x, layout=layout)
-    dtype = np.linalg.cond(matrix_sample(x), p).dtype
+    dtype = np.linalg.cond(matrix_sample(x.shape, x.dtype), p).dtype
+    x = without_boxes(x)
     with np.errstate(all="ignore"):
         if p in (None, 2, -2):
             s = svd(x, compute_uv=False)
@@ -149,7 +141,7 @@ def cond(x: Any, p: Any = None, *, layout: Layout | None = None) -> DistArray:
             ratio = matrix_norm(x, ord=p) * _norm_of_inverse(x, p)
     is_singular = np.isnan(ratio) & ~np.isnan(x).any((-2, -1))
     result: Any = np.where(is_singular, np.inf, ratio)
-    return move_result(as_scalar(result.astype(dtype)), None, layout)
+    return as_scalar(result.astype(dtype))
 
 
 def _norm_of_inverse(x: DistArray, order: Any) -> Any:

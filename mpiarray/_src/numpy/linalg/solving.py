@@ -1,4 +1,4 @@
-"""Linear systems, inverses and determinants."""
+"""Linear systems, inverses, powers and determinants."""
 
 import math
 from typing import Any
@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import DistArray
+from ...dispatch.arguments import without_boxes
 from ...layout.layout import Layout
 from ...ops.arrays import as_view, move_result
 from ...ops.linalg import solving as ops
-from ...ops.linalg.matrices import as_matrices, matrix_sample
+from ...ops.linalg.matrices import as_matrices, matrix_sample, outputs_of, result_layout
 from ..composing import composed
+from ..creation.filled import empty
 from ..declaring import implements
 from .results import SlogdetResult
 
@@ -22,9 +24,10 @@ def solve(a: Any, b: Any, *, layout: Layout | None = None) -> DistArray:
     Collective. Of a sharded matrix, each panel of its LU factors is broadcast at most once; of a
     few that are broadcast against a larger stack, once for each use.
     """
-    a, b = as_view(a, b, layout=layout), as_matrices(b, a, layout=layout)
+    is_repeated, b = a is b, as_matrices(b, a, layout=layout)
+    a = b if is_repeated else as_view(a, b, layout=layout)
     fitting = np.ones((min(a.shape[-1], 1) if a.ndim else 1, 1)[: b.ndim], b.dtype)
-    dtype = np.linalg.solve(matrix_sample(a), fitting).dtype
+    dtype = np.linalg.solve(matrix_sample(a.shape, a.dtype), fitting).dtype
     sides = b[:, None] if b.ndim == 1 else b
     if sides.shape[-2] != a.shape[-1]:
         raise ValueError(f"solve: a of shape {a.shape} does not fit b of shape {b.shape}")
@@ -45,17 +48,38 @@ def slogdet(a: Any) -> SlogdetResult:
     Collective. Of a sharded matrix, each panel of L is broadcast once.
     """
     a = as_view(a)
-    pairs = zip(np.linalg.slogdet(matrix_sample(a)), ops.slogdet(a), strict=True)
-    return SlogdetResult(*(part.astype(sample.dtype, copy=False) for sample, part in pairs))
+    pairs = zip(outputs_of("slogdet", a.shape, a.dtype), ops.slogdet(a), strict=True)
+    return SlogdetResult(*(part.astype(output.dtype, copy=False) for output, part in pairs))
 
 
-@implements(np.linalg.det)
-def det(a: Any, *, layout: Layout | None = None) -> DistArray:
+@composed(np.linalg.det)
+def det(a: Any) -> DistArray:
     """The determinant. Collective; it moves what `slogdet` does."""
-    a = as_view(a, layout=layout)
-    dtype = np.linalg.det(matrix_sample(a)).dtype
+    (output,) = outputs_of("det", a.shape, a.dtype)
     sign, logarithm = ops.slogdet(a)
-    return move_result((sign * np.exp(logarithm)).astype(dtype, copy=False), None, layout)
+    return (sign * np.exp(logarithm)).astype(output.dtype, copy=False)
+
+
+@composed(np.linalg.matrix_power)
+def matrix_power(a: Any, n: int) -> DistArray:
+    """The `n`-th power, by repeated squaring. Collective; see `matmul` and `inv`."""
+    np.linalg.matrix_power(matrix_sample(a.shape, a.dtype), n)
+    if not n:
+        return identity_like(a)
+    result = base = inv(a) if n < 0 else without_boxes(a) if n > 1 else a
+    for bit in f"{abs(int(n)):b}"[1:]:
+        result = result @ result
+        if bit == "1":
+            result = result @ base
+    return result
+
+
+def identity_like(a: DistArray) -> DistArray:
+    """An identity for each matrix of `a`, in the layout that `inv` gives. No communication."""
+    steps, layout = np.arange(a.shape[-1]), result_layout(a, a.shape[-2:])
+    result: Any = empty(a.shape, a.dtype, layout=layout, device=a.device)
+    np.equal(steps[:, None], steps, out=result)
+    return result
 
 
 @composed(np.linalg.tensorinv)

@@ -6,66 +6,52 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from ...algorithms.dense.cholesky import lower_factor
-from ...algorithms.dense.stacks import Output, as_tuple, map_matrices
+from ...algorithms.dense.stacks import Output, map_matrices
 from ...algorithms.dense.tsqr import Tree
 from ...algorithms.slicing import swapped
 from ...array.distarray import DistArray
 from ...array.share import TiledShare
-from ...devices import Block
 from ...devices.base import DType
-from ...devices.lapack import Lapack
+from ...devices.fourier import complex_dtype
 from ...dispatch.arguments import is_true
 from ...dispatch.operation import operation
-from ...rules.matrices import check_gatherable, takes_tree
-from .matrices import Stack, matrix_at, matrix_sample
+from ...rules.matrices import check_gatherable, fits_single_ranks, uses_tree
+from .matrices import Stack, matrix_at, outputs_of
 
 
 @operation()
 def cholesky(a: DistArray, upper: bool) -> DistArray:
-    sample, stack = np.linalg.cholesky(matrix_sample(a)), Stack(a)
-    row = -1 if upper else -2  # the transpose of an upper factor is a lower one
-    if stack.is_local_work:
-        return stack.map(
-            lambda lapack, m: lapack.cholesky(m.swapaxes(row, -2)).swapaxes(row, -2), sample
-        )[0]
-    result = stack.empty(a.shape[-2:], sample.dtype)
-    source, target = (swapped(share, row, -2) for share in (stack.share, result))
+    outputs, stack = outputs_of("cholesky", a.shape, a.dtype), Stack(a)
+    if fits_single_ranks(stack.batch, stack.tiling):
+        return stack.map("cholesky", outputs, upper=upper)[0]
+    result = stack.empty(*outputs[0])
+    # The transpose of an upper factor is a lower one.
+    source, target = (swapped(s, -2, -1) if upper else s for s in (stack.share, result))
     for index in np.ndindex(stack.batch):
         lower_factor(matrix_at(source, index)).write_to(matrix_at(target, index))
     return DistArray(result)
 
 
 @operation()
-def eigh(a: DistArray, triangle: str, with_vectors: bool) -> list[DistArray]:
-    """The eigenvalues of a Hermitian matrix, and perhaps its eigenvectors."""
-    samples = np.linalg.eigh(matrix_sample(a), triangle)  # type: ignore[call-overload]
-    stack = Stack(a)
-    check_gatherable("eigh" if with_vectors else "eigvalsh", stack.tiling)
-    return stack.map(
-        lambda lapack, m: lapack.eigh(m, triangle.upper(), with_vectors),
-        samples[: 1 + with_vectors],
-    )
-
-
-@operation()
-def eig(a: DistArray, dtype: DType, with_vectors: bool) -> list[DistArray]:
-    """The eigenvalues of a square matrix, and perhaps its eigenvectors, in a complex `dtype`."""
-    stack, vectors = Stack(a), np.empty(matrix_sample(a).shape, dtype)
-    check_gatherable("eig" if with_vectors else "eigvals", stack.tiling)
-    samples = (vectors.diagonal(0, -2, -1), vectors)[: 1 + with_vectors]
-    return stack.map(lambda lapack, m: lapack.eig(m, with_vectors), samples)
+def eigen(a: DistArray, name: str, **options: str) -> list[DistArray]:
+    """The results of NumPy's "eigh" or "eigvalsh"; or of "eig" or "eigvals", always complex."""
+    outputs, stack = outputs_of(name, a.shape, a.dtype, **options), Stack(a)
+    check_gatherable(name, stack.tiling)
+    if name in ("eig", "eigvals"):
+        outputs = tuple(Output(shape, complex_dtype(dtype)) for shape, dtype in outputs)
+    return stack.map(name, outputs, **options)
 
 
 @operation()
 def qr(a: DistArray, mode: str) -> list[DistArray]:
     """NumPy's results in the mode "reduced", "complete", "r" or "raw"."""
-    samples = as_tuple(np.linalg.qr(matrix_sample(a), mode))  # type: ignore[call-overload]
-    stack, (rows, columns) = Stack(a), a.shape[-2:]
-    if mode == "raw" or (mode == "complete" and rows > columns):
+    outputs, stack = outputs_of("qr", a.shape, a.dtype, mode=mode), Stack(a)
+    is_tall = a.shape[-2] > a.shape[-1]
+    if mode == "raw" or (mode == "complete" and is_tall):
         check_gatherable(f"qr in mode {mode!r}", stack.tiling)
-    elif takes_tree("qr", stack.tiling):
-        return (_tall_qr if rows > columns else _wide_qr)(stack, samples[0].dtype, mode != "r")
-    return stack.map(lambda lapack, m: lapack.qr(m, mode), samples, can_fail=False)
+    elif uses_tree("qr", stack.tiling):
+        return (_tall_qr if is_tall else _wide_qr)(stack, outputs[0].dtype, mode != "r")
+    return stack.map("qr", outputs, mode=mode)
 
 
 def _tall_qr(stack: Stack, dtype: DType, with_q: bool) -> list[DistArray]:
@@ -86,16 +72,15 @@ def _wide_qr(stack: Stack, dtype: DType, with_q: bool) -> list[DistArray]:
 @operation()
 def svd(a: DistArray, full_matrices: bool, compute_uv: bool, hermitian: bool) -> list[DistArray]:
     """U, S and Vh, or S alone. `hermitian` needs `compute_uv`."""
-    samples = np.linalg.svd(matrix_sample(a), full_matrices, True, hermitian)
-    stack = Stack(a)
+    options = {"full_matrices": full_matrices, "hermitian": hermitian}
+    outputs, stack = outputs_of("svd", a.shape, a.dtype, **options), Stack(a)
     if not compute_uv:
-        return [_singular_values(stack, samples.S)]
+        return [_singular_values(stack, outputs[1])]
     if full_matrices and a.shape[-2] != a.shape[-1]:
         check_gatherable("svd with full_matrices=True", stack.tiling)
-    elif takes_tree("svd", stack.tiling):
-        return _tree_svd(stack, samples.U.dtype, samples.S.dtype)
-    kernel = Lapack.hermitian_svd if hermitian else lambda lapack, m: lapack.svd(m, full_matrices)
-    return stack.map(kernel, samples)
+    elif uses_tree("svd", stack.tiling):
+        return _tree_svd(stack, outputs[0].dtype, outputs[1])
+    return stack.map("svd", outputs, **options)
 
 
 def _as_tall(share: TiledShare) -> TiledShare:
@@ -103,38 +88,31 @@ def _as_tall(share: TiledShare) -> TiledShare:
     return swapped(share, -2, -1) if rows < columns else share
 
 
-def _tree_svd(stack: Stack, dtype: DType, real: DType) -> list[DistArray]:
-    rows, columns = stack.tiling.shape[-2:]
-    is_wide, square = rows < columns, (min(rows, columns),) * 2
-
-    def kernel(lapack: Lapack, r: Block) -> tuple[Block, Block, Block]:
-        """The square that multiplies Q comes first. LAPACK, too, takes a wide matrix's L."""
-        u, s, vh = lapack.svd(r.swapaxes(-1, -2) if is_wide else r)
-        return (vh.swapaxes(-1, -2), s, u) if is_wide else (u, s, vh)
-
-    tree = Tree(_as_tall(stack.share), keeps_q=True)
-    outputs = [Output(square, tree.r.dtype), Output(square[:1], real), Output(square, dtype)]
-    inner, s, short = map_matrices(kernel, tree.root, [tree.r], outputs)
-    long = tree.q(inner)
-    u, vh = (short, swapped(long, -2, -1).copied(dtype)) if is_wide else (long, short)
-    return [stack.place(u, dtype), stack.place(s), stack.place(vh)]
+def _tree_svd(stack: Stack, dtype: DType, values: Output) -> list[DistArray]:
+    """Decompose R, or for a wide matrix its transpose as LAPACK does, and multiply by Q."""
+    tall = _as_tall(stack.share)
+    tree, is_wide = Tree(tall, keeps_q=True), tall is not stack.share
+    triangle = swapped(tree.r, -2, -1) if is_wide else tree.r
+    square = Output(values.shape * 2, triangle.dtype)
+    u, s, vh = map_matrices("svd", tree.root, [triangle], [square, values, square])
+    if is_wide:
+        vh = swapped(tree.q(swapped(vh, -2, -1)), -2, -1).copied(dtype)
+    else:
+        u = tree.q(u)
+    return [stack.place(u, dtype), stack.place(s), stack.place(vh, dtype)]
 
 
-def _singular_values(stack: Stack, sample: Block) -> DistArray:
-    def kernel(lapack: Lapack, matrices: Block) -> Block:
-        return lapack.svd(matrices, compute_uv=False)
-
-    if not takes_tree("svd", stack.tiling):
-        return stack.map(kernel, sample)[0]
+def _singular_values(stack: Stack, output: Output) -> DistArray:
+    if not uses_tree("svd", stack.tiling):
+        return stack.map("svd", [output], compute_uv=False)[0]
     a, tree = stack.array, Tree(_as_tall(stack.share), keeps_q=False)
     try:
-        outputs = [Output((min(a.shape[-2:]),), sample.dtype)]
-        return stack.place(map_matrices(kernel, tree.root, [tree.r], outputs)[0])
+        return stack.place(map_matrices("svd", tree.root, [tree.r], [output], compute_uv=False)[0])
     except LinAlgError:
         # NumPy raises for a NaN, but answers NaN to an infinity, which the tree has made a NaN.
         if is_true(np.isnan(a).any()) or not is_true(np.isinf(a).any()):
             raise
     is_finite: Any = np.isfinite(a).all((-2, -1))
     finite: Any = np.where(is_finite[..., None, None], a, 0)
-    values: Any = np.where(is_finite[..., None], _singular_values(Stack(finite), sample), np.nan)
+    values: Any = np.where(is_finite[..., None], _singular_values(Stack(finite), output), np.nan)
     return stack.place(values._share)

@@ -1,24 +1,27 @@
 """The operand of a factorisation, and the layouts of its results."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...algorithms.dense.stacks import Kernel, Output, as_tuple, map_matrices
+from ...algorithms.dense.stacks import Output, as_tuple, map_matrices
 from ...array.distarray import DistArray
 from ...array.share import Share, TiledShare
 from ...devices.base import DType
-from ...dispatch.arguments import is_partial, without_boxes
-from ...dispatch.operands import model_tiling, tiled
+from ...dispatch.arguments import without_boxes
+from ...dispatch.operands import model_tiling, reduce_partials, tiled
 from ...dispatch.results import as_result
+from ...layout.caching import cached
 from ...layout.layout import Layout, layout_of
 from ...layout.region import Shape
-from ...layout.tiling import Tiling, without_partials
+from ...layout.split import Split
+from ...layout.tiling import Tiling
 from ...primitives.transfer import moved
 from ...rules import matrices
 from ...rules.default import default_tiling
-from ..arrays import as_array, combine_terms
+from ..arrays import as_array
 
 
 def as_matrices(value: Any, *others: Any, layout: Layout | None = None) -> DistArray:
@@ -26,16 +29,25 @@ def as_matrices(value: Any, *others: Any, layout: Layout | None = None) -> DistA
     return without_boxes(as_array(value, *others, layout=layout))
 
 
-def matrix_sample(a: DistArray) -> NDArray[Any]:
-    """A stand-in of ones that is square, tall, wide or empty as `a` is, for asking NumPy."""
-    shape = [min(length, 1) for length in a.shape]
-    if a.ndim > 1:
-        shape[-2:] = _sample_sides(*a.shape[-2:])
-    return np.ones(shape, a.dtype)
+def matrix_sample(shape: Shape, dtype: DType) -> NDArray[Any]:
+    """A tiny stand-in that is square, tall, wide or empty as `shape` is, for asking NumPy."""
+    tiny = [min(length, 1) for length in shape]
+    if len(shape) > 1:
+        rows, columns = shape[-2:]
+        tiny[-2:] = min(rows, 1 + (rows > columns)), min(columns, 1 + (columns > rows))
+    return np.ones(tiny, dtype)
 
 
-def _sample_sides(rows: int, columns: int) -> tuple[int, int]:
-    return min(rows, 1 + (rows > columns)), min(columns, 1 + (columns > rows))
+@cached
+def outputs_of(name: str, shape: Shape, dtype: DType, **options: Any) -> tuple[Output, ...]:
+    """What a function of `numpy.linalg` returns for each matrix. Raises where NumPy does."""
+    sample = matrix_sample(shape, dtype)
+    results = as_tuple(getattr(np.linalg, name)(sample, **options))
+    lengths = dict(zip(sample.shape[-2:], shape[-2:], strict=True))
+    return tuple(
+        Output(tuple(lengths[n] for n in result.shape[len(shape) - 2 :]), result.dtype)
+        for result in results
+    )
 
 
 def result_layout(a: DistArray, core: Shape) -> Layout:
@@ -45,43 +57,31 @@ def result_layout(a: DistArray, core: Shape) -> Layout:
 
 def augmented_layout(a: DistArray, width: int) -> Layout | None:
     """The layout for the QR tree of `a` widened to `width` columns. None if no tree would pay."""
-    tiling = a._share.tiling
-    assert isinstance(tiling, Tiling), "it takes the result of as_matrices"
+    tiling = tiled(a._share).tiling
     if not matrices.is_split(tiling) or width > min(len(a) // 2, matrices.MAX_SIDE):
         return None
-    return layout_of(matrices.widened(matrices.tall_tiling(tiling), width))
+    return layout_of(matrices.tall_tiling(tiling).with_split(1, Split.whole(width)))
 
 
 def _model(a: DistArray) -> Tiling:
-    tiling = without_partials(model_tiling(a))
+    tiling = model_tiling(a)
     return tiling if isinstance(tiling, Tiling) else default_tiling(a.mesh, a.shape)
 
 
 class Stack:
-    """A matrix or a stack of them, with one block on each rank."""
+    """A matrix or a stack of them, neither `Partial` nor in a box layout."""
 
     def __init__(self, a: DistArray) -> None:
-        self.array = without_boxes(combine_terms(a) if is_partial(a) else a)
-        self.share = tiled(self.array._share)
-        self.tiling, self.model, self.batch = self.share.tiling, _model(self.array), a.shape[:-2]
+        self.share = reduce_partials(tiled(a._share))
+        self.array = a if self.share is a._share else DistArray(self.share)
+        self.tiling, self.batch = self.share.tiling, a.shape[:-2]
+        self.model = _model(self.array)
+        """The tiling that the results follow."""
 
-    @property
-    def is_local_work(self) -> bool:
-        return matrices.is_local_work(self.batch, self.tiling)
-
-    def map(self, kernel: Kernel, samples: Any, can_fail: bool = True) -> list[DistArray]:
-        """The results of `kernel`, with each matrix on one rank.
-
-        `samples` are NumPy's results for `matrix_sample`, which give the shapes and dtypes.
-        """
-        sides = self.tiling.shape[-2:]
-        lengths = dict(zip(_sample_sides(*sides), sides, strict=True))
-        outputs = [
-            Output(tuple(lengths[n] for n in sample.shape[len(self.batch) :]), sample.dtype)
-            for sample in as_tuple(samples)
-        ]
+    def map(self, name: str, outputs: Sequence[Output], **options: Any) -> list[DistArray]:
+        """The results of a function of `numpy.linalg`, with each matrix on one rank."""
         batch = matrices.batch_tiling(self.tiling)
-        return list(map(self.place, map_matrices(kernel, batch, [self.share], outputs, can_fail)))
+        return list(map(self.place, map_matrices(name, batch, [self.share], outputs, **options)))
 
     def empty(self, core: Shape, dtype: DType) -> TiledShare:
         """Memory for a result, in its `result_layout`."""

@@ -29,7 +29,7 @@ from ..arrays import move_result
 def contract(
     first: Any,
     second: Any,
-    inputs: tuple[Labels, Labels],
+    inputs: tuple[Labels, ...],
     output: Labels,
     dtype: DType,
     out: Any = None,
@@ -43,7 +43,8 @@ def contract(
     """
     context = Context.of((like, first, second, out), layout)
     context.device.check_dtype(dtype)
-    shares = context.tiled(first), context.tiled(second)
+    left = context.tiled(first)
+    shares = left, left if second is first else context.tiled(second)
     operands = tuple([(without_partials(tiling), size) for tiling, size in signature_of(shares)])
     itemsize = contraction.accumulator(dtype).itemsize
     product = Product(context.mesh, operands, inputs, output, itemsize)

@@ -9,13 +9,12 @@ from ...algorithms.dense.stacks import Output, map_matrices, working_dtype
 from ...array.distarray import DistArray
 from ...array.share import Share
 from ...devices.base import DType
-from ...devices.lapack import Lapack
 from ...dispatch.arguments import with_axes
 from ...dispatch.operation import operation
 from ...dispatch.results import as_result
 from ...primitives.transfer import moved, transfer
-from ...rules.matrices import batch_tiling, by_columns, is_local_work, solution_tiling
-from .matrices import Stack, matrix_at, matrix_sample
+from ...rules.matrices import batch_tiling, by_columns, fits_single_ranks, solution_tiling
+from .matrices import Stack, matrix_at, outputs_of
 
 
 @operation()
@@ -24,10 +23,9 @@ def solve(a: DistArray, b: DistArray, dtype: DType) -> DistArray:
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     left, right = Stack(a), Stack(b)
     tiling, device = solution_tiling(left.model, right.model, batch), left.share.device
-    if is_local_work(batch, left.tiling, right.tiling, tiling):
+    if fits_single_ranks(batch, left.tiling, right.tiling, tiling):
         work = batch_tiling(left.tiling if left.batch == batch else tiling)
-        outputs = [Output(b.shape[-2:], dtype)]
-        (x,) = map_matrices(Lapack.solve, work, [left.share, right.share], outputs)
+        (x,) = map_matrices("solve", work, [left.share, right.share], [Output(b.shape[-2:], dtype)])
         return DistArray(moved(x, tiling))
     if math.prod(left.batch) == 1 < math.prod(batch):
         return DistArray(moved(_side_by_side(left.array, right.array, dtype)._share, tiling))
@@ -48,10 +46,10 @@ def _side_by_side(a: DistArray, b: DistArray, dtype: DType) -> DistArray:
 
 @operation()
 def inv(a: DistArray) -> DistArray:
-    sample, stack = np.linalg.inv(matrix_sample(a)), Stack(a)
-    if stack.is_local_work:
-        return stack.map(Lapack.inv, sample)[0]
-    result, device = stack.empty(a.shape[-2:], sample.dtype), stack.share.device
+    outputs, stack = outputs_of("inv", a.shape, a.dtype), Stack(a)
+    if fits_single_ranks(stack.batch, stack.tiling):
+        return stack.map("inv", outputs)[0]
+    result, device = stack.empty(*outputs[0]), stack.share.device
     for index in np.ndindex(stack.batch):
         identity = Share.empty(by_columns(a.mesh, a.shape[-2:]), working_dtype(a.dtype), device)
         for (rows, columns), block in identity.boxes():
@@ -63,10 +61,10 @@ def inv(a: DistArray) -> DistArray:
 @operation()
 def slogdet(a: DistArray) -> list[DistArray]:
     """The determinant's sign and the logarithm of its magnitude, in double precision."""
-    stack, samples = Stack(a), (np.zeros((), working_dtype(a.dtype)), np.zeros(()))
-    if stack.is_local_work:
-        return stack.map(Lapack.slogdet, samples, can_fail=False)
-    results = [stack.empty((), sample.dtype) for sample in samples]
+    outputs, stack = outputs_of("slogdet", a.shape, working_dtype(a.dtype)), Stack(a)
+    if fits_single_ranks(stack.batch, stack.tiling):
+        return stack.map("slogdet", outputs)
+    results = [stack.empty(*output) for output in outputs]
     for index in np.ndindex(stack.batch):
         values = lu.log_determinant(matrix_at(stack.share, index))
         for value, result in zip(values, results, strict=True):

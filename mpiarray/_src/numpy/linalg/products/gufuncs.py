@@ -7,65 +7,40 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ....array.distarray import DistArray
+from ....dispatch.arguments import unstretched
 from ....layout.caching import cached
 from ....layout.layout import Layout
 from ....layout.region import as_integers
-from ....ops.arrays import move_result
+from ....ops.arrays import as_view, move_result
 from ....ops.linalg.products import contract
 from ...declaring import entry_point
 from ...manipulation.axes import expand_dims
-from .pairwise import Factor, Labels, as_operand, conformed, in_order, model_for, tiny_like
+from ...variants import variant
+from .pairwise import Labels, as_operand, in_order, lengths_of, tiled_once, tiny_like, unbroadcast
 
 _ROW, _SUMMED, _COLUMN = range(3)
 """The core labels. Those of the stack count down from -1, which aligns them from the right."""
 
 
-@entry_point
-def matmul(
-    x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **options: Any
+def _gufunc(
+    name: str, x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **options: Any
 ) -> DistArray:
     """Collective. Whatever is cheapest moves, in panels if it is large."""
-    return _apply(np.matmul, (x1, x2), out, layout, options)
-
-
-@entry_point
-def matvec(
-    x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **options: Any
-) -> DistArray:
-    return _apply(np.matvec, (x1, x2), out, layout, options)
-
-
-@entry_point
-def vecmat(
-    x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **options: Any
-) -> DistArray:
-    return _apply(np.vecmat, (x1, x2), out, layout, options)
-
-
-@entry_point
-def vecdot(
-    x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **options: Any
-) -> DistArray:
-    return _apply(np.vecdot, (x1, x2), out, layout, options)
-
-
-def _apply(
-    ufunc: np.ufunc, inputs: Sequence[Any], out: Any, layout: Layout | None, options: dict[str, Any]
-) -> DistArray:
-    arrays = list(map(as_operand, inputs))
-    samples = list(map(tiny_like, arrays))
-    sample = ufunc(*samples, **options)
+    ufunc, a, b = getattr(np, name), as_operand(x1), as_operand(x2)
+    sample = ufunc(tiny_like(a), tiny_like(b), **options)
     if out is not None:
-        ufunc(*samples, out=tiny_like(out), **options)
-    cores = _core_labels(ufunc, arrays[0].ndim, arrays[1].ndim)
+        ufunc(tiny_like(a), tiny_like(b), out=tiny_like(out), **options)
+    cores = _core_labels(name, a.ndim, b.ndim)
     places = _core_axes(cores, options)
-    factors = [Factor(a, _labels(a.ndim, cores[i], places[i])) for i, a in enumerate(arrays)]
-    (a, first), (b, second) = conformed(factors, exact=(_SUMMED,))
-    if ufunc.__name__ in ("vecdot", "vecmat") and a.dtype.kind == "c":
-        a = a.conj()
+    first, second = _labels(a.ndim, cores[0], places[0]), _labels(b.ndim, cores[1], places[1])
+    lengths = lengths_of([a.shape, b.shape], [first, second], exact=(_SUMMED,))
+    (a, first), (b, second) = unbroadcast(a, first, lengths), unbroadcast(b, second, lengths)
+    if name in ("vecdot", "vecmat") and a.dtype.kind == "c":
+        a, b = tiled_once([a, b])
+        a = np.broadcast_to(unstretched(a).conj(), a.shape)  # a broadcast view stays where it is
     if options.get("keepdims"):
-        output, like = _labels(sample.ndim - 1, (), ()), model_for(a, b, out, layout=layout)
-        result = contract(a, b, (first, second), output, sample.dtype, None, None, like)
+        output, like = _labels(sample.ndim - 1, (), ()), as_view([], a, b, out, layout=layout)
+        result = contract(a, b, (first, second), output, sample.dtype, like=like)
         result = move_result(expand_dims(result, places[2]).copy(), out, layout)
     else:
         output = _labels(sample.ndim, cores[2], places[2])
@@ -73,9 +48,14 @@ def _apply(
     return in_order(result, options.get("order"), out)
 
 
-def _core_labels(ufunc: np.ufunc, first_ndim: int, second_ndim: int) -> tuple[Labels, ...]:
+matmul = variant(_gufunc, "matmul", "", entry_point)
+matvec = variant(_gufunc, "matvec", "", entry_point)
+vecmat = variant(_gufunc, "vecmat", "", entry_point)
+vecdot = variant(_gufunc, "vecdot", "", entry_point)
+
+
+def _core_labels(name: str, first_ndim: int, second_ndim: int) -> tuple[Labels, ...]:
     """Those of the two operands and of the result."""
-    name = ufunc.__name__  # NumPy before 2.2 has no matvec or vecmat
     rows = (_ROW,) * (name in ("matmul", "matvec") and first_ndim > 1)
     columns = (_COLUMN,) * (name in ("matmul", "vecmat") and second_ndim > 1)
     return (*rows, _SUMMED), (_SUMMED, *columns), rows + columns

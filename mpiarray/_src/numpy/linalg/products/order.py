@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ....layout.caching import cached
@@ -49,3 +50,18 @@ def _best(
         linked = [(i, j) for i, j in pairs if {*inputs[i]} & {*inputs[j]}]
         pairs = [min(linked or pairs, key=cost)]
     return min(map(starting_with, pairs))
+
+
+def chain_cuts(sides: Sequence[int]) -> dict[tuple[int, int], int]:
+    """For each run in a chain of matrices, where the factors of its last product best meet."""
+    count, cuts = len(sides) - 1, {}
+    costs = {(first, first + 1): 0 for first in range(count)}
+    for length in range(2, count + 1):
+        for first in range(count - length + 1):
+            stop = first + length
+            size = sides[first] * sides[stop]
+            costs[first, stop], cuts[first, stop] = min(
+                (costs[first, cut] + costs[cut, stop] + size * sides[cut], cut)
+                for cut in range(first + 1, stop)
+            )
+    return cuts

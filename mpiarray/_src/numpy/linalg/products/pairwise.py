@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +10,10 @@ from numpy.typing import NDArray
 from ....array.distarray import DistArray
 from ....devices import HOST
 from ....dispatch.arguments import plain_array, stacked, without_boxes
-from ....layout.layout import Layout
-from ....ops.arrays import as_view
+from ....layout.region import Shape
 
 Labels = tuple[int, ...]
 Operand = DistArray | NDArray[Any]
-
-
-class Factor(NamedTuple):
-    array: Operand
-    labels: Labels
 
 
 def as_operand(value: Any) -> Operand:
@@ -30,11 +24,6 @@ def as_operand(value: Any) -> Operand:
     return array
 
 
-def model_for(*values: Any, layout: Layout | None) -> DistArray:
-    """An empty array on the mesh and the device of a call with these arguments."""
-    return as_view([], *values, layout=layout)
-
-
 def tiny_like(array: Any) -> Any:
     """A stand-in with at most one element, for asking NumPy; anything but an array as it is."""
     if hasattr(array, "shape") and hasattr(array, "dtype"):
@@ -42,15 +31,17 @@ def tiny_like(array: Any) -> Any:
     return array
 
 
-def lengths_of(factors: Sequence[Factor], exact: Labels = ()) -> dict[int, int]:
+def lengths_of(
+    shapes: Sequence[Shape], inputs: Sequence[Labels], exact: Labels = ()
+) -> dict[int, int]:
     """The length of each label. Axes of length 1 broadcast, unless their label is in `exact`."""
     lengths: dict[int, int] = {}
-    for array, labels in factors:
-        for label, length in zip(labels, array.shape, strict=True):
+    for shape, labels in zip(shapes, inputs, strict=True):
+        for label, length in zip(labels, shape, strict=True):
             known = lengths.setdefault(label, length)
             if known != length and (label in exact or 1 not in (known, length)):
-                shapes = " and ".join(str(factor.array.shape) for factor in factors)
-                raise ValueError(f"shapes {shapes} are not aligned: {known} != {length}")
+                listed = " and ".join(map(str, shapes))
+                raise ValueError(f"shapes {listed} are not aligned: {known} != {length}")
             lengths[label] = length if known == 1 else known
     return lengths
 
@@ -62,17 +53,13 @@ def tiled_once(arrays: Sequence[Any]) -> list[Any]:
     return [tiled.get(id(array), array) for array in arrays]
 
 
-def conformed(factors: Sequence[Factor], exact: Labels = ()) -> list[Factor]:
-    """The factors out of box layouts, and without the axes along which they broadcast."""
-    lengths, found = lengths_of(factors, exact), []
-    arrays, inputs = zip(*factors, strict=True)
-    for array, labels in zip(tiled_once(arrays), inputs, strict=True):
-        kept = [n == lengths[label] for label, n in zip(labels, array.shape, strict=True)]
-        if not all(kept):
-            array = array[(*(slice(None) if keep else 0 for keep in kept), ...)]
-            labels = tuple(compress(labels, kept))
-        found.append(Factor(array, labels))
-    return found
+def unbroadcast(array: Any, labels: Labels, lengths: dict[int, int]) -> tuple[Operand, Labels]:
+    """A view without the axes along which the array would be broadcast, and its labels."""
+    kept = [n == lengths[label] for label, n in zip(labels, array.shape, strict=True)]
+    if all(kept):
+        return array, labels
+    key = (*(slice(None) if keep else 0 for keep in kept), ...)
+    return without_boxes(array)[key], tuple(compress(labels, kept))
 
 
 def in_order(result: DistArray, order: str | None, out: Any) -> DistArray:
