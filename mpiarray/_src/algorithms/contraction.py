@@ -93,16 +93,13 @@ def _add_up(
     product: Product, factors: Sequence[_Factor], panels: Iterator[Panel], terms: TiledShare
 ) -> None:
     has_replicas = group_size(product.grid, terms.tiling.replica_axes) > 1
-
-    def multiply(panel: Panel, adds: bool) -> None:
+    for number, panel in enumerate(panels):
         first, second = (factor.fetch(panel) for factor in factors)
         if terms.block.size and first.size:
-            multiply_blocks(product, first, second, terms, has_replicas, adds)
-        elif terms.block.size and not adds:
+            multiply_blocks(product, first, second, terms, has_replicas, adds=number > 0)
+        elif terms.block.size and not number:
             terms.block.fill(0)
-
-    for number, panel in enumerate(panels):
-        multiply(panel, adds=number > 0)
+        del first, second  # so that the next panels can take their memory
 
 
 def _panels(loops: Sequence[Loop]) -> Iterator[Panel]:

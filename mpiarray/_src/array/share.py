@@ -19,7 +19,7 @@ from ..layout.region import Region, Shape, size_of
 from ..layout.split import Split
 from ..layout.strides import Order, inverse
 from ..layout.tiling import Tiling, owned_by, replicated, stacked, transposed, without_partials
-from ..rules.slicing import broadcast_rule
+from ..rules.elementwise import broadcast_tiling
 
 AnyTiling = Tiling | BoxTiling
 BlockMap = Callable[[Block], Block]
@@ -180,7 +180,7 @@ class TiledShare(Share):
         return self.mapped(transposed(self.tiling, axes), lambda block: block.transpose(axes))
 
     def broadcast_to(self, shape: Shape) -> "TiledShare":
-        tiling, xp = broadcast_rule(self.tiling, shape).result, self.device.xp
+        tiling, xp = broadcast_tiling(self.tiling, shape), self.device.xp
         return self.mapped(tiling, lambda block: xp.broadcast_to(block, tiling.local_shape))
 
     def tiling_with(self, inner: Shape) -> Tiling:

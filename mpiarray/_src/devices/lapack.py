@@ -51,9 +51,8 @@ class Lapack:
             return self._hermitian_svd(a)
         if name == "solve":
             batch = np.broadcast_shapes(a.shape[:-2], others[0].shape[:-2])
-            return xp.linalg.solve(
-                *(xp.broadcast_to(x, batch + x.shape[-2:]) for x in (a, *others))
-            )
+            a, b = (xp.broadcast_to(x, batch + x.shape[-2:]) for x in (a, *others))
+            return xp.linalg.solve(a, b)
         if name == "svd" and not (a == a).all():
             raise LinAlgError("SVD did not converge")
         if name in ("eig", "eigvals") and not xp.isfinite(a).all():
@@ -68,7 +67,7 @@ class Lapack:
         return vectors, abs(values), adjoint(vectors * xp.copysign(1.0, values)[..., None, :])
 
     def tall_qr(self, a: Block, with_q: bool) -> tuple[Block | None, Block]:
-        """Q and R, by recursion where that pays: NumPy's routine sweeps `a` once for each column."""
+        """Q and R, by recursion where that pays: NumPy sweeps `a` once for each column."""
         if self.device.is_gpu or a.ndim > 2 or a.size < _CACHED_ELEMENTS or len(a) < 2 * a.shape[1]:
             return self.call("qr", a) if with_q else (None, self.call("qr", a, mode="r"))
         side = a.shape[1]

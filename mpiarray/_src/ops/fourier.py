@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..algorithms.fourier.lines import conjugated
-from ..algorithms.fourier.stages import result_tiling, transformed_by
+from ..algorithms.fourier.stages import result_tiling, take_steps
 from ..array.distarray import DistArray
 from ..array.share import TiledShare
 from ..devices.base import DType
@@ -65,7 +65,7 @@ def transform(
     share = _padded_if_grown(reduce_partials(share), steps, dtype)
     if hermitian and dtype.kind != "c":
         share = conjugated(share, overwrite=False)
-    share = transformed_by(share, steps, _OPPOSITE[norm] if hermitian else norm, dtype)
+    share = take_steps(share, steps, _OPPOSITE[norm] if hermitian else norm, dtype)
     if hermitian:
         share = conjugated(share, overwrite=True)
     is_placed = layout is not None and geometry_for(layout, share.tiling.shape) is share.tiling

@@ -21,7 +21,7 @@ from ..primitives.redistribute import aligned, write_partial
 from ..primitives.reshape import reshape_into
 from ..rules.default import default_tiling
 from ..rules.joining import repetition_rule, without_owners
-from ..rules.reshaping import matching_groups, merged_evenly, reshape_rule, view_tiling
+from ..rules.reshaping import copy_tiling, matching_groups, merged_evenly, view_tiling
 from .views import index
 
 
@@ -95,7 +95,7 @@ def reshaped_copy(a: DistArray, shape: Shape, layout: Layout | None) -> DistArra
         return destination(default_tiling(a.mesh, shape), a.dtype, device, None, layout).result
     source = _squeezed(tiled((a.copy() if is_stretched(a) else a)._share))
     old, new = matching_groups(source.tiling.shape, _without_units(shape))
-    core = reshape_rule(source.tiling, a.itemsize, old, new).result
+    core = copy_tiling(source.tiling, old, new)
     splits = iter(core.splits)
     natural = core.with_splits(
         [Split.whole(1) if length == 1 else next(splits) for length in shape]

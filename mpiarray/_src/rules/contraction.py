@@ -16,9 +16,9 @@ from ..layout.plans.traffic import elements_moved
 from ..layout.tiling import Tiling, without_partials
 from .default import spread
 from .engine import Candidate, Cost, cost_to_align, rule
-from .labelled import projected
-from .panels import Panels, panels_for
-from .product import Labels, Product, dividing_axes, following
+from .labelled import dividing_axes, following, projected
+from .panels import LoopNest, panels_for
+from .product import Labels, Product
 
 _MULTIPLICATIONS_PER_BYTE = 16
 """Multiplications that a rank does in the time that it takes to send one byte."""
@@ -64,18 +64,17 @@ def _work(product: Product, space: Labels, arrays: Sequence[tuple[Tiling, Labels
     return work if is_light or not product.groups.summed else spread(work, work.replica_axes, axes)
 
 
-def _fetching(product: Product, wanted: Sequence[Tiling], panels: Panels) -> Cost:
+def _fetching(product: Product, wanted: Sequence[Tiling], panels: LoopNest) -> Cost:
     total = Cost()
     for operand, labels, tiling in zip(product.operands, product.inputs, wanted, strict=True):
-        once, (count, repeats) = cost_to_align([operand], [tiling]), panels.turns(labels)
+        once, (count, repeats) = cost_to_align([operand], [tiling]), panels.fetches(labels)
         total = total.plus(Cost(once.bytes * repeats, once.messages * count))
     return total
 
 
-def _delivering(product: Product, terms: Tiling, target: Tiling, panels: Panels) -> Cost:
+def _delivering(product: Product, terms: Tiling, target: Tiling, panels: LoopNest) -> Cost:
     group = group_size(terms.grid, set(terms.partial_axes) - set(target.partial_axes))
-    elements = terms.size * (group - 1) + elements_moved(
-        without_partials(terms), without_partials(target)
-    )
-    count, _ = panels.turns(product.output)
+    moved = elements_moved(without_partials(terms), without_partials(target))
+    elements = terms.size * (group - 1) + moved
+    count, _ = panels.fetches(product.output)
     return Cost(elements * product.itemsize, terms.grid.size * count * bool(elements))

@@ -29,9 +29,21 @@ def spread(tiling: Tiling, mesh_axes: Iterable[int], axes: Sequence[int]) -> Til
         free = [axis for axis in axes if not tiling.splits[axis].mesh_axes] or axes
         longest = max(tiling.shape[axis] for axis in free)
         axis = next(axis for axis in free if 4 * tiling.shape[axis] >= longest)
-        split = tiling.splits[axis].nested(mesh_axis, tiling.grid.shape[mesh_axis])
-        tiling = tiling.with_split(axis, split)
+        tiling = _nested(tiling, axis, mesh_axis)
     return tiling
+
+
+def spread_over_widest(tiling: Tiling, mesh_axes: Iterable[int], axes: Sequence[int]) -> Tiling:
+    """Let each of `mesh_axes` split that one of `axes` whose blocks are longest."""
+    for mesh_axis in mesh_axes:
+        axis = max(axes, key=[split.longest for split in tiling.splits].__getitem__)
+        tiling = _nested(tiling, axis, mesh_axis)
+    return tiling
+
+
+def _nested(tiling: Tiling, axis: int, mesh_axis: int) -> Tiling:
+    split = tiling.splits[axis].nested(mesh_axis, tiling.grid.shape[mesh_axis])
+    return tiling.with_split(axis, split)
 
 
 def rounded_down(length: int) -> int:
@@ -55,6 +67,6 @@ def automatic_tiling(grid: Grid, shape: Shape) -> Tiling:
         longest = max((room[axis] for axis in fitting), default=0)
         least = max(longest / 4.1, min(longest, _SHORT))
         axis = next((a for a in fitting if room[a] >= least), room.index(max(room)))
-        tiling = tiling.with_split(axis, tiling.splits[axis].nested(mesh_axis, parts))
+        tiling = _nested(tiling, axis, mesh_axis)
         room[axis] //= parts
     return tiling

@@ -1,14 +1,17 @@
-"""Where an elementwise operation runs."""
+"""Where an elementwise operation runs, and where broadcasting leaves its operands."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
+from ..layout.boxes.tiling import BoxTiling
 from ..layout.caching import cached
+from ..layout.index import owners_of
 from ..layout.plans.traffic import elements_moved, is_shift
 from ..layout.region import Shape
 from ..layout.split import Split
-from ..layout.tiling import Tiling, replicated, without_partials
+from ..layout.tiling import Role, Tiling, replicated, without_partials
 from .default import default_tiling
 from .engine import Candidate, Cost, Operand, cost_to_align, placement_preference, rule
 
@@ -82,3 +85,35 @@ def _computed_in(result: Tiling, operands: tuple[Operand, ...]) -> Candidate:
 
 def _unevenness(tiling: Tiling) -> int:
     return sum(split.longest - min(split.sizes) for split in tiling.splits)
+
+
+@cached
+def leading_boxes(
+    operands: tuple[tuple[Tiling | BoxTiling, int], ...], shape: Shape
+) -> BoxTiling | None:
+    """The box tiling that an elementwise result takes, or None if it takes a `Tiling`.
+
+    Of the divided operands with the result's shape, the layout with the most bytes wins.
+    """
+    weights: Counter[Tiling | BoxTiling] = Counter()
+    for tiling, itemsize in operands:
+        if tiling.shape == shape and (isinstance(tiling, BoxTiling) or tiling.shard_axes):
+            weights[without_partials(tiling)] += itemsize
+    leader = max(weights, key=weights.__getitem__, default=None)
+    return leader if isinstance(leader, BoxTiling) else None
+
+
+@cached
+def broadcast_tiling(tiling: Tiling, shape: Shape) -> Tiling:
+    """The tiling of a broadcast view, which leaves every element where it is.
+
+    Where a sharded axis of length 1 grows, the rank that has the element owns all its copies.
+    """
+    splits = list(map(Split.whole, shape))
+    owners: dict[int, Role] = {}
+    for axis, split in enumerate(tiling.splits, len(shape) - tiling.ndim):
+        if split.length == shape[axis]:
+            splits[axis] = split
+        else:
+            owners.update(owners_of(tiling, split, 0))
+    return tiling.with_splits(splits, owners)

@@ -1,12 +1,14 @@
 """Where a function of blocks runs, given labels for the axes as in `einsum`."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from ..layout.grid import Grid
 from ..layout.placements import Partial
-from ..layout.tiling import Tiling, replicated, without_partials
+from ..layout.tiling import Tiling, replicated
 from .default import spread
 from .engine import Candidate, Cost, Operand, cost_to_align, placement_preference, rule
+
+AnyLabels = Sequence[Hashable]
 
 
 @rule
@@ -41,18 +43,34 @@ def _tiled_space(
     grid: Grid, lengths: dict[str, int], arrays: Sequence[tuple[Tiling, str]], whole: str
 ) -> Tiling:
     space, work = "".join(lengths), replicated(grid, tuple(lengths.values()))
-    dividing: set[int] = set()
     for tiling, labels in arrays:
-        if tiling.grid is grid:
-            dividing.update(tiling.shard_axes, tiling.owner_axes)
-            for label, split in zip(labels, without_partials(tiling).splits, strict=True):
-                if label not in whole and work.can_take(space.index(label), split):
-                    work = work.with_split(space.index(label), split)
+        work = following(work, space, tiling, labels, [a for a in labels if a not in whole])
     # A mesh axis that has lost its label takes another, rather than replicate the operand.
+    dividing = dividing_axes(grid, [tiling for tiling, _ in arrays if tiling.grid is grid])
     others = [axis for axis, label in enumerate(space) if label not in whole]
     return spread(work, [m for m in work.replica_axes if m in dividing], others)
 
 
-def projected(work: Tiling, space: Sequence[Hashable], labels: Sequence[Hashable]) -> Tiling:
+def projected(work: Tiling, space: AnyLabels, labels: AnyLabels) -> Tiling:
     """The tiling of an array with these labels, given that of the space of all labels."""
     return work.with_splits([work.splits[space.index(label)] for label in labels])
+
+
+def following(
+    tiling: Tiling, labels: AnyLabels, leader: Tiling, leading: AnyLabels, usable: AnyLabels
+) -> Tiling:
+    """`tiling` with the splits that `leader` has for the `usable` labels, where it has room."""
+    for label in usable if leader.grid is tiling.grid else ():
+        split = leader.splits[leading.index(label)]
+        if label in labels and tiling.can_take(labels.index(label), split):
+            tiling = tiling.with_split(labels.index(label), split)
+    return tiling
+
+
+def dividing_axes(grid: Grid, tilings: Iterable[Tiling]) -> set[int]:
+    """The axes of `grid` along which one of `tilings` is not whole on every rank."""
+    found: set[int] = set()
+    for tiling in tilings:
+        axes = tiling.shard_axes + tiling.owner_axes
+        found.update(range(grid.ndim) if axes and tiling.grid is not grid else axes)
+    return found

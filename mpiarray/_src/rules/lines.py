@@ -4,6 +4,7 @@ from ..layout.caching import cached
 from ..layout.grid import group_size
 from ..layout.split import Split
 from ..layout.tiling import Tiling, balanced, evenly_split
+from .default import spread_over_widest
 
 _TOLERABLE_SHARES = 2
 
@@ -11,17 +12,14 @@ _TOLERABLE_SHARES = 2
 @cached
 def with_whole_lines(tiling: Tiling, axis: int) -> Tiling | None:
     """A tiling in which `axis` is whole, or None if the other axes are too short to divide."""
-    mesh_axes, grid = tiling.splits[axis].mesh_axes, tiling.grid
-    if group_size(grid, mesh_axes) == 1:
+    mesh_axes = tiling.splits[axis].mesh_axes
+    if group_size(tiling.grid, mesh_axes) == 1:
         return tiling
-    result = tiling.with_split(axis, Split.whole(tiling.shape[axis]))
-    others = [other for other in range(tiling.ndim) if other != axis]
-    for mesh_axis in mesh_axes if others else ():
-        widest = max(others, key=[split.longest for split in result.splits].__getitem__)
-        split = result.splits[widest].nested(mesh_axis, grid.shape[mesh_axis])
-        result = result.with_split(widest, split)
-    is_spread = others and result.largest <= _TOLERABLE_SHARES * tiling.largest
-    return result if is_spread else None
+    if not (others := [other for other in range(tiling.ndim) if other != axis]):
+        return None
+    lines = tiling.with_split(axis, Split.whole(tiling.shape[axis]))
+    lines = spread_over_widest(lines, mesh_axes, others)
+    return lines if lines.largest <= _TOLERABLE_SHARES * tiling.largest else None
 
 
 @cached

@@ -19,39 +19,40 @@ _SLACK = 1.25
 
 
 class Loop(NamedTuple):
+    """A loop over the panels of one label."""
+
     label: int
     length: int
     width: int
 
     @property
-    def turns(self) -> int:
+    def iterations(self) -> int:
         return -(-self.length // self.width)
 
 
-class Panels(NamedTuple):
+class LoopNest(NamedTuple):
     loops: tuple[Loop, ...]
     """Outermost first. Those over summed labels come last, so a panel is reduced only once."""
     is_bounded: bool
 
-    def turns(self, labels: Labels) -> tuple[int, int]:
+    def fetches(self, labels: Labels) -> tuple[int, int]:
         """For an array with these labels: the number of fetches, in all and of each element."""
         loops = list(self.loops)
         while loops and loops[-1].label not in labels:
             loops.pop()
-        repeats = math.prod(loop.turns for loop in loops if loop.label not in labels)
-        return math.prod(loop.turns for loop in loops), repeats
+        repeats = math.prod(loop.iterations for loop in loops if loop.label not in labels)
+        return math.prod(loop.iterations for loop in loops), repeats
 
 
 @cached
 def panels_for(
     product: Product, wanted: tuple[Tiling, ...], terms: Tiling, target: Tiling
-) -> Panels:
+) -> LoopNest:
     """The loops over panels. They cut only labels that no mesh axis splits, so no rank idles."""
     held = [*(tiling for tiling, _ in product.operands), target]
     arrays = list(zip((*wanted, terms), (*product.inputs, product.output), strict=True))
-    budget = max(
-        PANEL_ELEMENTS, sum(stored.largest for stored in held[:-1]) // 2, target.largest // 2
-    )
+    shares = sum(stored.largest for stored in held[:-1])
+    budget = max(PANEL_ELEMENTS, shares // 2, target.largest // 2)
     is_extra = [*map(elements_moved, held, wanted), terms is not target]
     sizes = [
         tiling.largest if extra and tiling.largest > _SLACK * stored.largest else 0
@@ -71,7 +72,7 @@ def panels_for(
         for i in cut:
             sizes[i] = sizes[i] // loop.length * loop.width
     loops.sort(key=lambda loop: loop.label not in product.output)
-    return Panels(tuple(loops), max(sizes) <= 2 * budget)
+    return LoopNest(tuple(loops), max(sizes) <= 2 * budget)
 
 
 def _split_labels(tiling: Tiling, labels: Labels) -> list[int]:
@@ -100,7 +101,7 @@ def _merit(
 def _loop(label: int, length: int, size: int, budget: int) -> Loop:
     """Panels of even width that bring an array of `size` within `budget`, if any do."""
     widest = Loop(label, length, max(length * budget // size, 1))
-    return widest._replace(width=-(-length // widest.turns))
+    return widest._replace(width=-(-length // widest.iterations))
 
 
 @cached

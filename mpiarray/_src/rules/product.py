@@ -9,6 +9,7 @@ from ..layout.grid import Grid
 from ..layout.tiling import Tiling, replicated
 from .default import spread
 from .engine import Operand
+from .labelled import dividing_axes, following
 
 Labels = tuple[int, ...]
 """A name for each axis of an array, as in `einsum`."""
@@ -101,23 +102,3 @@ def product_tiling(product: Product) -> Tiling:
     if product.expands and not needed:
         needed = set(range(product.grid.ndim))
     return spread(result, [m for m in result.replica_axes if m in needed], range(result.ndim))
-
-
-def following(
-    tiling: Tiling, labels: Labels, leader: Tiling, leading: Labels, usable: Iterable[int]
-) -> Tiling:
-    """`tiling` with the splits that `leader` has for the `usable` labels, where it has room."""
-    for label in usable if leader.grid is tiling.grid else ():
-        split = leader.splits[leading.index(label)]
-        if label in labels and tiling.can_take(labels.index(label), split):
-            tiling = tiling.with_split(labels.index(label), split)
-    return tiling
-
-
-def dividing_axes(grid: Grid, tilings: Iterable[Tiling]) -> set[int]:
-    """The axes of `grid` along which one of `tilings` is not whole on every rank."""
-    found: set[int] = set()
-    for tiling in tilings:
-        axes = tiling.shard_axes + tiling.owner_axes
-        found.update(range(grid.ndim) if axes and tiling.grid is not grid else axes)
-    return found

@@ -5,6 +5,7 @@ from ..layout.grid import group_size
 from ..layout.placements import Partial
 from ..layout.split import Split
 from ..layout.tiling import Tiling, replicated, without_partials
+from .default import spread_over_widest
 
 _LATENCY_BOUND_BYTES = 64 * 1024
 """Below this, a second round of messages costs more than the bytes that it saves."""
@@ -37,9 +38,5 @@ def meeting_tiling(terms: Tiling, target: Tiling, itemsize: int) -> Tiling:
     count = group_size(terms.grid, terms.partial_axes)
     if not terms.ndim or count * target.largest * itemsize <= _LATENCY_BOUND_BYTES:
         return target
-    spread = terms
-    for mesh_axis in terms.partial_axes:
-        axis = max(range(spread.ndim), key=[s.longest for s in spread.splits].__getitem__)
-        split = spread.splits[axis].nested(mesh_axis, terms.grid.shape[mesh_axis])
-        spread = spread.with_split(axis, split)
+    spread = spread_over_widest(terms, terms.partial_axes, range(terms.ndim))
     return target if target.largest <= 2 * spread.largest else spread

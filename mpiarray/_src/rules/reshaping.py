@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Iterator
 
 from ..layout.caching import cached
 from ..layout.flat import Groups
@@ -10,7 +9,6 @@ from ..layout.region import Shape
 from ..layout.split import Split
 from ..layout.tiling import Tiling, evenly_split
 from .default import spread
-from .engine import Candidate, Cost, cost_to_align, rule
 
 _LONG_AXIS = 1024
 """An axis this long has a part for each rank of most jobs."""
@@ -44,10 +42,8 @@ def merged_in_place(tiling: Tiling, groups: Groups) -> Tiling | None:
         elif len(sharded) > 1 or math.prod(tiling.shape[axes.start : sharded[0]]) != 1:
             return None
         else:
-            lead, row = (
-                tiling.splits[sharded[0]],
-                math.prod(tiling.shape[sharded[0] + 1 : axes.stop]),
-            )
+            lead = tiling.splits[sharded[0]]
+            row = math.prod(tiling.shape[sharded[0] + 1 : axes.stop])
             splits.append(lead.resized(size * row for size in lead.sizes))
     return tiling.with_splits(splits)
 
@@ -55,14 +51,11 @@ def merged_in_place(tiling: Tiling, groups: Groups) -> Tiling | None:
 @cached
 def merged_evenly(tiling: Tiling, groups: Groups) -> Tiling:
     """The tiling with each group merged and split evenly. A group of one axis keeps its bounds."""
-    return tiling.with_splits(
-        [
-            tiling.splits[axes.start]
-            if len(axes) == 1
-            else evenly_split(tiling.grid, math.prod(group), tiling.mesh_axes_of(axes))
-            for axes, group in zip(axes_of(groups), groups, strict=True)
-        ]
-    )
+    splits = []
+    for axes, group in zip(axes_of(groups), groups, strict=True):
+        even = evenly_split(tiling.grid, math.prod(group), tiling.mesh_axes_of(axes))
+        splits.append(tiling.splits[axes.start] if len(axes) == 1 else even)
+    return tiling.with_splits(splits)
 
 
 @cached
@@ -79,8 +72,8 @@ def view_tiling(tiling: Tiling, old: Groups, new: Groups) -> Tiling | None:
     )
 
 
-@rule
-def reshape_rule(operand: Tiling, itemsize: int, old: Groups, new: Groups) -> Iterator[Candidate]:
+@cached
+def copy_tiling(operand: Tiling, old: Groups, new: Groups) -> Tiling:
     """The tiling of a copy: a group keeps its mesh axes, on its first axis unless that is short."""
     merged = merged_evenly(operand, old)
     result = operand.with_splits([Split.whole(n) for group in new for n in group])
@@ -90,10 +83,4 @@ def reshape_rule(operand: Tiling, itemsize: int, old: Groups, new: Groups) -> It
         else:
             leads = not group or group[0] >= _LONG_AXIS or 4 * group[0] >= max(group)
             result = spread(result, split.mesh_axes, axes[:1] if leads else axes)
-    ends = merged_in_place(operand, old), merged_in_place(result, new)
-    if ends[0] is not None and ends[1] is not None:
-        cost = cost_to_align([(ends[0], itemsize)], [ends[1]])
-    else:  # at most everything moves, once for each end that is not in place
-        exchanges = ends.count(None)
-        cost = Cost(exchanges * operand.size * itemsize, exchanges * operand.grid.size)
-    yield Candidate((operand,), result, cost)
+    return result

@@ -88,6 +88,8 @@ def test_a_repeated_operand_is_converted_once():
         lambda a: np.einsum("ij,jk,kl", a, a, a),
         lambda a: la.multi_dot([a, a, a]),
         lambda a: la.matrix_power(a, 3),
+        lambda a: la.solve(a, a),
+        lambda a: np.dot(a, a),
     ):
         with mpa.record() as log:
             function(x.rebalance())

@@ -305,3 +305,11 @@ def test_ranks_outside_the_mesh_follow_along():
     x = mpa.asarray(a, layout=Layout(mesh, ROWS))
     result = np.einsum("ij,jj,jk", x, x, a).redistribute(Layout(Mesh(), ROWS))
     check(result, np.einsum("ij,jj,jk", a, a, a))
+
+
+def test_a_complex_broadcast_view_is_conjugated_where_it_is():
+    a = sample((6, 4), complex)
+    stack, x = (np.broadcast_to(array, (8, 6, 4)) for array in (a, spread(a, "rows")))
+    with calls():
+        result = np.vecdot(x, x)
+    check(result, np.vecdot(stack, stack))

@@ -6,14 +6,14 @@ from numpy.linalg import LinAlgError
 from ...array.share import TiledShare
 from ...devices import Block
 from ...devices.lapack import Lapack, adjoint
-from .panels import Panel, Panels, broadcast
+from .panels import CyclicMatrix, Panel, broadcast
 from .stacks import working_dtype
 
 
 @np.errstate(all="ignore")
-def lower_factor(matrix: TiledShare) -> Panels:
+def lower_factor(matrix: TiledShare) -> CyclicMatrix:
     """L, from the lower triangle of `matrix`. Each panel is broadcast once."""
-    panels = Panels(matrix, working_dtype(matrix.dtype))
+    panels = CyclicMatrix(matrix, working_dtype(matrix.dtype))
     lapack = Lapack(panels.device)
     for panel in panels:
         columns = panels.part(panel, 0, panels.side).block

@@ -11,11 +11,11 @@ from ...devices import Block
 from ...devices.lapack import Lapack
 from ...layout.tiling import owned_by, replicated
 from ...primitives.transfer import moved
-from .panels import Panel, Panels, broadcast
+from .panels import CyclicMatrix, Panel, broadcast
 from .stacks import working_dtype
 
 
-class Step(NamedTuple):
+class Elimination(NamedTuple):
     """One factorised panel from its diagonal down, the same on every rank."""
 
     panel: Panel
@@ -32,7 +32,7 @@ class Step(NamedTuple):
             lapack.subtract_product(rows[width:], self.factors[width:], top)
 
 
-def _eliminate(panels: Panels, lapack: Lapack) -> Iterator[Step]:
+def _eliminate(panels: CyclicMatrix, lapack: Lapack) -> Iterator[Elimination]:
     """Turn `panels` into U, with two broadcasts a step. Without values, no step is yielded."""
     device = panels.device
     for panel in panels:
@@ -42,7 +42,7 @@ def _eliminate(panels: Panels, lapack: Lapack) -> Iterator[Step]:
         if lower.block.size:
             for share, block in zip((lower, exchanges), lapack.lu(lower.block), strict=True):
                 device.copy(share.block, block)
-        step = Step(panel, broadcast(lower), broadcast(exchanges))
+        step = Elimination(panel, broadcast(lower), broadcast(exchanges))
         if device.has_values:
             yield step
             step.apply(lapack, panels.trailing(panel))
@@ -51,7 +51,7 @@ def _eliminate(panels: Panels, lapack: Lapack) -> Iterator[Step]:
 @np.errstate(all="ignore")
 def solution(matrix: TiledShare, sides: TiledShare) -> TiledShare:
     """Solve for right-hand `sides`, which are split by columns and are overwritten."""
-    panels, lapack = Panels(matrix, sides.dtype), Lapack(sides.device)
+    panels, lapack = CyclicMatrix(matrix, sides.dtype), Lapack(sides.device)
     for step in _eliminate(panels, lapack):
         if not (lapack.diagonal(step.factors) != 0).all():
             raise LinAlgError("Singular matrix")
@@ -80,7 +80,7 @@ def log_determinant(matrix: TiledShare) -> list[TiledShare]:
     dtype, device = working_dtype(matrix.dtype), matrix.device
     lapack, xp = Lapack(device), device.xp
     sign, logarithm = device.from_host(np.ones((), dtype)), device.from_host(np.zeros(()))
-    for panel, factors, exchanges in _eliminate(Panels(matrix, dtype), lapack):
+    for panel, factors, exchanges in _eliminate(CyclicMatrix(matrix, dtype), lapack):
         diagonal = lapack.diagonal(factors)
         if not (diagonal != 0).all():
             sign, logarithm = map(device.from_host, (np.zeros((), dtype), np.array(-np.inf)))

@@ -26,7 +26,7 @@ class Panel(NamedTuple):
         return self.stop - self.start
 
 
-class Panels:
+class CyclicMatrix:
     """A square matrix whose panels of columns are block-cyclic over all ranks.
 
     So every rank has work until the end, finds a panel's pivots alone, and exchanges rows within
@@ -34,11 +34,8 @@ class Panels:
     """
 
     def __init__(self, matrix: TiledShare, dtype: DType) -> None:
-        self.grid, self.device, self.side = (
-            matrix.tiling.grid,
-            matrix.device,
-            matrix.tiling.shape[0],
-        )
+        self.grid, self.device = matrix.tiling.grid, matrix.device
+        self.side = matrix.tiling.shape[0]
         self.width = panel_width(self.side, self.grid.size)
         tiling = cyclic_tiling(self.grid, matrix.tiling.shape, self.width)
         self._own = Share.empty(tiling, dtype, self.device)

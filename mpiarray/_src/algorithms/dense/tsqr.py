@@ -10,7 +10,7 @@ from ..slicing import sliced
 from .stacks import working_dtype
 
 
-class Tree:
+class QRTree:
     """The factorisation of matrices with more rows than columns, in double precision.
 
     The first rows, as many as there are columns, bypass the tree and join at its root. The signs
@@ -31,7 +31,7 @@ class Tree:
             merged = matrices.merged_tiling(triangles.tiling, matrices.FAN_IN)
             triangles = self._factorised(transferred(triangles, merged))
         self.r = self._factorised(self._joined(head, triangles))
-        """Held by `root`."""
+        """On the ranks that the tiling `root` names."""
 
     def _cut(self, share: TiledShare) -> tuple[TiledShare, TiledShare]:
         return sliced(share, -2, 0, self._side), sliced(share, -2, self._side)

@@ -47,9 +47,8 @@ def _transformed_matrices(matrices: TiledShare, kind: str, norm: str) -> TiledSh
     matrices = transformed(matrices, Step(kind, axis, rows.length), norm, overwrite=True)
     _twiddle(matrices, 1 if kind == "ifft" else -1)
     by_rows = evenly_split(matrices.tiling.grid, rows.length, columns.mesh_axes)
-    matrices = moved(
-        matrices, matrices.tiling.with_splits([*batch, by_rows, Split.whole(columns.length)])
-    )
+    whole_rows = matrices.tiling.with_splits([*batch, by_rows, Split.whole(columns.length)])
+    matrices = moved(matrices, whole_rows)
     matrices = transformed(matrices, Step(kind, axis + 1, columns.length), norm, overwrite=True)
     return swapped(matrices, -2, -1)
 

@@ -21,9 +21,7 @@ def _trimmed(share: TiledShare, steps: tuple[Step, ...]) -> TiledShare:
     return share
 
 
-def transformed_by(
-    source: TiledShare, steps: tuple[Step, ...], norm: str, dtype: DType
-) -> TiledShare:
+def take_steps(source: TiledShare, steps: tuple[Step, ...], norm: str, dtype: DType) -> TiledShare:
     """A fresh C-contiguous result, in the layout of the last stage. Collective."""
     share = _trimmed(source, steps)
     stages = fourier_stages(share.tiling, steps)
@@ -38,7 +36,8 @@ def transformed_by(
         for step in stage.steps:
             remaining -= 1
             overwrite = not share.device.may_overlap(share.block, source.block)
-            share = _after(share, step, norm, overwrite, real=not remaining and dtype.kind == "f")
+            real = not remaining and dtype.kind == "f"
+            share = _take_step(share, step, norm, overwrite, real)
     is_ready = share.dtype == dtype and share.block.flags.c_contiguous
     return share if is_ready else share.copied(dtype)
 
@@ -58,7 +57,7 @@ def _suits_slabs(share: TiledShare, steps: tuple[Step, ...]) -> bool:
     )
 
 
-def _after(share: TiledShare, step: Step, norm: str, overwrite: bool, real: bool) -> TiledShare:
+def _take_step(share: TiledShare, step: Step, norm: str, overwrite: bool, real: bool) -> TiledShare:
     """One step. `real` says that it is the last of a transform with a real result.
 
     An "rfft" that is not the first step, or an "irfft" that is not the last, runs as a complex

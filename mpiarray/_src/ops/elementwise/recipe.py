@@ -30,8 +30,7 @@ from ...layout.region import Shape
 from ...layout.tiling import Tiling, replicated, without_partials
 from ...primitives.blockwise import blockwise, cell_by_cell, cutting_for, is_near
 from ...primitives.sweep import sweep
-from ...rules.boxes import leading_boxes
-from ...rules.elementwise import check_output_shape, elementwise_rule, output_rule
+from ...rules.elementwise import check_output_shape, elementwise_rule, leading_boxes, output_rule
 
 _ANY_VALUE = NUMBERS | {type(None)}
 _READY = (DistArray, *SCALARS)

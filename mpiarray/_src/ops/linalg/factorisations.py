@@ -7,7 +7,7 @@ from numpy.linalg import LinAlgError
 
 from ...algorithms.dense.cholesky import lower_factor
 from ...algorithms.dense.stacks import Output, map_matrices
-from ...algorithms.dense.tsqr import Tree
+from ...algorithms.dense.tsqr import QRTree
 from ...algorithms.slicing import swapped
 from ...array.distarray import DistArray
 from ...array.share import TiledShare
@@ -55,7 +55,7 @@ def qr(a: DistArray, mode: str) -> list[DistArray]:
 
 
 def _tall_qr(stack: Stack, dtype: DType, with_q: bool) -> list[DistArray]:
-    tree = Tree(stack.share, with_q)
+    tree = QRTree(stack.share, with_q)
     r = stack.place(tree.r, dtype)
     return [stack.place(tree.q(), dtype), r] if with_q else [r]
 
@@ -91,7 +91,7 @@ def _as_tall(share: TiledShare) -> TiledShare:
 def _tree_svd(stack: Stack, dtype: DType, values: Output) -> list[DistArray]:
     """Decompose R, or for a wide matrix its transpose as LAPACK does, and multiply by Q."""
     tall = _as_tall(stack.share)
-    tree, is_wide = Tree(tall, keeps_q=True), tall is not stack.share
+    tree, is_wide = QRTree(tall, keeps_q=True), tall is not stack.share
     triangle = swapped(tree.r, -2, -1) if is_wide else tree.r
     square = Output(values.shape * 2, triangle.dtype)
     u, s, vh = map_matrices("svd", tree.root, [triangle], [square, values, square])
@@ -105,7 +105,7 @@ def _tree_svd(stack: Stack, dtype: DType, values: Output) -> list[DistArray]:
 def _singular_values(stack: Stack, output: Output) -> DistArray:
     if not uses_tree("svd", stack.tiling):
         return stack.map("svd", [output], compute_uv=False)[0]
-    a, tree = stack.array, Tree(_as_tall(stack.share), keeps_q=False)
+    a, tree = stack.array, QRTree(_as_tall(stack.share), keeps_q=False)
     try:
         return stack.place(map_matrices("svd", tree.root, [tree.r], [output], compute_uv=False)[0])
     except LinAlgError:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ....array.distarray import DistArray
-from ....dispatch.arguments import unstretched
+from ....dispatch.arguments import is_stretched, unstretched
 from ....layout.caching import cached
 from ....layout.layout import Layout
 from ....layout.region import as_integers
@@ -23,7 +23,7 @@ _ROW, _SUMMED, _COLUMN = range(3)
 
 
 def _gufunc(
-    name: str, x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **options: Any
+    name: str, /, x1: Any, x2: Any, out: Any = None, layout: Layout | None = None, **options: Any
 ) -> DistArray:
     """Collective. Whatever is cheapest moves, in panels if it is large."""
     ufunc, a, b = getattr(np, name), as_operand(x1), as_operand(x2)
@@ -37,7 +37,8 @@ def _gufunc(
     (a, first), (b, second) = unbroadcast(a, first, lengths), unbroadcast(b, second, lengths)
     if name in ("vecdot", "vecmat") and a.dtype.kind == "c":
         a, b = tiled_once([a, b])
-        a = np.broadcast_to(unstretched(a).conj(), a.shape)  # a broadcast view stays where it is
+        # The conjugate of a whole broadcast view would move to the default layout.
+        a = np.broadcast_to(unstretched(a).conj(), a.shape) if is_stretched(a) else a.conj()
     if options.get("keepdims"):
         output, like = _labels(sample.ndim - 1, (), ()), as_view([], a, b, out, layout=layout)
         result = contract(a, b, (first, second), output, sample.dtype, like=like)
