@@ -4,17 +4,17 @@ Equal keys count in the order of their ranks and places, so the sort is stable, 
 divide a run of equal keys like any other.
 """
 
+import functools
+
 import numpy as np
 
 from ..array.share import Share, TiledShare
 from ..comm.mesh import channel_along
 from ..comm.predicting import poll, predict
-from ..devices import Device
 from ..diagnostics.recording import Load
 from ..layout.grid import position_of
 from ..layout.plans.forecast import sizes_by_rank
 from ..layout.split import Split
-from ..layout.tiling import Tiling
 from ..primitives.masks import with_counts
 from ..primitives.swap import runs, swap_rows
 from ..primitives.transfer import transferred
@@ -32,7 +32,7 @@ def sample_sort(vector: TiledShare, kind: str | None, with_order: bool) -> list[
     vector = transferred(vector, in_rank_order(vector.tiling))
     tiling, device = vector.tiling, vector.device
     if not device.has_values:
-        return _predicted(vector, with_order)
+        return _predict_sort(vector, with_order)
     columns = [share.block for share in sort_blocks(vector, 0, kind, with_order)]
     if with_order and tiling.region is not None:
         columns[1] += tiling.region[0][0]
@@ -101,23 +101,20 @@ def _cuts(keys: TiledShare) -> list[int] | None:
     return [0, *device.to_host(inner).tolist(), keys.block.size]
 
 
-def _predicted(vector: TiledShare, with_order: bool) -> list[TiledShare]:
-    """Without values: predict the calls for keys in random order."""
+def _predict_sort(vector: TiledShare, with_order: bool) -> list[TiledShare]:
+    """Without values there are no counts for an `Exchange`, so assume keys in random order."""
     tiling, device = vector.tiling, vector.device
-    count = len(tiling.splits[0].sizes)
-    columns = sort_blocks(vector, 0, None, with_order)
-    gathered_samples(columns[0], _sampled_places(tiling.splits[0]))
-    predict(device, tiling.grid, "Alltoall", 8 * (count - 1))
-    for column in columns:
-        _predict_exchange(device, tiling, column.dtype.itemsize, count)
-    poll(device, tiling.grid, lambda: (0, tiling.local_size), tiling.splits[0].mesh_axes)
-    return columns
+    (split,), columns = tiling.splits, sort_blocks(vector, 0, None, with_order)
+    count = len(split.sizes)
 
-
-def _predict_exchange(device: Device, tiling: Tiling, itemsize: int, count: int) -> None:
-    def load() -> Load:
+    def load(itemsize: int) -> Load:
         nbytes = sizes_by_rank(tiling) * itemsize
         return Load(nbytes * (count - 1) // count, nbytes, True)
 
-    own = tiling.local_size * itemsize * (count - 1) // count
-    predict(device, tiling.grid, "Alltoallv", own, load)
+    gathered_samples(columns[0], _sampled_places(split))
+    predict(device, tiling.grid, "Alltoall", 8 * (count - 1))
+    for itemsize in (column.dtype.itemsize for column in columns):
+        own = tiling.local_size * itemsize * (count - 1) // count
+        predict(device, tiling.grid, "Alltoallv", own, functools.partial(load, itemsize))
+    poll(device, tiling.grid, lambda: (0, tiling.local_size), split.mesh_axes)
+    return columns

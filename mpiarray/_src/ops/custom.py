@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from ..array.distarray import DistArray
 from ..array.share import Share, TiledShare
 from ..comm.predicting import poll
-from ..devices import Block
+from ..devices import Block, Device
 from ..devices.base import DType, NoValuesError
 from ..devices.meta import META
 from ..devices.monoids import check_partial
@@ -28,6 +28,7 @@ from ..primitives.redistribute import aligned
 from ..primitives.transfer import transferred
 from ..rules.default import spread
 from ..rules.labelled import labelled_rule
+from .indexing import tiled_shares
 
 _LARGEST_SAMPLE = 2**20
 
@@ -51,17 +52,13 @@ def blockwise(
     Collective. Without `dtype`, the ranks agree on it, and all raise if `func` does on any.
     """
     context = Context.of(arrays, layout)
-    distinct = {id(array): array for array in arrays}  # one that is given twice moves once
-    converted = {key: context.tiled(array) for key, array in distinct.items()}
-    shares = [converted[id(array)] for array in arrays]
+    shares = tiled_shares(context, *arrays)
     inputs, output = _parsed(signature, [share.tiling.shape for share in shares], whole)
     op = None if reduce is None else Partial(reduce).op
     unsplit = _unsplit_labels(inputs, output, whole, reduces=op is not None)
     choice = labelled_rule(signature_of(shares), inputs, output, unsplit, op)
-    operands = [
-        aligned(*pair).on(context.device) for pair in zip(shares, choice.operands, strict=True)
-    ]
-    terms = _evaluated(func, operands, choice.result, dtype, context)
+    operands = [share.on(context.device) for share in map(aligned, shares, choice.operands)]
+    terms = _evaluated(func, operands, choice.result, dtype, context.device)
     return finish_result(terms, terms.dtype, None, layout)
 
 
@@ -72,13 +69,9 @@ def _unsplit_labels(inputs: Sequence[str], output: str, whole: str, reduces: boo
 
 
 def _evaluated(
-    func: Callable[..., Any],
-    operands: Sequence[TiledShare],
-    tiling: Tiling,
-    dtype: Any,
-    context: Context,
+    func: Callable[..., Any], operands: list[TiledShare], tiling: Tiling, dtype: Any, device: Device
 ) -> TiledShare:
-    device, values = context.device, None
+    values = None
 
     def evaluate() -> DType | None:
         nonlocal values
@@ -95,7 +88,7 @@ def _evaluated(
         dtype = common_dtype(poll(device, tiling.grid, evaluate))
     else:
         evaluate()
-    return _as_terms(values, tiling, np.dtype(dtype), context)
+    return _as_terms(values, tiling, np.dtype(dtype), device)
 
 
 def _dtype_on_samples(func: Callable[..., Any], operands: Sequence[TiledShare]) -> DType:
@@ -106,9 +99,8 @@ def _dtype_on_samples(func: Callable[..., Any], operands: Sequence[TiledShare]) 
         shapes = [[min(n, 1) for n in shape] for shape in shapes]
     try:
         with np.errstate(all="ignore"):
-            return META.from_host(
-                call_alone(func, *map(np.ones, shapes, [s.dtype for s in operands]))
-            ).dtype
+            samples = map(np.ones, shapes, [share.dtype for share in operands])
+            return META.from_host(call_alone(func, *samples)).dtype
     except (ValueError, IndexError) as error:
         raise NoValuesError(
             f"without values, blockwise tries func on ones of shapes {shapes} to learn its dtype, "
@@ -121,12 +113,12 @@ def common_dtype(found: Sequence[DType | None]) -> DType:
     return dtypes.pop() if len(dtypes) == 1 else np.result_type(*dtypes)
 
 
-def _as_terms(values: Block | None, tiling: Tiling, dtype: DType, context: Context) -> TiledShare:
-    context.device.check_dtype(dtype)
+def _as_terms(values: Block | None, tiling: Tiling, dtype: DType, device: Device) -> TiledShare:
+    device.check_dtype(dtype)
     check_partial(tiling.partial_op, dtype)
-    terms = Share.empty(tiling, dtype, context.device)
+    terms = Share.empty(tiling, dtype, device)
     if values is not None:
-        context.device.copy(terms.block, values)
+        device.copy(terms.block, values)
     elif tiling.partial_op:
         terms.fill_with_identity()
     return terms
@@ -161,9 +153,8 @@ def map_lines(function: Callable[[Block], Any], array: DistArray, axis: int) -> 
     share = Context.of((array,)).values(array)
     tiling, device = share.tiling, share.device
     others, length = [a for a in range(tiling.ndim) if a != axis], tiling.shape[axis]
-    whole = spread(
-        tiling.with_split(axis, Split.whole(length)), tiling.splits[axis].mesh_axes, others
-    )
+    unsplit = tiling.with_split(axis, Split.whole(length))
+    whole = spread(unsplit, tiling.splits[axis].mesh_axes, others)
     lines, results = transferred(share, whole).transposed((*others, axis)), {}
 
     def evaluate() -> tuple[Shape, DType] | None:

@@ -25,7 +25,7 @@ from ..primitives.lookup import gather_rows, lookup_of
 from ..primitives.masks import gather_masked, scatter_masked
 from ..primitives.scatter import scatter_rows
 from ..rules.default import automatic_tiling
-from .elementwise.mapping import run_kernel
+from .elementwise.recipe import as_input, recipe_for
 
 
 @operation(reads=slice(1, None))
@@ -54,7 +54,7 @@ def gather_entries(
 
     Those of `axes` that are also in `batch` take no index: it is an entry's own position.
     """
-    share, *shares = _tiled(Context.of((table, *indices)), table, *indices)
+    share, *shares = tiled_shares(Context.of((table, *indices)), table, *indices)
     share, shares = _axes_first(share, axes), list(map(reduce_partials, shares))
     if shares[0].dtype == bool:
         return DistArray(gather_masked(share, shares[0]))
@@ -83,7 +83,7 @@ def scatter_entries(
     if ufunc is not None:
         context.device.check_ufunc(ufunc, [np.ones(1, a.dtype) for a in (table, *given)], {})
     with tiled_target(writable_share(table, "the target")) as target:
-        share, shares = _axes_first(target, axes), _tiled(context, *indices, *given)
+        share, shares = _axes_first(target, axes), tiled_shares(context, *indices, *given)
         rows = shares.pop() if given else None
         shares = list(map(reduce_partials, shares))
         if shares[0].dtype == bool:
@@ -108,7 +108,9 @@ def copy_where(dst: Any, src: Any, where: Any) -> None:
     if where is True:
         assign(target, source)
     else:
-        run_kernel(context, kernel, [src], target.dtype, DistArray(target), where)
+        inputs, outs = [as_input(src), as_input(where)], [DistArray(target)]
+        recipe = recipe_for(context, inputs, outs, [target.dtype], None, masked=True)
+        recipe.run(kernel, inputs, outs)
 
 
 def _axes_first(table: TiledShare, axes: Sequence[int]) -> TiledShare:
@@ -117,7 +119,7 @@ def _axes_first(table: TiledShare, axes: Sequence[int]) -> TiledShare:
     return table.transposed((*axes, *(a for a in range(table.tiling.ndim) if a not in axes)))
 
 
-def _tiled(context: Context, *arrays: Any) -> list[TiledShare]:
+def tiled_shares(context: Context, *arrays: Any) -> list[TiledShare]:
     """Each as one block. An array in a box layout is moved once, however often it occurs."""
     shares: dict[int, TiledShare] = {}
     for array in arrays:

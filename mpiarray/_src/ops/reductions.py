@@ -89,9 +89,8 @@ def _operands(
 
 def _as_row(share: BoxShare) -> TiledShare:
     """All elements along the last axis, each on its own rank."""
-    return share.in_any_order().indexed(
-        (*[None] * (share.tiling.ndim - 1), range(share.tiling.size))
-    )
+    new_axes = [None] * (share.tiling.ndim - 1)
+    return share.in_any_order().indexed((*new_axes, range(share.tiling.size)))
 
 
 def _terms(

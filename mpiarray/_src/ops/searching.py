@@ -12,7 +12,7 @@ from ..array.distarray import DistArray
 from ..array.share import Share, TiledShare
 from ..devices import Block
 from ..dispatch.arguments import without_boxes
-from ..dispatch.operands import Context
+from ..dispatch.operands import Context, reduce_partials, tiled
 from ..dispatch.operation import operation
 from ..dispatch.results import assign, destination, finish_result
 from ..layout.layout import Layout, layout_of
@@ -23,22 +23,22 @@ from ..primitives.masks import flat_positions
 from ..primitives.redistribute import aligned
 from ..rules.reduction import reduced_tiling, terms_tiling
 from ..rules.routing import SMALL_TABLE, is_worth_replicating
-from .elementwise.mapping import kernel_of, recipe_for
-from .elementwise.recipe import as_input
+from .elementwise.mapping import kernel_of
+from .elementwise.recipe import as_input, recipe_for
 
 
 @operation()
 def find_true(mask: DistArray) -> DistArray:
     """The flat positions of the true elements, on the ranks that find them."""
-    return DistArray(flat_positions(Context.of((mask,)).values(mask)))
+    return DistArray(flat_positions(reduce_partials(tiled(mask._share))))
 
 
 @operation()
 def find_sorted(table: DistArray, values: Any, side: str, layout: Layout | None) -> DistArray:
     """Where each of `values` belongs in the sorted vector `table`; by default in their layout."""
     context, values = Context.of((table, values), layout), as_input(without_boxes(values))
-    share, recipe = context.values(table), recipe_for(context, [values], [None], [INDEX], layout)
-    natural = recipe.tiling
+    recipe = recipe_for(context, [values], [None], [INDEX], layout, order="C")
+    share, natural = context.values(table), recipe.tiling
     assert isinstance(natural, Tiling)
     if is_worth_replicating(share.tiling, natural):
         whole = aligned(share, replicated(share.tiling.grid, share.tiling.shape)).block

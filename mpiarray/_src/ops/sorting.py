@@ -5,7 +5,7 @@ import numpy as np
 from ..algorithms.sample_sort import INDEX, sample_sort, sort_blocks
 from ..array.distarray import DistArray
 from ..array.share import Share
-from ..dispatch.operands import Context
+from ..dispatch.operands import reduce_partials, tiled
 from ..dispatch.operation import operation
 from ..layout.layout import layout_of
 from ..layout.tiling import Tiling
@@ -16,7 +16,7 @@ from ..rules.lines import evened_along, with_whole_lines
 @operation()
 def sorted_lines(a: DistArray, axis: int, kind: str | None, with_order: bool) -> list[DistArray]:
     """Each line sorted and, if `with_order`, its old indices; in whatever layout is at hand."""
-    share = Context.of((a,)).values(a)
+    share = reduce_partials(tiled(a._share))
     whole = with_whole_lines(share.tiling, axis) if a.size else share.tiling
     if whole is not None:
         lines = (transferred if with_order else moved)(share, whole)

@@ -10,10 +10,10 @@ from ..devices import Block, Device
 from ..layout.region import Shape
 from ..layout.tiling import Tiling
 from ..rules.elementwise import operand_tiling
-from ..rules.routing import Lookup, gather_rule
+from ..rules.routing import Lookup, gather_rule, index_tiling
 from .blockwise import broadcast_block
 from .redistribute import aligned
-from .route import Router, listed_tiling
+from .route import Router
 
 
 def lookup_of(
@@ -44,7 +44,7 @@ def router_for(
     lookup: Lookup, table: TiledShare, entries: Tiling, indices: Sequence[TiledShare]
 ) -> Router:
     """Bring each rank the indices of its own `entries`. Collective."""
-    listed, every, device = listed_tiling(entries, lookup), list(indices), table.device
+    listed, every, device = index_tiling(entries, lookup), list(indices), table.device
     for axis in lookup.batch:
         every.insert(axis, _positions(listed, axis, device))
     vectors = [as_rows(expanded(index, listed, device), listed.ndim) for index in every]

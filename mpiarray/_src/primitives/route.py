@@ -103,7 +103,7 @@ class Router:
         self, lookup: Lookup, table: TiledShare, entries: Tiling, indices: Indices
     ) -> None:
         self.lookup, self.table, self.entries, self.indices = lookup, table, entries, indices
-        self.device, self.listed = table.device, listed_tiling(entries, lookup)
+        self.device, self.listed = table.device, index_tiling(entries, lookup)
         self.group = _group_of(lookup, table.tiling, self.listed)
         self.row_shape = table.tiling.local_shape[len(indices) :]
         row_size, least = max(math.prod(self.row_shape), 1), self.device.chunk_size
@@ -189,7 +189,7 @@ class Router:
         return tuple([index - start for index, (start, _) in zip(indices, region, strict=False)])
 
     def _predict(self, itemsize: int, in_turn: bool) -> None:
-        """The calls for indices that point at all ranks alike."""
+        """Without values there are no counts for an `Exchange`, so assume uniform indices."""
         size, row_bytes = self.group.size, math.prod(self.row_shape) * itemsize
         log = functools.partial(predict, self.device, self.table.tiling.grid)
         for start, stop in self._schedule(in_turn) if dry_runs else ():
@@ -205,9 +205,6 @@ class Router:
         entries = np.clip(sizes_by_rank(self.listed) - start, 0, self.round_size)
         sent = entries * (self.group.size - 1) // self.group.size * nbytes // turns
         return Load(sent, 2 * entries * nbytes, True)
-
-
-listed_tiling = cached(index_tiling)
 
 
 @cached

@@ -153,6 +153,7 @@ def entries_tiling(lookup: Lookup, values: Tiling | None = None) -> Tiling:
     return spread(entries, [m for m in entries.replica_axes if m in needed], lookup.listed)
 
 
+@cached
 def index_tiling(entries: Tiling, lookup: Lookup) -> Tiling:
     """Where the indices must be, once broadcast."""
     return entries.with_splits(entries.splits[: len(lookup.shape)])

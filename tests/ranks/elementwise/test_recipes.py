@@ -62,6 +62,22 @@ def test_first_later_and_recorded_calls_give_the_same():
     assert first.dtype == later.dtype == recorded.dtype == (word + word).dtype
 
 
+@pytest.mark.parametrize("kind", ["rows", "columns", "reversed", "partial", "boxes"])
+def test_a_rank_that_has_forgotten_a_recipe_makes_the_same_calls(kind):
+    x, y = spread(sample((7, 4)), "rows"), spread(sample((7, 4), seed=1), kind)
+
+    def events():
+        with mpa.record() as log:
+            y + y, x[1:] + y[:-1], x + np.broadcast_to(y[0], x.shape)
+            np.add(y, 1, out=x * 0, where=y > 0)
+        return [(event.call, event.routine, event.bytes) for event in log.events]
+
+    first = events()
+    if x.mesh.rank == 0:
+        ufunc_operation(np.add)._recipes.clear()
+    assert events() == events() == first
+
+
 def test_recipes_are_few_and_hold_no_array():
     recipes, x = ufunc_operation(np.subtract)._recipes, mpa.zeros(3)
     recipes.clear()

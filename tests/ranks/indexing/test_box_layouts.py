@@ -82,3 +82,15 @@ def test_one_row_for_all_masked_rows_leaves_the_boxes_in_place(kind):
     with calls():
         x[rows] = expected[rows] = np.arange(5)
     check(x, expected)
+
+
+@pytest.mark.parametrize("kind", BOXED)
+def test_flattening_an_operand_costs_only_the_move_out_of_its_boxes(kind):
+    x, mask = spread(TABLE, kind), spread(INDEX > 0, "rows")
+    for function in (lambda x: np.sort(x, None), lambda x: np.extract(mask, x)):
+        with mpa.record() as direct:
+            result = function(x)
+        with mpa.record() as in_two_steps:
+            expected = function(x.rebalance())
+        assert result.layout == expected.layout
+        assert len(direct.events) <= len(in_two_steps.events)

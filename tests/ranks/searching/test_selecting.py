@@ -125,3 +125,12 @@ def test_only_the_table_moves():
     with calls("Allgatherv") as log:
         assert np.searchsorted(table, x).layout is x.layout
     assert total_bytes(log) == table.nbytes * (SIZE - 1)
+
+
+def test_searchsorted_gives_c_order_as_numpy_does():
+    values = sample((5, 3))
+    for view in (np.transpose, lambda x: np.broadcast_to(x[0], (5, 3))):
+        expected = np.searchsorted([-1, 0, 2], view(values))
+        found = np.searchsorted([-1, 0, 2], view(spread(values, "rows")))
+        check(found, expected)
+        assert found.strides == expected.strides

@@ -40,10 +40,8 @@ class vectorize:
 
     @takes_automatic
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        serial, given = (
-            self._serial,
-            {k: unwrap_scalars(v) for k, v in [*enumerate(args), *kwargs.items()]},
-        )
+        serial = self._serial
+        given = {key: unwrap_scalars(value) for key, value in [*enumerate(args), *kwargs.items()]}
         names = [name for name in given if name not in serial.excluded]
 
         def call(function: Any, *values: Any) -> Any:
@@ -54,9 +52,7 @@ class vectorize:
             return call(serial)
         if serial.signature:
             raise unsupported("numpy.vectorize with a signature")
-        given |= {
-            name: gather_parameter(value) for name, value in given.items() if name not in names
-        }
+        given |= {name: gather_parameter(given[name]) for name in given if name not in names}
         values = [given[name] for name in names]
         values = [as_array(value, *values) for value in values]
         arrays = np.broadcast_arrays(*map(_on_host, values))
@@ -101,13 +97,11 @@ def piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: 
     is_one = x.ndim and not np.ndim(condlist[0]) if is_list else np.ndim(condlist) <= x.ndim
     conditions = [condlist] if is_one else list(condlist)
     masks = [as_array(condition, x).astype(bool) for condition in conditions]
-    if len(funclist) == len(masks) + 1:
+    n = len(masks)
+    if len(funclist) == n + 1:
         masks.append(~functools.reduce(operator.or_, masks))
-    elif len(funclist) != len(masks):
-        count = len(masks)
-        raise ValueError(
-            f"with {count} condition(s), either {count} or {count + 1} functions are expected"
-        )
+    elif len(funclist) != n:
+        raise ValueError(f"with {n} condition(s), either {n} or {n + 1} functions are expected")
     result: Any = np.zeros_like(x)
     for mask, piece in zip(masks, funclist, strict=True):
         if not callable(piece):

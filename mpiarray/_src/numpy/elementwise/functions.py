@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import DistArray
-from ...dispatch.arguments import dtype_sample, is_partial, is_true, stacked, unwrap_scalars
+from ...dispatch.arguments import dtype_sample, is_partial, is_true, unwrap_scalars
 from ...ops.arrays import as_array, as_view, move_result
 from ...ops.elementwise.mapping import map_elements
 from ..composing import composed
@@ -32,14 +32,12 @@ def clip(
         low = None if type(low) is int and low <= np.iinfo(a.dtype).min else low
         high = None if type(high) is int and high >= np.iinfo(a.dtype).max else high
     if low is not None and high is not None and "dtype" not in kwargs:  # all three promote at once
-        bounds = (
-            np.asarray(b) if type(b) in (list, tuple) else b for b in map(stacked, (low, high))
-        )
+        bounds = [dtype_sample(b) if type(b) in (list, tuple) else b for b in (low, high)]
         a = a.astype(np.result_type(a, *bounds), copy=False)
+    if low is None and high is None:
+        return np.positive(a, out, **kwargs)
     if high is None:
-        return (
-            np.positive(a, out, **kwargs) if low is None else np.maximum(a, low, out=out, **kwargs)
-        )
+        return np.maximum(a, low, out=out, **kwargs)
     return np.minimum(a if low is None else np.maximum(a, low), high, out=out, **kwargs)
 
 

@@ -51,15 +51,13 @@ def power_operator(ufunc: np.ufunc, left: DistArray, right: Any) -> Any:
 
 def power_shortcut(dtype: DType, exponent: Any) -> Any:
     """The ufunc that `ndarray.__pow__` uses instead; it can round or promote differently."""
-    if type(exponent) not in (int, float):
-        return None
     if type(exponent) is int and exponent == 2:
         return np.square
     if dtype.kind not in "fc":
         return None
-    if type(exponent) is int:
-        return np.reciprocal if exponent == -1 else None
-    return np.sqrt if exponent == 0.5 else None
+    if type(exponent) is int and exponent == -1:
+        return np.reciprocal
+    return np.sqrt if type(exponent) is float and exponent == 0.5 else None
 
 
 def equality_operator(ufunc: np.ufunc, left: DistArray, right: Any) -> Any:

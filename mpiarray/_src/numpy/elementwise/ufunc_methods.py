@@ -79,10 +79,9 @@ def ufunc_reduceat(
     first = np.zeros((1,) * starts.ndim, starts.dtype)
     found = ufunc.reduceat(sample, first, axis, dtype or getattr(out, "dtype", None)).dtype
     axis, starts = normalize_axis_index(axis, array.ndim), starts.astype(np.intp)
-    if is_true(((starts < 0) | (starts >= array.shape[axis])).any()):
-        raise IndexError(
-            f"an index is out-of-bounds in {ufunc.__name__}.reduceat [0, {array.shape[axis]})"
-        )
+    length = array.shape[axis]
+    if is_true(((starts < 0) | (starts >= length)).any()):
+        raise IndexError(f"an index is out-of-bounds in {ufunc.__name__}.reduceat [0, {length})")
     if ufunc not in OPS and not is_associative(ufunc, found):
         raise unsupported(f"numpy.{ufunc.__name__}.reduceat, which depends on the order,")
     # One at a time, single precision would lose more than NumPy's pairwise sums do.

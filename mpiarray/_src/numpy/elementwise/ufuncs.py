@@ -23,7 +23,7 @@ _METHODS: dict[str, Callable[..., Any]] = {
 }
 _GUFUNCS = {getattr(np, f.__name__, None): f for f in (matmul, matvec, vecdot, vecmat)}
 FAMILIAR = NUMBERS | {DistArray, np.ndarray}
-"""The operands that have no say in a ufunc or an operator."""
+"""The types of operands that are known not to override ufuncs and operators."""
 
 
 class Ufunc:
@@ -58,7 +58,7 @@ class Ufunc:
         out = options.pop("out", None) if len(args) == ufunc.nin else args[ufunc.nin :]
         outs = out if isinstance(out, tuple) else (out,)
         options["out"] = outs + (None,) * (ufunc.nout - len(outs))
-        return apply_ufunc(ufunc, args[: ufunc.nin], options, layout)
+        return apply_ufunc(ufunc, args[: ufunc.nin], options | {"layout": layout})
 
     def reduce(
         self,
@@ -130,12 +130,8 @@ def array_ufunc(
     return _METHODS[method](ufunc, *inputs, **options)
 
 
-def apply_ufunc(
-    ufunc: np.ufunc, inputs: Sequence[Any], options: Mapping[str, Any], layout: Layout | None = None
-) -> Any:
-    """Call `ufunc`. `options` are its keywords, with `out` a tuple if given."""
-    if layout is not None:
-        options = {**options, "layout": layout}
+def apply_ufunc(ufunc: np.ufunc, inputs: Sequence[Any], options: Mapping[str, Any]) -> Any:
+    """Call `ufunc`. `options` are its keywords and `layout`, with `out` a tuple if given."""
     if ufunc.signature is None:
         return ufunc_operation(ufunc)(*inputs, **options)
     if ufunc not in _GUFUNCS:

@@ -65,8 +65,7 @@ def flat_key(array: DistArray, indices: Any, mode: str) -> tuple[Any, ...]:
 
 
 def along_axis(array: DistArray, indices: Any, axis: int) -> tuple[list[Any], Shape, Shape, Shape]:
-    """For an index whose other axes match the array's: the checked indices, axes, shape and batch
-    that `gather_entries` takes."""
+    """The last four arguments of `gather_entries`, for indices as `take_along_axis` has them."""
     axis, index = normalize_axis_index(axis, array.ndim), index_array(indices)
     if index.dtype.kind == "b":
         raise IndexError("`indices` must be an integer array")
@@ -121,8 +120,7 @@ def cropped_to(array: Any, shape: Shape, name: str, axis: int | None = None) -> 
     """The corner of `array` that an index of this shape covers; along `axis`, all of it."""
     axis = None if axis is None else normalize_axis_index(axis, array.ndim)
     lengths = [None if number == axis else length for number, length in enumerate(shape)]
-    if len(shape) != array.ndim or any(
-        (n or 0) > m for n, m in zip(lengths, array.shape, strict=True)
-    ):
+    is_longer = any((n or 0) > m for n, m in zip(lengths, array.shape, strict=False))
+    if len(shape) != array.ndim or is_longer:
         raise ValueError(f"an index of shape {shape} does not fit {name} of shape {array.shape}")
     return array[(*map(slice, lengths), ...)]

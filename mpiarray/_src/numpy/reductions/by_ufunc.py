@@ -1,7 +1,8 @@
 """Reductions by a ufunc: sums, products, extrema, `any` and `all`."""
 
+import functools
 import operator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -9,13 +10,20 @@ from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
 from ...devices.base import DType
-from ...dispatch.arguments import as_mask, is_replicated, sample_of, unwrap_scalars, without_boxes
+from ...dispatch.arguments import (
+    as_mask,
+    is_distributed,
+    is_replicated,
+    sample_of,
+    unwrap_scalars,
+    without_boxes,
+)
+from ...dispatch.operation import Function
 from ...layout.layout import Layout
 from ...ops.arrays import as_view
 from ...ops.reductions import reduce
-from ..declaring import implements
+from ..declaring import distributed_form, implements
 from ..variants import variant
-from .reproducible import takes_reproducible
 
 Axes = int | tuple[int, ...] | None
 
@@ -31,12 +39,10 @@ def reduced_axes(axis: Axes, ndim: int) -> tuple[int, ...]:
 
 
 def for_reductions(a: DistArray, axis: Axes, where: Any = True) -> tuple[Any, Any]:
-    """`a` and its mask for several reductions: moved out of boxes once, if each would move them."""
+    """`a` and `where` for several reductions. If each would leave a box layout, leave it once."""
     is_whole = axis is None or np.size(axis) == a.ndim
-    is_at_hand = (
-        not isinstance(where, DistArray) or is_replicated(where) or where.layout is a.layout
-    )
-    return (a, where) if is_whole and is_at_hand else (without_boxes(a), without_boxes(where))
+    moves = isinstance(where, DistArray) and not (is_replicated(where) or where.layout is a.layout)
+    return (a, where) if is_whole and not moves else (without_boxes(a), without_boxes(where))
 
 
 def reduce_by(
@@ -75,6 +81,22 @@ def accumulator(operand: DType, dtype: Any, out: Any) -> Any:
     if dtype is None and hasattr(out, "dtype") and operand.kind in "biufc":
         return np.result_type(operand, out.dtype)
     return dtype
+
+
+def takes_reproducible(public: Function) -> Function:
+    """Let a function of `implements` take ``reproducible=`` on plain arrays, as NumPy's cannot."""
+
+    @functools.wraps(public)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        if "reproducible" not in kwargs or kwargs.get("layout") is not None:
+            return public(*args, **kwargs)
+        given = [unwrap_scalars(value) if type(value) in (list, tuple) else value for value in args]
+        if is_distributed([*given, *kwargs.values()]) or not kwargs.pop("reproducible"):
+            return public(*given, **kwargs)
+        result = distributed_form(public)(*given, **kwargs, reproducible=True)
+        return result.to_numpy()[()] if isinstance(result, DistArray) else result
+
+    return cast(Function, run)
 
 
 @takes_reproducible

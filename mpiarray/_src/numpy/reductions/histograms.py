@@ -23,20 +23,18 @@ Limits = tuple[Any, Any]
 @composed(np.bincount)
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> DistArray:
     """How often each integer occurs, or the sum of its weights. Collective: one `add.at`."""
-    samples = [np.zeros((1,) * np.ndim(a), getattr(a, "dtype", float)) for a in (x, weights)]
-    np.bincount(
-        samples[0], None if weights is None else samples[1], min(operator.index(minlength), 0)
-    )
+    one, weight = (np.zeros((1,) * np.ndim(a), getattr(a, "dtype", float)) for a in (x, weights))
+    np.bincount(one, None if weights is None else weight, min(operator.index(minlength), 0))
     if weights is not None and np.shape(weights) != x.shape:
         raise ValueError("The weights and list don't have the same length.")
     x = x.astype(np.intp, copy=False)
     if x.min(initial=0) < 0:
         raise ValueError("'list' argument must have no negative elements")
     shape = (max(int(x.max(initial=-1)) + 1, operator.index(minlength)),)
-    return _tallied((x,), weights, shape, np.intp if weights is None else np.float64)
+    return _counts_at((x,), weights, shape, np.intp if weights is None else np.float64)
 
 
-def _tallied(indices: tuple[Any, ...], weights: Any, shape: tuple[int, ...], dtype: Any) -> Any:
+def _counts_at(indices: tuple[Any, ...], weights: Any, shape: tuple[int, ...], dtype: Any) -> Any:
     layout, device = layout_for_counts(indices[0], shape), indices[0].device
     counts: Any = zeros(shape, dtype, layout=layout, device=device)
     np.add.at(counts, indices, 1 if weights is None else weights)
@@ -81,9 +79,9 @@ def _bin_count(a: Any, rule: str, limits: Limits) -> int:
     low, high = np.histogram_bin_edges([], 1, limits)
     a = a[(a >= low) & (a <= high)]
     span = float(a.max()) - float(a.min()) if a.size else 0
-    width = span and (
-        _stone_width(a, span, (low, high)) if rule == "stone" else _WIDTHS[rule](a, span)
-    )
+    if not span:
+        return 1
+    width = _stone_width(a, span, (low, high)) if rule == "stone" else _WIDTHS[rule](a, span)
     return math.ceil((high - low) / max(width, a.dtype.kind in "iu")) if width else 1
 
 
@@ -163,7 +161,7 @@ def histogramdd(
     columns = [column.astype(np.result_type(*columns), copy=False) for column in columns]
     edges = _grid_edges(columns, bins, range)
     indices = tuple(map(_bin_of, columns, edges))
-    counts = _tallied(indices, weights, tuple(len(e) + 1 for e in edges), np.float64)
+    counts = _counts_at(indices, weights, tuple(len(e) + 1 for e in edges), np.float64)
     counts = counts[(slice(1, -1),) * len(edges)].copy()  # without the bins of the outliers
     if density:
         total = counts.sum()
@@ -180,9 +178,7 @@ def _grid_edges(columns: Sequence[Any], bins: Any, given: Any) -> Sequence[Any]:
     if not len(bins) == len(given) == count:
         raise ValueError(f"bins and range need one entry for each of {count} dimensions")
     specified = [_on_host(b) if np.ndim(b) else unwrap_scalars(b) for b in bins]
-    limits = [
-        None if np.ndim(b) else _limits(*p) for b, *p in zip(bins, columns, given, strict=True)
-    ]
+    limits = [None if np.ndim(bins[i]) else _limits(columns[i], given[i]) for i in range(count)]
     return np.histogramdd(np.empty((0, count), np.result_type(*columns)), specified, limits)[1]  # type: ignore[arg-type]
 
 

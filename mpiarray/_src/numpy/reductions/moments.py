@@ -14,8 +14,7 @@ from ...ops.arrays import as_array, as_scalar, as_scratch, move_result
 from ..creation.filled import empty_like
 from ..declaring import implements
 from ..variants import variant
-from .by_ufunc import Axes, accumulator, for_reductions, reduced_axes, sum
-from .reproducible import takes_reproducible
+from .by_ufunc import Axes, accumulator, for_reductions, reduced_axes, sum, takes_reproducible
 
 
 @takes_reproducible
@@ -48,10 +47,10 @@ def mean(
     result = (_divided_by_parts if reproducible else _divided)(total, count)
     if is_half and out is None:
         return as_scalar(move_result(result.astype(a.dtype), None, layout))
-    return _delivered(result, out, layout)
+    return _as_result(result, out, layout)
 
 
-def _spread(
+def _variance(
     name: str,
     a: Any,
     axis: Axes = None,
@@ -84,11 +83,11 @@ def _spread(
     result: Any = _divided(total, np.maximum(freedom, 0))
     if name == "std":
         np.sqrt(result, out=result, casting="same_kind" if result.ndim else "unsafe")
-    return _delivered(result, out, layout)
+    return _as_result(result, out, layout)
 
 
-var = variant(_spread, "var", "variance", implements(np.var))
-std = variant(_spread, "std", "standard deviation", implements(np.std))
+var = variant(_variance, "var", "variance", implements(np.var))
+std = variant(_variance, "std", "standard deviation", implements(np.std))
 
 
 def _squared_magnitude(temporary: DistArray) -> DistArray:
@@ -135,7 +134,7 @@ def _divided_by_parts(total: DistArray, count: Any) -> DistArray:
     return result
 
 
-def _delivered(result: DistArray, out: Any, layout: Layout | None) -> DistArray:
+def _as_result(result: DistArray, out: Any, layout: Layout | None) -> DistArray:
     """`result` is in `layout` already, unless that has boxes."""
     is_in_place = out is None and unless_boxes(layout) is layout
     return as_scalar(result) if is_in_place else move_result(result, out, layout)

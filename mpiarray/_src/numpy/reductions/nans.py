@@ -108,7 +108,7 @@ def nanmean(
         return a.mean(axis, dtype, out, keepdims, where=where)
 
 
-def _spread(
+def _variance(
     name: str,
     a: Any,
     axis: Axes = None,
@@ -136,4 +136,4 @@ nansum, nanprod = (variant(_total, f"nan{n}", n) for n in ("sum", "prod"))
 nancumsum, nancumprod = (variant(_running, f"nan{n}", n) for n in ("cumsum", "cumprod"))
 nanmin, nanmax = (variant(_extreme, f"nan{n}", n) for n in ("min", "max"))
 nanargmin, nanargmax = (variant(_position, f"nan{n}", n) for n in ("argmin", "argmax"))
-nanvar, nanstd = (variant(_spread, f"nan{n}", n) for n in ("var", "std"))
+nanvar, nanstd = (variant(_variance, f"nan{n}", n) for n in ("var", "std"))

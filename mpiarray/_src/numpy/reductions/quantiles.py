@@ -20,7 +20,7 @@ from ...ops.sorting import sorted_lines
 from ..creation.filled import empty
 from ..indexing.take import take_along_axis
 from ..variants import variant
-from .summaries import spread_over
+from .summaries import aligned_weights
 
 Reader = Callable[[Any], Any]
 
@@ -35,7 +35,7 @@ _PLOTTING_POSITIONS = {
 _ROUNDINGS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
 
 
-def _place(method: str, q: Any, count: Any) -> tuple[Any, Any]:
+def _index_and_weight(method: str, q: Any, count: Any) -> tuple[Any, Any]:
     """The index of a sorted element, and the weight of the next one or None."""
     if method in _ROUNDINGS or (method == "linear" and q.dtype.kind != "f"):
         return _ROUNDINGS.get(method, np.floor)((count - 1) * q), None
@@ -55,7 +55,7 @@ def _place(method: str, q: Any, count: Any) -> tuple[Any, Any]:
 
 
 def _quantiles(read: Reader, count: Any, q: Any, method: str, dtype: Any) -> Any:
-    index, weight = _place(method, q, count)
+    index, weight = _index_and_weight(method, q, count)
     if weight is None:
         return read(index)
     low, high = read(index), read(index + 1)
@@ -64,7 +64,7 @@ def _quantiles(read: Reader, count: Any, q: Any, method: str, dtype: Any) -> Any
 
 
 def _checked_weights(a: Any, weights: Any, axis: Any) -> Any:
-    weights = spread_over(as_array(without_boxes(weights), a), a.shape, axis)
+    weights = aligned_weights(as_array(without_boxes(weights), a), a.shape, axis)
     if is_true((weights < 0).any()):
         raise ValueError("Weights must be non-negative.")
     return np.broadcast_to(weights, a.shape)

@@ -43,7 +43,7 @@ def average(
         result = a.mean(axis, keepdims=keepdims)
         scale = result.dtype.type(a.size / max(result.size, 1))
     else:
-        weights = spread_over(as_array(weights, a), a.shape, axis)
+        weights = aligned_weights(as_array(weights, a), a.shape, axis)
         dtype = np.result_type(a, weights, *["f8"] * (a.dtype.kind in "biu"))
         scale = weights.sum(axis, dtype, keepdims=keepdims)
         if is_true((scale == 0).any()):
@@ -52,7 +52,7 @@ def average(
     return (result, np.full_like(result, scale)[()]) if returned else result
 
 
-def spread_over(weights: Any, shape: tuple[int, ...], axis: Any) -> Any:
+def aligned_weights(weights: Any, shape: tuple[int, ...], axis: Any) -> Any:
     """A view of `weights` that broadcasts to `shape`, along `axis` if it has fewer axes."""
     if weights.shape == shape:
         return weights
@@ -99,11 +99,12 @@ def cov(
     x = _variables([m, *([] if y is None else [as_array(y, m)])], rowvar, dtype)
     if not len(x):
         return empty_like(x, float, shape=(0, 0))
-    counts = _checked_weights(fweights, "fweights", x)
-    trust = _checked_weights(aweights, "aweights", x)
-    weights = counts if trust is None else trust if counts is None else counts * trust
+    fweights = _checked_weights(fweights, "fweights", x)
+    weights = aweights = _checked_weights(aweights, "aweights", x)
+    if fweights is not None:
+        weights = fweights if aweights is None else fweights * aweights
     total = x.shape[1] if weights is None else weights.sum()
-    freedom = total - ddof * (1 if trust is None else (weights * trust).sum() / total)
+    freedom = total - ddof * (1 if aweights is None else (weights * aweights).sum() / total)
     if is_true(freedom <= 0):
         warn("Degrees of freedom <= 0 for slice")
         freedom = 0.0
@@ -119,9 +120,9 @@ def _variables(arrays: list[Any], rowvar: bool, dtype: Any) -> Any:
         raise ValueError("m and y may have at most 2 dimensions")
     dtype = np.result_type(*arrays, np.float64) if dtype is None else dtype
     rows = [np.atleast_2d(a) if rowvar or a.ndim < 2 else a.T for a in arrays]
-    return (
-        np.concatenate(rows, dtype=dtype, casting="unsafe") if rows[1:] else rows[0].astype(dtype)
-    )
+    if len(rows) == 1:
+        return rows[0].astype(dtype)
+    return np.concatenate(rows, dtype=dtype, casting="unsafe")
 
 
 def _checked_weights(weights: Any, name: str, variables: DistArray) -> Any:

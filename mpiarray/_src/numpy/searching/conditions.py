@@ -16,6 +16,7 @@ from ...dispatch.arguments import (
     stacked,
     truth_of,
     unwrap_scalars,
+    without_boxes,
 )
 from ...dispatch.assignment import assignable, broadcastable
 from ...dispatch.placing import fresh_tiling
@@ -85,7 +86,8 @@ def compress(
     mask = condition if isinstance(condition, DistArray) else plain_array(condition)
     if mask.ndim != 1:
         raise ValueError("condition must be a 1-d array")
-    a, axis = (ravel(a), 0) if axis is None else (a, normalize_axis_index(axis, a.ndim))
+    a = ravel(without_boxes(a)) if axis is None else a
+    axis = normalize_axis_index(0 if axis is None else axis, a.ndim)
     mask, length = mask.astype(bool, copy=False), a.shape[axis]
     if mask.size > length and mask[length:].any():
         raise IndexError(f"condition is true past the end of axis {axis} with size {length}")
@@ -111,7 +113,7 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
     if where is True and _crosses(src, dst) and (src.shape, src.dtype) == (dst.shape, dst.dtype):
         src.redistribute(dst.layout, out=dst)
     else:
-        copy_where(dst, _beside(src, dst), where is True or _beside(mask, dst))
+        copy_where(dst, _on_mesh_of(src, dst), where is True or _on_mesh_of(mask, dst))
 
 
 def _crosses(value: Any, dst: Any) -> bool:
@@ -121,8 +123,7 @@ def _crosses(value: Any, dst: Any) -> bool:
     return not (is_known or same_members(value.mesh, dst.mesh))
 
 
-def _beside(value: Any, dst: DistArray) -> Any:
-    """`value` on the mesh of `dst`."""
+def _on_mesh_of(value: Any, dst: DistArray) -> Any:
     if not _crosses(value, dst):
         return value
     if value.shape != dst.shape:

@@ -7,13 +7,20 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.distarray import DistArray
-from ...dispatch.arguments import gather_parameter, is_stretched, sample_of, without_boxes
+from ...dispatch.arguments import (
+    gather_parameter,
+    in_order_of,
+    is_stretched,
+    sample_of,
+    without_boxes,
+)
 from ...ops.arrays import as_array
 from ...ops.sorting import evened_like, sorted_lines
 from ..composing import composed
 from ..declaring import implements
 from ..indexing.take import take_along_axis
-from ..manipulation.axes import along
+from ..manipulation.axes import flip
+from ..variants import variant
 
 
 def _keys(
@@ -21,7 +28,7 @@ def _keys(
 ) -> tuple[DistArray, int]:
     """What to sort, and along which axis. Raises where NumPy would."""
     np.sort(sample_of(a), axis, kind, order, stable=stable)
-    a = without_boxes(a.ravel() if axis is None else a)
+    a = without_boxes(a).ravel() if axis is None else without_boxes(a)
     a = a.copy() if is_stretched(a) else a
     if order is not None:  # records compare by their fields in the order of their names
         first = [order] if isinstance(order, str) else list(order)
@@ -46,10 +53,11 @@ def sort(
     """
     keys, axis = _keys(a, axis, kind, order, stable)
     method = "stable" if stable or descending or kind in ("stable", "mergesort") else None
-    flip = along(axis, slice(None, None, -1))  # twice, so that equal keys keep their order
-    (result,) = sorted_lines(keys[flip] if descending else keys, axis, method, False)
-    result = evened_like(keys, result[flip] if descending else result, axis)
-    result = result.astype(result.dtype, "F" if keys.flags.fnc else "C", copy=False)
+    # Flipped twice, so that equal keys keep their order.
+    (result,) = sorted_lines(flip(keys, axis) if descending else keys, axis, method, False)
+    result = evened_like(keys, flip(result, axis) if descending else result, axis)
+    if descending or (keys.ndim > 1 and keys.flags.fnc):
+        result = in_order_of(keys, result)
     return result if order is None else result.view(a.dtype)
 
 
@@ -65,9 +73,9 @@ def argsort(
 ) -> DistArray:
     """The indices that sort the array; equal keys keep their order. Collective, as `sort`."""
     keys, axis = _keys(a if a.ndim else a[None], axis, kind, order, stable)
-    flip = along(axis, slice(None, None, -1))
-    _, found = sorted_lines(keys[flip] if descending else keys, axis, "stable", True)
-    return evened_like(keys, keys.shape[axis] - 1 - found[flip] if descending else found, axis)
+    _, found = sorted_lines(flip(keys, axis) if descending else keys, axis, "stable", True)
+    found = keys.shape[axis] - 1 - flip(found, axis) if descending else found
+    return evened_like(keys, found, axis)
 
 
 @composed(np.sort_complex)
@@ -76,31 +84,21 @@ def sort_complex(a: Any) -> DistArray:
     return sort(a).astype(np.sort_complex(np.zeros(1, a.dtype)).dtype, copy=False)
 
 
-@composed(np.partition)
-def partition(
-    a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
+def _partition(
+    name: str, a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
 ) -> DistArray:
-    """`sort`, which is a partition at every `kth`. Collective."""
-    _check_kth(a, kth, axis)
-    return sort(a, axis, order=order)
-
-
-@composed(np.argpartition)
-def argpartition(
-    a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
-) -> DistArray:
-    """`argsort`, which is a partition at every `kth`. Collective."""
-    _check_kth(a, kth, axis)
-    return argsort(a, axis, order=order)
-
-
-def _check_kth(a: DistArray, kth: Any, axis: int | None) -> None:
+    """`{}`, which is a partition at every `kth`. Collective."""
     length = a.size if axis is None else a.shape[normalize_axis_index(axis, a.ndim)]
     places = np.asarray(gather_parameter(kth))
     if places.dtype.kind not in "iu":
         raise TypeError("Partition index must be integer")
     if a.size and ((places < -length) | (places >= length)).any():
         raise ValueError(f"kth(={kth}) out of bounds ({length})")
+    return (sort if name == "partition" else argsort)(a, axis, order=order)
+
+
+partition = variant(_partition, "partition", "sort")
+argpartition = variant(_partition, "argpartition", "argsort")
 
 
 @implements(np.lexsort)

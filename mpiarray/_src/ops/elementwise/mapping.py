@@ -10,14 +10,11 @@ from ...array.distarray import DistArray
 from ...devices import Block, Device
 from ...devices.base import DType, Kernel
 from ...devices.program import Program
-from ...dispatch.arguments import as_mask
 from ...dispatch.operands import Context
 from ...dispatch.operation import operation
-from ...layout.layout import Layout, checked_layout, layout_of
+from ...layout.layout import Layout, layout_of
 from ...layout.region import Shape
-from .recipe import Recipe, as_input, form_of, remember
-
-_recipes: dict[tuple[object, ...], Recipe] = {}
+from .recipe import as_input, recipe_for
 
 
 @operation()
@@ -29,9 +26,9 @@ def map_elements(
     The operands are arrays in any layouts, and scalars. They arrive as blocks of one shape.
     A 0-d result is a scalar. Collective, as a ufunc.
     """
-    context = Context.of(operands, layout)
+    context, inputs = Context.of(operands, layout), list(map(as_input, operands))
     kernel = kernel_of(functools.partial(function, context.device), context.device)
-    return run_kernel(context, kernel, operands, dtype, layout=layout)
+    return recipe_for(context, inputs, [None], [dtype], layout).run(kernel, inputs, [None])
 
 
 def kernel_of(function: Callable[..., Block], device: Device) -> Kernel:
@@ -44,21 +41,6 @@ def kernel_of(function: Callable[..., Block], device: Device) -> Kernel:
             device.copy(output[part], function(*(block[part] for block in blocks)))
 
     return kernel
-
-
-def run_kernel(
-    context: Context,
-    kernel: Kernel,
-    operands: Sequence[Any],
-    dtype: DType,
-    out: DistArray | None = None,
-    where: Any = True,
-    layout: Layout | None = None,
-) -> DistArray:
-    """For base operations: fill `out`, or a fresh array. A mask is the kernel's last input."""
-    masked = where is not True
-    inputs = list(map(as_input, [*operands, as_mask(where)] if masked else operands))
-    return recipe_for(context, inputs, [out], [dtype], layout, masked).run(kernel, inputs, [out])
 
 
 def natural_layout(*operands: Any) -> Layout:
@@ -74,33 +56,14 @@ def run_program(
     outs: Sequence[Any],
     dtypes: Sequence[DType],
     shape: Shape,
-    beside: Sequence[Any],
+    arguments: Sequence[Any],
     layout: Layout | None,
 ) -> tuple[DistArray, ...]:
     """The program's results, in one pass. `outs`, in which None is a fresh array, may overlap.
 
-    It runs on the mesh and the device of the arrays in `beside` and `outs`.
+    It runs on the mesh and the device of the arrays in `arguments` and `outs`.
     """
-    context = Context.of([*beside, *outs], layout)
+    context = Context.of([*arguments, *outs], layout)
     recipe = recipe_for(context, inputs, outs, dtypes, layout, shape=shape)
     results = recipe.run(context.device.compile(program, inputs), inputs, outs, in_pieces=True)
     return results if len(outs) > 1 else (results,)
-
-
-def recipe_for(
-    context: Context,
-    inputs: Sequence[Any],
-    outs: Sequence[Any],
-    dtypes: Sequence[DType],
-    layout: Layout | None,
-    masked: bool = False,
-    shape: Shape = (),
-) -> Recipe:
-    """`Recipe` of these arguments, made only if none is known for their forms."""
-    layout = None if layout is None else checked_layout(layout)
-    key = ((context, layout, masked, shape, *dtypes), *map(form_of, (*inputs, *outs)))
-    recipe = _recipes.get(key)
-    if recipe is None:
-        recipe = Recipe(context, inputs, outs, dtypes, layout, masked, shape=shape)
-        remember(_recipes, key, recipe, (*inputs, *outs))
-    return recipe

@@ -25,7 +25,7 @@ from ...dispatch.placing import is_automatic_call
 from ...dispatch.results import assign, common_order, destination
 from ...layout.boxes.tiling import BoxTiling
 from ...layout.caching import CACHE_SIZE
-from ...layout.layout import Layout
+from ...layout.layout import Layout, checked_layout
 from ...layout.region import Shape
 from ...layout.tiling import Tiling, replicated, without_partials
 from ...primitives.blockwise import blockwise, cell_by_cell, cutting_for, is_near
@@ -34,6 +34,7 @@ from ...rules.elementwise import check_output_shape, elementwise_rule, leading_b
 
 _ANY_VALUE = NUMBERS | {type(None)}
 _READY = (DistArray, *SCALARS)
+_recipes: "dict[tuple[object, ...], Recipe]" = {}
 
 
 def form_of(value: Any) -> object:
@@ -140,7 +141,7 @@ class Recipe:
         self, targets: Sequence[Share], kernel: Kernel, operands: list[Any], in_pieces: bool
     ) -> None:
         """Through a buffer for each target that is not where the work is best done."""
-        work = self._workplace(targets[0])
+        work = self._compute_tiling(targets[0])
         buffers = [self._buffer_for(target, work) for target in targets]
         (sweep if in_pieces else blockwise)(kernel, operands, buffers)
         for target, buffer in zip(targets, buffers, strict=True):
@@ -168,7 +169,8 @@ class Recipe:
         tiling, (out, *others), dtype = self.tiling, outs, self.dtypes[0]
         if others or self._shape or self.layout is not None or type(tiling) is not Tiling:
             return False
-        if not arrays or not all(map(self._is_at_hand, arrays if out is None else [*arrays, out])):
+        used = arrays if out is None else [*arrays, out]
+        if not arrays or not all(map(self._is_usable_in_place, used)):
             return False
         if out is not None:
             check_writable(out, "the output array")  # before the rule finds fault with its shape
@@ -176,17 +178,17 @@ class Recipe:
         elif self.order is not None or not (tiling.ndim or tiling.is_replicated):
             return False
         self.device.check_dtype(dtype)
-        is_workplace = output_rule(self._signature, (), tiling, dtype.itemsize).result is tiling
-        return is_workplace and all(is_near(x._share.tiling, tiling) for x in arrays)
+        work = output_rule(self._signature, (), tiling, dtype.itemsize).result
+        return work is tiling and all(is_near(x._share.tiling, tiling) for x in arrays)
 
-    def _is_at_hand(self, array: Any) -> bool:
+    def _is_usable_in_place(self, array: Any) -> bool:
         """Whether it is one block of final values, on the mesh and the device of the call."""
         if type(array) is not DistArray or type(share := array._share) is not TiledShare:
             return False
         is_here = share.tiling.grid is self.context.mesh and share.device is self.device
         return is_here and self.device.has_values and not share.tiling.partial_op
 
-    def _workplace(self, target: Share) -> AnyTiling:
+    def _compute_tiling(self, target: Share) -> AnyTiling:
         tiling = target.tiling
         if isinstance(tiling, BoxTiling):
             check_output_shape(self._signature, self._shape, tiling.shape)
@@ -203,6 +205,26 @@ class Recipe:
         if self.masked:
             assign(buffer, target)
         return buffer
+
+
+def recipe_for(
+    context: Context,
+    inputs: Sequence[Any],
+    outs: Sequence[Any],
+    dtypes: Sequence[DType],
+    layout: Layout | None,
+    masked: bool = False,
+    order: str = "K",
+    shape: Shape = (),
+) -> Recipe:
+    """`Recipe` of these arguments, made only if none is known for their forms."""
+    layout = None if layout is None else checked_layout(layout)
+    key = ((context, layout, masked, order, shape, *dtypes), *map(form_of, (*inputs, *outs)))
+    recipe = _recipes.get(key)
+    if recipe is None:
+        recipe = Recipe(context, inputs, outs, dtypes, layout, masked, order, shape)
+        remember(_recipes, key, recipe, (*inputs, *outs))
+    return recipe
 
 
 def remember(recipes: dict[Any, Any], key: tuple[Any, ...], recipe: Recipe, arguments: Any) -> None:

@@ -43,6 +43,8 @@ class UfuncOperation(Operation[..., Any]):
                 share: Any = left._share
                 first = share.block
                 form: Any = share.tiling, first.dtype, left._strides, share.device
+            elif type(left) is int and 0 <= left < 2**29:
+                first, form = left, left.bit_length()
             else:
                 first, form = left, float if type(left) is float else form_of(left)
             if type(right) is DistArray:
@@ -51,6 +53,8 @@ class UfuncOperation(Operation[..., Any]):
                 key: Any = form, (share.tiling, second.dtype, right._strides, share.device)
             elif right is _ABSENT:
                 key = (form,)
+            elif type(right) is int and 0 <= right < 2**29:
+                second, key = right, (form, right.bit_length())
             else:
                 second, key = right, (form, float if type(right) is float else form_of(right))
             recipe = self._recipes[key]
@@ -135,7 +139,7 @@ class _UfuncRecipe(Recipe):
             is_plain
             and self.device is HOST
             and tiling.local_size * dtypes[0].itemsize < POOLED_BYTES
-            and all(_lies_like(x, tiling) for x in inputs if type(x) is DistArray)
+            and all(_keeps_block_layout(x, tiling) for x in inputs if type(x) is DistArray)
         )
         """Whether NumPy may allocate the result, which is faster."""
 
@@ -180,7 +184,7 @@ def _works_termwise(ufunc: np.ufunc, inputs: Sequence[Any], dtype: DType) -> boo
     return are_alike and UFUNCS.get(tiling.partial_op or "") is ufunc
 
 
-def _lies_like(array: DistArray, result: Any) -> bool:
+def _keeps_block_layout(array: DistArray, result: Any) -> bool:
     """Whether NumPy's own result for its block has the shape of the result's, and C order."""
     tiling = array._share.tiling
     is_alike = tiling is result or (tiling.is_replicated and not tiling.ndim)

@@ -87,9 +87,8 @@ def _isclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: bo
 
 
 def _polyval(p: Any, x: Any) -> Any:
-    return inspect.unwrap(curves.polyval)(
-        p if hasattr(p, "dtype") else np.asarray(unwrap_scalars(p)), x
-    )
+    coefficients = p if hasattr(p, "dtype") else np.asarray(unwrap_scalars(p))
+    return inspect.unwrap(curves.polyval)(coefficients, x)
 
 
 def _nan_to_num(
@@ -107,16 +106,16 @@ def _nan_to_num(
     return _select([x != x, x == np.inf, x == -np.inf], list(numbers), x)
 
 
-def _from_outline(name: str, *arguments: Any, **options: Any) -> Any:
-    outlines: list[Any] = [placeholder_like(a) if isinstance(a, Tracer) else a for a in arguments]
-    return getattr(np, name)(*outlines, **options)
+def _on_stand_ins(name: str, *arguments: Any, **options: Any) -> Any:
+    stand_ins: list[Any] = [placeholder_like(a) if isinstance(a, Tracer) else a for a in arguments]
+    return getattr(np, name)(*stand_ins, **options)
 
 
 _COMPOSED = ("angle", "fix", "iscomplex", "isneginf", "isposinf", "isreal", "sinc")
 _WITHOUT_VALUES = ("can_cast", "iscomplexobj", "isrealobj", "ndim", "result_type", "shape", "size")
 
 FUNCTIONS |= {getattr(np, name): inspect.unwrap(getattr(pointwise, name)) for name in _COMPOSED}
-FUNCTIONS |= {getattr(np, name): functools.partial(_from_outline, name) for name in _WITHOUT_VALUES}
+FUNCTIONS |= {getattr(np, name): functools.partial(_on_stand_ins, name) for name in _WITHOUT_VALUES}
 FUNCTIONS |= {
     np.around: _round,
     np.array: functools.partial(_array, copy=True),

@@ -50,8 +50,8 @@ def fused(
     outs = _outputs_for(results, out)
     dtypes = list(map(_dtype_of_output, results, outs))
     program, inputs = program_for(results, dtypes, start)
-    beside = [*args, *kwargs.values()]
-    filled = run_program(program, inputs, outs, dtypes, _common_shape(results), beside, layout)
+    given = [*args, *kwargs.values()]
+    filled = run_program(program, inputs, outs, dtypes, _common_shape(results), given, layout)
     return filled if isinstance(returned, tuple | list) else filled[0]
 
 

@@ -86,9 +86,8 @@ def program_for(
         )
         own_errors = () if node.errors == errors else tuple(node.errors.items())
         assert node.function is not None
-        steps.append(
-            Step(node.function, (*arguments,), node.dtypes, (*node.options.items(),), own_errors)
-        )
+        options = tuple(node.options.items())
+        steps.append(Step(node.function, tuple(arguments), node.dtypes, options, own_errors))
         first[node], count = count, count + len(node.dtypes)
     numbers = tuple(first[value.node] + value.which for value in results)
     return Program(len(inputs), tuple(steps), numbers), inputs

@@ -18,7 +18,7 @@ from ....ops.arrays import as_view, move_result
 from ....ops.linalg import products
 from ...declaring import implements
 from ...elementwise.ufuncs import Ufunc
-from ...reductions.reproducible import takes_reproducible
+from ...reductions.by_ufunc import takes_reproducible
 from .order import chain_cuts
 from .pairwise import Labels, Operand, as_operand, lengths_of, tiled_once, tiny_like
 
