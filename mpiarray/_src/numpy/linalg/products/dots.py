@@ -108,7 +108,7 @@ def _labels(shapes: tuple[Shape, ...], axes: tuple[Axes, ...]) -> tuple[tuple[La
     for shape, given in zip(shapes, axes, strict=True):
         summed, every = normalize_axis_tuple(given, len(shape)), range(len(shape))
         inputs.append(tuple(-1 - summed.index(i) if i in summed else next(fresh) for i in every))
-    lengths_of(shapes, inputs, exact=inputs[0])
+    lengths_of(shapes, tuple(inputs), exact=inputs[0])
     return tuple(inputs), tuple(range(next(fresh)))
 
 

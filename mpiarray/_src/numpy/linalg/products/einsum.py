@@ -41,21 +41,17 @@ def einsum(
     places = slice(1, None) if is_text else slice(0, len(operands) // 2 * 2, 2)
     arrays, call = list(map(as_operand, operands[places])), list(unwrap_scalars(operands))
     call[places] = map(tiny_like, arrays)
-    dtype, shapes = _result_dtype(call, out, kwargs), [array.shape for array in arrays]
+    dtype, shapes = _result_dtype(call, out, kwargs), tuple(array.shape for array in arrays)
     inputs, output = _labels(*_sublists(call), shapes)
     for shape, labels in zip(shapes, inputs, strict=True):
-        lengths_of([shape], [labels], exact=labels)
+        lengths_of((shape,), (labels,), exact=labels)
     like = as_view([], *arrays, out, layout=layout)  # which has the call's mesh and device
     if len(arrays) == 1:
         array, labels = diagonal_of(as_view(arrays[0], like), inputs[0])
         return _of_one(array, labels, output, dtype, out, layout)
-    lengths, factors = lengths_of(shapes, inputs), []
-    for operand, labels in zip(tiled_once(arrays), inputs, strict=True):
-        operand, labels = unbroadcast(operand, labels, lengths)
-        if len(set(labels)) < len(labels):
-            operand, labels = diagonal_of(as_view(operand, like), labels)
-        factors.append((operand, labels))
-    factors = _without_lone_labels(factors, output, dtype)
+    lengths = lengths_of(shapes, inputs)
+    factors = [unbroadcast(*pair, lengths) for pair in zip(tiled_once(arrays), inputs, strict=True)]
+    factors = _simplified(factors, output, dtype, like)
     steps = product_order(tuple(labels for _, labels in factors), output, tuple(lengths.items()))
     for i, j, labels in steps:
         (a, first), (b, second) = factors.pop(i), factors.pop(j - 1)
@@ -85,11 +81,15 @@ def _of_one(
     return array.sum(tuple(range(len(output), array.ndim)), dtype, out, layout=layout)
 
 
-def _without_lone_labels(factors: list[Factor], output: Labels, dtype: DType) -> list[Factor]:
-    """Sum each factor over the labels that nothing else has."""
-    used = [*output, *(label for _, labels in factors for label in labels)]
+def _simplified(
+    factors: list[Factor], output: Labels, dtype: DType, like: DistArray
+) -> list[Factor]:
+    """Take each factor's diagonal where labels repeat, and sum over those that only it has."""
+    used = [*output, *(label for _, labels in factors for label in set(labels))]
     simpler = []
     for array, labels in factors:
+        if len(set(labels)) < len(labels):
+            array, labels = diagonal_of(as_view(array, like), labels)
         lone = tuple(axis for axis, label in enumerate(labels) if used.count(label) == 1)
         total = array.sum(lone, dtype) if lone else array
         simpler.append((total, tuple(label for label in labels if used.count(label) > 1)))
@@ -111,10 +111,10 @@ def _sublists(call: Sequence[Any]) -> tuple[list[Sublist], Sublist | None]:
 
 def _labels(
     inputs: Sequence[Sublist], output: Sublist | None, shapes: Sequence[Shape]
-) -> tuple[list[Labels], Labels]:
+) -> tuple[tuple[Labels, ...], Labels]:
     """A label for every axis. Those of an ellipsis count down from -1, from the right."""
     counts = [len(shape) - len(sublist) + 1 for sublist, shape in zip(inputs, shapes, strict=True)]
-    operands = list(map(_expanded, inputs, counts))
+    operands = tuple(map(_expanded, inputs, counts))
     used = list(itertools.chain(*operands))
     if output is None:
         output = [..., *sorted(label for label in used if label >= 0 and used.count(label) == 1)]

@@ -33,7 +33,7 @@ def _gufunc(
     cores = _core_labels(name, a.ndim, b.ndim)
     places = _core_axes(cores, options)
     first, second = _labels(a.ndim, cores[0], places[0]), _labels(b.ndim, cores[1], places[1])
-    lengths = lengths_of([a.shape, b.shape], [first, second], exact=(_SUMMED,))
+    lengths = lengths_of((a.shape, b.shape), (first, second), exact=(_SUMMED,))
     (a, first), (b, second) = unbroadcast(a, first, lengths), unbroadcast(b, second, lengths)
     if name in ("vecdot", "vecmat") and a.dtype.kind == "c":
         a, b = tiled_once([a, b])
@@ -55,6 +55,7 @@ vecmat = variant(_gufunc, "vecmat", "", entry_point)
 vecdot = variant(_gufunc, "vecdot", "", entry_point)
 
 
+@cached
 def _core_labels(name: str, first_ndim: int, second_ndim: int) -> tuple[Labels, ...]:
     """Those of the two operands and of the result."""
     rows = (_ROW,) * (name in ("matmul", "matvec") and first_ndim > 1)

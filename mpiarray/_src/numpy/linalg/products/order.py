@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ....layout.caching import cached
-from .pairwise import Labels
+from .pairwise import Labels, Lengths
 
 _SEARCHED = 5
 """For up to so many arrays, all orders are compared. For more, each step is the cheapest one."""
-
-Lengths = tuple[tuple[int, int], ...]
 
 
 class Step(NamedTuple):
@@ -23,14 +21,14 @@ class Step(NamedTuple):
 
 
 @cached
-def product_order(inputs: tuple[Labels, ...], output: Labels, lengths: Lengths) -> list[Step]:
+def product_order(
+    inputs: tuple[Labels, ...], output: Labels, lengths: tuple[tuple[int, int], ...]
+) -> list[Step]:
     """The steps with the fewest multiplications. The last one gives `output`."""
     return _best(inputs, output, dict(lengths))[1]
 
 
-def _best(
-    inputs: tuple[Labels, ...], output: Labels, lengths: dict[int, int]
-) -> tuple[int, list[Step]]:
+def _best(inputs: tuple[Labels, ...], output: Labels, lengths: Lengths) -> tuple[int, list[Step]]:
     if len(inputs) == 1:
         return 0, []
 

@@ -1,6 +1,6 @@
 """Operands with a label for each axis, as in `einsum`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from typing import Any
 
@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from ....array.distarray import DistArray
 from ....devices import HOST
 from ....dispatch.arguments import plain_array, stacked, without_boxes
+from ....layout.caching import cached
 from ....layout.region import Shape
 
 Labels = tuple[int, ...]
+Lengths = Mapping[int, int]
 Operand = DistArray | NDArray[Any]
 
 
@@ -31,9 +33,10 @@ def tiny_like(array: Any) -> Any:
     return array
 
 
+@cached
 def lengths_of(
-    shapes: Sequence[Shape], inputs: Sequence[Labels], exact: Labels = ()
-) -> dict[int, int]:
+    shapes: tuple[Shape, ...], inputs: tuple[Labels, ...], exact: Labels = ()
+) -> Lengths:
     """The length of each label. Axes of length 1 broadcast, unless their label is in `exact`."""
     lengths: dict[int, int] = {}
     for shape, labels in zip(shapes, inputs, strict=True):
@@ -53,11 +56,11 @@ def tiled_once(arrays: Sequence[Any]) -> list[Any]:
     return [tiled.get(id(array), array) for array in arrays]
 
 
-def unbroadcast(array: Any, labels: Labels, lengths: dict[int, int]) -> tuple[Operand, Labels]:
+def unbroadcast(array: Any, labels: Labels, lengths: Lengths) -> tuple[Operand, Labels]:
     """A view without the axes along which the array would be broadcast, and its labels."""
-    kept = [n == lengths[label] for label, n in zip(labels, array.shape, strict=True)]
-    if all(kept):
+    if array.shape == tuple(map(lengths.get, labels)):
         return array, labels
+    kept = [n == lengths[label] for label, n in zip(labels, array.shape, strict=True)]
     key = (*(slice(None) if keep else 0 for keep in kept), ...)
     return without_boxes(array)[key], tuple(compress(labels, kept))
 
