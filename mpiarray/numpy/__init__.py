@@ -10,8 +10,8 @@ import typing as _typing
 import numpy as _numpy
 
 from .._src.dropin import aliases as _aliases
-from .._src.dropin import creators as _creators
 from .._src.dropin import namespace as _namespace
+from .._src.dropin import special_names as _special_names
 from .._src.io import automatic as _files
 from .._src.publishing import publish as _publish
 
@@ -21,7 +21,7 @@ else:
     __all__ = list(_numpy.__all__)
     _aliases.install(__name__)
     globals().update(
-        _namespace.functions_of(_numpy, __name__) | _creators.special_names(__name__),
+        _namespace.functions_of(_numpy, __name__) | _special_names.top_level_names(__name__),
         **{
             n: _importlib.import_module(f".{n}", __name__)
             for n in ("fft", "lib", "linalg", "random")

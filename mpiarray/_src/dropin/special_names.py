@@ -16,7 +16,7 @@ from .namespace import Function, Indexed, Wrapper, facade, vectorize
 from .routes import function_routes
 
 
-def special_names(module: str) -> dict[str, Any]:
+def top_level_names(module: str) -> dict[str, Any]:
     return {
         "fromfunction": Wrapper(np.fromfunction, module, _fromfunction),
         "nditer": Function(np.nditer, module),
