@@ -53,6 +53,7 @@ from ._src.numpy.creation.conversion import (
 from ._src.numpy.creation.diagonals import (
     diag,
     diagflat,
+    eye,
     fill_diagonal,
     identity,
     trace,
@@ -63,7 +64,6 @@ from ._src.numpy.creation.diagonals import (
 from ._src.numpy.creation.filled import (
     empty,
     empty_like,
-    eye,
     full,
     full_like,
     ones,
@@ -72,8 +72,8 @@ from ._src.numpy.creation.filled import (
     zeros_like,
 )
 from ._src.numpy.creation.from_blocks import distribute, from_blocks, from_local
-from ._src.numpy.creation.grids import geomspace, indices, logspace, meshgrid, mgrid, ogrid
-from ._src.numpy.creation.ranges import arange, fromfunction, linspace
+from ._src.numpy.creation.grids import fromfunction, indices, meshgrid, mgrid, ogrid
+from ._src.numpy.creation.ranges import arange, geomspace, linspace, logspace
 from ._src.numpy.elementwise.applying import apply_along_axis, apply_over_axes, piecewise, vectorize
 from ._src.numpy.elementwise.comparing import allclose, array_equal, array_equiv, isclose
 from ._src.numpy.elementwise.functions import (
@@ -117,7 +117,17 @@ from ._src.numpy.manipulation.axes import (
 )
 from ._src.numpy.manipulation.diagonal import diagonal
 from ._src.numpy.manipulation.editing import append, delete, insert, resize, trim_zeros
-from ._src.numpy.manipulation.joining import concatenate, hstack, stack, vstack
+from ._src.numpy.manipulation.joining import (
+    block,
+    c_,
+    column_stack,
+    concatenate,
+    dstack,
+    hstack,
+    r_,
+    stack,
+    vstack,
+)
 from ._src.numpy.manipulation.memory import may_share_memory, shares_memory
 from ._src.numpy.manipulation.padding import pad
 from ._src.numpy.manipulation.reshaping import ravel, repeat, reshape, tile
@@ -126,17 +136,12 @@ from ._src.numpy.manipulation.shorthands import (
     atleast_1d,
     atleast_2d,
     atleast_3d,
-    block,
     broadcast_arrays,
-    c_,
-    column_stack,
     dsplit,
-    dstack,
     fliplr,
     flipud,
     hsplit,
     matrix_transpose,
-    r_,
     rollaxis,
     rot90,
     vsplit,

@@ -4,7 +4,7 @@ import typing as _typing
 
 import numpy as _numpy
 
-from ._src.numpy.random.generator import Generator, default_rng
+from ._src.numpy.random.generator import PCG64, Generator, SeedSequence, default_rng
 from ._src.numpy.random.generator import missing as _missing
 from ._src.numpy.random.legacy import (
     binomial,
@@ -31,7 +31,6 @@ from ._src.numpy.random.legacy import (
     standard_normal,
     uniform,
 )
-from ._src.numpy.random.seeding import PCG64, SeedSequence
 
 __all__ = [
     "PCG64", "Generator", "SeedSequence", "binomial", "choice", "default_rng", "exponential",

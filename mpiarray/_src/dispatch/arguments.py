@@ -142,6 +142,12 @@ def plain_array(value: Any) -> Any:
     return value if is_gpu_array(value) else host_array(value)
 
 
+def any_array(value: Any) -> Any:
+    """A `DistArray` if `value` is one or lists some, and else a `plain_array`."""
+    value = stacked(value)
+    return value if isinstance(value, DistArray) else plain_array(value)
+
+
 def with_axes(array: Any, ndim: int) -> Any:
     """A view with leading axes of length 1, up to `ndim` in all."""
     array = array if hasattr(array, "ndim") else np.asarray(array)
@@ -202,10 +208,7 @@ def sample_of(array: Any, length: int = 1) -> Any:
 
 def dtype_sample(value: Any) -> Any:
     """An empty array of the same dtype, for asking NumPy about a call; a scalar as it is."""
-    if isinstance(value, SCALARS):
-        return value
-    value = stacked(value)
-    return np.empty(0, (value if isinstance(value, DistArray) else plain_array(value)).dtype)
+    return value if isinstance(value, SCALARS) else np.empty(0, any_array(value).dtype)
 
 
 def is_true(flag: Any) -> bool:

@@ -53,9 +53,8 @@ def _take_back() -> None:
         before = _unchanged.pop(id(array), None)
         if before is not None and before != whole.tobytes():
             array[...] = whole
-    for array, whole in [
-        loan for loan in loans if not is_mirrored(loan[0]) and _has_changed(*loan)
-    ]:
+    changed = [(x, whole) for x, whole in loans if not is_mirrored(x) and _has_changed(x, whole)]
+    for array, whole in changed:
         share = array._share
         others = [block for x, _ in loans if x is not array for block in x._share.blocks]
         if others and share.device.any_overlap(share.blocks, others):

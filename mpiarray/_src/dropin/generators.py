@@ -16,7 +16,7 @@ from ..comm.lockstep import in_lockstep
 from ..comm.mesh import is_alone
 from ..diagnostics.recording import call_as, dry_runs
 from ..dispatch.polling import from_first_rank
-from ..numpy.random.seeding import random_seed
+from ..numpy.random.generator import random_seed
 from .callbacks import watch, watching
 from .streams import Draw
 
@@ -189,11 +189,9 @@ class GlobalState(RandomState):
 
     def agree(self) -> None:
         """Give every rank the state of rank 0. Collective."""
-        self._plain.set_state(call_as("random_seed", from_first_rank, (), {"ask": self._state}))
+        own_state = functools.partial(self._plain.get_state, legacy=False)
+        self._plain.set_state(call_as("random_seed", from_first_rank, (own_state,), {}))
         self._is_agreed = True
-
-    def _state(self) -> Any:
-        return self._plain.get_state(legacy=False)
 
 
 GLOBAL = GlobalState()

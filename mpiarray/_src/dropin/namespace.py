@@ -10,9 +10,10 @@ import numpy as np
 from ..array.distarray import NUMBERS, DistArray
 from ..automatic.calls import FREE_KEYWORDS, Routes, call
 from ..automatic.shortcuts import elementwise
-from ..numpy.declaring import StandIn
+from ..numpy.declaring import StandIn, distributed_form
 from ..numpy.elementwise import applying
 from ..numpy.elementwise.ufuncs import has_own_ufuncs
+from ..numpy.manipulation.rolling import roll
 from ..numpy.protocols import METADATA_ONLY
 from .callbacks import without_draws
 from .routes import function_routes, ufunc_routes
@@ -56,6 +57,20 @@ class Function(Namesake):
         if is_like and isinstance(kwargs["like"], DistArray | np.ndarray | None):
             del kwargs["like"]
         return call(self._routes, args, kwargs)
+
+
+class Roll(Function):
+    """Stencils call it often. As in elementwise work, the result is laid out like the operand."""
+
+    def __call__(self, /, a: Any, shift: Any, axis: Any = None, **options: Any) -> Any:
+        is_usual = type(shift) is int and type(axis) is int and not options
+        if is_usual and (result := elementwise(lambda x: _roll(x, shift, axis), a)) is not None:
+            return result
+        return super().__call__(a, shift, axis, **options)
+
+
+def _roll(a: Any, shift: int, axis: int) -> Any:
+    return (distributed_form(roll) if type(a) is DistArray else np.roll)(a, shift, axis)
 
 
 class Wrapper(Namesake):
@@ -114,9 +129,8 @@ class vectorize(applying.vectorize):
     """NumPy's `vectorize`. On a sharded array, each rank does its own elements."""
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return call(
-            Routes("vectorize", self._serial, without_draws(super().__call__)), args, kwargs
-        )
+        routes = Routes("vectorize", self._serial, without_draws(super().__call__))
+        return call(routes, args, kwargs)
 
 
 def functions_of(module: ModuleType, name: str) -> dict[str, Any]:

@@ -10,9 +10,9 @@ from ..array.distarray import DistArray
 from ..automatic.calls import call
 from ..layout.region import ShapeLike, as_shape
 from ..numpy.creation import grids
-from ..numpy.manipulation import shorthands as arranging
+from ..numpy.manipulation import joining
 from . import generators
-from .namespace import Function, Indexed, Wrapper, facade, vectorize
+from .namespace import Function, Indexed, Roll, Wrapper, facade, vectorize
 from .routes import function_routes
 
 
@@ -21,9 +21,10 @@ def top_level_names(module: str) -> dict[str, Any]:
         "fromfunction": Wrapper(np.fromfunction, module, _fromfunction),
         "nditer": Function(np.nditer, module),
         "ndarray": _ndarray_class(),
+        "roll": Roll(np.roll, module),
         "vectorize": vectorize,
         **{name: Indexed(name, getattr(grids, name)) for name in ("mgrid", "ogrid")},
-        **{name: Indexed(name, getattr(arranging, name)) for name in ("r_", "c_")},
+        **{name: Indexed(name, getattr(joining, name)) for name in ("r_", "c_")},
     }
 
 

@@ -53,20 +53,20 @@ class Draw:
     is_unseeded: bool
 
     def result(self) -> Any:
-        return _SPECIAL.get(self.name, Draw._of_numbers)(self)
+        return _SPECIAL.get(self.name, Draw._of_distribution)(self)
 
-    def _of_numbers(self) -> Any:
+    def _of_distribution(self) -> Any:
         out = self.given.get("out")
         if isinstance(out, DistArray) and out._whole is None:
             return self._into(self.given.pop("out"))
         shape, vector = self._shape(), self._vector()
         count = math.prod(shape + vector)
         if out is not None or (count <= CHEAP and self.where.get("layout") is None):
-            return self._whole()
+            return self._by_numpy()
         if (result := self._scalable(count)) is not None:
             return result
-        if not self._has_pieces():
-            return self._bounded(count, self._dtype().itemsize)
+        if not self._can_split():
+            return self._by_numpy_if_small(count, self._dtype().itemsize)
         fill = functools.partial(self._jumped if self._can_jump() else self._in_pieces, shape)
         return by_operation(Routes(self.name, fill, fill), Operands((), self.where))
 
@@ -86,7 +86,7 @@ class Draw:
     def _vector(self) -> Shape:
         return np.shape(self.given.get(_VECTORS.get(self.name, ""), 0))[-1:]
 
-    def _has_pieces(self) -> bool:
+    def _can_split(self) -> bool:
         """Whether draws of consecutive pieces give what one does, and need no large operand."""
         shares_words = self._dtype().itemsize < 4 or "colors" in self.given
         if shares_words or np.ndim(self.given.get("pvals", ())) > 1:
@@ -98,17 +98,17 @@ class Draw:
         is_one_word = self.name in ("random", "uniform") and self._dtype() == np.float64
         return is_one_word and type(getattr(self.source, "bit_generator", 0)) is np.random.PCG64
 
-    def _whole(self) -> Any:
+    def _by_numpy(self) -> Any:
         routes = Routes(self.name, getattr(self.source, self.name), None)
         return by_numpy(routes, Operands((), {**self.given, **self.where}))
 
-    def _bounded(self, count: int, itemsize: int) -> Any:
-        """`_whole`, unless that is above the limit for gathering."""
+    def _by_numpy_if_small(self, count: int, itemsize: int) -> Any:
+        """`_by_numpy`, unless that is above the limit for gathering."""
         if count > CHEAP:
             what = f"this {self.name}, which only mpiarray.random draws in pieces,"
             check_gather(count * itemsize, what)
         _note_if_slow(count)
-        return self._whole()
+        return self._by_numpy()
 
     def _scalable(self, count: int) -> Any:
         """A large draw by `mpiarray.random`, if no seed makes NumPy's values matter; else None."""
@@ -161,7 +161,7 @@ class Draw:
         target = out if out.flags.c_contiguous else out.T
         self.given["size"] = target.shape
         self.where = {"layout": target.layout, "device": out.device}
-        target[...] = self._of_numbers()
+        target[...] = self._of_distribution()
         return out
 
     def _permutation(self) -> Any:
@@ -174,7 +174,7 @@ class Draw:
     def _shuffling(self, count: int) -> Any:
         """A draw for which NumPy shuffles `count` integers, and so needs them all at once."""
         result = self._scalable(count)
-        return self._bounded(count, 8) if result is None else result
+        return self._by_numpy_if_small(count, 8) if result is None else result
 
     def _shuffle(self) -> None:
         x = self.given["x"]
@@ -194,14 +194,14 @@ class Draw:
             indices = replace(self, given=self.given | {"a": np.shape(a)[axis]}).result()
             return _take(a, indices, axis)
         if np.ndim(a) or self.given.get("replace", True):
-            return self._of_numbers()
+            return self._of_distribution()
         return self._shuffling(int(a) if is_legacy or count > int(a) // 50 else count)
 
 
 _SPECIAL: dict[str, Callable[[Draw], Any]] = {
     "choice": Draw._choice,
     "permutation": Draw._permutation,
-    "permuted": Draw._whole,
+    "permuted": Draw._by_numpy,
     "shuffle": Draw._shuffle,
 }
 

@@ -50,7 +50,7 @@ def fill_boxes(
 ) -> DistArray:
     """Call ``write(device, block, region)`` for each non-empty box of this rank.
 
-    The values must depend on the indices alone. Chunks keep the temporaries of `write` small.
+    What it writes, and where, must depend on the indices alone. Chunks keep its temporaries small.
     """
 
     def fill(share: Share) -> None:

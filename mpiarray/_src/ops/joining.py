@@ -46,27 +46,33 @@ def join(
     It has the placements of one of the first `leaders`, evenly split `along` the axes that grow.
     A plain part stays on the host, and each rank copies only what it needs of it.
     """
-    context = Context.of([*(array for array, _ in parts), out], layout)
-    shares, offsets = [context.tiled(array) for array, _ in parts], tuple(at for _, at in parts)
+    arrays, offsets = zip(*parts, strict=True)
+    context = Context.of([*arrays, out], layout)
+    shares = list(map(context.tiled, arrays))
     if len(shape) == 1:
         shares = [s if s.tiling.ndim == 1 else flattened(reduce_partials(s)) for s in shares]
     natural = join_rule(signature_of(shares), offsets, shape, along, leaders).result
-    if out is None and layout is None and _are_terms_alike(shares, dtype):
+    if natural.partial_op and out is None and layout is None and _are_alike_partials(shares, dtype):
         target, result = destination(natural, dtype, context.device, None, None, order)
         terms = map(TiledShare.as_replicas, shares)
         _fill(zip(terms, offsets, strict=True), tiled(target).as_replicas())
         return result
     natural = without_partials(natural)
     into = destination(natural, dtype, context.device, out, layout, order)
-    return _written(into, natural, lambda target: _fill(zip(shares, offsets, strict=True), target))
+    return _write_result(
+        into, natural, lambda target: _fill(zip(shares, offsets, strict=True), target)
+    )
 
 
-def _are_terms_alike(shares: Sequence[TiledShare], dtype: DType) -> bool:
+def _are_alike_partials(shares: Sequence[TiledShare], dtype: DType) -> bool:
+    """Whether the terms can be joined as they are, for a result that is `Partial` too."""
     kinds = {(s.tiling.grid, s.tiling.partial_op, s.tiling.partial_axes, s.dtype) for s in shares}
-    return len(kinds) == 1 and shares[0].tiling.partial_op is not None and shares[0].dtype == dtype
+    return len(kinds) == 1 and shares[0].dtype == dtype
 
 
-def _written(into: Destination, natural: Tiling, write: Callable[[TiledShare], None]) -> DistArray:
+def _write_result(
+    into: Destination, natural: Tiling, write: Callable[[TiledShare], None]
+) -> DistArray:
     """`write` fills one block of values. For a box layout, that is a copy in `natural`."""
     target = into.share
     check_out_shape(target, natural.shape)
@@ -118,10 +124,12 @@ def _roll(
     share: TiledShare, shifts: Shape, order: Order | None, layout: Layout | None
 ) -> DistArray:
     parts = [(DistArray(part), at) for part, at in _rolled_parts(share, shifts)]
-    return join(parts, share.tiling.shape, _moving(shifts), share.dtype, order, 1, None, layout)
+    return join(
+        parts, share.tiling.shape, _rolled_axes(shifts), share.dtype, order, 1, None, layout
+    )
 
 
-def _moving(shifts: Shape) -> tuple[int, ...]:
+def _rolled_axes(shifts: Shape) -> tuple[int, ...]:
     return tuple(axis for axis, shift in enumerate(shifts) if shift)
 
 
@@ -129,10 +137,11 @@ def _rolled_boxes(shape: Shape, shifts: Shape) -> list[tuple[tuple[range, ...], 
     """The indices of each box that moves as one, and where it goes."""
 
     def runs(length: int, shift: int) -> list[tuple[range, int]]:
-        return [(range(length - shift), shift), *[(range(length - shift, length), 0)] * bool(shift)]
+        head, tail = (range(length - shift), shift), (range(length - shift, length), 0)
+        return [head, tail] if shift else [head]
 
-    choices = itertools.product(*map(runs, shape, shifts))
-    return [(tuple(kept for kept, _ in c), tuple(at for _, at in c)) for c in choices]
+    boxes = itertools.product(*map(runs, shape, shifts))
+    return [(tuple(indices for indices, _ in box), tuple(at for _, at in box)) for box in boxes]
 
 
 def _rolled_parts(share: TiledShare, shifts: Shape) -> list[Part]:
@@ -150,7 +159,7 @@ def _roll_recipe(
     boxes, offsets = zip(*_rolled_boxes(tiling.shape, shifts), strict=True)
     held, keys = zip(*(view_of(tiling, box) for box in boxes), strict=True)
     operands = tuple((part, itemsize) for part in held)
-    result = join_rule(operands, offsets, tiling.shape, _moving(shifts), 1).result
+    result = join_rule(operands, offsets, tiling.shape, _rolled_axes(shifts), 1).result
     placed = tuple(zip(held, offsets, strict=True))
     return result, keys, plan_join(placed, result, itemsize, tiling.grid._rank)
 
@@ -166,4 +175,4 @@ def _roll_flat(share: TiledShare, shift: int, layout: Layout | None) -> DistArra
             reshape_into(rolled, (flat.tiling.shape,), target, groups)
 
     into = destination(natural, share.dtype, share.device, None, layout or layout_of(natural))
-    return _written(into, natural, write)
+    return _write_result(into, natural, write)

@@ -53,9 +53,9 @@ def sliding_windows(
 @operation("sliding_window_view")
 def _windows(x: DistArray, lengths: Shape, axes: tuple[int, ...], writeable: bool) -> DistArray:
     share = reduce_partials(tiled(x._share))
-    extra = [
-        sum(n - 1 for a, n in zip(axes, lengths, strict=True) if a == i) for i in range(x.ndim)
-    ]
+    extra = [0] * x.ndim
+    for axis, length in zip(axes, lengths, strict=True):
+        extra[axis] += length - 1
     if writeable and share.tiling.mesh_axes_of([axis for axis in axes if extra[axis]]):
         raise ValueError("windows along a sharded axis view a copy, and cannot be writeable")
     starts, source = _with_overlap(share, extra)
@@ -65,15 +65,11 @@ def _windows(x: DistArray, lengths: Shape, axes: tuple[int, ...], writeable: boo
         strides = (*block.strides, *(block.strides[a] for a in axes))
         return source.device.xp.lib.stride_tricks.as_strided(block, tiling.local_shape, strides)
 
-    base = (
-        x
-        if source is x._share
-        else DistArray(source.indexed(source.tiling.ranges), None, Access.READ_ONLY)
-    )
-    nominal = (*base.strides, *(base.strides[a] for a in axes))
-    return base._view(
-        source.mapped(tiling, windows), nominal, 0, None if writeable else Access.READ_ONLY
-    )
+    if source is not x._share:
+        x = DistArray(source.indexed(source.tiling.ranges), None, Access.READ_ONLY)
+    strides = (*x.strides, *(x.strides[axis] for axis in axes))
+    access = None if writeable else Access.READ_ONLY
+    return x._view(source.mapped(tiling, windows), strides, 0, access)
 
 
 @operation()

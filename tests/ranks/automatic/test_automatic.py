@@ -75,6 +75,20 @@ def test_a_list_of_sharded_arrays_is_stacked_and_not_gathered(line):
     test_functions_give_numpys_answer_without_a_gather(line, 0)
 
 
+@pytest.mark.parametrize("small", SMALL)
+@pytest.mark.parametrize("axis", [0, -1])
+def test_the_shortcut_of_roll_gives_what_the_general_route_does(axis, small):
+    a = sample((6, 7))
+    with limits(small=small), no_gather():
+        x = anp.array(a)
+        for found, expected in [(x, a), (x.T, a.T), (x[1], a[1]), (x[:, :1], a[:, :1]), (a, a)]:
+            result = anp.roll(found, 2, axis)
+            assert_same(result, np.roll(expected, 2, axis))
+            assert result.layout is anp.roll(found, (2,), axis).layout
+        with pytest.raises(np.exceptions.AxisError):
+            anp.roll(x, 1, 2)
+
+
 VIEWS = """
 a[1:3]; a[2]; a.T; a[None, ::-1, 2]; a.real; np.reshape(a, (6, 7, 1)); np.squeeze(a[:1]); np.flip(a); np.rot90(a)
 np.split(a, 2)[1]; np.hsplit(a, [2])[0]; np.moveaxis(a, 0, 1); np.atleast_3d(a); np.einsum("ii->i", a[:, :6])

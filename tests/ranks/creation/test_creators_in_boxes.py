@@ -76,3 +76,13 @@ def test_a_planned_job_predicts_the_polls():
         ("distribute", "Alltoallv"),
         ("from_local", "allgather"),
     ]
+
+
+@pytest.mark.parametrize("kind", ["rows", "grid", "fortran"])
+@pytest.mark.parametrize("k", [-(2**40), -2, 0, 3, 2**40])
+def test_triangles_are_cut_in_chunks(k, kind, monkeypatch):
+    monkeypatch.setattr(HOST, "chunk_size", 4)
+    a = sample((2, *SHAPE))
+    is_lower = np.arange(SHAPE[1]) <= np.arange(SHAPE[0])[:, None] + k
+    check(np.tril(spread(a, kind), k), np.where(is_lower, a, 0))
+    check(np.triu(spread(a, kind), k + 1), np.where(is_lower, 0, a))

@@ -5,7 +5,7 @@ import pytest
 
 import mpiarray as mpa
 from mpiarray import Partial, Replicate, Shard
-from tests.matrix import ALL, CORE, DIRECT, layout, pair, sample, spread
+from tests.matrix import ALL, BOXED, CORE, DIRECT, layout, pair, sample, spread
 from tests.oracle import SIZE, agree, calls, check, total_bytes
 from tests.versions import has_numpy
 
@@ -150,3 +150,18 @@ def test_pad_errors():
         agree(lambda x: np.pad(x, {-1: (1, 2)}), arrays)
     assert np.pad(arrays[1], 1, "empty").shape == (6, 5)
     agree(lambda x: np.pad(x, 1, "median"), arrays)
+
+
+@pytest.mark.parametrize("kind", BOXED)
+@pytest.mark.parametrize(
+    "name", ["concatenate", "stack", "vstack", "hstack", "dstack", "column_stack"]
+)
+def test_the_rows_of_an_array_in_boxes_move_at_once(name, kind):
+    a, join = sample((7, 9)), getattr(np, name)
+    x = spread(a, kind)
+    with mpa.record() as log:
+        result = join(x)
+    with mpa.record() as by_hand:
+        join(x.rebalance())
+    check(result, join(a))
+    assert len(log.events) == len(by_hand.events)

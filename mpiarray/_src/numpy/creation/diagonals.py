@@ -1,5 +1,6 @@
 """Diagonals and triangles."""
 
+import math
 import operator
 from typing import Any
 
@@ -10,14 +11,13 @@ from ...array.distarray import DistArray
 from ...devices import Block, Device
 from ...dispatch.placing import fresh_tiling
 from ...layout.layout import Layout, has_boxes
-from ...layout.region import Region
+from ...layout.region import Region, as_shape
 from ...ops.arrays import as_view
-from ...ops.creation import allocate, fill_boxes, tiling_like
+from ...ops.creation import allocate, check_out, fill_boxes
 from ..composing import composed, positions_along
 from ..declaring import creator, implements
 from ..manipulation.diagonal import diagonal
-from ..searching.conditions import where
-from .filled import empty, eye
+from .filled import empty, zeros
 
 
 @composed(np.trace)
@@ -55,7 +55,7 @@ def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
     if a.ndim > 2 and len(set(a.shape)) > 1:
         raise ValueError("All dimensions of input must be of equal length")
     array = as_view(a, val)
-    step = sum(int(np.prod(a.shape[axis + 1 :])) for axis in range(a.ndim))
+    step = sum(math.prod(a.shape[axis + 1 :]) for axis in range(a.ndim))
     stop = a.size if wrap or a.ndim > 2 else min(a.size, a.shape[1] ** 2)
     np.put(a, positions_along(array, 0, 0, stop, step), val)
 
@@ -63,34 +63,33 @@ def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
 @composed(np.tril)
 def tril(m: Any, k: int = 0) -> DistArray:
     """A copy with zeros above diagonal `k`. No communication."""
-    m, is_lower = _with_mask(m, operator.index(k), np.tril)
-    return where(is_lower, m, np.zeros((), m.dtype), layout=is_lower.layout)
+    return _triangle(m, operator.index(k), keeps_lower=True)
 
 
 @composed(np.triu)
 def triu(m: Any, k: int = 0) -> DistArray:
     """A copy with zeros below diagonal `k`. No communication."""
-    m, is_lower = _with_mask(m, operator.index(k) - 1, np.triu)
-    return where(is_lower, np.zeros((), m.dtype), m, layout=is_lower.layout)
+    return _triangle(m, operator.index(k) - 1, keeps_lower=False)
 
 
-def _with_mask(m: Any, k: int, namesake: Any) -> tuple[DistArray, DistArray]:
-    """`m` with at least two axes, and `tri` in the layout of the result."""
-    if m.ndim < 2:
-        namesake(np.empty((0,) * m.ndim))  # for NumPy's error
-        m = np.broadcast_to(m, m.shape * 2)
-    tiling = fresh_tiling(m.mesh, m.shape) if has_boxes(m.layout) else tiling_like(m, m.shape)
-    return m, _fill_lower(allocate(tiling, np.dtype(bool), m.device), k)
-
-
-def _fill_lower(array: DistArray, k: int) -> DistArray:
+def _triangle(m: Any, k: int, keeps_lower: bool) -> DistArray:
     def write(device: Device, block: Block, region: Region) -> None:
-        (top, _), (left, _), (rows, columns) = *region[-2:], block.shape[-2:]
-        offset = min(max(top + k - left, -rows), columns)  # so that 32 bits hold it
-        last = device.xp.arange(offset, offset + rows).astype(np.int32)
-        device.copy(block, last[:, None] >= device.xp.arange(columns).astype(np.int32))
+        is_lower, zero = _lower_mask(device, region, k), device.xp.zeros((), block.dtype)
+        device.xp.copyto(block, zero, where=~is_lower if keeps_lower else is_lower)
 
-    return fill_boxes(array, write)
+    if m.ndim < 2:
+        np.tril(np.empty((0,) * m.ndim))  # for NumPy's error
+        m = np.broadcast_to(m, m.shape * 2)
+    return fill_boxes(m.rebalance() if has_boxes(m.layout) else m.copy(), write)
+
+
+def _lower_mask(device: Device, region: Region, k: int) -> Block:
+    """Which elements of a region's last two axes are at or below diagonal `k`."""
+    (top, bottom), (left, right) = region[-2:]
+    rows, columns = bottom - top, right - left
+    offset = min(max(top + k - left, -rows), columns)  # so that 32 bits hold it
+    last_columns = device.xp.arange(offset, offset + rows, dtype=np.int32)
+    return last_columns[:, None] >= device.xp.arange(columns, dtype=np.int32)
 
 
 @creator
@@ -105,7 +104,42 @@ def tri(
 ) -> DistArray:
     """Ones at and below diagonal `k`, and zeros above. No communication."""
     result = empty((N, N if M is None else M), dtype, layout=layout, device=device)
-    return _fill_lower(result, operator.index(k))
+    k = operator.index(k)
+
+    def write(device: Device, block: Block, region: Region) -> None:
+        device.copy(block, _lower_mask(device, region, k))
+
+    return fill_boxes(result, write)
+
+
+@creator
+def eye(
+    N: int,
+    M: int | None = None,
+    k: int = 0,
+    dtype: DTypeLike = float,
+    order: str = "C",
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+    out: DistArray | None = None,
+) -> DistArray:
+    """A matrix with ones on diagonal `k`, in `out` and its dtype if given. No communication."""
+    k, shape = operator.index(k), as_shape((N, N if M is None else M))
+    if out is None:
+        out = zeros(shape, dtype, order, layout=layout, device=device)
+    elif not isinstance(out, DistArray) or device not in (None, out.device):
+        raise TypeError(f"out must be a DistArray on the device asked for, not {out!r}")
+    else:
+        check_out(out, shape, layout)
+        out[...] = np.zeros((), out.dtype)
+
+    def write(device: Device, block: Block, region: Region) -> None:
+        (top, _), (left, _) = region
+        offset = top + k - left
+        device.xp.fill_diagonal(block[max(-offset, 0) :, max(offset, 0) :], 1)
+
+    return fill_boxes(out, write, in_chunks=False)
 
 
 @creator

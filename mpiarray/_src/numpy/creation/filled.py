@@ -1,7 +1,6 @@
-"""Fresh arrays. Each rank builds only its own block."""
+"""Fresh arrays of one value. Each rank builds only its own blocks."""
 
-import operator
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -9,13 +8,14 @@ from numpy.typing import DTypeLike
 from ...array.distarray import DistArray
 from ...devices import Block, Device
 from ...devices.selection import is_gpu_array
-from ...dispatch.arguments import SCALARS, plain_array, stacked, unwrap_scalars
+from ...dispatch.arguments import SCALARS, any_array, plain_array, unwrap_scalars
 from ...dispatch.placing import tiling_of
-from ...layout.layout import Layout, layout_of
+from ...layout.layout import Layout, has_boxes, layout_of
 from ...layout.region import Region, ShapeLike, as_shape
 from ...layout.tiling import Tiling
-from ...ops.creation import allocate, check_out, fill_boxes, tiling_like
+from ...ops.creation import allocate, fill_boxes, tiling_like
 from ..declaring import creator
+from ..variants import variant
 
 
 def _allocate(
@@ -34,8 +34,13 @@ def _allocate(
 
 
 def _filled(array: DistArray, value: Any) -> DistArray:
+    def write(device: Device, block: Block, region: Region) -> None:
+        device.copy(block, device.from_host(value))
+
     if isinstance(value, (*SCALARS, np.ndarray)) and np.ndim(value) == 0:
         value = np.full((), value, array.dtype)  # casts more freely than assignment
+        if not has_boxes(array.layout):  # an assignment is slower, unless the boxes are many
+            return fill_boxes(array, write, in_chunks=False)
     array[...] = value
     return array
 
@@ -96,33 +101,25 @@ def full(
     return _filled(_allocate(shape, dtype, order, layout, device), value)
 
 
-class _Like(Protocol):
-    def __call__(
-        self, a: Any, dtype: DTypeLike | None = None, order: str = "K", subok: bool = True,
-        shape: ShapeLike | None = None, *, layout: Layout | None = None, device: str | None = None,
-    ) -> DistArray: ...  # fmt: skip
+def _like(
+    name: str,
+    a: Any,
+    dtype: DTypeLike | None = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: ShapeLike | None = None,
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> DistArray:
+    """`{}` with the shape, dtype, layout and device of `a`. No communication."""
+    array = _allocate_like(a, dtype, order, shape, layout, device, zeroed=name == "zeros_like")
+    return _filled(array, 1) if name == "ones_like" else array
 
 
-def _like(name: str, value: int | None) -> _Like:
-    def like(
-        a: Any,
-        dtype: DTypeLike | None = None,
-        order: str = "K",
-        subok: bool = True,
-        shape: ShapeLike | None = None,
-        *,
-        layout: Layout | None = None,
-        device: str | None = None,
-    ) -> DistArray:
-        array = _allocate_like(a, dtype, order, shape, layout, device, zeroed=value == 0)
-        return _filled(array, value) if value else array
-
-    like.__name__ = like.__qualname__ = f"{name}_like"
-    like.__doc__ = f"`{name}` with the shape, dtype, layout and device of `a`. No communication."
-    return creator(like)
-
-
-empty_like, zeros_like, ones_like = _like("empty", None), _like("zeros", 0), _like("ones", 1)
+empty_like = variant(_like, "empty_like", "empty", creator)
+zeros_like = variant(_like, "zeros_like", "zeros", creator)
+ones_like = variant(_like, "ones_like", "ones", creator)
 
 
 @creator
@@ -151,43 +148,13 @@ def _allocate_like(
     device: str | None,
     zeroed: bool = False,
 ) -> DistArray:
-    a = stacked(a)
+    a = any_array(a)
     model = a if isinstance(a, DistArray) else None
-    a = plain_array(a) if model is None else model
     shape = a.shape if shape is None else as_shape(shape)
     dtype = a.dtype if dtype is None else dtype
     if model is not None:
         layout = layout or layout_of(tiling_like(model, shape))
-    if device is None and (model is not None or is_gpu_array(a)):
-        device = "cuda" if model is None else model.device
+        device = model.device if device is None else device
+    elif device is None and is_gpu_array(a):
+        device = "cuda"
     return _allocate(shape, dtype, order, layout, device, zeroed, model)
-
-
-@creator
-def eye(
-    N: int,
-    M: int | None = None,
-    k: int = 0,
-    dtype: DTypeLike = float,
-    order: str = "C",
-    *,
-    layout: Layout | None = None,
-    device: str | None = None,
-    out: DistArray | None = None,
-) -> DistArray:
-    """A matrix with ones on diagonal `k`, in `out` and its dtype if given. No communication."""
-    k, shape = operator.index(k), as_shape((N, N if M is None else M))
-    if out is None:
-        array = _allocate(shape, dtype, order, layout, device, zeroed=True)
-    elif not isinstance(out, DistArray) or device not in (None, out.device):
-        raise TypeError(f"out must be a DistArray on the device asked for, not {out!r}")
-    else:
-        check_out(out, shape, layout)
-        array = _filled(out, np.zeros((), out.dtype))
-
-    def write(device: Device, block: Block, region: Region) -> None:
-        (top, _), (left, _) = region
-        offset = top + k - left
-        device.xp.fill_diagonal(block[max(-offset, 0) :, max(offset, 0) :], 1)
-
-    return fill_boxes(array, write, in_chunks=False)

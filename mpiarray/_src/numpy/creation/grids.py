@@ -1,24 +1,30 @@
-"""Coordinate grids, and other creators on top of `arange` and `linspace`."""
+"""Grids of coordinates and indices."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
-from ...devices import Block, Device
-from ...dispatch.arguments import is_true, sample_of, scalar_values, with_axes
-from ...dispatch.placing import fresh_tiling, mesh_of
+from ...comm.opening import open_device
+from ...devices import HOST, Block, Device
+from ...devices.base import DType
+from ...dispatch.arguments import scalar_values, unwrap_scalars
+from ...dispatch.callbacks import call_alone
+from ...dispatch.placing import fresh_tiling, mesh_of, tiling_of
+from ...layout.boxes.tiling import BoxTiling
 from ...layout.layout import Layout, layout_of
-from ...layout.region import Region, ShapeLike, as_shape
-from ...ops.arrays import as_array, move_result
-from ...ops.creation import fill_boxes, mesh_and_device
+from ...layout.region import Region, ShapeLike, as_shape, shape_of, size_of
+from ...layout.tiling import Tiling
+from ...ops.arrays import as_array
+from ...ops.creation import agreed_dtype, allocate, fill_boxes, mesh_and_device
+from ...ops.custom import common_dtype
 from ..composing import on_axis
 from ..declaring import creator
 from .filled import empty, full
-from .ranges import arange, linspace
+from .ranges import arange
 
 Coordinates = TypeVar("Coordinates")
 
@@ -74,13 +80,64 @@ def indices(
             return tuple(on_axis(line, axis, len(shape)) for axis, line in enumerate(lines))
     # Unpacking the stack must give arrays in the default layout, however small they are.
     layout = layout or empty(shape, device="meta")[None].layout
+    stack = empty((len(shape), *shape), dtype, layout=layout, device=device)
+    return fill_boxes(stack, _write_indices)
 
-    def write(device: Device, block: Block, region: Region) -> None:
-        for number, axis in enumerate(range(*region[0])):
-            line = device.xp.arange(*region[axis + 1])
-            device.copy(block[number], on_axis(line, axis, len(shape)))
 
-    return fill_boxes(empty((len(shape), *shape), dtype, layout=layout, device=device), write)
+def _write_indices(device: Device, block: Block, region: Region) -> None:
+    """A region of `indices`."""
+    for number, axis in enumerate(range(*region[0])):
+        line = device.xp.arange(*region[axis + 1])
+        device.copy(block[number], line.reshape((-1,) + (1,) * (len(region) - axis - 2)))
+
+
+@creator
+def fromfunction(
+    function: Callable[..., Any],
+    shape: ShapeLike,
+    *,
+    dtype: DTypeLike = float,
+    layout: Layout | None = None,
+    device: str | None = None,
+    **kwargs: Any,
+) -> DistArray:
+    """Evaluate an elementwise `function` of the global indices; each rank does its own boxes.
+
+    Collective, but only the result's dtype is exchanged.
+    """
+    tiling = tiling_of(as_shape(shape), layout)
+    where = open_device(tiling.grid, device)
+    where.check_dtype(np.dtype(dtype))
+    values: dict[Region, Block] = {}
+
+    def evaluate() -> DType | None:
+        device = where if where.has_values else HOST
+        for region in _regions_to_evaluate(tiling, where):
+            grids = device.empty((len(region), *shape_of(region)), np.dtype(dtype))
+            _write_indices(device, grids, ((0, len(region)), *region))
+            result = call_alone(function, *grids, **kwargs)
+            values[region] = _checked_result(device, result, region)
+        return common_dtype([block.dtype for block in values.values()]) if values else None
+
+    result = allocate(tiling, agreed_dtype(where, tiling.grid, evaluate), device)
+    return fill_boxes(result, lambda _, block, region: where.copy(block, values[region]), False)
+
+
+def _regions_to_evaluate(tiling: Tiling | BoxTiling, device: Device) -> list[Region]:
+    """Many functions refuse empty input. Without values, one element shows the dtype."""
+    if not (device.has_values and tiling.size):
+        return [tuple((0, min(length, 1)) for length in tiling.shape)]
+    return [region for region in tiling.regions(tiling.grid.rank or 0) if size_of(region)]
+
+
+def _checked_result(device: Device, result: Any, region: Region) -> Block:
+    block = device.from_host(unwrap_scalars(result))
+    if block.shape not in ((), shape_of(region)):
+        raise ValueError(
+            f"the function must work element by element, but for indices of shape "
+            f"{shape_of(region)} it returned shape {block.shape}"
+        )
+    return block
 
 
 class _Grid(Generic[Coordinates]):
@@ -136,54 +193,3 @@ def _points(key: slice) -> DistArray:
 
 mgrid: _Grid[DistArray] = _Grid(sparse=False)
 ogrid: _Grid[tuple[DistArray, ...]] = _Grid(sparse=True)
-
-
-@creator
-def logspace(
-    start: Any,
-    stop: Any,
-    num: int = 50,
-    endpoint: bool = True,
-    base: Any = 10.0,
-    dtype: DTypeLike | None = None,
-    axis: int = 0,
-    *,
-    layout: Layout | None = None,
-    device: str | None = None,
-) -> DistArray:
-    """`base` to evenly spaced powers. No communication."""
-    if np.ndim(base):
-        start, stop, base = np.broadcast_arrays(start, stop, base)
-        base = np.expand_dims(base, axis)
-    powers: Any = linspace(start, stop, num, endpoint, axis=axis, layout=layout, device=device)
-    result = np.power(base, powers)
-    return move_result(result.astype(dtype or result.dtype, copy=False), None, layout)
-
-
-@creator
-def geomspace(
-    start: Any,
-    stop: Any,
-    num: int = 50,
-    endpoint: bool = True,
-    dtype: DTypeLike | None = None,
-    axis: int = 0,
-    *,
-    layout: Layout | None = None,
-    device: str | None = None,
-) -> DistArray:
-    """A geometric progression, with exact ends. No communication."""
-    start, stop = scalar_values((start, stop))
-    work = np.geomspace(sample_of(start), sample_of(stop), 0).dtype
-    first, last = np.broadcast_arrays(*(with_axes(end, 0).astype(work) for end in (start, stop)))
-    if is_true(((first == 0) | (last == 0)).any()):
-        raise ValueError("Geometric sequence cannot include zero")
-    sign = np.sign(first)
-    exponents = np.log10(first / sign), np.log10(last / sign)
-    result: Any = logspace(*exponents, num, endpoint, axis=axis, layout=layout, device=device)
-    points = np.moveaxis(result, axis, 0)
-    points *= sign
-    points[:1] = first
-    if endpoint:
-        points[1:][-1:] = last
-    return move_result(result.astype(dtype or work, copy=False), None, layout)

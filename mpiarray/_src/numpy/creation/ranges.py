@@ -1,9 +1,8 @@
-"""Fresh arrays whose values are a function of the index."""
+"""Arithmetic and geometric progressions."""
 
 import functools
 import math
 import operator
-from collections.abc import Callable
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -12,26 +11,23 @@ from numpy.typing import DTypeLike, NDArray
 
 from ...array.distarray import DistArray
 from ...comm.opening import open_device
-from ...devices import HOST, Block, Device
+from ...devices import Block, Device
 from ...devices.base import DType
 from ...dispatch.arguments import (
     dtype_sample,
     is_replicated,
+    is_true,
+    sample_of,
     scalar_values,
     stacked,
-    unwrap_scalars,
+    with_axes,
 )
-from ...dispatch.callbacks import call_alone
 from ...dispatch.placing import fresh_tiling, tiling_of
-from ...layout.boxes.tiling import BoxTiling
 from ...layout.layout import Layout, layout_of
-from ...layout.region import Region, ShapeLike, as_shape, shape_of, size_of
-from ...layout.tiling import Tiling
-from ...ops.arrays import as_array
-from ...ops.creation import agreed_dtype, allocate, fill_boxes, mesh_and_device
-from ...ops.custom import common_dtype
+from ...layout.region import Region
+from ...ops.arrays import as_array, move_result
+from ...ops.creation import allocate, fill_boxes, mesh_and_device
 from ..declaring import creator
-from .filled import empty
 
 
 @creator
@@ -52,13 +48,13 @@ def arange(
         raise TypeError("arange() requires stop to be specified.")
     if any(np.asarray(v).dtype.kind in "mM" for v in (start, stop, step, np.empty(0, dtype))):
         start, stop, step, dtype = _as_ticks(start, stop, step, dtype)
-        head, length = _first_two(start, stop, step, np.dtype(np.int64))
+        head, length = _head_and_length(start, stop, step, np.dtype(np.int64))
     else:
         start = 0 if start is None else start
         samples = (np.arange(bound, bound, step, dtype=dtype) for bound in (start, stop))
         dtype = np.result_type(*samples) if dtype is None else next(samples).dtype
-        head, length = _first_two(start, stop, step, dtype)
-    array = empty(length, dtype, layout=layout, device=device)
+        head, length = _head_and_length(start, stop, step, dtype)
+    array = allocate(tiling_of((length,), layout), dtype, device)
     return fill_boxes(array, functools.partial(_write_range, head))
 
 
@@ -71,15 +67,14 @@ def _as_ticks(start: Any, stop: Any, step: Any, dtype: Any) -> tuple[int, int, i
     probe = np.arange(start, start, step, dtype=dtype)
     if probe.dtype.kind == "M" and np.asarray(stop).dtype.kind in "mi":
         stop = np.datetime64(start) + stop
-    dtype = np.result_type(
-        probe, np.arange(stop, stop, step, dtype=dtype or probe.dtype.kind + "8")
-    )
+    stop_probe = np.arange(stop, stop, step, dtype=dtype or probe.dtype.kind + "8")
+    dtype = np.result_type(probe, stop_probe)
     first, last = (int(np.array(bound, dtype).astype(np.int64)) for bound in (start, stop))
     tick = dtype.str.replace("M8", "m8")
     return first, last, int(np.array(step, tick).astype(np.int64)), dtype
 
 
-def _first_two(start: Any, stop: Any, step: Any, dtype: DType) -> tuple[NDArray[Any], int]:
+def _head_and_length(start: Any, stop: Any, step: Any, dtype: DType) -> tuple[NDArray[Any], int]:
     """NumPy casts the first two values to `dtype`, and continues with their difference."""
     ratio = (stop - start) / step
     steps = min(ratio.real, ratio.imag) if isinstance(ratio, complex) else float(ratio)
@@ -137,7 +132,7 @@ def linspace(
     """
     num, (start, stop) = operator.index(num), map(_plain_if_replicated, (start, stop))
     if isinstance(start, DistArray) or isinstance(stop, DistArray):
-        values, step = _between_arrays(start, stop, num, endpoint, dtype, axis)
+        values, step = _linspace_of_arrays(start, stop, num, endpoint, dtype, axis)
         values = values if device is None else values.to_device(device)
         values = values if layout is None else values.redistribute(layout)
         return (values, step) if retstep else values
@@ -148,7 +143,7 @@ def linspace(
     step = delta / intervals if intervals > 0 else np.nan
     has_step = intervals > 0 and np.all(step != 0)
     shape = (*start.shape[:axis], num, *start.shape[axis:])
-    array = empty(shape, work if dtype is None else dtype, layout=layout, device=device)
+    array = allocate(tiling_of(shape, layout), work if dtype is None else np.dtype(dtype), device)
     open_device(array.mesh, device).check_dtype(work)
 
     def write(device: Device, block: Block, region: Region) -> None:
@@ -176,7 +171,7 @@ def _plain_if_replicated(end: Any) -> Any:
     return np.asarray(end) if isinstance(end, DistArray) and is_replicated(end) else end
 
 
-def _between_arrays(
+def _linspace_of_arrays(
     start: Any, stop: Any, num: int, endpoint: bool, dtype: Any, axis: int
 ) -> tuple[Any, Any]:
     """`linspace` as elementwise work, and its step."""
@@ -187,7 +182,7 @@ def _between_arrays(
     step: Any = delta / intervals if intervals > 0 else np.nan
     index = arange(num, dtype=work, device=device, layout=layout_of(fresh_tiling(mesh, (num,))))
     index = index[(slice(None), *[None] * delta.ndim)]
-    if intervals > 0 and not (step.has_values and (step == 0).any()):
+    if intervals > 0 and not is_true((step == 0).any()):
         values = index * step + start
     else:  # a step that underflows must be applied in two parts
         values = index / max(intervals, 1) * delta + start
@@ -198,55 +193,51 @@ def _between_arrays(
 
 
 @creator
-def fromfunction(
-    function: Callable[..., Any],
-    shape: ShapeLike,
+def logspace(
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    base: Any = 10.0,
+    dtype: DTypeLike | None = None,
+    axis: int = 0,
     *,
-    dtype: DTypeLike = float,
     layout: Layout | None = None,
     device: str | None = None,
-    **kwargs: Any,
 ) -> DistArray:
-    """Evaluate an elementwise `function` of the global indices; each rank does its own boxes.
-
-    Collective, but only the result's dtype is exchanged.
-    """
-    tiling = tiling_of(as_shape(shape), layout)
-    where = open_device(tiling.grid, device)
-    where.check_dtype(np.dtype(dtype))
-    values: dict[Region, Block] = {}
-
-    def evaluate() -> DType | None:
-        device = where if where.has_values else HOST
-        for region in _regions_to_evaluate(tiling, where):
-            result = call_alone(function, *_indices(device, region, np.dtype(dtype)), **kwargs)
-            values[region] = _broadcast_result(device, result, region)
-        return common_dtype([block.dtype for block in values.values()]) if values else None
-
-    result = allocate(tiling, agreed_dtype(where, tiling.grid, evaluate), device)
-    return fill_boxes(result, lambda _, block, region: where.copy(block, values[region]), False)
+    """`base` to evenly spaced powers. No communication."""
+    if np.ndim(base):
+        start, stop, base = np.broadcast_arrays(start, stop, base)
+        base = np.expand_dims(base, axis)
+    powers: Any = linspace(start, stop, num, endpoint, axis=axis, layout=layout, device=device)
+    result = np.power(base, powers)
+    return move_result(result.astype(dtype or result.dtype, copy=False), None, layout)
 
 
-def _regions_to_evaluate(tiling: Tiling | BoxTiling, device: Device) -> list[Region]:
-    """Many functions refuse empty input. Without values, one element shows the dtype."""
-    if not (device.has_values and tiling.size):
-        return [tuple((0, min(length, 1)) for length in tiling.shape)]
-    return [region for region in tiling.regions(tiling.grid.rank or 0) if size_of(region)]
-
-
-def _indices(device: Device, region: Region, dtype: DType) -> list[Block]:
-    grids = [device.empty(shape_of(region), dtype) for _ in region]
-    for axis, grid in enumerate(grids):
-        along_axis = (-1,) + (1,) * (len(region) - axis - 1)
-        device.copy(grid, device.xp.arange(*region[axis]).reshape(along_axis))
-    return grids
-
-
-def _broadcast_result(device: Device, result: Any, region: Region) -> Block:
-    block = device.from_host(unwrap_scalars(result))
-    if block.shape not in ((), shape_of(region)):
-        raise ValueError(
-            f"the function must work element by element, but for indices of shape "
-            f"{shape_of(region)} it returned shape {block.shape}"
-        )
-    return block
+@creator
+def geomspace(
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    dtype: DTypeLike | None = None,
+    axis: int = 0,
+    *,
+    layout: Layout | None = None,
+    device: str | None = None,
+) -> DistArray:
+    """A geometric progression, with exact ends. No communication."""
+    start, stop = scalar_values((start, stop))
+    work = np.geomspace(sample_of(start), sample_of(stop), 0).dtype
+    first, last = np.broadcast_arrays(*(with_axes(end, 0).astype(work) for end in (start, stop)))
+    if is_true(((first == 0) | (last == 0)).any()):
+        raise ValueError("Geometric sequence cannot include zero")
+    sign = np.sign(first)
+    exponents = np.log10(first / sign), np.log10(last / sign)
+    result: Any = logspace(*exponents, num, endpoint, axis=axis, layout=layout, device=device)
+    points = np.moveaxis(result, axis, 0)
+    points *= sign
+    points[:1] = first
+    if endpoint:
+        points[1:][-1:] = last
+    return move_result(result.astype(dtype or work, copy=False), None, layout)

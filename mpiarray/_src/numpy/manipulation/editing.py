@@ -34,7 +34,7 @@ def _with_axis(arr: Any, axis: int | None) -> tuple[Any, int]:
     return (arr.ravel(), 0) if axis is None else (arr, normalize_axis_index(axis, arr.ndim))
 
 
-def _places(arr: Any, obj: Any, axis: int, limit: int) -> Any:
+def _checked_indices(arr: Any, obj: Any, axis: int, limit: int) -> Any:
     """`obj` as integers that count from the start, each below `limit`. A plain one stays plain."""
     length = arr.shape[axis]
     if isinstance(obj, slice):
@@ -64,10 +64,10 @@ def _without(arr: Any, obj: Any, axis: int) -> Any:
     length = arr.shape[axis]
     if isinstance(obj, slice) and obj.step in (None, 1):
         start, stop, _ = obj.indices(length)
-        return _around(arr, axis, start, max(start, stop))
-    gone = _places(arr, obj, axis, length)
+        return _spliced(arr, axis, start, max(start, stop))
+    gone = _checked_indices(arr, obj, axis, length)
     if not gone.ndim:
-        return _around(arr, axis, int(gone), int(gone) + 1)
+        return _spliced(arr, axis, int(gone), int(gone) + 1)
     gone = np.sort(gone) if isinstance(obj, slice) else np.unique(gone)
     if isinstance(gone, np.ndarray) and gone.size <= _FEW_CUTS:
         runs = zip([0, *(gone + 1)], [*gone, length], strict=True)
@@ -77,7 +77,7 @@ def _without(arr: Any, obj: Any, axis: int) -> Any:
     return arr[along(axis, kept + np.searchsorted(kept_before, kept, "right"))]
 
 
-def _around(arr: Any, axis: int, start: int, stop: int, *between: Any) -> Any:
+def _spliced(arr: Any, axis: int, start: int, stop: int, *between: Any) -> Any:
     head, tail = arr[along(axis, slice(start))], arr[along(axis, slice(stop, None))]
     return concatenate((head, *between, tail), axis)
 
@@ -88,7 +88,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> DistArra
     arr, axis = _with_axis(arr, axis)
     values = assignable(stacked(without_boxes(values)), arr, None)
     length, values = arr.shape[axis], as_array(values, arr)[...].astype(arr.dtype)
-    places = _places(arr, obj, axis, length + 1)
+    places = _checked_indices(arr, obj, axis, length + 1)
     if places.ndim > 1:
         raise ValueError("index array argument obj to insert must be one dimensional or scalar")
     if places.size == 1:
@@ -96,7 +96,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> DistArra
         values = values if places.ndim else np.moveaxis(values, 0, axis)
         shape = (*arr.shape[:axis], values.shape[axis], *arr.shape[axis + 1 :])
         at = operator.index(places.sum())
-        return in_order_of(arr, _around(arr, axis, at, at, np.broadcast_to(values, shape)))
+        return in_order_of(arr, _spliced(arr, axis, at, at, np.broadcast_to(values, shape)))
     widths = [(0, places.size * (other == axis)) for other in range(arr.ndim)]
     result, old = pad(arr, widths, "empty"), positions_along(arr, axis, length)
     result[along(axis, places + np.argsort(np.argsort(places, kind="stable")))] = values
@@ -132,7 +132,6 @@ def trim_zeros(filt: Any, trim: Any = "fb", axis: Any = None) -> DistArray:
             key[number] = slice(0)
             continue
         start = int(used.argmax()) if "f" in trim.lower() else None
-        key[number] = slice(
-            start, used.size - int(used[::-1].argmax()) if "b" in trim.lower() else None
-        )
+        stop = used.size - int(used[::-1].argmax()) if "b" in trim.lower() else None
+        key[number] = slice(start, stop)
     return filt[tuple(key)] if axes else filt

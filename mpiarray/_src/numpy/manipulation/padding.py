@@ -22,7 +22,7 @@ Part = tuple[Any, Shape]
 Widths = list[list[int]]
 
 _COPYING = ("edge", "reflect", "symmetric", "wrap")
-_FEW = 8
+_NARROW = 8
 """A border that is wider than this and than the array would be too many copies of it."""
 _STATISTICS = {"maximum": "max", "minimum": "min", "mean": "mean", "median": "median"}
 
@@ -51,7 +51,9 @@ def pad(
     sample = np.ones([min(length, 2) for length in array.shape], array.dtype)
     np.pad(sample, np.minimum(widths, 1) if array.ndim else 0, mode, **options)
     is_copied = mode in _COPYING and options.get("reflect_type") != "odd" and array.size
-    if is_copied and any(max(w) > max(n, _FEW) for w, n in zip(widths, array.shape, strict=True)):
+    if is_copied and any(
+        max(w) > max(n, _NARROW) for w, n in zip(widths, array.shape, strict=True)
+    ):
         return move_result(in_order_of(array, _looked_up(array, widths, mode)), None, layout)
     if is_copied:
         return _joined(array, widths, _copied_parts(array, widths, mode), layout)
@@ -120,6 +122,7 @@ def _looked_up(array: DistArray, widths: Widths, mode: str) -> DistArray:
 
 
 def _sources_of(at: Any, length: int, mode: str) -> Any:
+    """The index that each position copies. Positions count from the array's first element."""
     if mode == "edge" or length == 1:
         return np.minimum(np.maximum(at, 0), length - 1)
     period = _period(length, mode)
@@ -188,15 +191,14 @@ def _fill_borders(result: DistArray, widths: Widths, mode: str, options: dict[st
 
 
 def _border(core: Any, width: int, mode: str, setting: Any) -> Any:
-    """What goes before `core` on axis 0."""
+    """The border before `core` on axis 0. `setting` is its end value, or its `stat_length`."""
     if mode == "linear_ramp":
         steps = np.arange(width).reshape((-1,) + (1,) * (core.ndim - 1))
         slope = (core[:1].astype(np.result_type(core.dtype, float)) - setting) / width
         ramp = steps * slope + setting
         return np.floor(ramp) if core.dtype.kind in "iu" else ramp
-    value = getattr(np, _STATISTICS[mode])(
-        core[: setting and round(setting)], axis=0, keepdims=True
-    )
+    nearest = core[: setting and round(setting)]
+    value = getattr(np, _STATISTICS[mode])(nearest, axis=0, keepdims=True)
     return np.rint(value) if value.dtype.kind == "f" and core.dtype.kind in "iu" else value
 
 
@@ -206,8 +208,6 @@ def _reflect_oddly(lines: Any, width: Sequence[int], repeats_edge: bool) -> None
     for view, missing in zip((lines, flip(lines, 0)), width, strict=True):
         while missing:
             count = min(missing, length - skip) if length > 1 else missing
-            mirrored = (
-                view[missing + skip : missing + skip + count] if length > 1 else view[missing]
-            )
+            mirrored = view[missing + skip :][:count] if length > 1 else view[missing]
             view[missing - count : missing][::-1] = 2 * view[missing] - mirrored
             missing -= count

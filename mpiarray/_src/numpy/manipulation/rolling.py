@@ -42,6 +42,6 @@ _cached_shifts = cached(_shifts)
 
 
 def _are_integers(value: Any) -> bool:
-    return type(value) in INTEGERS or (
-        type(value) is tuple and INTEGERS.issuperset(map(type, value))
-    )
+    if type(value) is tuple:
+        return INTEGERS.issuperset(map(type, value))
+    return type(value) in INTEGERS

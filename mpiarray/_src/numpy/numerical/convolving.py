@@ -49,9 +49,8 @@ def _correlated(signal: DistArray, kernel: DistArray, mode: Any, leans_left: boo
 def convolve(a: Any, v: Any, mode: str = "full") -> DistArray:
     """The convolution of two vectors. Collective; the shorter one is copied to every rank."""
     np.convolve(sample_of(a), sample_of(v), mode)  # type: ignore[call-overload]
-    longer, shorter = sorted(
-        np.atleast_1d(without_boxes(a), without_boxes(v)), key=len, reverse=True
-    )
+    vectors = np.atleast_1d(without_boxes(a), without_boxes(v))
+    longer, shorter = sorted(vectors, key=len, reverse=True)
     return _correlated(longer, shorter[::-1], mode, True)
 
 

@@ -99,7 +99,7 @@ def _end_weights(near: Any, far: Any) -> list[Any]:
 
 
 def _weighted(lines: Any, weights: list[Any]) -> Any:
-    """Of each three neighbours."""
+    """The weighted sum of each three neighbours."""
     return weights[0] * lines[:-2] + weights[1] * lines[1:-1] + weights[2] * lines[2:]
 
 
@@ -148,8 +148,9 @@ def cross(
     """The cross product of vectors of 3 components, or of 2. Collective, as elementwise work."""
     if axis is not None:
         axisa = axisb = axisc = axis
-    dtype = np.cross(*(_short_vectors(v, i) for v, i in ((a, axisa), (b, axisb)))).dtype
-    first, second = _components(a, axisa, dtype), _components(b, axisb, dtype)
+    dtype = np.cross(_sample_vector(a, axisa), _sample_vector(b, axisb)).dtype
+    first = list(np.moveaxis(a.astype(dtype, copy=False), axisa, 0))
+    second = list(np.moveaxis(b.astype(dtype, copy=False), axisb, 0))
     z = _minor(first, second, 0, 1)
     if len(first) == len(second) == 2:
         return z[...]
@@ -166,10 +167,6 @@ def _minor(first: list[Any], second: list[Any], i: int, j: int) -> Any:
     return plus if minus is None else -minus if plus is None else plus - minus
 
 
-def _short_vectors(v: Any, axis: int) -> Any:
+def _sample_vector(v: Any, axis: int) -> Any:
     length = v.shape[normalize_axis_index(axis, v.ndim)] if v.ndim else None
     return np.ones(() if length is None else min(length, 4), v.dtype)
-
-
-def _components(v: Any, axis: int, dtype: Any) -> list[Any]:
-    return list(np.moveaxis(v.astype(dtype, copy=False), axis, 0))

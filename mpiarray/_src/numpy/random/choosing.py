@@ -14,10 +14,10 @@ from ...ops.arrays import move_result
 from ...ops.creation import mesh_and_device
 from ..indexing.take import take
 from ..reductions.by_ufunc import sum
-from .continuous import FLOAT, drawn, real_parameter, to_exponential
-from .drawing import Request, anywhere, parameter
+from .continuous import FLOAT, real_parameter, to_exponential
+from .drawing import Request, anywhere, draw_into, parameter
 from .integers import as_bound, integers
-from .permutations import INDEX, ordered
+from .permutations import INDEX, fill_permuted
 from .stream import Stream
 
 _WHOLE_WEIGHT = 2**62
@@ -81,7 +81,7 @@ def _indices(stream: Stream, length: int, replace: bool, p: Any, request: Reques
         return (_weighted if replace else _weighted_distinct)(stream, p, request)
     if replace:
         return _below(stream, length, request)
-    return request.result(ordered(stream, length, request.empty(INDEX)))
+    return request.result(fill_permuted(stream, length, request.empty(INDEX)))
 
 
 def _below(stream: Stream, limit: Any, request: Request) -> Any:
@@ -93,9 +93,9 @@ def _weighted(stream: Stream, p: Any, request: Request) -> Any:
     edges = np.cumsum((p * float(_WHOLE_WEIGHT)).astype(INDEX))
     targets = _below(stream, edges[-1], request)
     indices: Any = np.searchsorted(edges, targets, side="right")
-    return (
-        unwrap_scalars(indices) if request.is_plain else move_result(indices, None, request.layout)
-    )
+    if request.is_plain:
+        return unwrap_scalars(indices)
+    return move_result(indices, None, request.layout)
 
 
 def _weighted_distinct(stream: Stream, p: Any, request: Request) -> Any:
@@ -103,7 +103,7 @@ def _weighted_distinct(stream: Stream, p: Any, request: Request) -> Any:
     result = request.empty(INDEX)
     is_spread = isinstance(p, DistArray)
     waits = Request(p.shape, None, None, p).empty(FLOAT) if is_spread else np.empty(p.shape)
-    lateness = -p / (drawn(stream, to_exponential, waits) + 2.0**-64)
+    lateness = -p / (draw_into(stream, to_exponential, waits) + 2.0**-64)
     first = np.argsort(lateness, kind="stable")[: request.size]
     if request.is_plain:
         return unwrap_scalars(first[0])

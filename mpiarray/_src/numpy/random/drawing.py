@@ -81,12 +81,13 @@ class Request:
         self, stream: Stream, count: int, function: Callable[..., Block], dtype: DType, *given: Any
     ) -> DistArray:
         """`map_elements` of `count` words for each element, and of the parameters `given`."""
-        words = [self.empty(WORD, as_term=True) for _ in range(count)]
-        for array in words:
-            filled(array, stream.reserve(self.size).read)
+        words = [
+            draw_into(stream, np.asarray, self.empty(WORD, as_term=True)) for _ in range(count)
+        ]
         return map_elements(function, dtype, *words, *given, layout=self.layout or words[0].layout)
 
     def result(self, array: Any) -> Any:
+        """A filled `empty` as the caller gets it: in the layout asked for, or as a number."""
         if self.is_plain:
             return array[()] if array.dtype.kind in "biu" else array.item()
         if self._is_placed and array.layout is not layout_of(tiling_of(self.shape, self.layout)):
@@ -96,13 +97,19 @@ class Request:
         return as_scalar(array) if self._is_placed else unwrap_scalars(as_scalar(array))
 
 
-def filled(array: Any, sample: Sampler) -> Any:
+def fill(array: Any, sample: Sampler) -> Any:
     """`fill_with_samples`, also for a fresh NumPy array."""
     if isinstance(array, DistArray):
         return fill_with_samples(array, sample)
     if array.size:
         array.reshape(-1)[:] = sample(FlatIndices.leading(array.size))
     return array
+
+
+def draw_into(stream: Stream, transform: Callable[..., Any], array: Any, *parameters: Any) -> Any:
+    """Fill `array` with ``transform(words, *parameters)`` of the next word for each element."""
+    reserved = stream.reserve(array.size)
+    return fill(array, lambda indices: transform(reserved.read(indices), *parameters))
 
 
 def are_scalars(*parameters: Any) -> bool:

@@ -1,4 +1,4 @@
-"""`Generator`: NumPy's methods, each with ``layout=`` and ``device=``."""
+"""`Generator`, and seeds for it that are the same on every rank."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
+from ...dispatch.arguments import scalar_values
 from ...dispatch.operation import Function
+from ...dispatch.polling import from_first_rank
 from ...layout.layout import Layout
 from ...layout.region import ShapeLike
 from ..declaring import entry_point
@@ -14,8 +16,7 @@ from . import choosing, continuous, inversion, permutations
 from .continuous import FLOAT, not_negative, real_parameter, to_exponential, to_normal, to_uniform
 from .drawing import Request
 from .integers import as_bound, integers
-from .inversion import COUNT, inverted
-from .seeding import PCG64
+from .inversion import COUNT, draw_by_inversion
 from .stream import Stream
 
 Size = ShapeLike | None
@@ -55,7 +56,7 @@ class Generator:
     ) -> Sample:  # fmt: skip
         """Uniform in [0, 1). In float64, bit for bit NumPy's."""
         request = Request(size, layout, device)
-        return continuous.standard(self._stream, to_uniform, request, dtype, out)
+        return continuous.draw_standard(self._stream, to_uniform, request, dtype, out)
 
     @_method
     def standard_normal(
@@ -64,7 +65,7 @@ class Generator:
     ) -> Sample:  # fmt: skip
         """Normal, with mean 0 and deviation 1."""
         request = Request(size, layout, device)
-        return continuous.standard(self._stream, to_normal, request, dtype, out)
+        return continuous.draw_standard(self._stream, to_normal, request, dtype, out)
 
     @_method
     def standard_exponential(
@@ -73,7 +74,7 @@ class Generator:
     ) -> Sample:  # fmt: skip
         """Exponential, with mean 1. Every `method` inverts the distribution function."""
         request = Request(size, layout, device)
-        return continuous.standard(self._stream, to_exponential, request, dtype, out)
+        return continuous.draw_standard(self._stream, to_exponential, request, dtype, out)
 
     @_method
     def uniform(
@@ -84,7 +85,7 @@ class Generator:
         low, high = real_parameter(low), real_parameter(high)
         request = Request(size, layout, device, low, high)
         width = continuous.width_between(low, high)
-        return continuous.scaled(self._stream, to_uniform, request, low, width)
+        return continuous.draw_scaled(self._stream, to_uniform, request, low, width)
 
     @_method
     def normal(
@@ -94,7 +95,7 @@ class Generator:
         """Normal, with mean `loc` and deviation `scale`."""
         loc, scale = real_parameter(loc), not_negative(scale, "scale")
         request = Request(size, layout, device, loc, scale)
-        return continuous.scaled(self._stream, to_normal, request, loc, scale)
+        return continuous.draw_scaled(self._stream, to_normal, request, loc, scale)
 
     @_method
     def exponential(
@@ -104,7 +105,7 @@ class Generator:
         """Exponential, with mean `scale`."""
         scale = not_negative(scale, "scale")
         request = Request(size, layout, device, scale)
-        return continuous.scaled(self._stream, to_exponential, request, np.zeros(()), scale)
+        return continuous.draw_scaled(self._stream, to_exponential, request, np.zeros(()), scale)
 
     @_method
     def lognormal(
@@ -114,7 +115,7 @@ class Generator:
         """The exponential of a normal with this mean and deviation."""
         mean, sigma = real_parameter(mean), not_negative(sigma, "sigma")
         request = Request(size, layout, device, mean, sigma)
-        return inverted(self._stream, inversion.lognormal_quantile, request, FLOAT)
+        return draw_by_inversion(self._stream, inversion.lognormal_quantile, request, FLOAT)
 
     @_method
     def gamma(
@@ -124,7 +125,7 @@ class Generator:
         """Gamma, with mean ``shape * scale``."""
         shape, scale = not_negative(shape, "shape"), not_negative(scale, "scale")
         request = Request(size, layout, device, shape, scale)
-        return inverted(self._stream, inversion.gamma_quantile, request, FLOAT)
+        return draw_by_inversion(self._stream, inversion.gamma_quantile, request, FLOAT)
 
     @_method
     def poisson(
@@ -134,7 +135,7 @@ class Generator:
         """Counts of rare events, with mean `lam`, which is at most ``2**52``."""
         lam = inversion.bounded(real_parameter(lam), "lam", inversion.LARGEST_COUNT // 2)
         request = Request(size, layout, device, lam)
-        return _builtin(inverted(self._stream, inversion.poisson_quantile, request, COUNT))
+        return _builtin(draw_by_inversion(self._stream, inversion.poisson_quantile, request, COUNT))
 
     @_method
     def binomial(
@@ -144,7 +145,9 @@ class Generator:
         """The successes in `n` trials, each of probability `p`. `n` is at most ``2**53``."""
         given = inversion.trials(n), inversion.bounded(real_parameter(p), "p", 1)
         request = Request(size, layout, device, *given)
-        return _builtin(inverted(self._stream, inversion.binomial_quantile, request, COUNT))
+        return _builtin(
+            draw_by_inversion(self._stream, inversion.binomial_quantile, request, COUNT)
+        )
 
     @_method
     def multivariate_normal(
@@ -208,9 +211,32 @@ def missing(owner: str, namesake: Any, name: str) -> AttributeError:
     return AttributeError(f"{owner} has no attribute {name!r}{reason}")
 
 
+@entry_point
+def random_seed() -> int:
+    """Fresh entropy. Collective, also for the ranks outside the default mesh."""
+    return from_first_rank(lambda: np.random.SeedSequence().entropy)
+
+
+def SeedSequence(entropy: Any = None, **options: Any) -> np.random.SeedSequence:
+    """NumPy's `SeedSequence`. Without `entropy` it is collective, and the ranks agree on some."""
+    return np.random.SeedSequence(_agreed(entropy), **options)
+
+
+def PCG64(seed: Any = None) -> np.random.PCG64:
+    """NumPy's `PCG64`. Without a `seed` it is collective, and the ranks agree on one."""
+    return np.random.PCG64(_agreed(seed))
+
+
+def _agreed(seed: Any) -> Any:
+    if isinstance(seed, DistArray) and seed.ndim:  # a few words, such as a generator has drawn
+        return seed.to_numpy()
+    return random_seed() if seed is None else scalar_values(seed)
+
+
 def default_rng(seed: Any = None) -> Generator:
     """A generator. The seed must be equal on every rank; without one the call is collective."""
     if isinstance(seed, Generator):
         return seed
     source: Any = seed.bit_generator if isinstance(seed, np.random.Generator) else seed
-    return Generator(source if isinstance(source, np.random.BitGenerator) else PCG64(source))  # type: ignore[arg-type]
+    bits: Any = source if isinstance(source, np.random.BitGenerator) else PCG64(source)
+    return Generator(bits)

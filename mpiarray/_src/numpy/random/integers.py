@@ -9,7 +9,7 @@ from ...array.distarray import DistArray
 from ...devices.base import DType
 from ...dispatch.arguments import unwrap_scalars
 from ...ops.random import FlatIndices
-from .drawing import WORD, Request, anywhere, are_scalars, filled, parameter
+from .drawing import WORD, Request, anywhere, are_scalars, fill, parameter
 from .jumps import Words, high_product
 from .stream import Stream
 
@@ -75,7 +75,7 @@ def _between_scalars(stream: Stream, array: Any, low: Words, last: Words) -> Any
             return high_product(leading, count) + low
         return _within(leading, reserved.read(indices, array.size), low, last)
 
-    return filled(array, sample)
+    return fill(array, sample)
 
 
 def _within(leading: Any, trailing: Any, low: Any, last: Any) -> Any:

@@ -16,8 +16,8 @@ from ...devices.base import DType
 from ...dispatch.arguments import gather_parameter, unwrap_scalars
 from ...ops.arrays import move_result
 from ..creation.filled import zeros_like
-from .continuous import FLOAT, drawn, to_normal
-from .drawing import Request, anywhere, are_scalars, filled, parameter
+from .continuous import FLOAT, to_normal
+from .drawing import Request, anywhere, are_scalars, draw_into, parameter
 from .jumps import Words
 from .stream import Stream
 
@@ -30,14 +30,10 @@ LARGEST_COUNT = 2**53
 """Above it, doubles no longer tell neighbouring counts apart."""
 
 
-def inverted(stream: Stream, quantile: Quantile, request: Request, dtype: DType) -> Any:
+def draw_by_inversion(stream: Stream, quantile: Quantile, request: Request, dtype: DType) -> Any:
     given = tuple(map(unwrap_scalars, request.parameters))
     if are_scalars(*given):
-        reserved = stream.reserve(request.size)
-        array = filled(
-            request.empty(dtype), lambda indices: quantile(reserved.read(indices), *given)
-        )
-        return request.result(array)
+        return request.result(draw_into(stream, quantile, request.empty(dtype), *given))
 
     def inverted_on_host(device: Device, *blocks: Block) -> Block:
         values = quantile(*(device.to_host(block).ravel() for block in blocks))
@@ -104,9 +100,8 @@ def _first_count(
         found = np.empty(at.shape, bool)
         for side, function, sign in ((is_upper[at], above, -1), (~is_upper[at], below, 1)):
             part = at[side]
-            found[side] = (
-                sign * function(counts[part] + step, *(v[part] for v in given)) >= sign * tail[part]
-            )
+            probability = function(counts[part] + step, *(value[part] for value in given))
+            found[side] = sign * probability >= sign * tail[part]
         return found
 
     everywhere = np.arange(words.size)
@@ -141,7 +136,7 @@ def multivariate_normal(
     shape, layout = (*request.shape, len(mean)), request.layout
     factor = _square_root(cov.astype(FLOAT), options["method"])
     with nullcontext() if layout is None else layout.mesh:
-        normals = drawn(stream, to_normal, Request(shape, None, request.device).empty(FLOAT))
+        normals = draw_into(stream, to_normal, Request(shape, None, request.device).empty(FLOAT))
     result = zeros_like(normals) + mean.astype(FLOAT)
     for axis in range(len(mean)):  # a matrix product would round by the layout
         result += normals[..., axis : axis + 1] * factor[:, axis]

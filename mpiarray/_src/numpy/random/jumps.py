@@ -20,20 +20,20 @@ _HALF, _LOW_HALF = np.uint64(32), np.uint64(2**32 - 1)
 _DIGIT_BITS = 8
 
 
-class Wide(NamedTuple):
+class UInt128(NamedTuple):
     """128-bit integers."""
 
     high: Words
     low: Words
 
     @staticmethod
-    def of(*values: int) -> "Wide":
-        return Wide(*np.array([divmod(value % MODULUS, 2**64) for value in values], np.uint64).T)
+    def of(*values: int) -> "UInt128":
+        return UInt128(*np.array([divmod(value % MODULUS, 2**64) for value in values], np.uint64).T)
 
-    def at(self, indices: NDArray[np.int64]) -> "Wide":
-        return Wide(self.high[indices], self.low[indices])
+    def at(self, indices: NDArray[np.int64]) -> "UInt128":
+        return UInt128(self.high[indices], self.low[indices])
 
-    def times_plus(self, factor: "Wide", term: "Wide") -> "Wide":
+    def times_plus(self, factor: "UInt128", term: "UInt128") -> "UInt128":
         low = self.low * factor.low
         low += term.low
         high = high_product(self.low, factor.low)
@@ -41,7 +41,7 @@ class Wide(NamedTuple):
         high += self.high * factor.low
         high += term.high
         high += low < term.low
-        return Wide(high, low)
+        return UInt128(high, low)
 
 
 def high_product(a: Any, b: Any) -> Any:
@@ -52,7 +52,7 @@ def high_product(a: Any, b: Any) -> Any:
     return a_high * b_high + (middle >> _HALF) + (other >> _HALF)
 
 
-def geometric_sums(steps: NDArray[np.int64]) -> Wide:
+def geometric_sums(steps: NDArray[np.int64]) -> UInt128:
     """``g(k)`` for ascending `steps`: the state after `k` steps from 0 with an increment of 1."""
     sums = _digit_jumps(0)[1].at(steps & (2**_DIGIT_BITS - 1))
     for shift in range(_DIGIT_BITS, int(steps[-1]).bit_length(), _DIGIT_BITS):
@@ -62,19 +62,19 @@ def geometric_sums(steps: NDArray[np.int64]) -> Wide:
 
 
 @functools.cache
-def _digit_jumps(shift: int) -> tuple[Wide, Wide]:
+def _digit_jumps(shift: int) -> tuple[UInt128, UInt128]:
     """The multiplier's power and the geometric sum for each ``digit << shift``."""
     modulus = MODULUS * (MULTIPLIER - 1)  # which keeps the division exact
     unit, powers = pow(MULTIPLIER, 1 << shift, modulus), [1]
     while len(powers) < 2**_DIGIT_BITS:
         powers.append(powers[-1] * unit % modulus)
-    return Wide.of(*powers), Wide.of(*((power - 1) // (MULTIPLIER - 1) for power in powers))
+    return UInt128.of(*powers), UInt128.of(*((power - 1) // (MULTIPLIER - 1) for power in powers))
 
 
-def words_after(state: int, increment: int, sums: Wide) -> Words:
+def words_after(state: int, increment: int, sums: UInt128) -> Words:
     """What the generator would give next, after the steps that have these geometric sums."""
     first = MULTIPLIER * state + increment  # it steps before it gives a word
-    high, low = sums.times_plus(Wide.of((MULTIPLIER - 1) * first + increment), Wide.of(first))
+    high, low = sums.times_plus(UInt128.of((MULTIPLIER - 1) * first + increment), UInt128.of(first))
     low ^= high
     high >>= np.uint64(58)
     return (low >> high) | (low << (-high & np.uint64(63)))

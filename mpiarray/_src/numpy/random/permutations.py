@@ -14,7 +14,7 @@ from ...layout.layout import Layout, layout_of
 from ...ops.creation import tiling_like
 from ...ops.random import FlatIndices
 from ..indexing.take import take
-from .drawing import Request, filled, parameter
+from .drawing import Request, draw_into, fill, parameter
 from .jumps import Words
 from .stream import Stream
 
@@ -26,14 +26,14 @@ _ROUNDS = 8
 _MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
 
-def ordered(stream: Stream, length: int, array: Any) -> Any:
+def fill_permuted(stream: Stream, length: int, array: Any) -> Any:
     """Fill `array` with the first entries of a random order of ``range(length)``."""
     count = length if length <= _MAX_TABLE else _ROUNDS
-    words = filled(np.empty(count, np.uint64), stream.reserve(count).read)
+    words = draw_into(stream, np.asarray, np.empty(count, np.uint64))
     if length <= _MAX_TABLE:
         table = np.argsort(words, kind="stable")
-        return filled(array, lambda indices: table[indices.first + indices.offsets])
-    return filled(array, lambda indices: _entries(indices, length, words))
+        return fill(array, lambda indices: table[indices.first + indices.offsets])
+    return fill(array, lambda indices: _entries(indices, length, words))
 
 
 def _entries(indices: FlatIndices, length: int, keys: Words) -> NDArray[np.int64]:
@@ -69,7 +69,7 @@ def permutation(
     x = parameter(x)
     if not x.ndim and x.dtype.kind in "iu":
         length = max(int(x), 0)
-        return ordered(stream, length, Request(length, layout, device).empty(INDEX))
+        return fill_permuted(stream, length, Request(length, layout, device).empty(INDEX))
     axis = normalize_axis_index(axis, x.ndim)
     if isinstance(x, DistArray) and layout is None:
         layout = layout_of(tiling_like(x, x.shape))
@@ -77,7 +77,7 @@ def permutation(
     result = request.empty(x.dtype)
     index_layout = layout_of(fresh_tiling(result.mesh, (x.shape[axis],)))
     order = Request(x.shape[axis], index_layout, request.device).empty(INDEX)
-    result[...] = take(x, ordered(stream, order.size, order), axis)
+    result[...] = take(x, fill_permuted(stream, order.size, order), axis)
     return result
 
 
@@ -101,4 +101,4 @@ def shuffle(stream: Stream, x: Any, axis: int) -> None:
 
 
 def _whole_order(stream: Stream, length: int) -> NDArray[np.int64]:
-    return ordered(stream, length, np.empty(length, INDEX))
+    return fill_permuted(stream, length, np.empty(length, INDEX))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ...diagnostics.recording import DryRun, dry_runs
 from ...ops.random import FlatIndices
-from .jumps import Wide, Words, geometric_sums, words_after
+from .jumps import UInt128, Words, geometric_sums, words_after
 
 _DENSE = 4
 """Up to this many words for each one wanted, drawing all and dropping the rest is fastest."""
@@ -22,7 +22,7 @@ class Reservation:
 
     def __init__(self, origin: np.random.PCG64, cursor: np.random.PCG64) -> None:
         self._state, self._cursor = origin.state, cursor
-        self._patterns: list[tuple[NDArray[np.int64], Wide]] = []
+        self._patterns: list[tuple[NDArray[np.int64], UInt128]] = []
 
     def read(self, indices: FlatIndices, skip: int = 0) -> Words:
         """The words at `indices`, counted from `skip` words in."""
@@ -48,7 +48,7 @@ class Reservation:
             reached = offset + stop - start
         return words
 
-    def _sums_for(self, offsets: NDArray[np.int64]) -> Wide:
+    def _sums_for(self, offsets: NDArray[np.int64]) -> UInt128:
         """Most tiles of a block have the pattern of one just before."""
         for known, sums in self._patterns:
             if np.array_equal(known, offsets):
