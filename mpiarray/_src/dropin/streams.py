@@ -53,7 +53,13 @@ class Draw:
     is_unseeded: bool
 
     def result(self) -> Any:
-        return _SPECIAL.get(self.name, Draw._of_distribution)(self)
+        special = {
+            "choice": self._choice,
+            "permutation": self._permutation,
+            "permuted": self._by_numpy,
+            "shuffle": self._shuffle,
+        }
+        return special.get(self.name, self._of_distribution)()
 
     def _of_distribution(self) -> Any:
         out = self.given.get("out")
@@ -196,14 +202,6 @@ class Draw:
         if np.ndim(a) or self.given.get("replace", True):
             return self._of_distribution()
         return self._shuffling(int(a) if is_legacy or count > int(a) // 50 else count)
-
-
-_SPECIAL: dict[str, Callable[[Draw], Any]] = {
-    "choice": Draw._choice,
-    "permutation": Draw._permutation,
-    "permuted": Draw._by_numpy,
-    "shuffle": Draw._shuffle,
-}
 
 
 def _take(a: Any, indices: Any, axis: int) -> Any:

@@ -88,8 +88,8 @@ def _lower_mask(device: Device, region: Region, k: int) -> Block:
     (top, bottom), (left, right) = region[-2:]
     rows, columns = bottom - top, right - left
     offset = min(max(top + k - left, -rows), columns)  # so that 32 bits hold it
-    last_columns = device.xp.arange(offset, offset + rows, dtype=np.int32)
-    return last_columns[:, None] >= device.xp.arange(columns, dtype=np.int32)
+    last_columns = device.xp.arange(offset, offset + rows).astype(np.int32)
+    return last_columns[:, None] >= device.xp.arange(columns).astype(np.int32)
 
 
 @creator

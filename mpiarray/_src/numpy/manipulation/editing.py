@@ -78,6 +78,7 @@ def _without(arr: Any, obj: Any, axis: int) -> Any:
 
 
 def _spliced(arr: Any, axis: int, start: int, stop: int, *between: Any) -> Any:
+    """With `between` in place of the slices from `start` to `stop`."""
     head, tail = arr[along(axis, slice(start))], arr[along(axis, slice(stop, None))]
     return concatenate((head, *between, tail), axis)
 

@@ -14,7 +14,8 @@ from ...ops.arrays import move_result
 from ...ops.creation import mesh_and_device
 from ..indexing.take import take
 from ..reductions.by_ufunc import sum
-from .continuous import FLOAT, real_parameter, to_exponential
+from . import quantiles
+from .distributions import FLOAT, real_parameter
 from .drawing import Request, anywhere, draw_into, parameter
 from .integers import as_bound, integers
 from .permutations import INDEX, fill_permuted
@@ -103,7 +104,7 @@ def _weighted_distinct(stream: Stream, p: Any, request: Request) -> Any:
     result = request.empty(INDEX)
     is_spread = isinstance(p, DistArray)
     waits = Request(p.shape, None, None, p).empty(FLOAT) if is_spread else np.empty(p.shape)
-    lateness = -p / (draw_into(stream, to_exponential, waits) + 2.0**-64)
+    lateness = -p / (draw_into(stream, quantiles.exponential, waits) + 2.0**-64)
     first = np.argsort(lateness, kind="stable")[: request.size]
     if request.is_plain:
         return unwrap_scalars(first[0])

@@ -12,11 +12,10 @@ from ...dispatch.polling import from_first_rank
 from ...layout.layout import Layout
 from ...layout.region import ShapeLike
 from ..declaring import entry_point
-from . import choosing, continuous, inversion, permutations
-from .continuous import FLOAT, not_negative, real_parameter, to_exponential, to_normal, to_uniform
+from . import choosing, distributions, permutations, quantiles
+from .distributions import COUNT, FLOAT, bounded, not_negative, real_parameter
 from .drawing import Request
 from .integers import as_bound, integers
-from .inversion import COUNT, draw_by_inversion
 from .stream import Stream
 
 Size = ShapeLike | None
@@ -56,7 +55,7 @@ class Generator:
     ) -> Sample:  # fmt: skip
         """Uniform in [0, 1). In float64, bit for bit NumPy's."""
         request = Request(size, layout, device)
-        return continuous.draw_standard(self._stream, to_uniform, request, dtype, out)
+        return distributions.standard(self._stream, quantiles.uniform, request, dtype, out)
 
     @_method
     def standard_normal(
@@ -65,7 +64,7 @@ class Generator:
     ) -> Sample:  # fmt: skip
         """Normal, with mean 0 and deviation 1."""
         request = Request(size, layout, device)
-        return continuous.draw_standard(self._stream, to_normal, request, dtype, out)
+        return distributions.standard(self._stream, quantiles.normal, request, dtype, out)
 
     @_method
     def standard_exponential(
@@ -74,7 +73,7 @@ class Generator:
     ) -> Sample:  # fmt: skip
         """Exponential, with mean 1. Every `method` inverts the distribution function."""
         request = Request(size, layout, device)
-        return continuous.draw_standard(self._stream, to_exponential, request, dtype, out)
+        return distributions.standard(self._stream, quantiles.exponential, request, dtype, out)
 
     @_method
     def uniform(
@@ -84,8 +83,8 @@ class Generator:
         """Uniform in [low, high), bit for bit NumPy's."""
         low, high = real_parameter(low), real_parameter(high)
         request = Request(size, layout, device, low, high)
-        width = continuous.width_between(low, high)
-        return continuous.draw_scaled(self._stream, to_uniform, request, low, width)
+        width = distributions.width_between(low, high)
+        return distributions.scaled(self._stream, quantiles.uniform, request, low, width)
 
     @_method
     def normal(
@@ -95,7 +94,7 @@ class Generator:
         """Normal, with mean `loc` and deviation `scale`."""
         loc, scale = real_parameter(loc), not_negative(scale, "scale")
         request = Request(size, layout, device, loc, scale)
-        return continuous.draw_scaled(self._stream, to_normal, request, loc, scale)
+        return distributions.scaled(self._stream, quantiles.normal, request, loc, scale)
 
     @_method
     def exponential(
@@ -103,9 +102,9 @@ class Generator:
         *, layout: Layout | None = None, device: str | None = None,
     ) -> Sample:  # fmt: skip
         """Exponential, with mean `scale`."""
-        scale = not_negative(scale, "scale")
+        zero, scale = np.zeros(()), not_negative(scale, "scale")
         request = Request(size, layout, device, scale)
-        return continuous.draw_scaled(self._stream, to_exponential, request, np.zeros(()), scale)
+        return distributions.scaled(self._stream, quantiles.exponential, request, zero, scale)
 
     @_method
     def lognormal(
@@ -115,7 +114,7 @@ class Generator:
         """The exponential of a normal with this mean and deviation."""
         mean, sigma = real_parameter(mean), not_negative(sigma, "sigma")
         request = Request(size, layout, device, mean, sigma)
-        return draw_by_inversion(self._stream, inversion.lognormal_quantile, request, FLOAT)
+        return distributions.shaped(self._stream, quantiles.lognormal, request, FLOAT)
 
     @_method
     def gamma(
@@ -125,7 +124,7 @@ class Generator:
         """Gamma, with mean ``shape * scale``."""
         shape, scale = not_negative(shape, "shape"), not_negative(scale, "scale")
         request = Request(size, layout, device, shape, scale)
-        return draw_by_inversion(self._stream, inversion.gamma_quantile, request, FLOAT)
+        return distributions.shaped(self._stream, quantiles.gamma, request, FLOAT)
 
     @_method
     def poisson(
@@ -133,9 +132,9 @@ class Generator:
         *, layout: Layout | None = None, device: str | None = None,
     ) -> Sample:  # fmt: skip
         """Counts of rare events, with mean `lam`, which is at most ``2**52``."""
-        lam = inversion.bounded(real_parameter(lam), "lam", inversion.LARGEST_COUNT // 2)
+        lam = bounded(real_parameter(lam), "lam", distributions.LARGEST_COUNT // 2)
         request = Request(size, layout, device, lam)
-        return _builtin(draw_by_inversion(self._stream, inversion.poisson_quantile, request, COUNT))
+        return _builtin(distributions.shaped(self._stream, quantiles.poisson, request, COUNT))
 
     @_method
     def binomial(
@@ -143,11 +142,9 @@ class Generator:
         *, layout: Layout | None = None, device: str | None = None,
     ) -> Sample:  # fmt: skip
         """The successes in `n` trials, each of probability `p`. `n` is at most ``2**53``."""
-        given = inversion.trials(n), inversion.bounded(real_parameter(p), "p", 1)
+        given = distributions.trials(n), bounded(real_parameter(p), "p", 1)
         request = Request(size, layout, device, *given)
-        return _builtin(
-            draw_by_inversion(self._stream, inversion.binomial_quantile, request, COUNT)
-        )
+        return _builtin(distributions.shaped(self._stream, quantiles.binomial, request, COUNT))
 
     @_method
     def multivariate_normal(
@@ -157,7 +154,7 @@ class Generator:
         """Normal vectors along the last axis. `mean` and `cov` are made whole on every rank."""
         options = {"check_valid": check_valid, "tol": tol, "method": method}
         request = Request(size, layout, device)
-        return inversion.multivariate_normal(self._stream, request, mean, cov, **options)
+        return distributions.multivariate_normal(self._stream, request, mean, cov, **options)
 
     @_method
     def integers(
