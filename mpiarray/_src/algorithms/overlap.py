@@ -1,12 +1,15 @@
 """Copying between two arrays wherever NumPy's would share memory."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ..array.distarray import DistArray
 from ..layout.extent import Extent
+
+_FEW = 16
+"""An element that is sent by its index costs about so many that are sent as a run."""
 
 
 def copy_overlap(source: DistArray, held: Extent, target: DistArray, wanted: Extent) -> None:
@@ -22,9 +25,13 @@ def copy_overlap(source: DistArray, held: Extent, target: DistArray, wanted: Ext
         target, wanted = _in_units(target, wanted, math.gcd(unit, 8))
     source, held = _ascending(source, held)
     target, wanted = _ascending(target, wanted)
-    (_copy_run if held.is_contiguous and wanted.is_contiguous else _look_up)(
-        source, held, target, wanted
-    )
+    if wanted.is_contiguous and wanted.covers(held) and _FEW * source.size < target.size:
+        target[_indices_in(wanted, _addresses(source, held))[0]] = source
+    elif wanted.is_contiguous and held.is_contiguous:
+        _copy_run(source, held, target, wanted)
+    else:
+        indices, is_found = _indices_in(held, _addresses(target, wanted))
+        np.copyto(cast(Any, target), source[indices], where=is_found)
 
 
 def _in_units(array: DistArray, extent: Extent, unit: int) -> tuple[DistArray, Extent]:
@@ -54,13 +61,19 @@ def _copy_run(source: DistArray, held: Extent, target: DistArray, wanted: Extent
         target[...] = flat.reshape(target.shape)
 
 
-def _look_up(source: DistArray, held: Extent, target: Any, wanted: Extent) -> None:
-    rest: Any = np.full_like(target, wanted.offset - held.offset, np.intp)
-    for axis, (length, stride) in enumerate(zip(wanted.shape, wanted.strides, strict=True)):
-        steps = np.arange(length, like=target) * stride
-        rest += steps[(slice(None), *[None] * (target.ndim - axis - 1))]
-    indices = []
-    for length, stride in zip(held.shape, held.strides, strict=True):
+def _addresses(array: Any, extent: Extent) -> Any:
+    """Of each element, in the layout of `array`."""
+    addresses = np.full_like(array, extent.offset, np.intp)
+    for axis, (length, stride) in enumerate(zip(extent.shape, extent.strides, strict=True)):
+        steps = np.arange(length, like=array) * stride
+        addresses += steps[(slice(None), *[None] * (array.ndim - axis - 1))]
+    return addresses
+
+
+def _indices_in(extent: Extent, addresses: Any) -> tuple[tuple[Any, ...], Any]:
+    """The indices of an element for each address, and whether that element is at it."""
+    rest, indices = addresses - extent.offset, []
+    for length, stride in zip(extent.shape, extent.strides, strict=True):
         indices.append(np.clip(rest // stride, 0, length - 1) if length > 1 else 0)
-        rest -= indices[-1] * stride
-    np.copyto(target, source[tuple(indices)], where=rest == 0)
+        rest = rest - indices[-1] * stride
+    return tuple(indices), rest == 0

@@ -224,7 +224,10 @@ class DistArray(Methods):
     @property
     def flags(self) -> Flags:
         """`c_contiguous`, `f_contiguous` and `writeable`, as NumPy's array would have them."""
-        strides = self._strides or self.strides
+        mirror = self._storage and self._storage.mirror
+        strides = (
+            self._extent().strides if mirror and mirror.follows else self._strides or self.strides
+        )
         return Flags._of(self, strides, self._access is Access.WRITABLE)
 
     @property

@@ -9,6 +9,7 @@ _FLAG_LETTERS = {
     "A": "aligned",
     "C": "c_contiguous",
     "F": "f_contiguous",
+    "O": "owndata",
     "W": "writeable",
 }
 
@@ -45,6 +46,11 @@ class Flags:
     def fortran(self) -> bool:
         """Another name of `f_contiguous`."""
         return self.f_contiguous
+
+    @property
+    def owndata(self) -> bool:
+        """Whether the array is no view."""
+        return self._array is None or self._array.base is None
 
     @property
     def forc(self) -> bool:

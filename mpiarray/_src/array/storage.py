@@ -5,6 +5,7 @@ a copy is a *mirror*. A base and its mirrors, at any depth, know each other, and
 leaves the others *stale*. `dispatch/mirrors.py` deals with the use of a stale array.
 """
 
+import itertools
 from typing import Any, NamedTuple
 from weakref import WeakSet, ref
 
@@ -14,6 +15,8 @@ from ..layout.strides import Strides
 from .share import Share
 
 COPY_OR_ASSIGN = "Assign the new values to it, or say with .copy() that a copy is meant."
+_MOST_MISSED = 4
+"""More writes are merged into one of the writer's whole storage, which frees earlier writers."""
 
 
 class Storage:
@@ -34,14 +37,12 @@ class Storage:
 
 
 class Write(NamedTuple):
-    """What a stale storage has missed of one writer."""
+    """A write that a stale storage has missed."""
 
-    changed: Extent
-    line: Line
     extent: Extent
-    """Of the writer's whole storage."""
+    line: Line
     values: tuple[Share, Strides | None] | None
-    """That storage's memory, if the stale one is to follow it."""
+    """The writer's memory in that extent, if the stale storage is to follow it."""
 
     def warning(self, use: Line, remedy: str) -> str:
         return (
@@ -66,24 +67,20 @@ class Mirror:
         """Oldest first."""
 
     def missed_in(self, extent: Extent) -> list[Write]:
-        return [write for write in self.missed if overlap(write.changed, extent)]
+        return [write for write in self.missed if overlap(write.extent, extent)]
 
-    def note_write(self, writer: Storage, changed: Extent, line: Line) -> None:
-        """`writer`, whose mirror this is, is about to change. The others become stale."""
+    def announce(self, write: Write, whole: Write) -> None:
+        """Make the others stale where they overlap a `write`. `whole` may stand for it."""
         for other in self.members:
-            if other is not writer and other.mirror and overlap(changed, other.mirror.extent):
-                values = (writer.share, writer.strides)
-                is_followed = other.mirror.leader is self.leader
-                other.mirror.miss(
-                    Write(changed, line, self.extent, values if is_followed else None)
+            theirs = other.mirror
+            if theirs and theirs is not self and overlap(write.extent, theirs.extent):
+                missed = write if len(theirs.missed) < _MOST_MISSED else whole
+                theirs._miss(
+                    missed if theirs.leader is self.leader else missed._replace(values=None)
                 )
 
-    def miss(self, write: Write) -> None:
-        """A writer is up to date, so it replaces, and frees, earlier ones that it covers."""
-        kept = []
-        for old in self.missed:
-            if bool(old.values) != bool(write.values) or not write.extent.covers(old.extent):
-                kept.append(old)
-            elif not write.changed.covers(old.changed):
-                write = write._replace(changed=write.extent)
-        self.missed = [*kept, write]
+    def _miss(self, new: Write) -> None:
+        def is_replaced(old: Write) -> bool:
+            return bool(old.values) == bool(new.values) and new.extent.covers(old.extent)
+
+        self.missed = [*itertools.filterfalse(is_replaced, self.missed), new]

@@ -4,7 +4,6 @@ Only the program's own use of a stale array sends anything. That array is alive 
 the ranks agree, whatever their garbage collectors have done to the others.
 """
 
-import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -12,7 +11,8 @@ from weakref import WeakSet, ref
 
 from ..algorithms.overlap import copy_overlap
 from ..array.distarray import Access, DistArray
-from ..array.storage import COPY_OR_ASSIGN, Mirror, Storage
+from ..array.storage import COPY_OR_ASSIGN, Mirror, Storage, Write
+from ..diagnostics.recording import dry_runs
 from ..diagnostics.source import users_line, warn
 from ..layout.extent import Extent
 from .arguments import arrays_among
@@ -21,6 +21,8 @@ from .placing import is_automatic_call
 
 _families: list[ref[WeakSet[Storage]]] = []
 """Each base with its mirrors, for as long as one of them can become stale or is."""
+_written: list[DistArray] = []
+"""What the running operation writes to, of a base or a mirror."""
 
 
 def as_mirror(
@@ -38,8 +40,8 @@ def as_mirror(
         copy._access = Access.READ_ONLY
     if not any(family() is storage.mirror.members for family in _families):
         _families.append(ref(storage.mirror.members))
-    if _catch_up_operands not in interceptors:
-        interceptors.insert(0, _catch_up_operands)
+    if _keep_in_step not in interceptors:
+        interceptors.insert(0, _keep_in_step)
     return copy
 
 
@@ -54,21 +56,13 @@ def is_following(array: DistArray) -> bool:
 
 
 def note_write(array: DistArray, storage: Storage, mirror: Mirror) -> None:
-    """The others will read all of the writer's storage, so that is brought up to date first."""
+    """Bring the storage up to date, so that all of it may later stand for the write."""
     _refresh(storage, mirror)
-    if len(mirror.members) > 1:
-        mirror.note_write(storage, array._extent(), users_line(sys._getframe()))
+    if _keep_in_step in interceptors:
+        _written.append(array)
 
 
-def note_overwritten(array: DistArray) -> None:
-    """What every element was before no longer matters."""
-    if mirror := array._storage and array._storage.mirror:
-        is_whole = array.nbytes == mirror.extent.itemsize * math.prod(mirror.extent.shape)
-        extent = array._extent()
-        mirror.missed = [w for w in mirror.missed if not (is_whole or extent.covers(w.changed))]
-
-
-def _catch_up_operands(
+def _keep_in_step(
     proceed: Callable[..., Any],
     operation: Operation[..., Any],
     args: Sequence[Any],
@@ -78,17 +72,24 @@ def _catch_up_operands(
     while _families and not _can_be_stale(_families[-1]()):
         _families.pop()
     if not _families:
-        interceptors.remove(_catch_up_operands)
-    filled = kwargs["out"] if type(kwargs.get("out")) is tuple and "where" not in kwargs else ()
-    read = [*args[operation.reads], *(value for value in kwargs.values() if value is not filled)]
-    for array in arrays_among(read):
-        storage = array._storage
-        if storage and storage.mirror and storage.mirror.missed:
-            _catch_up(array, storage, storage.mirror)
-    result = proceed(args, kwargs)
-    for array in arrays_among(filled):  # the outputs of a ufunc
-        note_overwritten(array)
+        interceptors.remove(_keep_in_step)
+    read = list(filter(is_mirrored, arrays_among([*args[operation.reads], *kwargs.values()])))
+    for array in read:
+        if not (dry_runs and array.has_values):
+            _refresh(*_place_of(array))
+    try:
+        result = proceed(args, kwargs)
+    finally:
+        written, _written[:] = _written[:], []
+        for array in written:
+            _announce(array, is_alone=len(written) == 1)
+    _warn_of_lost_writes(read, [] if operation.updates or "where" in kwargs else written)
     return result
+
+
+def _place_of(array: DistArray) -> tuple[Storage, Mirror]:
+    assert array._storage and array._storage.mirror
+    return array._storage, array._storage.mirror
 
 
 def _can_be_stale(members: WeakSet[Storage] | None) -> bool:
@@ -97,19 +98,33 @@ def _can_be_stale(members: WeakSet[Storage] | None) -> bool:
     )
 
 
-def _catch_up(array: DistArray, storage: Storage, mirror: Mirror) -> None:
-    missed = mirror.missed_in(array._extent())
-    if any(write.values for write in missed):
-        _refresh(storage, mirror)
-    if lost := [write for write in missed if not write.values]:
-        mirror.missed = [write for write in mirror.missed if write.values or write not in lost]
-        warn(lost[-1].warning(users_line(sys._getframe()), COPY_OR_ASSIGN))
-
-
 def _refresh(storage: Storage, mirror: Mirror) -> None:
-    """Collective. Each writer's values come straight from its own storage."""
+    """Collective. Each write comes straight from its writer's memory."""
     for write in mirror.missed:
         if write.values:
             target = DistArray(storage.share, storage.strides)
             copy_overlap(DistArray(*write.values), write.extent, target, mirror.extent)
     mirror.missed = [write for write in mirror.missed if not write.values]
+
+
+def _announce(array: DistArray, is_alone: bool) -> None:
+    """Beside a second output, the rest of the storage may no longer be up to date."""
+    (storage, mirror), line = _place_of(array), users_line(sys._getframe())
+    write = Write(array._extent(), line, (array._share, array._strides))
+    whole = Write(mirror.extent, line, (storage.share, storage.strides))
+    mirror.announce(write, whole if is_alone else write)
+
+
+def _warn_of_lost_writes(operands: list[DistArray], replaced: list[DistArray]) -> None:
+    """An operand whose values have all been `replaced`, and that is not also an input, lost none."""
+    lost: list[Write] = []
+    for array in [*operands, *replaced]:
+        mirror, extent = _place_of(array)[1], array._extent()
+        missed = [write for write in mirror.missed_in(extent) if not write.values]
+        if sum(array is x for x in operands) > sum(array is x for x in replaced):
+            lost += missed
+        elif array.nbytes < mirror.extent.nbytes:
+            missed = [write for write in missed if extent.covers(write.extent)]
+        mirror.missed = [write for write in mirror.missed if write not in missed]
+    if lost:
+        warn(lost[-1].warning(users_line(sys._getframe()), COPY_OR_ASSIGN))

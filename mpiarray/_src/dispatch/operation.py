@@ -36,6 +36,7 @@ class Operation(Generic[Parameters, Result]):
         function: Callable[Parameters, Result],
         name: str | None = None,
         reads: slice = slice(None),
+        updates: bool = False,
     ) -> None:
         functools.update_wrapper(self, function)
         self.function = function
@@ -43,6 +44,8 @@ class Operation(Generic[Parameters, Result]):
         """What its MPI calls are recorded as, if the program has called it directly."""
         self.reads = reads
         """The positional arguments whose values it needs: none for a view."""
+        self.updates = updates
+        """Whether what it writes to keeps some of its values, or enters the new ones."""
 
     def __call__(self, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
         if open_logs or interceptors:
@@ -54,10 +57,10 @@ class Operation(Generic[Parameters, Result]):
 
 
 def operation(
-    name: str | None = None, reads: slice = slice(None)
+    name: str | None = None, reads: slice = slice(None), updates: bool = False
 ) -> Callable[[Callable[Parameters, Result]], Operation[Parameters, Result]]:
     """Declare a base operation."""
-    return lambda function: Operation(function, name, reads)
+    return lambda function: Operation(function, name, reads, updates)
 
 
 def is_within_operation() -> bool:

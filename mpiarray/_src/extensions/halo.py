@@ -104,7 +104,7 @@ def _exchange(padded: PaddedShare, interior: DistArray) -> None:
     padded.exchange()
 
 
-@operation("accumulate")
+@operation("accumulate", updates=True)
 def _accumulate(padded: PaddedShare, interior: DistArray) -> None:
     writable_share(interior, "the halo")
     padded.accumulate()

@@ -23,6 +23,10 @@ class Extent(NamedTuple):
     itemsize: int
 
     @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.itemsize
+
+    @property
     def is_contiguous(self) -> bool:
         return is_dense(self.shape, self.strides, self.itemsize, None)
 
@@ -36,7 +40,7 @@ class Extent(NamedTuple):
     def covers(self, other: "Extent") -> bool:
         """True only if it has all of the other's bytes; it may be False even then."""
         (start, stop), (first, last) = self.bounds, other.bounds
-        is_solid = stop - start == math.prod(self.shape) * self.itemsize
+        is_solid = stop - start == self.nbytes
         return self == other or (is_solid and start <= first and last <= stop)
 
     def within(self, memory: "Extent", strides: Strides) -> "Extent":

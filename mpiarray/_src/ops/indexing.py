@@ -63,7 +63,7 @@ def gather_entries(
     return DistArray(gather_rows(lookup_of(share, shares, shape, batch), share, shares))
 
 
-@operation()
+@operation(updates=True)
 def scatter_entries(
     table: DistArray,
     values: Any,
@@ -92,7 +92,7 @@ def scatter_entries(
             scatter_rows(lookup_of(share, shares, shape, batch), share, shares, rows, ufunc)
 
 
-@operation()
+@operation(updates=True)
 def copy_where(dst: Any, src: Any, where: Any) -> None:
     """Assign the array `src` where the mask holds, with broadcasting and unsafe casting.
 

@@ -15,7 +15,7 @@ from ..layout.extent import Extent
 from ..layout.layout import Layout
 from ..layout.region import Shape
 from ..layout.split import Split
-from ..layout.strides import Strides, reshaped_strides
+from ..layout.strides import Strides, inverse, memory_order, reshaped_strides
 from ..layout.tiling import Tiling
 from ..primitives.redistribute import aligned, write_partial
 from ..primitives.reshape import reshape_into
@@ -41,14 +41,17 @@ def view_or_mirror(a: DistArray, shape: Shape, copy: bool | None) -> DistArray:
     result = reshaped_copy(a, shape, None)
     if strides is None:
         return result
-    return as_mirror(result, a, Extent(extent.offset, shape, strides, extent.itemsize))
+    return _in_numpys_order(result, a, Extent(extent.offset, shape, strides, extent.itemsize))
 
 
-def is_one_run(a: DistArray) -> bool:
-    """Whether NumPy's array would be C-contiguous."""
-    return (
-        a._extent().is_contiguous if is_following(a) else a._strides is None or a.flags.c_contiguous
-    )
+def _in_numpys_order(copy: DistArray, a: DistArray, extent: Extent) -> DistArray:
+    """A mirror. An automatic one has the order in memory of NumPy's view, for ``order="K"``."""
+    order = memory_order(extent.shape, extent.strides)
+    if order is None or not is_automatic_call():
+        return as_mirror(copy, a, extent)
+    copy, strides = copy.transpose(order).copy(), tuple(extent.strides[axis] for axis in order)
+    mirror = as_mirror(copy, a, extent._replace(shape=copy.shape, strides=strides))
+    return mirror.transpose(inverse(order))
 
 
 @cached

@@ -9,7 +9,7 @@ from ..array.share import Share, TiledShare
 from ..devices import HOST
 from ..dispatch.arguments import check_writable, unstretched
 from ..dispatch.assignment import assignable, broadcastable
-from ..dispatch.mirrors import is_mirrored, note_overwritten
+from ..dispatch.mirrors import is_mirrored
 from ..dispatch.operands import Context, writable_share
 from ..dispatch.operation import operation
 from ..dispatch.results import as_result, assign
@@ -25,7 +25,7 @@ _DESTINATION = "the assignment destination"
 def element(array: DistArray, key: Any) -> DistArray:
     """The scalar at a key of integers, one for each axis. Collective."""
     if is_mirrored(array):
-        array, key = index(array, key), ()  # the rest of it may stay stale
+        array, key = index(array, key), ()  # a write to the rest of it is no cause for a warning
     return _replicated(array, key)
 
 
@@ -62,8 +62,6 @@ def assign_to(array: DistArray, key: Any, value: Any) -> None:
         value = assignable(value, view, view.ndim, selects_element(key, array.ndim))
         source = context.share(unstretched(broadcastable(value, view.shape)))
         assign(writable_share(view, _DESTINATION), source)
-    if has_mirrors:
-        note_overwritten(view)
 
 
 def _is_aligned(target: Share, value: Any) -> bool:

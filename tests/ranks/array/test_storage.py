@@ -56,12 +56,17 @@ def factors(rng, size):
     return (*shape, size)
 
 
+def _contiguous(x):
+    return (np if isinstance(x, np.ndarray) else anp).ascontiguousarray(x)
+
+
 def derivation(rng, a):
     """A step that NumPy may answer with a view."""
     key, shape, order = slicing(rng, a.shape), factors(rng, a.size), rng.choice(list("CCF"))
     axes = tuple(rng.permutation(a.ndim).tolist())
     steps = [lambda x: x[key], lambda x: x.reshape(shape, order=order)] * 3
     steps += [lambda x: x.transpose(axes), lambda x: x.ravel(order), lambda x: x[None]]
+    steps += [lambda x: x.ravel("K") if min(a.strides, default=1) > 0 else x[...], _contiguous]
     if a.ndim > 1:
         steps += [lambda x: x.diagonal(), lambda x: np.broadcast_to(x, (2, *x.shape))]
     if a.dtype.kind == "c":
@@ -232,6 +237,76 @@ def test_a_dead_writer_is_kept_only_while_something_is_stale(sharded):
     assert was_kept and x.sum() == 30 and memory() is None
 
 
+def test_only_what_was_written_is_refreshed(sharded):
+    x = anp.zeros(90)
+    p = x.reshape(-1, 3)
+    x.local[...] = 5
+    p[0, 0], p[20:, 1] = 1, 2
+    assert x.sum() == 1 + 10 * 2 + 79 * 5
+
+
+def test_two_outputs_in_one_base(sharded):
+    x = anp.zeros(30)
+    p = x.reshape(-1, 3)
+    for _ in range(6):
+        x[5] += 1
+        np.divmod(anp.full(3, 7.0), 2, out=(x[:3], p[-1]))
+    assert x.sum() == p.sum() == 6 + 3 * 3 + 3 * 1
+
+
+def test_few_dead_writers_are_kept(sharded):
+    x = p = anp.zeros(60)
+    memories = []
+    for step in range(20):
+        p = p.reshape((-1, 3) if step % 2 else (-1, 4))
+        p[step // 2, step % 2] = 1
+        memories.append(weakref.ref(p._share.block))
+    assert sum(memory() is not None for memory in memories) <= 5
+    check(x + 0, p.to_numpy().ravel())
+
+
+@pytest.mark.host_only
+def test_compiled_code_writes_to_a_base_and_its_mirror(sharded):
+    numba = pytest.importorskip("numba")
+
+    @numba.njit
+    def write(flat, rows):
+        flat[0], rows[1, 1] = 1, 6
+
+    x = anp.zeros(30)
+    p = x.reshape(-1, 3)
+    with pytest.warns(RuntimeWarning, match="overlap"):
+        write(x, p)
+    assert x.sum() == p.sum() == 7
+
+
+@pytest.mark.parametrize(
+    "overwrite",
+    [np.copyto, lambda x, y: np.cumsum(y, out=x), lambda x, y: np.add(y, 1, out=x)],
+)
+def test_an_explicit_array_that_is_overwritten_has_lost_nothing(overwrite):
+    x = mpa.zeros(30)
+    x.reshape(-1, 3)[:] = 1
+    overwrite(x, mpa.ones(30))
+    assert x.sum() >= 30
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        lambda x: np.add.at(x, [0], 1),
+        lambda x: np.negative(0, out=x, where=np.arange(30) < 3),
+        lambda x: np.copyto(x, 2, where=np.arange(30) < 3),
+        lambda x: x.__iadd__(1),
+    ],
+)
+def test_an_explicit_array_that_is_updated_warns(update):
+    x = mpa.zeros(30)
+    x.reshape(-1, 3)[:] = 1
+    with pytest.warns(RuntimeWarning, match=LACKS):
+        update(x), x.sum()
+
+
 def test_setting_the_shape_keeps_earlier_views(sharded):
     x = anp.zeros(30)
     tail = x[24:]
@@ -293,6 +368,7 @@ def test_base_of_automatic_arrays(small):
         x = anp.arange(24.0)
         views = x[1:], x.reshape(4, 6), x.reshape(4, 6).T[1:], anp.flip(x), x.ravel()
         assert all(view.base is x for view in views)
+        assert x.flags.owndata and not views[1].flags.owndata
         assert x.base is None and x.copy().base is None and x[[1, 2]].base is None
         assert type(anp.arange(24.0)[1:].base.sum()) is np.float64
 

@@ -18,7 +18,7 @@ from ...layout.placements import Replicate, Shard
 from ...layout.region import ShapeLike, as_shape
 from ...layout.strides import memory_order
 from ...ops.arrays import as_array, as_view, move_result
-from ...ops.reshaping import is_one_run, repeated, reshaped_copy, view_or_mirror
+from ...ops.reshaping import repeated, reshaped_copy, view_or_mirror
 from ..creation.filled import zeros
 from ..declaring import entry_point, implements
 from .axes import along
@@ -57,7 +57,7 @@ def reshape(
 def ravel(a: Any, order: str = "C", *, layout: Layout | None = None) -> DistArray:
     """`reshape` to one axis; like NumPy's, a view only of contiguous memory."""
     a = _in_order(as_view(a, layout=layout), order)
-    return reshape(a, -1, copy=None if is_one_run(a) else True, layout=layout)
+    return reshape(a, -1, copy=None if a.flags.c_contiguous else True, layout=layout)
 
 
 @entry_point
