@@ -69,11 +69,11 @@ class Mirror:
     def missed_in(self, extent: Extent) -> list[Write]:
         return [write for write in self.missed if overlap(write.extent, extent)]
 
-    def announce(self, write: Write, whole: Write) -> None:
+    def announce(self, write: Write, whole: Write, current: "list[Mirror]") -> None:
         """Make the others stale where they overlap a `write`. `whole` may stand for it."""
         for other in self.members:
             theirs = other.mirror
-            if theirs and theirs is not self and overlap(write.extent, theirs.extent):
+            if theirs and theirs not in (self, *current) and overlap(write.extent, theirs.extent):
                 missed = write if len(theirs.missed) < _MOST_MISSED else whole
                 theirs._miss(
                     missed if theirs.leader is self.leader else missed._replace(values=None)

@@ -23,6 +23,8 @@ _families: list[ref[WeakSet[Storage]]] = []
 """Each base with its mirrors, for as long as one of them can become stale or is."""
 _written: list[DistArray] = []
 """What the running operation writes to, of a base or a mirror."""
+_current: list[Mirror] = []
+"""The others that its writes do not make stale."""
 
 
 def as_mirror(
@@ -62,6 +64,15 @@ def note_write(array: DistArray, storage: Storage, mirror: Mirror) -> None:
         _written.append(array)
 
 
+def note_assignment(target: DistArray, value: Any) -> None:
+    """Copying a lost write back, which in NumPy would change nothing, leaves `value` current."""
+    if not (isinstance(value, DistArray) and is_mirrored(value) and _written):
+        return
+    ours, theirs = _place_of(target)[1], _place_of(value)[1]
+    if ours.members is theirs.members and target._extent() == value._extent():
+        _current.append(theirs)
+
+
 def _keep_in_step(
     proceed: Callable[..., Any],
     operation: Operation[..., Any],
@@ -79,12 +90,13 @@ def _keep_in_step(
             _refresh(*_place_of(array))
     try:
         result = proceed(args, kwargs)
+        _warn_of_lost_writes(read, [] if operation.updates or "where" in kwargs else _written)
+        return result
     finally:
         written, _written[:] = _written[:], []
         for array in written:
             _announce(array, is_alone=len(written) == 1)
-    _warn_of_lost_writes(read, [] if operation.updates or "where" in kwargs else written)
-    return result
+        _current.clear()
 
 
 def _place_of(array: DistArray) -> tuple[Storage, Mirror]:
@@ -112,11 +124,11 @@ def _announce(array: DistArray, is_alone: bool) -> None:
     (storage, mirror), line = _place_of(array), users_line(sys._getframe())
     write = Write(array._extent(), line, (array._share, array._strides))
     whole = Write(mirror.extent, line, (storage.share, storage.strides))
-    mirror.announce(write, whole if is_alone else write)
+    mirror.announce(write, whole if is_alone else write, _current)
 
 
 def _warn_of_lost_writes(operands: list[DistArray], replaced: list[DistArray]) -> None:
-    """An operand whose values have all been `replaced`, and that is not also an input, lost none."""
+    """Of the `operands`, unless they were only `replaced`: then earlier writes do not matter."""
     lost: list[Write] = []
     for array in [*operands, *replaced]:
         mirror, extent = _place_of(array)[1], array._extent()

@@ -25,11 +25,12 @@ class Automatic(numba.types.Array):  # type: ignore[misc]
 
 register_model(Automatic)(ArrayModel)
 
+_OVERLAP = "compiled code got copies of two sharded arguments that overlap, and wrote to one"
 _lent: dict[int, tuple[DistArray, NDArray[Any]]] = {}
 """The sharded arguments of the running call, by `id`, and their gathered copies."""
 _origins: dict[int, DistArray] = {}
 """By the `id` of such a copy, its array: the caller gets that if the function returns the copy."""
-_unchanged: dict[int, bytes] = {}
+_unchanged: dict[int, NDArray[Any]] = {}
 """Of an argument with mirrors, all ranks must agree on whether it was written."""
 
 
@@ -40,7 +41,7 @@ def _lend(array: DistArray) -> NDArray[Any]:
         whole = gathered(array)
         _lent[id(array)], _origins[id(whole)] = (array, whole), array
         if is_mirrored(array):
-            _unchanged[id(array)] = whole.tobytes()
+            _unchanged[id(array)] = _as_bytes(whole).copy()
         weakref.finalize(whole, _origins.pop, id(whole))
     return _lent[id(array)][1]
 
@@ -50,17 +51,25 @@ def _take_back() -> None:
     loans = list(_lent.values())
     _lent.clear()
     for array, whole in loans:
-        before = _unchanged.pop(id(array), None)
-        if before is not None and before != whole.tobytes():
-            array[...] = whole
+        if is_mirrored(array):
+            is_changed = _as_bytes(whole) != _unchanged.pop(id(array))
+            if is_changed.any():
+                array[is_changed] = whole[is_changed]
+                if any(x is not array and np.shares_memory(x, array) for x, _ in loans):
+                    warn(_OVERLAP)
     changed = [(x, whole) for x, whole in loans if not is_mirrored(x) and _has_changed(x, whole)]
     for array, whole in changed:
         share = array._share
         others = [block for x, _ in loans if x is not array for block in x._share.blocks]
         if others and share.device.any_overlap(share.blocks, others):
-            warn("compiled code got copies of two sharded arguments that overlap, and wrote to one")
+            warn(_OVERLAP)
         for region, block in share.boxes():
             share.device.load(block, whole[key_of(region)])
+
+
+def _as_bytes(whole: NDArray[Any]) -> NDArray[Any]:
+    """Elements that compare bit for bit."""
+    return whole.view(f"V{whole.itemsize}")
 
 
 def _has_changed(array: DistArray, whole: NDArray[Any]) -> bool:

@@ -9,7 +9,7 @@ from ..array.share import Share, TiledShare
 from ..devices import HOST
 from ..dispatch.arguments import check_writable, unstretched
 from ..dispatch.assignment import assignable, broadcastable
-from ..dispatch.mirrors import is_mirrored
+from ..dispatch.mirrors import is_mirrored, note_assignment
 from ..dispatch.operands import Context, writable_share
 from ..dispatch.operation import operation
 from ..dispatch.results import as_result, assign
@@ -62,6 +62,8 @@ def assign_to(array: DistArray, key: Any, value: Any) -> None:
         value = assignable(value, view, view.ndim, selects_element(key, array.ndim))
         source = context.share(unstretched(broadcastable(value, view.shape)))
         assign(writable_share(view, _DESTINATION), source)
+    if has_mirrors:
+        note_assignment(view, value)
 
 
 def _is_aligned(target: Share, value: Any) -> bool:

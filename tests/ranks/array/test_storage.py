@@ -275,7 +275,7 @@ def test_compiled_code_writes_to_a_base_and_its_mirror(sharded):
 
     x = anp.zeros(30)
     p = x.reshape(-1, 3)
-    with pytest.warns(RuntimeWarning, match="overlap"):
+    with limits(gather=1000), pytest.warns(RuntimeWarning, match="overlap"):
         write(x, p)
     assert x.sum() == p.sum() == 7
 
@@ -348,7 +348,7 @@ def test_an_explicit_array_warns_only_where_numpy_would_differ():
         p[:5] = 1
         assert x[15:].sum() == 0 and x[20] == 0 and np.zeros_like(x).sum() == 0
         x[...] = p.ravel()
-        assert x.sum() == 15
+        assert x.sum() == p.sum() == 15
 
 
 @pytest.mark.parametrize("kind", ["rows", "replicated", "grid", *BOXED])

@@ -112,6 +112,8 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
     src = broadcastable(src if isinstance(src, DistArray) else plain_array(src), dst.shape)
     if where is True and _crosses(src, dst) and (src.shape, src.dtype) == (dst.shape, dst.dtype):
         src.redistribute(dst.layout, out=dst)
+    elif where is True and isinstance(dst, DistArray):
+        dst[...] = src
     else:
         copy_where(dst, _on_mesh_of(src, dst), where is True or _on_mesh_of(mask, dst))
 
