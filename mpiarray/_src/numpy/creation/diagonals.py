@@ -9,8 +9,9 @@ from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
 from ...devices import Block, Device
+from ...dispatch.arguments import without_boxes
 from ...dispatch.placing import fresh_tiling
-from ...layout.layout import Layout, has_boxes
+from ...layout.layout import Layout
 from ...layout.region import Region, as_shape
 from ...ops.arrays import as_view
 from ...ops.creation import allocate, check_out, fill_boxes
@@ -80,7 +81,8 @@ def _triangle(m: Any, k: int, keeps_lower: bool) -> DistArray:
     if m.ndim < 2:
         np.tril(np.empty((0,) * m.ndim))  # for NumPy's error
         m = np.broadcast_to(m, m.shape * 2)
-    return fill_boxes(m.rebalance() if has_boxes(m.layout) else m.copy(), write)
+    moved = without_boxes(m)
+    return fill_boxes(m.copy() if moved is m else moved, write)
 
 
 def _lower_mask(device: Device, region: Region, k: int) -> Block:
