@@ -336,5 +336,4 @@ else:
     __getattr__ = _fallback_to(_numpy, __name__)
 
 _publishing.publish(__name__)
-_publishing.register_with_ipyparallel()
 _old_pickles.install()

@@ -8,13 +8,38 @@ import inspect
 import pkgutil
 import sys
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, Self
+
+from .import_hooks import after_import
 
 _PRIVATE = "mpiarray._src."
 _SINGLETONS: dict[int, str] = {}
 """The paths of the objects that are neither functions nor classes, such as `r_`, by their ids."""
 DEFINED_IN: dict[object, str] = {}
 """The private module of each published function and class."""
+
+
+class _ModuleName(str):
+    """It prints and pickles as a public module's name, but finds a private one in `sys.modules`.
+
+    That is how `inspect` looks for the source of a class. A function has its file in its code.
+    """
+
+    private: str
+
+    def __new__(cls, public: str, private: str) -> Self:
+        name = super().__new__(cls, public)
+        name.private = private
+        return name
+
+    def __hash__(self) -> int:
+        return hash(self.private)
+
+    def __eq__(self, other: object) -> bool:
+        return other in (str(self), self.private)
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return str, (str(self),)
 
 
 def publish(module_name: str, *names: str) -> None:
@@ -36,9 +61,15 @@ def publish(module_name: str, *names: str) -> None:
 def _rename(value: Any, module: str, qualname: str) -> None:
     if not value.__module__.startswith(_PRIVATE):
         return
-    DEFINED_IN[value] = value.__module__
-    value.__module__, value.__qualname__ = module, qualname
-    for name, member in vars(value).items() if isinstance(value, type) else ():
+    DEFINED_IN[value], value.__qualname__ = value.__module__, qualname
+    if not isinstance(value, type):
+        value.__module__ = module
+        return
+    line = vars(value).get("__firstlineno__")
+    value.__module__ = _ModuleName(module, value.__module__)
+    if line:  # which Python 3.13 and later need for the source, and have just dropped
+        value.__firstlineno__ = line  # type: ignore[attr-defined]
+    for name, member in vars(value).items():
         function = getattr(member, "__func__", member)  # of a static method or a class method
         if inspect.isfunction(function):
             _rename(function, module, f"{qualname}.{name}")
@@ -49,11 +80,10 @@ def _reduce_singleton(value: object) -> Any:
     return (pkgutil.resolve_name, (path,)) if path else value.__reduce_ex__(2)
 
 
-def register_with_ipyparallel() -> None:
-    """Have it send our functions by name, if it has been imported.
+def _send_by_name(canning: Any) -> None:
+    """ipyparallel would send a function's code, and run it with the globals of its `__module__`."""
+    if by_code := canning.can_map.get(FunctionType):
+        canning.can_map[FunctionType] = lambda f: f if f in DEFINED_IN else by_code(f)
 
-    It would send their code, and run that with the globals of their `__module__`.
-    """
-    senders = getattr(sys.modules.get("ipyparallel.serialize.canning"), "can_map", {})
-    if by_code := senders.get(FunctionType):
-        senders[FunctionType] = lambda f: f if f in DEFINED_IN else by_code(f)
+
+after_import("ipyparallel.serialize.canning", _send_by_name)

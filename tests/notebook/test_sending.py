@@ -1,3 +1,5 @@
+import pytest
+
 from tests.jobs.launch import output_of
 
 PROGRAM = """
@@ -15,5 +17,6 @@ assert sent(own) is not own and sent(own)() == 1
 """
 
 
-def test_our_functions_go_by_name_and_the_programs_by_code():
-    output_of("-c", PROGRAM)
+@pytest.mark.parametrize("first", ["ipyparallel", "mpiarray"])
+def test_our_functions_go_by_name_and_the_programs_by_code(first):
+    output_of("-c", f"import {first}" + PROGRAM)

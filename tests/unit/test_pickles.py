@@ -128,3 +128,14 @@ def test_functions_show_public_paths_and_keep_their_source():
     for path, value in public(mpa):
         if inspect.isfunction(value) and is_ours(value):
             assert "def " in inspect.getsource(value), path
+        elif inspect.isclass(value) and is_ours(value):
+            assert f"class {value.__name__}" in inspect.getsource(value), path
+
+
+@pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
+@pytest.mark.parametrize("dumps", [pickle.dumps, pickle._dumps])
+def test_classes_pickle_by_public_paths_in_every_protocol(dumps, protocol):
+    values = [mpa.Shard, mpa.Shard(1), mpa.Box((0,), (3,), 0), mpa.random.Generator]
+    data = dumps(values, protocol)
+    assert b"_src" not in data
+    assert pickle.loads(data) == values

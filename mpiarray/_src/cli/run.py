@@ -9,7 +9,6 @@ import sys
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
 
 from .. import settings
 from ..comm.ending import Ending
@@ -17,8 +16,9 @@ from ..comm.lockstep import lockstep
 from ..comm.mesh import Mesh, alone
 from ..dispatch.polling import from_first_rank
 from ..dropin.generators import GLOBAL
+from ..import_hooks import after_import
 from .running import figures, once, script, seeds
-from .running.imports import AfterImport, Program
+from .running.imports import Program
 from .running.windows import Screen
 
 _OUR_FRAMES = ("mpiarray._src.cli", "importlib")
@@ -90,20 +90,13 @@ def _act_as_one(program: Program) -> None:
     once.share_files(program)
     seeds.share_entropy()
     seeds.share_pythons_seeds(program)
-
-    def change_animation(module: Any) -> None:
-        figures.save_films_once(module)
-        screen.change_animations(module)
-
-    changes: dict[str, Callable[[Any], None]] = {
-        "matplotlib.animation": change_animation,
-        "matplotlib.backend_bases": figures.save_figures_once,
-        "matplotlib.backends.backend_pdf": figures.save_pages_once,
-        "matplotlib.image": figures.save_images_once,
-        "matplotlib.pyplot": screen.change_pyplot,
-        "numba": functools.partial(seeds.seed_numba, seeds.common_seed(32)),
-    }
-    sys.meta_path.insert(0, AfterImport(changes))
+    after_import("matplotlib.animation", figures.save_films_once)
+    after_import("matplotlib.animation", screen.change_animations)
+    after_import("matplotlib.backend_bases", figures.save_figures_once)
+    after_import("matplotlib.backends.backend_pdf", figures.save_pages_once)
+    after_import("matplotlib.image", figures.save_images_once)
+    after_import("matplotlib.pyplot", screen.change_pyplot)
+    after_import("numba", functools.partial(seeds.seed_numba, seeds.common_seed(32)))
 
 
 def _outcome(run: Callable[[], None]) -> tuple[int, str]:

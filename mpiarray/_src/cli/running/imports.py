@@ -2,20 +2,19 @@
 
 import builtins
 import functools
-import importlib.util
+import importlib
 import itertools
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from importlib.abc import MetaPathFinder
-from importlib.machinery import ModuleSpec
+from collections.abc import Iterator, Mapping, Sequence
 from types import CodeType, ModuleType
 from typing import Any
 
 from ...comm.lockstep import leave_lockstep, lockstep
 from ...comm.mesh import Mesh
 from ...diagnostics.source import is_installed
+from ...import_hooks import after_import
 from .script import folder_of
 from .solvers import accept_automatic_arrays
 
@@ -70,7 +69,7 @@ class Program:
 
     def redirect_numpy(self) -> None:
         importlib.import_module("mpiarray.numpy")
-        sys.meta_path.insert(0, AfterImport({"scipy.sparse.linalg": accept_automatic_arrays}))
+        after_import("scipy.sparse.linalg", accept_automatic_arrays)
         usual = builtins.__import__
 
         def redirected(
@@ -97,23 +96,3 @@ def _words(item: Any) -> Iterator[str]:
         yield from itertools.chain.from_iterable(map(_words, item))
     elif isinstance(item, str) and item.isupper():
         yield item
-
-
-class AfterImport(MetaPathFinder):
-    """Change modules as soon as they have run, and import none that the script does not."""
-
-    def __init__(self, changes: Mapping[str, Callable[[Any], None]]) -> None:
-        self._changes, self._searching = changes, False
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name not in self._changes or self._searching:
-            return None
-        self._searching = True
-        try:
-            spec: Any = importlib.util.find_spec(name)
-        finally:
-            self._searching = False
-        if spec is not None:
-            run = spec.loader.exec_module
-            spec.loader.exec_module = lambda module: (run(module), self._changes[name](module))
-        return spec
