@@ -5,13 +5,14 @@ import os
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .. import settings
 from ..automatic.calls import Routes, by_operation, call
-from ..automatic.operands import Arguments, Operands
+from ..automatic.operands import Operands
 from ..automatic.results import placed
 from ..comm.lockstep import is_main_thread, may_be_alone
 from ..comm.mesh import alone, default_mesh
@@ -28,8 +29,6 @@ from .raw import dump, fromfile, tofile
 from .stored import on_first_rank
 from .text import savetxt
 
-_Preparation = Callable[[Sequence[Any], Mapping[str, Any]], Any]
-
 
 def _writer(
     namesake: Any, distributed: Callable[..., Any], suffix: str = "", keyword: str = "file"
@@ -38,30 +37,31 @@ def _writer(
     at = int(namesake in (np.ndarray.tofile, np.ndarray.dump))
     serial = getattr(namesake, "_implementation", namesake)
 
-    def with_file(function: Callable[..., Any], prepare: _Preparation) -> Callable[..., Any]:
-        def run(*args: Any, **kwargs: Any) -> None:
-            if len(args) <= at and keyword not in kwargs:
-                serial(*args, **kwargs)  # for NumPy's own message
-            file = args[at] if len(args) > at else kwargs.pop(keyword)
-            rest, kwargs = prepare(args[at + 1 :], kwargs)
-            function(file, lambda write, file: write(*args[:at], file, *rest, **kwargs))
+    def split(args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Any, Sequence[Any]]:
+        """The file, which is taken out of `kwargs`, and the positional arguments after it."""
+        if len(args) <= at and keyword not in kwargs:
+            serial(*args, **kwargs)  # for NumPy's own message
+        return (args[at] if len(args) > at else kwargs.pop(keyword)), args[at + 1 :]
 
-        return run
-
-    def once(file: Any, write_with: Callable[..., None]) -> None:
+    def whole(*args: Any, **kwargs: Any) -> None:
+        file, rest = split(args, kwargs)
+        if suffix:  # rank 0 will pickle alone, so the sharded arrays in objects are gathered now
+            rest, kwargs = _for_objects(lambda item: pickle.loads(pickle.dumps(item)), rest, kwargs)
         if not is_main_thread():
-            return write_with(serial, file)
+            return serial(*args[:at], file, *rest, **kwargs)
         with alone() if may_be_alone() else nullcontext():
-            return _write_once(file, suffix, lambda file: write_with(serial, file))
+            return _write_once(file, suffix, lambda to: serial(*args[:at], to, *rest, **kwargs))
 
-    def in_pieces(file: Any, write_with: Callable[..., None]) -> None:
+    def in_pieces(*args: Any, **kwargs: Any) -> None:
+        file, rest = split(args, kwargs)
+        if suffix == ".npz":  # a dict of parameters is no reason to gather the arrays beside it
+            encode = partial(_encoded, allow_pickle=kwargs.get("allow_pickle", True))
+            rest, kwargs = _for_objects(encode, rest, kwargs)
         if not is_path(file):
             raise refusal(TypeError("each rank writes to its own open file"))
-        write_with(distributed, with_suffix(os.fsdecode(file), suffix))
+        distributed(*args[:at], with_suffix(os.fsdecode(file), suffix), *rest, **kwargs)
 
-    whole = with_file(once, _with_whole_objects if suffix else _as_given)
-    pieces = with_file(in_pieces, _with_encoded_objects if suffix == ".npz" else _as_given)
-    return Routes(namesake.__name__, whole, pieces)
+    return Routes(namesake.__name__, whole, in_pieces)
 
 
 def _write_once(file: Any, suffix: str, write: Callable[[Any], None]) -> None:
@@ -79,28 +79,16 @@ def _write_once(file: Any, suffix: str, write: Callable[[Any], None]) -> None:
     return None
 
 
-def _as_given(args: Sequence[Any], kwargs: Mapping[str, Any]) -> Arguments:
-    return args, kwargs
-
-
-def _with_whole_objects(args: Sequence[Any], kwargs: Mapping[str, Any]) -> Arguments:
-    """Rank 0 will pickle alone, so the sharded arrays within objects are gathered now."""
-    return _for_objects(lambda value: pickle.loads(pickle.dumps(value)), args, kwargs)
-
-
-def _with_encoded_objects(args: Sequence[Any], kwargs: Mapping[str, Any]) -> Arguments:
-    """A dict of parameters is no reason to gather the arrays beside it."""
-
-    def encoded(value: Any) -> Encoded:
-        np.save(file := io.BytesIO(), value, kwargs.get("allow_pickle", True))
-        return Encoded(file.getbuffer())
-
-    return _for_objects(encoded, args, kwargs)
+def _encoded(value: Any, allow_pickle: bool) -> Encoded:
+    np.save(file := io.BytesIO(), value, allow_pickle)
+    return Encoded(file.getbuffer())
 
 
 def _for_objects(
     convert: Callable[[Any], Any], args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> Arguments:
+) -> tuple[Sequence[Any], dict[str, Any]]:
+    """The arguments, with `convert` applied to those that NumPy would pickle."""
+
     def converted(value: Any) -> Any:
         is_array = is_distributed([value]) or is_gpu_array(value)
         return convert(value) if not is_array and np.asanyarray(value).dtype.hasobject else value
@@ -119,9 +107,8 @@ OVERRIDES.update({
 
 
 def _read(distributed: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    return by_operation(
-        Routes(distributed.__name__, distributed, distributed), Operands(args, kwargs)
-    )
+    routes = Routes(distributed.__name__, distributed, distributed)
+    return by_operation(routes, Operands(args, kwargs))
 
 
 def _is_own(file: Any) -> bool:
@@ -161,16 +148,17 @@ def automatic_load(
 
 class _AutomaticArchive(Archive):
     def __init__(self, archive: Archive, by_numpy: Callable[[], Any]) -> None:
-        vars(self).update(vars(archive), _by_numpy=by_numpy)
+        vars(self).update(vars(archive))
+        self._by_numpy = by_numpy
 
     def __getitem__(self, name: str) -> Any:
         def load(layout: Any) -> Any:
             return Archive.__getitem__(self, name)
 
         try:
-            return _read(load, (), {"layout": self._layout})
+            return _read(load, (), {"layout": self._loader.layout})
         except ValueError as error:
             if not is_refusal(error):
                 raise
-        with vars(self)["_by_numpy"]() as archive:
+        with self._by_numpy() as archive:
             return placed(archive[name])

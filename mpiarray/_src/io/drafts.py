@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
-from ..comm.local_errors import is_local
+from ..comm.local_errors import is_local, on_each_rank
 from ..comm.predicting import poll
 from ..devices import HOST
 from . import replacing
@@ -42,13 +42,15 @@ def _begin(folder: str, draft: str, target: str) -> None:
 
 
 @contextmanager
-def held_by_first(mesh: Any, opening: Callable[[], AbstractContextManager[Any]]) -> Iterator[Any]:
+def opened_on_first_rank(
+    mesh: Any, opening: Callable[[], AbstractContextManager[Any]]
+) -> Iterator[Any]:
     """What rank 0 alone opens; None on the others. All hear if it fails to open or to close."""
-    held: list[Any] = []
     with ExitStack() as stack:
-        on_first_rank(mesh, lambda: held.append(stack.enter_context(opening())))
+        opener = opening if mesh.rank == 0 else nullcontext
+        opened = on_each_rank(HOST, mesh, lambda: stack.enter_context(opener()))
         try:
-            yield held[0] if held else None
+            yield opened
         except Exception as error:
             if not is_local(error):
                 poll(HOST, mesh, stack.close)

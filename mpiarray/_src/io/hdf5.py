@@ -7,29 +7,29 @@ import errno
 import os
 import shutil
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.lib.format import drop_metadata
+from numpy.typing import NDArray
 
 from ..array.share import Share
-from ..comm.predicting import poll
+from ..comm.local_errors import on_each_rank
 from ..devices import HOST
 from ..devices.base import DType
-from ..layout.region import key_of
+from ..layout.region import Region, key_of
 from . import replacing
 from .stored import (
     DEFAULT_DATASET,
     Header,
     checked,
     decoding,
-    extra,
     no_such_dataset,
-    on_first_rank,
     only_dataset,
-    write_run,
+    optional_module,
 )
-from .streaming import Piece, stream_in
+from .streaming import stream_in
 
 _KIND = "an HDF5 or NetCDF-4 file"
 _METADATA_BYTES = 2**16
@@ -51,40 +51,29 @@ def read_header(path: str, name: str | None) -> Header:
 
 def read(path: str, header: Header, target: Share) -> None:
     """For a dataset that is no plain run of bytes. Each chunk is decoded once. Collective."""
-    datasets: list[Any] = []
 
-    def get(piece: Piece | None) -> None:
-        if piece is None:
-            return
-        (region, block), dataset = piece, datasets[0]
+    def get(region: Region, values: NDArray[Any]) -> None:
         key = key_of(region)
         with decoding(path, _KIND):
             if dataset.dtype.kind in "iuf" and dataset.ndim:
-                dataset.read_direct(block, key)
+                dataset.read_direct(values, key)
             else:
-                block[...] = dataset[key[: dataset.ndim]][(..., *key[dataset.ndim :])]
+                values[...] = dataset[key[: dataset.ndim]][(..., *key[dataset.ndim :])]
 
     with ExitStack() as files:
-
-        def open_dataset() -> None:
-            datasets.append(files.enter_context(_opened(path))[header.dataset])
-
-        poll(HOST, target.tiling.grid, open_dataset)
-        stream_in(target, header.chunks, header.dtype, get)
+        dataset = on_each_rank(
+            HOST, target.tiling.grid, lambda: files.enter_context(_opened(path))[header.dataset]
+        )
+        stream_in(target, header.dtype, get, header.chunks)
 
 
 def write(path: str, name: str | None, source: Share) -> None:
     """Collective."""
-    mesh = source.tiling.grid
-    with replacing.scratch_beside(mesh, path, in_turn=True) as scratch:
-        offset = on_first_rank(mesh, lambda: _prepare(scratch, path, name, source))
-        if offset is not None:
-            write_run(scratch, offset, source)
-        on_first_rank(mesh, lambda: replacing.commit(scratch, path))
+    replacing.write_in_parallel(path, source, partial(_prepare, path, name, source), in_turn=True)
 
 
 def _h5py() -> Any:
-    return extra("h5py")
+    return optional_module("h5py")
 
 
 def _opened(path: str) -> Any:
@@ -115,7 +104,7 @@ def _offset_of(dataset: Any, file: Any) -> int | None:
     return dataset.id.get_offset() if is_plain and dataset.id.get_storage_size() else None
 
 
-def _prepare(scratch: str, path: str, name: str | None, source: Share) -> int | None:
+def _prepare(path: str, name: str | None, source: Share, scratch: str) -> int | None:
     """Make the new file but for the elements, and say where those go, if there are any."""
     kind, keeps_others = _type_for(source.dtype), False
     replacing.create(scratch, path)

@@ -3,6 +3,7 @@
 import io
 import math
 import os
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -10,18 +11,14 @@ from numpy.lib import format as npy
 
 from ..array.share import Share
 from . import replacing
-from .stored import Header, checked, decoding, on_first_rank, write_run
+from .stored import Header, checked, decoding
 
 
-def is_archive(path: str) -> bool:
-    """Like NumPy, go by the content."""
-    replacing.require_file(path)
+def read_header(path: str, max_header_size: int) -> Header | None:
+    """None for an archive, which NumPy too knows by its content."""
     with open(path, "rb") as file:
-        return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
-
-
-def read_header(path: str, max_header_size: int) -> Header:
-    with open(path, "rb") as file:
+        if file.peek(4).startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            return None
         return parsed_header(file, os.fstat(file.fileno()).st_size, path, max_header_size)
 
 
@@ -57,21 +54,16 @@ def _parsed(file: IO[bytes], limit: int) -> Any:
     return npy.read_array_header_2_0(stream, max_header_size=len(escaped))
 
 
-def write(path: str, source: Share, is_fortran: bool) -> None:
-    """If `is_fortran`, `source` is the transpose of the array. Collective."""
-    mesh, shape = source.tiling.grid, source.tiling.shape
-    header = encoded(Header(shape[::-1] if is_fortran else shape, source.dtype, 0, is_fortran))
+def write(path: str, header: Header, source: Share) -> None:
+    """`source` has the axes in the order of the file. Collective."""
 
-    def begin() -> None:
+    def prepare(scratch: str) -> int:
         replacing.create(scratch, path)
-        with open(scratch, "r+b") as file:
-            file.write(header)
-        replacing.reserve(scratch, len(header) + source.tiling.size * source.dtype.itemsize)
+        offset = Path(scratch).write_bytes(encoded(header))
+        replacing.reserve(scratch, offset + source.tiling.size * source.dtype.itemsize)
+        return offset
 
-    with replacing.scratch_beside(mesh, path) as scratch:
-        on_first_rank(mesh, begin)
-        write_run(scratch, len(header), source)
-        on_first_rank(mesh, lambda: replacing.commit(scratch, path))
+    replacing.write_in_parallel(path, source, prepare)
 
 
 class _Escaped:

@@ -4,26 +4,26 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
-from typing import IO, Any, Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..array.distarray import DistArray
-from ..array.share import Share
-from ..comm.mesh import parent_of
-from ..devices import Device
 from ..devices.base import as_bytes
 from ..diagnostics.recording import call_as
 from ..dispatch.operands import Context
-from ..layout.grid import Grid
-from ..layout.layout import Layout
+from ..layout.region import Region
 from ..numpy.variants import variant
 from . import npy
-from .drafts import draft_of, held_by_first
+from .drafts import draft_of, opened_on_first_rank
+from .loading import Loader
 from .paths import agreed_path, naming
-from .preparing import allocate, as_array, can_ask, fill_with_parent, is_fortran, writer
-from .stored import Header, decoding, no_such_dataset, on_first_member, on_first_rank
-from .streaming import Piece, no_access, stream_in, stream_out
+from .saving import array_to_save, in_npy_order, writer
+from .stored import Header, decoding, no_such_dataset, on_first_rank
+from .streaming import stream_in, stream_out
+
+_KIND = "a .npz file"
 
 
 class Encoded(bytes):
@@ -51,39 +51,35 @@ savez_compressed = variant(
 def _write(file: Any, values: Mapping[str, Any], compression: int) -> None:
     mesh: Any = Context.of(values.values()).mesh
     with mesh:
-        arrays = {name: as_array(v) for name, v in values.items() if not isinstance(v, Encoded)}
+        arrays = {
+            name: array_to_save(v) for name, v in values.items() if not isinstance(v, Encoded)
+        }
     if any(tuple(a.mesh._processes) != tuple(mesh._processes) for a in arrays.values()):
         raise ValueError("the arrays of one archive need meshes of the same ranks, in one order")
     device = next(iter(arrays.values()))._share.device if arrays else Context.of(()).device
     path = agreed_path(device, mesh, file, ".npz")
     if not all(array.has_values for array in arrays.values()):
         for array in arrays.values():
-            stream_out(array._share, None, no_access, sequential=True)
+            stream_out(array._share, sequential=True)
         return
     with (
         draft_of(mesh, path) as draft,
-        held_by_first(mesh, partial(zipfile.ZipFile, draft, "w", compression)) as archive,
+        opened_on_first_rank(mesh, partial(zipfile.ZipFile, draft, "w", compression)) as archive,
     ):
         for name, value in values.items():
             if name in arrays:
                 _write_member(archive, name, arrays[name])
             else:
-                on_first_rank(
-                    mesh, partial(zipfile.ZipFile.writestr, archive, f"{name}.npy", value)
-                )
+                write = partial(zipfile.ZipFile.writestr, archive, f"{name}.npy", value)
+                on_first_rank(mesh, write)
 
 
 def _write_member(archive: zipfile.ZipFile, name: str, array: DistArray) -> None:
-    header = Header(array.shape, array.dtype, is_fortran=is_fortran(array))
+    source, header = in_npy_order(array)
     opening = partial(zipfile.ZipFile.open, archive, f"{name}.npy", "w", force_zip64=True)
-
-    def write(piece: Piece | None) -> None:
-        if piece is not None:
-            member.write(as_bytes(piece[1]))
-
-    with held_by_first(array.mesh, opening) as member:
+    with opened_on_first_rank(array.mesh, opening) as member:
         on_first_rank(array.mesh, lambda: member.write(npy.encoded(header)))
-        stream_out((array.T if header.is_fortran else array)._share, None, write, sequential=True)
+        stream_out(source, lambda _, values: member.write(as_bytes(values)), sequential=True)
 
 
 class Archive(Mapping[str, DistArray]):
@@ -92,26 +88,22 @@ class Archive(Mapping[str, DistArray]):
     Looking one up reads it, and is collective. Close the archive, or use it in a `with` block.
     """
 
-    def __init__(
-        self, path: str, mesh: Grid, where: Device, layout: Layout | None, limit: int
-    ) -> None:
-        self._path, self._limit = path, limit
-        self._mesh, self._where, self._layout = mesh, where, layout
-        self._is_shared, self._is_open = can_ask(mesh, where), True
+    def __init__(self, path: str, loader: Loader, max_header_size: int) -> None:
+        self._path, self._loader, self._limit = path, loader, max_header_size
+        self._is_open = True
         self._zip: Any = None
         self._members: dict[str, str] = self._ask(self._open)
         self.files = list(self._members)
         """The names of the arrays."""
 
     def _ask(self, question: Any) -> Any:
-        """Of the mesh's rank 0, if the others can be told."""
         if not self._is_open:
             raise ValueError(f"the archive {self._path!r} has been closed")
         with naming(self._path):
-            return on_first_member(self._mesh, question) if self._is_shared else question()
+            return self._loader.ask(question)
 
     def _open(self) -> dict[str, str]:
-        with decoding(self._path, "a .npz file"):
+        with decoding(self._path, _KIND):
             self._zip = zipfile.ZipFile(self._path)
         return {member.removesuffix(".npy"): member for member in self._zip.namelist()}
 
@@ -119,34 +111,27 @@ class Archive(Mapping[str, DistArray]):
         member = self._members.get(name, name)
         if member not in self._members.values():
             raise no_such_dataset(name, self.files, self._path)
-        arguments = parent_of(self._mesh), member  # the mesh tells a check who takes part
+        arguments = self._loader.everyone, member  # the mesh tells a check who takes part
         return call_as("load", lambda mesh, member: self._read(member), arguments, {})
 
     def _read(self, member: str) -> DistArray:
+        file: Any = None
+
+        def describe() -> Header:
+            nonlocal file
+            with decoding(self._path, _KIND):
+                file = stack.enter_context(self._zip.open(member))
+            size = self._zip.getinfo(member).file_size
+            return npy.parsed_header(file, size, f"{self._path}/{member}", self._limit)
+
+        def read(region: Region, values: NDArray[Any]) -> None:
+            with decoding(self._path, _KIND):
+                as_bytes(values)[...] = np.frombuffer(file.read(values.nbytes), np.uint8)
+
         with ExitStack() as stack:
-            opened: list[IO[bytes]] = []
-
-            def describe() -> Header:
-                with decoding(self._path, "a .npz file"):
-                    opened.append(stack.enter_context(self._zip.open(member)))
-                size = self._zip.getinfo(member).file_size
-                return npy.parsed_header(opened[0], size, f"{self._path}/{member}", self._limit)
-
             header = self._ask(describe)
-            with self._mesh:  # type: ignore[attr-defined]
-                array = allocate(header, self._layout, self._where)
-            target = (array.T if header.is_fortran else array)._share
-            fill_with_parent(self._mesh, self._where, partial(self._fill, target, header, opened))
-        return array
-
-    def _fill(self, target: Share, header: Header, opened: list[IO[bytes]]) -> None:
-        def read(piece: Piece | None) -> None:
-            if piece is not None:
-                memory = as_bytes(piece[1])
-                with decoding(self._path, "a .npz file"):
-                    memory[...] = np.frombuffer(opened[0].read(memory.size), np.uint8)
-
-        stream_in(target, None, header.dtype, read, sequential=True)
+            fill = partial(stream_in, stored=header.dtype, read=read, sequential=True)
+            return self._loader.new_array(header, fill)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.files)

@@ -24,8 +24,8 @@ class Format(Enum):
 
 class Place(NamedTuple):
     path: str
-    format: Format
-    dataset: str | None
+    format: Format = Format.NPY
+    dataset: str | None = None
 
 
 def is_path(file: Any) -> bool:
@@ -36,19 +36,13 @@ def with_suffix(path: str, suffix: str) -> str:
     return path if path.endswith(suffix) else path + suffix
 
 
-def agreed_place(device: Device, mesh: Grid, file: Any, dataset: Any, saving: bool) -> Place:
-    """The place that all ranks name. Collective, so that every earlier save has ended."""
-    return _agreed(device, mesh, lambda: _place(file, dataset, saving))
-
-
 def agreed_path(device: Device, mesh: Grid, file: Any, suffix: str = "") -> str:
-    """`agreed_place` for a function that knows its format."""
-    return _agreed(
-        device, mesh, lambda: Place(with_suffix(_decoded(file), suffix), Format.NPY, None)
-    ).path
+    """`agreed`, for a function that knows its format."""
+    return agreed(device, mesh, lambda: Place(with_suffix(decoded(file), suffix))).path
 
 
-def _agreed(device: Device, mesh: Grid, find: Callable[[], Place]) -> Place:
+def agreed(device: Device, mesh: Grid, find: Callable[[], Place]) -> Place:
+    """The place that all ranks name. Collective, so that every earlier save has ended."""
     first, *others = poll(device, mesh, find)
     for rank, other in enumerate(others, 1):
         if other != first:
@@ -64,15 +58,15 @@ def _shown(place: Place) -> str:
     return repr(place.path) + (f" with dataset={place.dataset!r}" if place.dataset else "")
 
 
-def _decoded(file: Any) -> str:
+def decoded(file: Any) -> str:
     if not is_path(file):
         reason = "the ranks cannot share an open file"
         raise refusal(TypeError(f"give a path, not a {type(file).__name__}: {reason}"))
     return os.fsdecode(file)
 
 
-def _place(file: Any, dataset: Any, saving: bool) -> Place:
-    path = _decoded(file)
+def place_of(file: Any, dataset: Any, saving: bool) -> Place:
+    path = decoded(file)
     ending = path.rstrip(os.sep).lower()
     kind = next((kind for kind in Format if ending.endswith(kind.value)), Format.NPY)
     if saving and kind is Format.NETCDF:

@@ -5,27 +5,25 @@ import os
 import sys
 from contextlib import nullcontext
 from functools import partial
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from ..array.distarray import DistArray
 from ..array.share import Share
-from ..comm.mesh import parent_of
-from ..comm.opening import open_device
 from ..devices import HOST
 from ..devices.base import DType
 from ..dispatch.operation import operation
-from ..dispatch.placing import mesh_of
 from ..layout.layout import Layout
+from ..layout.region import Region
 from ..numpy.declaring import creator, entry_point
 from . import replacing
-from .drafts import draft_of, held_by_first
-from .paths import agreed_path, is_path, naming
-from .preparing import allocate, can_ask, fill_with_parent
+from .drafts import draft_of, opened_on_first_rank
+from .loading import Loader
+from .paths import Place, agreed_path, decoded, is_path, naming
 from .stored import Header, checked, on_first_rank, read_run, write_run
-from .streaming import Piece, no_access, stream_in, stream_out
+from .streaming import stream_in, stream_out
 
 _READ_AT_ONCE = 2**20
 
@@ -36,7 +34,7 @@ def tofile(array: DistArray, file: Any, sep: str = "", format: str = "") -> None
     source, mesh = array._share, array.mesh
     path = agreed_path(source.device, mesh, file) if is_path(file) else None
     if not array.has_values:
-        stream_out(source, None, no_access, sequential=bool(sep) or path is None)
+        stream_out(source, sequential=bool(sep) or path is None)
         return
     with nullcontext() if path is None else draft_of(mesh, path) as draft:
         if draft is not None and draft != path and array.nbytes and not sep:
@@ -44,16 +42,14 @@ def tofile(array: DistArray, file: Any, sep: str = "", format: str = "") -> None
             write_run(draft, 0, source)
             return
         opening: Any = partial(nullcontext, file) if draft is None else partial(open, draft, "wb")
-        with held_by_first(mesh, opening) as opened:
-            stream_out(source, None, partial(_append, opened, sep, format), sequential=True)
+        with opened_on_first_rank(mesh, opening) as opened:
+            stream_out(source, partial(_append, opened, sep, format), sequential=True)
 
 
-def _append(file: Any, sep: str, format: str, piece: Piece | None) -> None:
-    if piece is not None:
-        region, values = piece
-        if sep and any(start for start, _ in region):
-            np.array(["", ""]).tofile(file, sep, "%s")  # the separator alone, to any kind of file
-        values.tofile(file, sep, format)
+def _append(file: Any, sep: str, format: str, region: Region, values: NDArray[Any]) -> None:
+    if sep and any(start for start, _ in region):
+        np.array(["", ""]).tofile(file, sep, "%s")  # the separator alone, to any kind of file
+    values.tofile(file, sep, format)
 
 
 @entry_point
@@ -82,13 +78,12 @@ def fromfile(
     Each rank reads its own part of a binary file. Text, with `sep`, is read by rank 0 in bounded
     pieces, after a first pass that counts the numbers.
     """
-    mesh, stored = mesh_of(layout), np.dtype(dtype)
-    where, count, offset = open_device(mesh, device), operator.index(count), operator.index(offset)
+    loader, stored = Loader(layout, device), np.dtype(dtype)
+    count, offset = operator.index(count), operator.index(offset)
     HOST.check_dtype(stored)
     if sep and offset:
         raise TypeError("'offset' argument only permitted for binary files")
-    is_shared = can_ask(mesh, where)
-    given = agreed_path(HOST if is_shared else where, parent_of(mesh), file)
+    given = loader.agreed(lambda: Place(decoded(file))).path
 
     def describe() -> tuple[str, Header]:
         replacing.require_file(path := os.path.realpath(given))
@@ -97,10 +92,8 @@ def fromfile(
         return path, checked(Header((length,), stored, offset), path)
 
     with naming(given):
-        path, header = on_first_rank(parent_of(mesh), describe) if is_shared else describe()
-        array = allocate(header, layout, where)
-        fill_with_parent(mesh, where, partial(_fill, array._share, path, header, sep))
-    return array
+        path, header = loader.ask(describe)
+        return loader.new_array(header, partial(_fill, path, header, sep))
 
 
 def _count_bytes(path: str, dtype: DType, offset: int) -> int:
@@ -112,21 +105,21 @@ def _count_bytes(path: str, dtype: DType, offset: int) -> int:
 def _count_text(path: str, dtype: DType, sep: str, limit: int) -> int:
     total, most = 0, sys.maxsize if limit < 0 else limit
     with open(path, "rb") as file:
-        while total < most:
-            found = np.fromfile(file, dtype, min(_READ_AT_ONCE, most - total), sep).size
-            total, most = total + found, most if found else total
+        while wanted := min(_READ_AT_ONCE, most - total):
+            total += (found := np.fromfile(file, dtype, wanted, sep).size)
+            if found < wanted:
+                break
     return total
 
 
-def _fill(target: Share, path: str, header: Header, sep: str) -> None:
-    def parse(file: BinaryIO, piece: Piece | None) -> None:
-        if piece is not None:
-            piece[1][...] = np.fromfile(file, header.dtype, piece[1].size, sep)
+def _fill(path: str, header: Header, sep: str, target: Share) -> None:
+    def parse(region: Region, values: NDArray[Any]) -> None:
+        values[...] = np.fromfile(file, header.dtype, values.size, sep)
 
     if not target.device.has_values:
-        stream_in(target, None, header.dtype, no_access, sequential=bool(sep))
+        stream_in(target, header.dtype, sequential=bool(sep))
     elif not sep:
         read_run(path, header.offset or 0, header.dtype, target)
     else:
-        with held_by_first(target.tiling.grid, partial(open, path, "rb")) as file:
-            stream_in(target, None, header.dtype, partial(parse, file), sequential=True)
+        with opened_on_first_rank(target.tiling.grid, partial(open, path, "rb")) as file:
+            stream_in(target, header.dtype, parse, sequential=True)

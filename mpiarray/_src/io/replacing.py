@@ -6,13 +6,14 @@ import os
 import secrets
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+from ..array.share import Share
 from ..comm.local_errors import is_local
 from .locking import locked
-from .stored import on_first_rank
+from .stored import on_first_rank, write_run
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
@@ -41,6 +42,21 @@ def scratch_beside(mesh: Any, path: str, in_turn: bool = False) -> Iterator[str]
             on_first_rank(mesh, lambda: None)
         raise
     on_first_rank(mesh, lambda: None)  # no rank returns before the folder is tidy
+
+
+def write_in_parallel(
+    path: str, source: Share, prepare: Callable[[str], int | None], in_turn: bool = False
+) -> None:
+    """Replace a file by one that has the elements as a run. Collective.
+
+    `prepare` makes the rest of it on rank 0, and says where they start, if there are any.
+    """
+    mesh = source.tiling.grid
+    with scratch_beside(mesh, path, in_turn) as scratch:
+        offset = on_first_rank(mesh, lambda: prepare(scratch))
+        if offset is not None:
+            write_run(scratch, offset, source)
+        on_first_rank(mesh, lambda: commit(scratch, path))
 
 
 def create(scratch: str, path: str) -> None:

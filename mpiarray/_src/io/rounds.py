@@ -37,9 +37,9 @@ class Round(NamedTuple):
     """This rank's piece, as a part of the array."""
 
 
-def is_in_place(tiling: Tiling | BoxTiling, order: FileOrder) -> bool:
+def is_in_place(tiling: Tiling, order: FileOrder) -> bool:
     """Whether each rank alone holds one run of the file, or whole chunks."""
-    if not isinstance(tiling, Tiling) or tiling.partial_op or order.is_sequential:
+    if tiling.partial_op or order.is_sequential:
         return False
     if any(tiling.grid.shape[axis] > 1 for axis in tiling.replica_axes):
         return False

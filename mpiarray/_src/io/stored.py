@@ -6,16 +6,16 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..array.share import Share
 from ..comm.files import shared_file
-from ..comm.mesh import parent_of
 from ..comm.predicting import poll
 from ..devices import HOST
 from ..devices.base import DType, as_bytes
-from ..layout.region import Shape, ravelled
+from ..layout.region import Region, Shape, ravelled
 from ..refusals import refusal
-from .streaming import Access, Piece, stream_in, stream_out
+from .streaming import Access, stream_in, stream_out
 
 Result = TypeVar("Result")
 
@@ -40,36 +40,32 @@ def on_first_rank(mesh: Any, act: Callable[[], Result]) -> Result:
     return answers[0]
 
 
-def on_first_member(mesh: Any, act: Callable[[], Result]) -> Result:
-    """`on_first_rank`, of which the ranks outside the mesh hear too."""
-    answers: Any = poll(HOST, parent_of(mesh), lambda: [act()] if mesh.rank == 0 else None)
-    return next(filter(None, answers))[0]
-
-
 def write_run(path: str, offset: int, source: Share) -> None:
     """Write the elements in C order, into a file that exists. Collective."""
     mesh: Any = source.tiling.grid
     with shared_file(mesh, path, writing=True) as file:
-        stream_out(source, None, _by_offset(file.write, offset, source.tiling.shape))
+        write, idle = _by_offset(file.write, offset, source.tiling.shape)
+        stream_out(source, write, idle=idle)
 
 
 def read_run(path: str, offset: int, stored: DType, target: Share) -> None:
     """The reverse of `write_run`. Collective."""
     mesh: Any = target.tiling.grid
     with shared_file(mesh, path, writing=False) as file:
-        stream_in(target, None, stored, _by_offset(file.read, offset, target.tiling.shape))
+        read, idle = _by_offset(file.read, offset, target.tiling.shape)
+        stream_in(target, stored, read, idle=idle)
 
 
-def _by_offset(move: Callable[[int, Any], None], offset: int, shape: Shape) -> Access:
-    def access(piece: Piece | None) -> None:
-        if piece is None:
-            move(0, np.empty(0, np.uint8))
-            return
-        region, block = piece
+def _by_offset(
+    move: Callable[[int, Any], None], offset: int, shape: Shape
+) -> tuple[Access, Callable[[], None]]:
+    """A collective read or write of a piece, and the same of nothing."""
+
+    def access(region: Region, values: NDArray[Any]) -> None:
         first = ravelled([start for start, _ in region], shape) if shape else 0
-        move(offset + first * block.itemsize, as_bytes(block))
+        move(offset + first * values.itemsize, as_bytes(values))
 
-    return access
+    return access, lambda: move(0, np.empty(0, np.uint8))
 
 
 def checked(header: Header, path: str) -> Header:
@@ -90,28 +86,25 @@ def checked(header: Header, path: str) -> Header:
 
 def only_dataset(names: Sequence[str], path: str) -> str:
     if len(names) != 1:
-        raise ValueError(
-            f"{path!r} holds {listed(names)}" + "; name one with dataset=" * bool(names)
-        )
+        advice = "; name one with dataset=" if names else ""
+        raise ValueError(f"{path!r} holds {_listed(names)}{advice}")
     return names[0]
 
 
 def no_such_dataset(name: str, names: Sequence[str], path: str) -> KeyError:
-    return KeyError(f"{path!r} has no dataset {name!r}; it holds {listed(names)}")
+    return KeyError(f"{path!r} has no dataset {name!r}; it holds {_listed(names)}")
 
 
-def listed(names: Sequence[str]) -> str:
+def _listed(names: Sequence[str]) -> str:
     shown = [*map(repr, sorted(names)[:20]), *["..."] * (len(names) > 20)]
     return f"the datasets {', '.join(shown)}" if names else "no dataset"
 
 
-def extra(module: str) -> Any:
+def optional_module(name: str) -> Any:
     try:
-        return importlib.import_module(module)
+        return importlib.import_module(name)
     except ImportError as error:
-        raise ImportError(
-            f"this format needs {module}: pip install {module}", name=module
-        ) from error
+        raise ImportError(f"this format needs {name}: pip install {name}", name=name) from error
 
 
 @contextmanager

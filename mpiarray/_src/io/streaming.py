@@ -1,7 +1,8 @@
 """Carry an array between its layout and the pieces in which it is stored, a round at a time.
 
-`read` and `write` are called on every rank in every round, with None where it has no piece. An
-error in either is raised on all ranks; one in the exchange between them is local.
+A rank that has no piece in a round calls `idle` in place of `read` or `write`, so those may be
+collective. An error in them is raised on all ranks; one in the exchange between them is local.
+Without values, none of them is needed, and the rounds are only predicted.
 """
 
 from collections.abc import Callable
@@ -17,29 +18,32 @@ from ..comm.local_errors import failing_locally
 from ..comm.predicting import poll
 from ..devices import HOST, Block
 from ..devices.base import DType
-from ..layout.region import Region, key_of, key_within
+from ..layout.region import Region, Shape, key_of, key_within
 from ..layout.tiling import Tiling
 from ..primitives.redistribute import aligned, copy_into, write_partial
 from .rounds import FileOrder, is_in_place, own_pieces, rounds
 
-Piece = tuple[Region, NDArray[Any]]
-"""A part of the array, and C-contiguous host memory for it."""
-Access = Callable[[Piece | None], None]
+Access = Callable[[Region, NDArray[Any]], object]
+"""It gets a part of the array, and C-contiguous host memory for it."""
+
+
+def _nothing(*piece: object) -> None:
+    pass
 
 
 def stream_out(
-    source: Share, chunks: tuple[int, ...] | None, write: Access, sequential: bool = False
+    source: Share,
+    write: Access = _nothing,
+    chunks: Shape | None = None,
+    sequential: bool = False,
+    idle: Callable[[], None] = _nothing,
 ) -> None:
     """Give each element to `write` once, on one rank. Collective."""
     tiling = source.tiling
     order = FileOrder(tiling.shape, source.dtype.itemsize, chunks, sequential)
 
     def put(region: Region | None, block: Block) -> None:
-        piece = None
-        try:
-            piece = None if region is None else (region, _on_host(block, source))
-        finally:
-            write(piece)  # which may be collective
+        _access(write, idle, region, lambda: _on_host(block, source))
 
     if not (tiling.size and order.itemsize):
         return
@@ -56,28 +60,27 @@ def stream_out(
 
 def stream_in(
     target: Share,
-    chunks: tuple[int, ...] | None,
     stored: DType,
-    read: Access,
+    read: Access = _nothing,
+    chunks: Shape | None = None,
     sequential: bool = False,
+    idle: Callable[[], None] = _nothing,
 ) -> None:
     """Let `read` fill each element once, on one rank, in the dtype `stored`. Collective."""
     tiling, device = target.tiling, target.device
     order = FileOrder(tiling.shape, stored.itemsize, chunks, sequential)
 
     def get(region: Region | None, block: Block) -> None:
-        piece = None
-        try:
-            piece = None if region is None else (region, _room_for(block, stored, target))
-        finally:
-            read(piece)  # which may be collective
-        if piece is not None and piece[1] is not block:
-            device.load(block, piece[1])
+        values = _access(read, idle, region, lambda: _room_for(block, stored, target))
+        if values is not None and values is not block:
+            device.load(block, values)
 
     if not (tiling.size and order.itemsize):
         return
     if tiling.partial_op:
-        write_partial(target, lambda first: stream_in(first, chunks, stored, read, sequential))
+        write_partial(
+            target, lambda first: stream_in(first, stored, read, chunks, sequential, idle)
+        )
     elif isinstance(tiling, Tiling) and is_in_place(tiling, order):
         for region in own_pieces(tiling, order):
             _together(target, get, region, _part_of(target, region))
@@ -91,8 +94,19 @@ def stream_in(
             del pieces
 
 
-def no_access(piece: Piece | None) -> None:
-    """For arrays without values, whose rounds are only rehearsed."""
+def _access(
+    access: Access, idle: Callable[[], None], region: Region | None, memory: Callable[[], Block]
+) -> NDArray[Any] | None:
+    """A rank that lacks the memory for its piece is idle too, and then raises."""
+    values = None
+    try:
+        values = None if region is None else memory()
+    finally:
+        if region is None or values is None:
+            idle()
+        else:
+            access(region, values)
+    return values
 
 
 def _together(share: Share, act: Callable[..., None], region: Region | None, block: Block) -> None:

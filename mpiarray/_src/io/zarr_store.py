@@ -6,11 +6,13 @@ import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from numpy.typing import NDArray
+
 from ..array.share import Share
-from ..comm.predicting import poll
+from ..comm.local_errors import on_each_rank
 from ..devices import HOST
 from ..devices.base import DType
-from ..layout.region import Shape, key_of
+from ..layout.region import Region, Shape, key_of
 from . import replacing
 from .rounds import FileOrder, piece_bytes, piece_shape, tiles
 from .stored import (
@@ -18,12 +20,12 @@ from .stored import (
     Header,
     checked,
     decoding,
-    extra,
     no_such_dataset,
     on_first_rank,
     only_dataset,
+    optional_module,
 )
-from .streaming import Piece, stream_in, stream_out
+from .streaming import stream_in, stream_out
 
 _KIND = "a Zarr store"
 
@@ -54,41 +56,36 @@ def read_header(path: str, name: str | None) -> Header:
 
 def read(path: str, header: Header, target: Share) -> None:
     """Each chunk is decoded once. Collective."""
-    arrays: list[Any] = []
+    array = on_each_rank(HOST, target.tiling.grid, lambda: _array(path, header.dataset, "r"))
 
-    def get(piece: Piece | None) -> None:
-        if piece is not None:
-            with decoding(path, _KIND):
-                piece[1][...] = arrays[0][key_of(piece[0])]
+    def get(region: Region, values: NDArray[Any]) -> None:
+        with decoding(path, _KIND):
+            values[...] = array[key_of(region)]
 
-    poll(HOST, target.tiling.grid, lambda: arrays.append(_array(path, header.dataset, "r")))
-    stream_in(target, header.chunks, header.dtype, get)
+    stream_in(target, header.dtype, get, header.chunks)
 
 
 def write(path: str, name: str | None, source: Share) -> None:
     """Collective."""
     mesh = source.tiling.grid
-    arrays: list[Any] = []
 
-    def put(piece: Piece | None) -> None:
-        if piece is None:
-            return
-        (region, block), steps = piece, draft.objects or ()
-        arrays[0][key_of(region)] = block.astype(arrays[0].dtype, copy=False)
+    def put(region: Region, values: NDArray[Any]) -> None:
+        array[key_of(region)] = values.astype(array.dtype, copy=False)
+        steps = draft.objects or ()
         for tile in tiles(region, steps):  # only its writer can flush an object
             index = tuple(start // step for (start, _), step in zip(tile, steps, strict=True))
-            key = arrays[0].metadata.encode_chunk_key(index)
+            key = array.metadata.encode_chunk_key(index)
             replacing.sync(os.path.join(scratch, draft.dataset, key))
 
     with replacing.scratch_beside(mesh, path, in_turn=True) as scratch:
         draft = on_first_rank(mesh, lambda: _prepare(scratch, path, name, source))
-        poll(HOST, mesh, lambda: arrays.append(_array(scratch, draft.dataset, "r+")))
-        stream_out(source, draft.objects, put)
+        array = on_each_rank(HOST, mesh, lambda: _array(scratch, draft.dataset, "r+"))
+        stream_out(source, put, draft.objects)
         on_first_rank(mesh, lambda: _commit(scratch, path, draft))
 
 
 def _zarr() -> Any:
-    return extra("zarr")
+    return optional_module("zarr")
 
 
 def _is_array(node: Any) -> bool:
