@@ -7,8 +7,8 @@ import numpy as np
 
 from ._src.array.distarray import DistArray
 from ._src.dispatch.arguments import is_distributed, is_true, unwrap_scalars
-from ._src.dispatch.operands import Context
 from ._src.numpy.declaring import takes_automatic
+from ._src.ops.arrays import as_array
 
 __all__ = [
     "assert_", "assert_allclose", "assert_almost_equal", "assert_approx_equal",
@@ -109,9 +109,8 @@ def assert_equal(
     elif is_distributed(unwrap_scalars((actual, desired))):
         assert_array_equal(actual, desired, err_msg, strict=strict)
     else:
-        np.testing.assert_equal(
-            unwrap_scalars(actual), unwrap_scalars(desired), err_msg, verbose, strict=strict
-        )
+        actual, desired = unwrap_scalars(actual), unwrap_scalars(desired)
+        np.testing.assert_equal(actual, desired, err_msg, verbose, strict=strict)
 
 
 def assert_array_almost_equal_nulp(x: Any, y: Any, nulp: float = 1) -> None:
@@ -134,22 +133,17 @@ def assert_array_max_ulp(
         return np.testing.assert_array_max_ulp(a, b, maxulp, dtype)
     if np.shape(a) != np.shape(b):
         raise ValueError(f"Arrays do not have the same shape: {np.shape(a)} - {np.shape(b)}")
-    dtype = np.common_type(
-        *(np.empty(0, dtype or Context.of((a, b)).share(x).dtype) for x in (a, b))
-    )
+    a, b = as_array(a, b), as_array(b, a)
+    dtype = np.common_type(np.empty(0, dtype or a.dtype), np.empty(0, dtype or b.dtype))
     if np.dtype(dtype).kind == "c":
         raise NotImplementedError("steps between complex numbers are not defined")
-    first, second = (Context.of((a, b)).array(x).astype(dtype) for x in (a, b))
-    steps = abs(_ordinal(first) - _ordinal(second)).astype(dtype)
-    steps = np.where(
-        np.isnan(first) | np.isnan(second),
-        np.where(np.isnan(first) & np.isnan(second), 0, np.inf),
-        steps,
-    ).astype(dtype)
+    a, b = a.astype(dtype), b.astype(dtype)
+    steps = abs(_ordinal(a) - _ordinal(b)).astype(dtype)
+    beside_nan = np.where(np.isnan(a) & np.isnan(b), 0, np.inf)
+    steps = np.where(np.isnan(a) | np.isnan(b), beside_nan, steps).astype(dtype)
     if is_true(~(steps <= maxulp).all()):
-        raise AssertionError(
-            f"Arrays are not almost equal up to {maxulp:g} ULP, but {steps.max():g}"
-        )
+        worst = steps.max()
+        raise AssertionError(f"Arrays are not almost equal up to {maxulp:g} ULP, but {worst:g}")
     return steps
 
 
@@ -161,7 +155,7 @@ def _ordinal(floats: Any) -> Any:
 
 @takes_automatic
 def _compare(agree: Callable[[Any, Any], Any], a: Any, b: Any, header: str, strict: bool) -> None:
-    a, b = map(Context.of((a, b)).array, (a, b))
+    a, b = as_array(a, b), as_array(b, a)
     forms = [(array.shape, array.dtype if strict else None) for array in (a, b)]
     if forms[0] != forms[1] and (strict or (a.ndim and b.ndim)):
         raise AssertionError(f"{header}\nThe arrays differ in form: {a!r} and {b!r}")

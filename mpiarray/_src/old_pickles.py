@@ -3,6 +3,7 @@
 import functools
 import operator
 import sys
+from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
@@ -22,15 +23,12 @@ def install() -> None:
     sys.meta_path.append(_OldModules())
 
 
-class _OldModules:
+class _OldModules(MetaPathFinder, Loader):
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         top, _, rest = name.partition(".")
         if top != "mpiarray" or rest.partition(".")[0] not in _PACKAGES:
             return None
-        return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
+        return ModuleSpec(name, self, is_package=True)
 
     def exec_module(self, module: ModuleType) -> None:
         vars(module)["__getattr__"] = functools.partial(_successor, module.__name__)

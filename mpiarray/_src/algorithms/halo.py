@@ -33,9 +33,8 @@ class PaddedShare:
         self.whole = whole
         inside = tuple(slice(before, -after or None) for before, after in widths)
         views = (block[inside] for block in whole.blocks)
-        self.interior = whole.viewed_as(
-            geometry if isinstance(geometry, Tiling) else self.boxes, views
-        )
+        tiling = geometry if isinstance(geometry, Tiling) else self.boxes
+        self.interior = whole.viewed_as(tiling, views)
 
     def exchange(self) -> None:
         self._filling.run()

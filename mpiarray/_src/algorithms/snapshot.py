@@ -49,9 +49,8 @@ class Snapshot:
                 into = np.empty(shape_of_part(part), self.dtype)
                 scattered.append((key, into))
             origin = int(view.origins[row])
-            reads.append(
-                self._read_of(origin, local_key(self.box_tiling.part(origin), part, ranges), into)
-            )
+            within = local_key(self.box_tiling.part(origin), part, ranges)
+            reads.append(self._read_of(origin, within, into))
         self.window.read(reads)
         for key, values in scattered:
             write_piece(HOST, result, key, values)

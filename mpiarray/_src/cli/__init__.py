@@ -11,6 +11,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="command")
     for name, command in {"run": run, "plan": plan, "doctor": doctor}.items():
         summary = command.__doc__
-        command.register(commands.add_parser(name, help=summary, description=summary))
+        own = commands.add_parser(name, help=summary, description=summary)
+        command.add_arguments(own)
+        own.set_defaults(run=command.main, error=own.error)
     options = parser.parse_args(arguments)
     return options.run(options)

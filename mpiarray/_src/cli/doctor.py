@@ -18,11 +18,14 @@ from ..devices.selection import device_name, load_device
 from .selftest import CHECKS, bandwidth, failures
 
 
-def register(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--mib", type=_positive, default=32, help="MiB per rank in the bandwidth test (default 32)"
     )
-    parser.set_defaults(run=lambda options: Doctor(Mesh(), options.mib * 2**20).examine())
+
+
+def main(options: argparse.Namespace) -> int:
+    return Doctor(Mesh(), options.mib * 2**20).examine()
 
 
 def _positive(text: str) -> int:
@@ -51,9 +54,8 @@ class Doctor:
             self._say("CUDA-aware MPI", f"{'yes' if verdict.aware else 'no'} ({verdict.reason})")
         for device in [device for device in devices if self._passes_self_test(device)]:
             self._measure(device)
-        self._say(
-            "verdict", f"{self.problems} problem(s) found" if self.problems else "all is well"
-        )
+        summary = f"{self.problems} problem(s) found" if self.problems else "all is well"
+        self._say("verdict", summary)
         return 1 if self.problems else 0
 
     def _describe_job(self) -> None:

@@ -19,7 +19,7 @@ from .running.imports import Program
 Report = dict[str, Any]
 
 
-def register(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ranks", type=int, required=True, help="the size of the job")
     parser.add_argument("--rank", type=int, default=0, help="whose branches to follow (default 0)")
     parser.add_argument("--json", action="store_true", help="give each rank's figures as JSON")
@@ -27,27 +27,20 @@ def register(parser: argparse.ArgumentParser) -> None:
         "--numpy", action="store_true", help="take numpy for mpiarray.numpy, as `run` does"
     )
     script.add_arguments(parser)
-    parser.set_defaults(run=lambda options: _run(parser, options))
 
 
-def _run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
+def main(options: argparse.Namespace) -> int:
     if not 0 <= options.rank < options.ranks:
-        parser.error("--ranks must be at least 1, and --rank from 0 to one below it")
-    if not os.path.isfile(options.script):
-        parser.error(f"there is no file {options.script!r}")
+        options.error("--ranks must be at least 1, and --rank from 0 to one below it")
     with forecasting(options.ranks, options.rank) as forecast, _output_to_stderr():
         if options.numpy or options.also:
-            _redirect(options)
+            os.environ["MPLBACKEND"] = "agg"  # a plan opens no window
+            Program(options.script, options.also).redirect_numpy()
         stop = _run_script(options.script, options.args)
     report = {"script": options.script, "ranks": options.ranks, "rank": options.rank}
     report |= {**_figures(forecast), "left_out": forecast.is_left_out, "stopped": stop}
     print(json.dumps(report) if options.json else as_text(report))
     return int(stop is not None and not stop["needs_value"])
-
-
-def _redirect(options: argparse.Namespace) -> None:
-    os.environ["MPLBACKEND"] = "agg"  # a plan opens no window
-    Program(options.script, options.also).redirect_numpy()
 
 
 @contextlib.contextmanager

@@ -25,31 +25,28 @@ _OUR_FRAMES = ("mpiarray._src.cli", "importlib")
 """A traceback begins after these, at the script."""
 
 
-def register(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--all-ranks", action="store_true", help="show every rank's standard output"
     )
     script.add_arguments(parser)
-    parser.set_defaults(run=lambda options: _run(parser, options))
 
 
-def _run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
-    if not os.path.isfile(options.script):
-        parser.error(f"there is no file {options.script!r}")
+def main(options: argparse.Namespace) -> int:
     mesh, program, ending = Mesh(), Program(options.script, options.also), Ending()
     _keep_output(is_shown=options.all_ranks or mesh.rank == 0)
     random.setstate(from_first_rank(random.getstate))
     GLOBAL.agree()
     lockstep.append(True)
     program.watch_meshes()
-    _leave_children_alone()
+    _detach_forked_children()
     if mesh.size > 1:
-        _act_as_one(program)
+        _imitate_one_process(program)
     program.redirect_numpy()
 
     def run() -> None:
         code = script.compiled(os.path.abspath(options.script))
-        program.read(code)
+        program.watch_code(code)
         script.execute(code, [options.script, *options.args])
 
     process = os.getpid()
@@ -63,7 +60,7 @@ def _run(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
 
 
 def _keep_output(is_shown: bool) -> None:
-    """By the descriptor, for compiled code and child processes too."""
+    """Show or drop standard output, also that of compiled code and child processes."""
     sys.stdout.flush()
     if is_shown:  # at once, so that a job that is aborted loses none of it
         sys.stdout.reconfigure(line_buffering=True, write_through=False)  # type: ignore[union-attr]
@@ -72,25 +69,25 @@ def _keep_output(is_shown: bool) -> None:
             os.dup2(nothing.fileno(), 1)
 
 
-def _leave_children_alone() -> None:
+def _detach_forked_children() -> None:
     """A forked worker is no rank: the arrays that it makes are its own, and whole."""
 
-    def part_ways() -> None:
-        for_ever.enter_context(alone())
+    def in_child() -> None:
+        never_closed.enter_context(alone())
         settings.SMALL_BYTES = math.inf
 
     with alone():  # which makes its mesh now, while MPI may still be called
-        for_ever = ExitStack()
-    os.register_at_fork(after_in_child=part_ways)
+        never_closed = ExitStack()
+    os.register_at_fork(after_in_child=in_child)
 
 
-def _act_as_one(program: Program) -> None:
+def _imitate_one_process(program: Program) -> None:
     screen = Screen()
     screen.share_input()
     once.share_files(program)
     seeds.share_entropy()
     seeds.share_pythons_seeds(program)
-    after_import("matplotlib.animation", figures.save_films_once)
+    after_import("matplotlib.animation", figures.save_movies_once)
     after_import("matplotlib.animation", screen.change_animations)
     after_import("matplotlib.backend_bases", figures.save_figures_once)
     after_import("matplotlib.backends.backend_pdf", figures.save_pages_once)

@@ -66,19 +66,20 @@ def _summary(array: DistArray) -> str:
         return str(array)
     settings = np.get_printoptions()
     is_summary = array.size > settings["threshold"]
-    corners = _corners_on_root(array, max(settings["edgeitems"] if is_summary else array.size, 1))
+    corners = _corners_on_first_rank(
+        array, max(settings["edgeitems"] if is_summary else array.size, 1)
+    )
     if not (array.has_values and array.mesh.rank == 0):
         return repr(array)
     with np.printoptions(threshold=0 if is_summary else settings["threshold"]):
         return str(corners._share.readable(corners.local, HOST))
 
 
-def _corners_on_root(array: DistArray, edge: int) -> DistArray:
+def _corners_on_first_rank(array: DistArray, edge: int) -> DistArray:
     """A long axis keeps both its ends, and one unset element between them for NumPy to skip."""
     shape = tuple(min(length, 2 * edge + 1) for length in array.shape)
-    corners = new_array(
-        owned_by(array.mesh, shape, 0), array.dtype, array._share.device, zeroed=True
-    )
+    tiling = owned_by(array.mesh, shape, 0)
+    corners = new_array(tiling, array.dtype, array._share.device, zeroed=True)
     ends = slice(edge), slice(-edge, None)
     per_axis = [ends if length > 2 * edge else [slice(None)] for length in array.shape]
     for key in itertools.product(*per_axis):

@@ -22,10 +22,10 @@ from ..dispatch.arguments import is_distributed
 from ..dropin.routes import OVERRIDES
 from ..refusals import is_refusal, refusal
 from .arrays import load, save
-from .drafts import draft_of
 from .npz import Archive, Encoded, savez, savez_compressed
 from .paths import agreed_path, is_path, with_suffix
 from .raw import dump, fromfile, tofile
+from .replacing import draft_of
 from .stored import on_first_rank
 from .text import savetxt
 

@@ -23,7 +23,7 @@ def read_header(path: str, max_header_size: int) -> Header | None:
 
 
 def parsed_header(file: IO[bytes], size: int, path: str, max_header_size: int) -> Header:
-    """Of a file of `size` bytes, which is left at its first element."""
+    """The header of an open file of `size` bytes, which is left at its first element."""
     with decoding(path, "a .npy file"):
         shape, is_fortran, dtype = _parsed(file, max_header_size)
         if dtype.shape:

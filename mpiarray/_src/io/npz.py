@@ -16,11 +16,11 @@ from ..dispatch.operands import Context
 from ..layout.region import Region
 from ..numpy.variants import variant
 from . import npy
-from .drafts import draft_of, opened_on_first_rank
 from .loading import Loader
 from .paths import agreed_path, naming
+from .replacing import draft_of
 from .saving import array_to_save, in_npy_order, writer
-from .stored import Header, decoding, no_such_dataset, on_first_rank
+from .stored import Header, decoding, no_such_dataset, on_first_rank, opened_on_first_rank
 from .streaming import stream_in, stream_out
 
 _KIND = "a .npz file"

@@ -18,11 +18,10 @@ from ..dispatch.operation import operation
 from ..layout.layout import Layout
 from ..layout.region import Region
 from ..numpy.declaring import creator, entry_point
-from . import replacing
-from .drafts import draft_of, opened_on_first_rank
 from .loading import Loader
 from .paths import Place, agreed_path, decoded, is_path, naming
-from .stored import Header, checked, on_first_rank, read_run, write_run
+from .replacing import draft_of, require_file, reserve
+from .stored import Header, checked, on_first_rank, opened_on_first_rank, read_run, write_run
 from .streaming import stream_in, stream_out
 
 _READ_AT_ONCE = 2**20
@@ -38,7 +37,7 @@ def tofile(array: DistArray, file: Any, sep: str = "", format: str = "") -> None
         return
     with nullcontext() if path is None else draft_of(mesh, path) as draft:
         if draft is not None and draft != path and array.nbytes and not sep:
-            on_first_rank(mesh, lambda: replacing.reserve(draft, array.nbytes))
+            on_first_rank(mesh, lambda: reserve(draft, array.nbytes))
             write_run(draft, 0, source)
             return
         opening: Any = partial(nullcontext, file) if draft is None else partial(open, draft, "wb")
@@ -86,7 +85,7 @@ def fromfile(
     given = loader.agreed(lambda: Place(decoded(file))).path
 
     def describe() -> tuple[str, Header]:
-        replacing.require_file(path := os.path.realpath(given))
+        require_file(path := os.path.realpath(given))
         found = _count_text(path, stored, sep, count) if sep else _count_bytes(path, stored, offset)
         length = found if count < 0 else min(count, found)
         return path, checked(Header((length,), stored, offset), path)

@@ -13,6 +13,7 @@ from typing import Any
 from ..array.share import Share
 from ..comm.local_errors import is_local
 from .locking import locked
+from .paths import naming
 from .stored import on_first_rank, write_run
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
@@ -42,6 +43,34 @@ def scratch_beside(mesh: Any, path: str, in_turn: bool = False) -> Iterator[str]
             on_first_rank(mesh, lambda: None)
         raise
     on_first_rank(mesh, lambda: None)  # no rank returns before the folder is tidy
+
+
+@contextmanager
+def draft_of(mesh: Any, path: str) -> Iterator[str]:
+    """An empty file with the name of `path`, which it replaces if the block succeeds. Collective.
+
+    A device or a pipe cannot be replaced, and is its own draft.
+    """
+    with naming(path):
+        if on_first_rank(mesh, lambda: _is_special(path)):
+            yield path
+            return
+        target = on_first_rank(mesh, lambda: os.path.realpath(path))
+        with scratch_beside(mesh, target) as folder:
+            draft = os.path.join(folder, os.path.basename(path))  # a suffix may ask for compression
+            on_first_rank(mesh, lambda: _begin(folder, draft, target))
+            yield draft
+            on_first_rank(mesh, lambda: commit(draft, target))
+
+
+def _is_special(path: str) -> bool:
+    is_stream = path.startswith(("/dev/std", "/dev/fd/"))  # which may lead to a regular file
+    return is_stream or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)))
+
+
+def _begin(folder: str, draft: str, target: str) -> None:
+    os.mkdir(folder)
+    create(draft, target)
 
 
 def write_in_parallel(
@@ -153,7 +182,7 @@ def _replace_in_two_steps(scratch: str, path: str) -> None:
 
 
 def _succeeds(result: int, path: str) -> bool:
-    """Of a system call: false if the file system lacks it. Any other failure raises."""
+    """False if the file system lacks the system call. Any other failure raises."""
     if result and ctypes.get_errno() not in _UNSUPPORTED:
         raise system_error(ctypes.get_errno(), path)
     return not result

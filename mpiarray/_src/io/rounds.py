@@ -32,7 +32,7 @@ class Round(NamedTuple):
     window: Region
     """The part of the array that this round covers."""
     holders: Tiling | BoxTiling
-    """Of the window: at most one piece for each rank."""
+    """The window's tiling, with at most one piece for each rank."""
     own: Region | None
     """This rank's piece, as a part of the array."""
 
@@ -64,7 +64,7 @@ def rounds(grid: Grid, order: FileOrder) -> Iterator[Round]:
     pieces = _leading_box(_counts(order.shape, piece), 1 if order.is_sequential else grid.size)
     for window in tiles(_whole(order.shape), _scaled(pieces, piece, order.shape)):
         own = next(itertools.islice(tiles(window, piece), grid._rank, None), None)
-        yield Round(window, _dealt(grid, shape_of(window), piece), own)
+        yield Round(window, _one_piece_each(grid, shape_of(window), piece), own)
 
 
 def piece_bytes(order: FileOrder, ranks: int) -> int:
@@ -73,7 +73,7 @@ def piece_bytes(order: FileOrder, ranks: int) -> int:
 
 
 def piece_shape(order: FileOrder, nbytes: int) -> Shape:
-    """Of a run of elements or chunks with about `nbytes`: under twice that, or one chunk."""
+    """The shape of a run of elements or chunks of about `nbytes`: under twice that, or a chunk."""
     unit = order.chunks or (1,) * len(order.shape)
     counts, row = _counts(order.shape, unit), math.prod(unit) * order.itemsize
     for count in reversed(counts[1:]):
@@ -95,7 +95,7 @@ def tiles(region: Region, shape: Shape) -> Iterator[Region]:
 
 
 @cached
-def _dealt(grid: Grid, shape: Shape, piece: Shape) -> Tiling | BoxTiling:
+def _one_piece_each(grid: Grid, shape: Shape, piece: Shape) -> Tiling | BoxTiling:
     boxes = [box_at(region, rank) for rank, region in enumerate(tiles(_whole(shape), piece))]
     cut = [axis for axis, count in enumerate(_counts(shape, piece)) if count > 1]
     if not cut:

@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from ..array.share import Share
 from ..comm.files import shared_file
+from ..comm.local_errors import is_local, on_each_rank
 from ..comm.predicting import poll
 from ..devices import HOST
 from ..devices.base import DType, as_bytes
 from ..layout.region import Region, Shape, ravelled
 from ..refusals import refusal
-from .streaming import Access, stream_in, stream_out
+from .streaming import PieceIO, stream_in, stream_out
 
 Result = TypeVar("Result")
 
@@ -40,6 +41,23 @@ def on_first_rank(mesh: Any, act: Callable[[], Result]) -> Result:
     return answers[0]
 
 
+@contextmanager
+def opened_on_first_rank(
+    mesh: Any, opening: Callable[[], AbstractContextManager[Any]]
+) -> Iterator[Any]:
+    """What rank 0 alone opens; None on the others. All hear if it fails to open or to close."""
+    with ExitStack() as stack:
+        opener = opening if mesh.rank == 0 else nullcontext
+        opened = on_each_rank(HOST, mesh, lambda: stack.enter_context(opener()))
+        try:
+            yield opened
+        except Exception as error:
+            if not is_local(error):
+                poll(HOST, mesh, stack.close)
+            raise
+        poll(HOST, mesh, stack.close)
+
+
 def write_run(path: str, offset: int, source: Share) -> None:
     """Write the elements in C order, into a file that exists. Collective."""
     mesh: Any = source.tiling.grid
@@ -58,7 +76,7 @@ def read_run(path: str, offset: int, stored: DType, target: Share) -> None:
 
 def _by_offset(
     move: Callable[[int, Any], None], offset: int, shape: Shape
-) -> tuple[Access, Callable[[], None]]:
+) -> tuple[PieceIO, Callable[[], None]]:
     """A collective read or write of a piece, and the same of nothing."""
 
     def access(region: Region, values: NDArray[Any]) -> None:

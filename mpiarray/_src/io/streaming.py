@@ -23,7 +23,7 @@ from ..layout.tiling import Tiling
 from ..primitives.redistribute import aligned, copy_into, write_partial
 from .rounds import FileOrder, is_in_place, own_pieces, rounds
 
-Access = Callable[[Region, NDArray[Any]], object]
+PieceIO = Callable[[Region, NDArray[Any]], object]
 """It gets a part of the array, and C-contiguous host memory for it."""
 
 
@@ -33,7 +33,7 @@ def _nothing(*piece: object) -> None:
 
 def stream_out(
     source: Share,
-    write: Access = _nothing,
+    write: PieceIO = _nothing,
     chunks: Shape | None = None,
     sequential: bool = False,
     idle: Callable[[], None] = _nothing,
@@ -49,19 +49,19 @@ def stream_out(
         return
     if isinstance(tiling, Tiling) and is_in_place(tiling, order):
         for region in own_pieces(tiling, order):
-            _together(source, put, region, _part_of(source, region))
+            _on_all_ranks(source, put, region, _part_of(source, region))
         return
     for window, holders, own in rounds(tiling.grid, order):
         with failing_locally():
             blocks = aligned(_window_of(source, window), holders).blocks
-        _together(source, put, own, blocks[0] if blocks else None)
+        _on_all_ranks(source, put, own, blocks[0] if blocks else None)
         del blocks  # before the next round allocates
 
 
 def stream_in(
     target: Share,
     stored: DType,
-    read: Access = _nothing,
+    read: PieceIO = _nothing,
     chunks: Shape | None = None,
     sequential: bool = False,
     idle: Callable[[], None] = _nothing,
@@ -83,19 +83,19 @@ def stream_in(
         )
     elif isinstance(tiling, Tiling) and is_in_place(tiling, order):
         for region in own_pieces(tiling, order):
-            _together(target, get, region, _part_of(target, region))
+            _on_all_ranks(target, get, region, _part_of(target, region))
     else:
         for window, holders, own in rounds(tiling.grid, order):
             with failing_locally():
                 pieces = Share.empty(holders, target.dtype, device)
-            _together(target, get, own, pieces.blocks[0] if pieces.blocks else None)
+            _on_all_ranks(target, get, own, pieces.blocks[0] if pieces.blocks else None)
             with failing_locally():
                 copy_into(pieces, _window_of(target, window))
             del pieces
 
 
 def _access(
-    access: Access, idle: Callable[[], None], region: Region | None, memory: Callable[[], Block]
+    access: PieceIO, idle: Callable[[], None], region: Region | None, memory: Callable[[], Block]
 ) -> NDArray[Any] | None:
     """A rank that lacks the memory for its piece is idle too, and then raises."""
     values = None
@@ -109,7 +109,9 @@ def _access(
     return values
 
 
-def _together(share: Share, act: Callable[..., None], region: Region | None, block: Block) -> None:
+def _on_all_ranks(
+    share: Share, act: Callable[..., None], region: Region | None, block: Block
+) -> None:
     region = region if share.device.has_values else None
     poll(share.device, share.tiling.grid, partial(act, region, block))
 

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from ..layout.region import Region
 from ..primitives.tiles import tiles
-from .drafts import draft_of, opened_on_first_rank
 from .paths import agreed_path, is_path
+from .replacing import draft_of
 from .saving import array_to_save, writer
-from .stored import on_first_rank
+from .stored import on_first_rank, opened_on_first_rank
 from .streaming import stream_out
 
 FORMATTED_AT_ONCE = 2**14

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...io.paths import is_path
-from .once import concluded, is_nested, is_writer
+from .once import collectively, is_nested, is_writer
 
 
 def _is_writer(path: Any) -> bool:
@@ -27,7 +27,7 @@ def _saving(usual: Callable[..., Any], position: int, keyword: str) -> Callable[
             args = (*args[:position], io.BytesIO(), *args[position + 1 :])
             suffix = os.path.splitext(os.fsdecode(path))[1][1:].lower()
             kwargs["format"] = kwargs.get("format") or suffix or None
-        return concluded(lambda: usual(*args, **kwargs))
+        return collectively(lambda: usual(*args, **kwargs))
 
     return save
 
@@ -52,7 +52,7 @@ def save_pages_once(backend_pdf: Any) -> None:
     backend_pdf.PdfPages.__init__ = start
 
 
-def save_films_once(animation: Any) -> None:
+def save_movies_once(animation: Any) -> None:
     def set_up(writer: Any, fig: Any, outfile: Any, *args: Any, **kwargs: Any) -> None:
         writer.fig, writer.outfile = fig, outfile
 
@@ -64,10 +64,10 @@ def save_films_once(animation: Any) -> None:
     for kind in vars(animation).values():
         if isinstance(kind, type) and issubclass(kind, animation.AbstractMovieWriter):
             for name in stand_ins.keys() & vars(kind):
-                setattr(kind, name, _filming(vars(kind)[name], stand_ins[name]))
+                setattr(kind, name, _movie_step(vars(kind)[name], stand_ins[name]))
 
 
-def _filming(usual: Callable[..., Any], stand_in: Callable[..., Any]) -> Callable[..., Any]:
+def _movie_step(usual: Callable[..., Any], stand_in: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(usual)
     def step(writer: Any, /, *args: Any, **kwargs: Any) -> Any:
         if is_nested():
@@ -76,6 +76,6 @@ def _filming(usual: Callable[..., Any], stand_in: Callable[..., Any]) -> Callabl
             outfile = args[1] if len(args) > 1 else kwargs.get("outfile")
             writer._writes_here = not is_path(outfile) or _is_writer(outfile)
         chosen = usual if getattr(writer, "_writes_here", True) else stand_in
-        return concluded(lambda: chosen(writer, *args, **kwargs))
+        return collectively(lambda: chosen(writer, *args, **kwargs))
 
     return step

@@ -29,7 +29,7 @@ class Program:
         self._script, self._folder = os.path.realpath(script), os.path.join(folder_of(script), "")
         self._packages = tuple(f"{package}." for package in packages)
         self._is_own = functools.cache(self._is_own)  # type: ignore[method-assign]
-        self._read: set[CodeType] = set()
+        self._watched: set[CodeType] = set()
 
     def has(self, namespace: Mapping[str, Any] | None) -> bool:
         """Whether these are the globals of one of its modules."""
@@ -45,15 +45,15 @@ class Program:
         is_below = path.startswith(self._folder) and not is_installed(path[len(self._folder) :])
         return path == self._script or (is_below and not path.startswith(_STANDARD_LIBRARY))
 
-    def read(self, code: CodeType) -> None:
-        """A program that can tell its rank may run a line on one rank alone."""
-        if code not in self._read:
-            self._read.add(code)
+    def watch_code(self, code: CodeType) -> None:
+        """Leave lockstep if the code can learn its rank from mpi4py or the environment."""
+        if code not in self._watched:
+            self._watched.add(code)
             if any(w.startswith("mpi4py") or _RANK_VARIABLE.fullmatch(w) for w in _words(code)):
                 leave_lockstep()
 
     def watch_meshes(self) -> None:
-        """So may one that has asked a mesh for it. Until then, all ranks run the same lines."""
+        """Leave lockstep when the program asks a mesh for its rank, on which it may branch."""
 
         def watched(name: str) -> property:
             def get(mesh: Mesh) -> Any:
@@ -77,7 +77,7 @@ class Program:
         ) -> ModuleType:
             if not self.has(globals):
                 return usual(name, globals, locals, fromlist, level)
-            self.read(sys._getframe(1).f_code)
+            self.watch_code(sys._getframe(1).f_code)
             module = usual(name, globals, locals, fromlist, level)  # which raises for a wrong name
             if level or name.partition(".")[0] != "numpy":
                 return module

@@ -20,7 +20,7 @@ from ...comm.predicting import poll
 from ...devices import HOST
 from ...io.paths import is_path
 from .imports import Program
-from .streams import SharedFile, stand_in
+from .streams import ScriptFile, stand_in
 
 _CHANGES = {
     os: ("makedirs", "mkdir", "remove", "removedirs", "rename", "replace", "rmdir", "unlink"),
@@ -33,7 +33,7 @@ _PATH_KEYWORDS = frozenset({"file", "name", "path", "src"})
 _inside: list[bool] = []
 
 
-def is_together() -> bool:
+def is_collective() -> bool:
     """Whether all the other ranks are known to reach this call too."""
     return in_lockstep() and not _inside
 
@@ -46,17 +46,17 @@ def is_nested() -> bool:
 def is_writer(*paths: Any) -> bool:
     """Whether this rank writes to these paths. It is rank 0, unless each rank names its own.
 
-    If the ranks are together, no rank returns before all have come, and so have done with the file.
+    In a collective call it waits for all ranks, so none is still using the old file.
     """
     mesh = Mesh()
-    if not is_together():
+    if not is_collective():
         return mesh.rank == 0
     names = poll(HOST, mesh, lambda: [os.path.abspath(path) for path in paths])
     return mesh.rank == 0 or any(other != names[0] for other in names)
 
 
-def concluded(work: Callable[[], Any]) -> Any:
-    """If the ranks are together, all wait for `work`, and raise if it has failed on any."""
+def collectively(work: Callable[[], Any]) -> Any:
+    """Run `work`. In a collective call, all ranks wait for it, and raise if it fails on any."""
 
     def outermost() -> Any:
         _inside.append(True)
@@ -65,7 +65,7 @@ def concluded(work: Callable[[], Any]) -> Any:
         finally:
             _inside.pop()
 
-    return on_each_rank(HOST, Mesh(), outermost) if is_together() else outermost()
+    return on_each_rank(HOST, Mesh(), outermost) if is_collective() else outermost()
 
 
 def share_files(program: Program) -> None:
@@ -83,7 +83,12 @@ def _for_program(program: Program, usual: Any, shared: Callable[..., Any]) -> An
     @functools.wraps(usual)
     def function(*args: Any, **kwargs: Any) -> Any:
         args = args or tuple(kwargs.pop(name) for name in _PATH_KEYWORDS & kwargs.keys())
-        if args and is_path(args[0]) and program.has(sys._getframe(1).f_globals) and is_together():
+        if (
+            args
+            and is_path(args[0])
+            and program.has(sys._getframe(1).f_globals)
+            and is_collective()
+        ):
             return shared(usual, *args, **kwargs)
         return usual(*args, **kwargs)
 
@@ -93,7 +98,7 @@ def _for_program(program: Program, usual: Any, shared: Callable[..., Any]) -> An
 def _changed(usual: Any, /, *args: Any, **kwargs: Any) -> Any:
     paths = args[:1] if usual.__name__.startswith("write") else filter(is_path, args[:2])
     writes = is_writer(*paths)
-    result = concluded(lambda: usual(*args, **kwargs) if writes else None)
+    result = collectively(lambda: usual(*args, **kwargs) if writes else None)
     first, *_ = poll(HOST, Mesh(), lambda: result)
     return result if writes else first
 
@@ -104,9 +109,9 @@ def _opened(
     if not {*mode} & {*"wax+"}:
         return usual(path, mode, *args, **kwargs)
     writes = is_writer(path)
-    file = concluded(lambda: usual(path, mode, *args, **kwargs) if writes else None)
-    file = concluded(lambda: file or stand_in(path, mode, *args, **kwargs))
-    return SharedFile(file, path, concluded, program.has)
+    file = collectively(lambda: usual(path, mode, *args, **kwargs) if writes else None)
+    file = collectively(lambda: file or stand_in(path, mode, *args, **kwargs))
+    return ScriptFile(file, path, collectively, program.has)
 
 
 def _mapping_once(usual: Any) -> Any:
@@ -123,9 +128,9 @@ def _mapping_once(usual: Any) -> Any:
             with stand_in(filename, "w+b" if mode in ("w+", "write") else "r+b") as file:
                 return mapped(file)
 
-        if not (is_path(filename) and is_together()):
+        if not (is_path(filename) and is_collective()):
             return mapped(filename)
         is_real = is_writer(filename) or mode not in ("r+", "readwrite", "w+", "write")
-        return concluded(lambda: mapped(filename) if is_real else private())
+        return collectively(lambda: mapped(filename) if is_real else private())
 
     return staticmethod(new)

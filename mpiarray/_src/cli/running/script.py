@@ -18,8 +18,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PACKAGE",
         help="an installed package in which numpy is mpiarray.numpy too; may be repeated",
     )
-    parser.add_argument("script")
+    parser.add_argument("script", type=_file)
     parser.add_argument("args", nargs=argparse.REMAINDER, help="the script's own")
+
+
+def _file(path: str) -> str:
+    if not os.path.isfile(path):
+        raise argparse.ArgumentTypeError(f"there is no file {path!r}")
+    return path
 
 
 def _package(name: str) -> str:

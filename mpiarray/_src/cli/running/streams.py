@@ -52,18 +52,18 @@ def stand_in(path: Any, mode: str, *args: Any, **kwargs: Any) -> Any:
         return io.TextIOWrapper(sink, model.encoding, model.errors)
 
 
-class SharedFile:
+class ScriptFile:
     """Once it is flushed, closed or dropped, every rank can read what rank 0 has written."""
 
     def __init__(
         self,
         file: Any,
         path: Any,
-        together: Callable[[Callable[[], Any]], Any],
-        is_programs: Callable[[dict[str, Any]], bool],
+        collectively: Callable[[Callable[[], Any]], Any],
+        is_own_module: Callable[[dict[str, Any]], bool],
     ) -> None:
         self._file, self.name = file, os.fspath(path)
-        self._together, self._is_programs = together, is_programs
+        self._collectively, self._is_own_module = collectively, is_own_module
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._file, name)
@@ -82,14 +82,14 @@ class SharedFile:
         return next(self._file)
 
     def flush(self) -> None:
-        if self._is_programs(sys._getframe(1).f_globals):
-            self._together(self._file.flush)
+        if self._is_own_module(sys._getframe(1).f_globals):
+            self._collectively(self._file.flush)
         else:  # a progress bar flushes by the clock
             self._file.flush()
 
     def close(self) -> None:
         if not self._file.closed:
-            self._together(self._file.close)
+            self._collectively(self._file.close)
 
     def __del__(self) -> None:
         # The collector of cycles runs at other times on other ranks.

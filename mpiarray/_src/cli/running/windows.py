@@ -1,4 +1,4 @@
-"""A person sits at rank 0. While that waits for them, it tells the others what to draw."""
+"""Windows and standard input. Rank 0 waits for the user, and tells the others what to draw."""
 
 import functools
 import io
@@ -13,14 +13,14 @@ from weakref import WeakValueDictionary
 from ...comm.ending import Announcements
 from ...comm.failure import Failure
 from ...comm.mesh import Mesh, alone
-from .once import concluded, is_nested, is_together
+from .once import collectively, is_collective, is_nested
 from .streams import SharedInput
 
 _WITHOUT_WINDOWS = frozenset({"agg", "cairo", "pdf", "pgf", "ps", "svg", "template"})
 
 
 class Screen:
-    """Only rank 0 has one. The others draw the same figures into memory."""
+    """Only rank 0 opens windows. The others draw the same figures into memory."""
 
     def __init__(self) -> None:
         self._is_first = Mesh().rank == 0
@@ -33,11 +33,9 @@ class Screen:
         self._changed: set[type] = set()
 
     def share_input(self) -> None:
-        raw = SharedInput(self._led(os.read, always=True))
+        shared = io.BufferedReader(SharedInput(self._on_first_rank(os.read, always=True)))
         if sys.stdin is not None:
-            sys.stdin = io.TextIOWrapper(
-                io.BufferedReader(raw), sys.stdin.encoding, sys.stdin.errors
-            )
+            sys.stdin = io.TextIOWrapper(shared, sys.stdin.encoding, sys.stdin.errors)
 
     def change_pyplot(self, pyplot: Any) -> None:
         usual = pyplot.switch_backend
@@ -47,27 +45,27 @@ class Screen:
             if is_nested():  # it tries several
                 return usual(newbackend)
             is_safe = self._is_first or str(newbackend).lower() in _WITHOUT_WINDOWS
-            concluded(lambda: usual(newbackend if is_safe else "agg"))
+            collectively(lambda: usual(newbackend if is_safe else "agg"))
             has_windows = pyplot.get_backend().lower() not in _WITHOUT_WINDOWS
             self._has_windows = (
-                self._announcements.next(has_windows) if is_together() else not is_safe
+                self._announcements.next(has_windows) if is_collective() else not is_safe
             )
             if self._has_windows:
                 self._change_canvas(pyplot._get_backend_mod().FigureCanvas)
             return None
 
-        pyplot.switch_backend, pyplot.show = switch_backend, self._led(pyplot.show)
+        pyplot.switch_backend, pyplot.show = switch_backend, self._on_first_rank(pyplot.show)
         figure = pyplot.Figure
-        figure.draw = self._mirrored(figure.draw, "number")
+        figure.draw = self._on_all_ranks(figure.draw, "number")
         for name in ("ginput", "show", "waitforbuttonpress"):
-            setattr(figure, name, self._led(getattr(figure, name)))
+            setattr(figure, name, self._on_first_rank(getattr(figure, name)))
 
     def _change_canvas(self, canvas: Any) -> None:
         if canvas in self._changed:
             return
         self._changed.add(canvas)
         for name in ("flush_events", "start_event_loop"):
-            setattr(canvas, name, self._led(getattr(canvas, name)))
+            setattr(canvas, name, self._on_first_rank(getattr(canvas, name)))
         if not self._is_first:  # a window draws later, in its event loop
             usual = canvas.draw_idle
             canvas.draw_idle = lambda *args, **kwargs: (
@@ -87,16 +85,16 @@ class Screen:
         animation.Animation.__init__ = start
         for kind in (animation.Animation, animation.TimedAnimation, animation.FuncAnimation):
             for name in {"_init_draw", "_step"} & vars(kind).keys():
-                setattr(kind, name, self._mirrored(vars(kind)[name], "_number_on_all_ranks"))
+                setattr(kind, name, self._on_all_ranks(vars(kind)[name], "_number_on_all_ranks"))
 
-    def _led(self, usual: Callable[..., Any], always: bool = False) -> Callable[..., Any]:
-        """For a function that waits for the person: rank 0 runs it, and all get its result."""
+    def _on_first_rank(self, usual: Callable[..., Any], always: bool = False) -> Callable[..., Any]:
+        """For a function that waits for the user: rank 0 runs it, and all get its result."""
 
         @functools.wraps(usual)
         def wait(*args: Any, **kwargs: Any) -> Any:
             if not (always or self._has_windows) or self._waiting is not None:
                 return usual(*args, **kwargs)
-            if not is_together():
+            if not is_collective():
                 return usual(*args, **kwargs) if self._is_first or always else None
             if not self._is_first:
                 return self._follow()
@@ -131,7 +129,7 @@ class Screen:
             raise result.rebuilt(0)
         return result
 
-    def _mirrored(self, usual: Callable[..., Any], numbered_by: str) -> Any:
+    def _on_all_ranks(self, usual: Callable[..., Any], numbered_by: str) -> Any:
         """For a method that an event loop calls, and that may read or change arrays."""
 
         @functools.wraps(usual)

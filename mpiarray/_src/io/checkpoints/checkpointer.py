@@ -89,29 +89,31 @@ class Checkpointer:
         return call_as(f"Checkpointer.{name}", lambda mesh, given: work(given), arguments, {})
 
     def _save(self, state: dict[str, Any]) -> Path | None:
-        encoder = Encoder(with_values=self._is_real)
-        values = self._on_each(lambda: {name: encoder.node(v, name) for name, v in state.items()})
+        encoder = Encoder(with_values=self._has_values)
+        values = self._on_each_rank(
+            lambda: {name: encoder.node(v, name) for name, v in state.items()}
+        )
         self._check_agreement(values, encoder.arrays)
-        if not self._is_real:
+        if not self._has_values:
             for file, array in encoder.arrays.items():
                 save(self.folder / file, array)
             return None
-        draft = self._on_root(lambda: folders.begin(self.folder))
+        draft = self._on_first_rank(lambda: folders.begin(self.folder))
         try:
             manifest = self._write(draft, values, encoder.arrays)
-            checkpoint = self._on_root(lambda: folders.commit(draft, manifest))
+            checkpoint = self._on_first_rank(lambda: folders.commit(draft, manifest))
         except Exception as error:
             if not is_local(error):
-                self._on_root(lambda: folders.discard(draft))
+                self._on_first_rank(lambda: folders.discard(draft))
             raise
         self._damaged.discard(checkpoint)  # its number is reused if the user has removed that one
-        self._on_root(lambda: folders.prune(self.folder, self.keep, self._damaged))
+        self._on_first_rank(lambda: folders.prune(self.folder, self.keep, self._damaged))
         return checkpoint
 
     def _restore(self, choices: dict[str, Any]) -> tuple[dict[str, Any] | None, list[str]]:
         """The state, and a warning for each checkpoint that was passed over."""
         reports = []
-        for checkpoint in self._on_root(lambda: folders.newest_first(self.folder)):
+        for checkpoint in self._on_first_rank(lambda: folders.newest_first(self.folder)):
             try:
                 manifest = self._verified(checkpoint)
             except Damage as damage:
@@ -137,21 +139,23 @@ class Checkpointer:
             if what := next((what for what in first if other.get(what) != first[what]), None):
                 raise ValueError(f"cannot save: {what} differs between ranks 0 and {rank}")
         for file, array in arrays.items():
-            if self._is_real and not includes(self._mesh, array.mesh):
+            if self._has_values and not includes(self._mesh, array.mesh):
                 raise ValueError(f"cannot save {file}: its mesh has ranks outside {self._mesh}")
 
     def _write(
         self, draft: Path, values: dict[str, Node], arrays: dict[str, DistArray]
     ) -> Manifest:
         for file, array in arrays.items():
-            self._on_each(save, draft / file, array)
-        sizes = self._on_root(lambda: {file: (draft / file).stat().st_size for file in arrays})
+            self._on_each_rank(save, draft / file, array)
+        sizes = self._on_first_rank(
+            lambda: {file: (draft / file).stat().st_size for file in arrays}
+        )
         return Manifest(values, sizes, self._checksums(draft, sizes, PIECE_BYTES), PIECE_BYTES)
 
     def _verified(self, checkpoint: Path) -> Manifest:
-        manifest = self._on_root(lambda: read_manifest(checkpoint))
-        self._on_root(lambda: check_sizes(checkpoint, manifest))
-        if self._is_real:
+        manifest = self._on_first_rank(lambda: read_manifest(checkpoint))
+        self._on_first_rank(lambda: check_sizes(checkpoint, manifest))
+        if self._has_values:
             found = self._checksums(checkpoint, manifest.sizes, manifest.piece_bytes)
             if wrong := [file for file in found if found[file] != manifest.checksums[file]]:
                 raise Damage(f"wrong checksum of {', '.join(wrong)}")
@@ -160,7 +164,7 @@ class Checkpointer:
     def _read(self, checkpoint: Path, manifest: Manifest, choices: dict[str, Any]) -> Any:
         def read_array(file: str, **chosen: Any) -> DistArray:
             limit = manifest.sizes[file]  # whatever dtype was saved must come back
-            return self._on_each(load, checkpoint / file, max_header_size=limit, **chosen)
+            return self._on_each_rank(load, checkpoint / file, max_header_size=limit, **chosen)
 
         state = {"dict": list(manifest.values.items())}
         for keyword, choice in choices.items():
@@ -173,19 +177,19 @@ class Checkpointer:
         return checksums_from(sizes, shares)
 
     @property
-    def _is_real(self) -> bool:
+    def _has_values(self) -> bool:
         return open_device(self._mesh, "cpu").has_values
 
     def _poll(self, ask: Callable[[], Result]) -> list[Result]:
         return poll(open_device(self._mesh, "cpu"), self._mesh, ask)
 
-    def _on_root(self, work: Callable[[], Result]) -> Result:
+    def _on_first_rank(self, work: Callable[[], Result]) -> Result:
         """Rank 0's result or error, on all ranks."""
-        is_root = self._mesh.rank == 0 or not self._is_real
+        is_root = self._mesh.rank == 0 or not self._has_values
         result: Any = self._poll(work if is_root else lambda: None)[0]
         return result
 
-    def _on_each(self, work: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
+    def _on_each_rank(self, work: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
         device = open_device(self._mesh, "cpu")
         return on_each_rank(device, self._mesh, lambda: work(*args, **kwargs))
 

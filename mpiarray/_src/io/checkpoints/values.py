@@ -47,10 +47,8 @@ class Encoder:
             items = [self.node(item, f"{name}[{index}]") for index, item in enumerate(value)]
             return items if kind is list else {"tuple": items}
         if kind is dict:
-            pairs = value.items()
-            return {
-                "dict": [[self.node(k, name), self.node(v, f"{name}[{k!r}]")] for k, v in pairs]
-            }
+            pairs = [[self.node(k, name), self.node(v, f"{name}[{k!r}]")] for k, v in value.items()]
+            return {"dict": pairs}
         if kind is DistArray:
             return self._distributed(value, name)
         if kind in _GENERATORS.values():
