@@ -366,6 +366,22 @@ def test_a_file_is_written_once_however_it_is_opened_and_left(script):
     assert_as_numpy(script, source, typed="2\n3\n4 5\n")
 
 
+def test_a_slow_rank_reads_a_file_before_rank_0_adds_to_it(script):
+    source = """
+        import time
+        import mpiarray, numpy as np
+
+        x, log = np.zeros(40_000), open("log", "w")
+        for finish in (log.flush, log.flush, log.close):
+            time.sleep(0.2 * mpiarray.Mesh()._rank)  # .rank would end the lockstep
+            x += len(open("log").read())
+            log.write("step")
+            finish()
+        print(x.min(), x.max())
+    """
+    assert_as_numpy(script, source)
+
+
 def test_every_source_of_random_numbers_agrees(script):
     source = """
         import os, random, numpy as np

@@ -111,7 +111,13 @@ def _opened(
     writes = is_writer(path)
     file = collectively(lambda: usual(path, mode, *args, **kwargs) if writes else None)
     file = collectively(lambda: file or stand_in(path, mode, *args, **kwargs))
-    return ScriptFile(file, path, collectively, program.has)
+    return ScriptFile(file, path, _once_all_have_read, program.has)
+
+
+def _once_all_have_read(flush: Callable[[], Any]) -> None:
+    """A rank that lags behind may still be reading what the file has held so far."""
+    collectively(lambda: None)
+    collectively(flush)
 
 
 def _mapping_once(usual: Any) -> Any:
