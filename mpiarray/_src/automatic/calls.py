@@ -14,11 +14,12 @@ from ..comm.mesh import is_connected
 from ..diagnostics.recording import dry_runs
 from ..dispatch.arguments import check_writable, unstretched
 from ..dispatch.mirrors import is_following
-from ..dispatch.operands import Context, tiled
+from ..dispatch.operands import tiled
 from ..dispatch.operation import VIEWS
 from ..dispatch.placing import is_small, largest_operand
 from ..layout.grid import Grid, includes
 from ..layout.tiling import replicated
+from ..ops.arrays import as_view
 from ..refusals import is_refusal
 from .gathering import check_gatherable, gathered
 from .growth import MAY_GROW, result_size
@@ -238,7 +239,7 @@ def _grown(routes: Routes, mesh: Any, args: Sequence[Any], kwargs: Mapping[str, 
     assert routes.distributed is not None
     with mesh or nullcontext():
         if mesh is None and args and type(args[0]) is np.ndarray and routes.name not in _CONVERTERS:
-            args = [Context.of((), kwargs.get("layout")).view(args[0]), *args[1:]]
+            args = [as_view(args[0], layout=kwargs.get("layout")), *args[1:]]
         return routes.distributed(*args, **kwargs)
 
 

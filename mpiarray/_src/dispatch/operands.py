@@ -3,9 +3,6 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeVar, cast
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ..array.distarray import Access, DistArray
 from ..array.share import AnyTiling, Share, TiledShare
 from ..comm.mesh import default_mesh
@@ -83,28 +80,9 @@ class Context(NamedTuple):
         array = host_array(value)
         return self.share(array) if array.ndim else array
 
-    def sample(self, value: Any) -> Any:
-        """A scalar, or an empty array of the same dtype, for asking NumPy about a call."""
-        return value if isinstance(value, SCALARS) else np.empty(0, self.share(value).dtype)
-
     def values(self, value: Any) -> TiledShare:
         """Any array as one block on this device, with its terms combined if it is `Partial`."""
         return reduce_partials(self.tiled(value)).on(self.device)
-
-    def view(self, value: Any) -> DistArray:
-        """Any array as a `DistArray` on this device; itself if it is one."""
-        return (
-            value if isinstance(value, DistArray) else DistArray(self.share(value).on(self.device))
-        )
-
-    def fresh_copy(self, value: Any) -> DistArray:
-        return self.view(value)[...].copy()
-
-    def array(self, value: Any) -> DistArray:
-        """`values` as a `DistArray`, for operations composed of others."""
-        if isinstance(value, DistArray) and not value._share.tiling.partial_op:
-            return value
-        return DistArray(self.values(value))
 
 
 def _is_known_on(share: Share, mesh: Grid) -> bool:
@@ -140,15 +118,6 @@ def writable_share(array: DistArray, role: str) -> Share:
     if storage is not None and storage.mirror is not None:
         note_write(array, storage, storage.mirror)
     return array._share
-
-
-def tiny_like(share: Share) -> NDArray[Any]:
-    """A stand-in with at most one element.
-
-    Given to NumPy on every rank, it yields the result's dtype, or the error, before anything is
-    sent or written.
-    """
-    return np.zeros([min(length, 1) for length in share.tiling.shape], share.dtype)
 
 
 def signature_of(shares: Iterable[TiledShare]) -> tuple[Operand, ...]:

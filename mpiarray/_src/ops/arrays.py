@@ -16,7 +16,12 @@ def as_view(value: Any, *others: Any, layout: Layout | None = None) -> DistArray
     A plain array counts as replicated, on the mesh and the device of the arrays among `others`.
     Without any, the mesh is that of `layout`, or else the default one.
     """
-    return Context.of((value, *others), layout).view(value)
+    context = Context.of((value, *others), layout)
+    return (
+        value
+        if isinstance(value, DistArray)
+        else DistArray(context.share(value).on(context.device))
+    )
 
 
 def as_array(value: Any, *others: Any, layout: Layout | None = None) -> DistArray:
