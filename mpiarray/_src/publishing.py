@@ -8,7 +8,7 @@ import inspect
 import pkgutil
 import sys
 from types import FunctionType, ModuleType
-from typing import Any, Self
+from typing import Any
 
 from .import_hooks import after_import
 
@@ -17,29 +17,6 @@ _SINGLETONS: dict[int, str] = {}
 """The paths of the objects that are neither functions nor classes, such as `r_`, by their ids."""
 DEFINED_IN: dict[object, str] = {}
 """The private module of each published function and class."""
-
-
-class _ModuleName(str):
-    """It prints and pickles as a public module's name, but finds a private one in `sys.modules`.
-
-    That is how `inspect` looks for the source of a class. A function has its file in its code.
-    """
-
-    private: str
-
-    def __new__(cls, public: str, private: str) -> Self:
-        name = super().__new__(cls, public)
-        name.private = private
-        return name
-
-    def __hash__(self) -> int:
-        return hash(self.private)
-
-    def __eq__(self, other: object) -> bool:
-        return other in (str(self), self.private)
-
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        return str, (str(self),)
 
 
 def publish(module_name: str, *names: str) -> None:
@@ -61,14 +38,10 @@ def publish(module_name: str, *names: str) -> None:
 def _rename(value: Any, module: str, qualname: str) -> None:
     if not value.__module__.startswith(_PRIVATE):
         return
-    DEFINED_IN[value], value.__qualname__ = value.__module__, qualname
+    DEFINED_IN[value] = value.__module__
+    value.__module__, value.__qualname__ = module, qualname
     if not isinstance(value, type):
-        value.__module__ = module
         return
-    line = vars(value).get("__firstlineno__")
-    value.__module__ = _ModuleName(module, value.__module__)
-    if line:  # which Python 3.13 and later need for the source, and have just dropped
-        value.__firstlineno__ = line  # type: ignore[attr-defined]
     for name, member in vars(value).items():
         function = getattr(member, "__func__", member)  # of a static method or a class method
         if inspect.isfunction(function):

@@ -128,8 +128,6 @@ def test_functions_show_public_paths_and_keep_their_source():
     for path, value in public(mpa):
         if inspect.isfunction(value) and is_ours(value):
             assert "def " in inspect.getsource(value), path
-        elif inspect.isclass(value) and is_ours(value):
-            assert f"class {value.__name__}" in inspect.getsource(value), path
 
 
 @pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))

@@ -18,13 +18,14 @@ from ..dispatch.results import axis_order
 from ..layout.strides import dense_strides, is_dense
 from ..layout.tiling import owned_by
 from ..numpy.declaring import dispatch_to, entry_point
+from ..ops.arrays import as_view
 from .stored import Header
 
 
 def array_to_save(value: Any) -> DistArray:
     """A plain array becomes rank 0's, with its memory order. That is collective."""
     if arrays_among([value]):
-        return Context.of([value]).view(value)
+        return as_view(value)
     mesh = mesh_of(None)
     where = open_device(mesh, "cuda" if is_gpu_array(value) else "cpu")
     own = on_each_rank(where, mesh, lambda: Context(mesh, where).share(value))
