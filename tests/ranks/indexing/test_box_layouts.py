@@ -6,6 +6,7 @@ import pytest
 import mpiarray as mpa
 from tests.matrix import BOXED, layout, pair, sample, spread
 from tests.oracle import agree, calls, check
+from tests.versions import require_numpy
 
 TABLE = sample((7, 5))
 INDEX = np.random.default_rng(0).integers(-5, 5, (7, 5))
@@ -73,6 +74,8 @@ def test_operands_out_and_layout(name, kind):
 @pytest.mark.parametrize("kind", BOXED)
 @pytest.mark.parametrize("name", OTHERS)
 def test_operands_and_targets(name, kind):
+    if name == "assign":
+        require_numpy("2.1")  # 2.0.0 reads values that it has just overwritten
     agree(OTHERS[name], pair(TABLE, kind), pair(INDEX, kind))
 
 

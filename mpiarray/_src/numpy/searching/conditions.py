@@ -113,7 +113,7 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
     if where is True and _crosses(src, dst) and (src.shape, src.dtype) == (dst.shape, dst.dtype):
         src.redistribute(dst.layout, out=dst)
     elif where is True and isinstance(dst, DistArray):
-        dst[...] = src
+        dst[...] = _on_mesh_of(src, dst)
     else:
         copy_where(dst, _on_mesh_of(src, dst), where is True or _on_mesh_of(mask, dst))
 
