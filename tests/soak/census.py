@@ -8,6 +8,9 @@ from pathlib import Path
 
 from mpi4py import MPI
 
+from mpiarray._src.ops.elementwise import recipe
+from mpiarray._src.ops.elementwise.ufuncs import UfuncOperation
+
 PROBES = 200
 """More than are ever alive at once."""
 
@@ -54,6 +57,9 @@ def python_objects():
     for each in gc.get_objects():
         if type(each) is functools._lru_cache_wrapper and each.cache_info().maxsize is not None:
             each.cache_clear()
+        elif type(each) is UfuncOperation:
+            each._recipes.clear()
+    recipe._recipes.clear()
     while gc.collect():
         pass
     return sys.getallocatedblocks()
