@@ -9,6 +9,7 @@ import numpy as np
 
 from ..array.distarray import DistArray, replica
 from ..automatic.calls import call
+from ..diagnostics.recording import open_logs
 from ..dispatch.operation import Function
 from ..dropin.routes import OVERRIDES, routes_of
 from ..numpy.declaring import distributed_form
@@ -33,11 +34,12 @@ def as_in_numpy(function: Function) -> Function:
     """For a method that NumPy's array has too. On an automatic array, that may run instead."""
     name = function.__name__
     theirs, is_usual = getattr(np.ndarray, name), name in _USUAL
+    bare = getattr(function, "__wrapped__", function)  # without its entry point
 
     @functools.wraps(function)
     def run(self: DistArray, /, *args: Any, **kwargs: Any) -> Any:
         if not self._automatic:
-            return function(self, *args, **kwargs)
+            return function(self, *args, **kwargs) if args or kwargs or open_logs else bare(self)
         if is_usual and self._whole is not None and not (args or kwargs):
             result = theirs(self._whole)
             if type(result) is not np.ndarray:

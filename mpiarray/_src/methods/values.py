@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ..array.distarray import Access, DistArray
+from ..array.share import TiledShare
 from ..automatic.gathering import gathered_for_numpy
 from ..automatic.results import explicit
 from ..comm.lockstep import in_lockstep
@@ -84,9 +85,9 @@ class _Values(DistArray):
         share = self._share
         if share.tiling.size != 1:
             return np.zeros(2 if share.tiling.size else 0, share.dtype)
-        return (
-            share.device.to_host(share.blocks[0]) if share.tiling.is_replicated else to_numpy(self)
-        )
+        if type(share) is TiledShare and share.tiling.is_replicated:
+            return share.device.to_host(share.block)
+        return to_numpy(self)
 
     def __bool__(self) -> bool:
         return bool(self._value())
