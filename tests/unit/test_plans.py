@@ -20,7 +20,7 @@ ONE_BUFFER = (Routine.BCAST, Routine.ALLGATHERV)
 
 
 def sliced(tiling, key):
-    return view_of(tiling, parse_key(key, tiling.shape)[0]).tiling
+    return view_of(tiling, parse_key(key, tiling.shape)).tiling
 
 
 def blocks_of(whole, geometry, rank):

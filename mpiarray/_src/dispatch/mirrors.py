@@ -57,9 +57,9 @@ def is_following(array: DistArray) -> bool:
     return bool(array._storage and array._storage.mirror and array._storage.mirror.follows)
 
 
-def note_write(array: DistArray, storage: Storage, mirror: Mirror) -> None:
+def note_write(array: DistArray) -> None:
     """Bring the storage up to date, so that all of it may later stand for the write."""
-    _refresh(storage, mirror)
+    _refresh(array)
     if _keep_in_step in interceptors:
         _written.append(array)
 
@@ -87,7 +87,7 @@ def _keep_in_step(
     read = list(filter(is_mirrored, arrays_among([*args[operation.reads], *kwargs.values()])))
     for array in read:
         if not (dry_runs and array.has_values):
-            _refresh(*_place_of(array))
+            _refresh(array)
     try:
         result = proceed(args, kwargs)
         _warn_of_lost_writes(read, [] if operation.updates or "where" in kwargs else _written)
@@ -110,8 +110,9 @@ def _can_be_stale(members: WeakSet[Storage] | None) -> bool:
     )
 
 
-def _refresh(storage: Storage, mirror: Mirror) -> None:
-    """Collective. Each write comes straight from its writer's memory."""
+def _refresh(array: DistArray) -> None:
+    """Its whole storage. Collective. Each write comes straight from its writer's memory."""
+    storage, mirror = _place_of(array)
     for write in mirror.missed:
         if write.values:
             target = DistArray(storage.share, storage.strides)

@@ -18,7 +18,7 @@ from ..primitives.transfer import moved
 from ..rules.default import default_tiling
 from ..rules.engine import Operand
 from .arguments import SCALARS, arrays_among, check_writable, is_stretched, lists_arrays, stacked
-from .mirrors import note_write
+from .mirrors import is_mirrored, note_write
 from .placing import fresh_tiling
 
 SomeShare = TypeVar("SomeShare", bound=Share)
@@ -114,9 +114,8 @@ def reduce_partials(share: SomeShare) -> SomeShare:
 def writable_share(array: DistArray, role: str) -> Share:
     """The share of an array that is about to be written. Every write begins here."""
     check_writable(array, role)
-    storage = array._storage
-    if storage is not None and storage.mirror is not None:
-        note_write(array, storage, storage.mirror)
+    if is_mirrored(array):
+        note_write(array)
     return array._share
 
 

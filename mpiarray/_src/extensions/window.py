@@ -11,7 +11,7 @@ from ..comm.predicting import predict
 from ..diagnostics.recording import call_as
 from ..dispatch.operands import reduce_partials
 from ..dispatch.operation import operation
-from ..layout.index import Part, parse_key
+from ..layout.index import Part, parse_key, selects_element
 from ..numpy.indexing.advanced import is_advanced
 
 
@@ -34,7 +34,7 @@ class Window:
             raise ValueError("the window is closed; call get inside the with block")
         if is_advanced(key):
             raise IndexError("a window reads regions: use integers and slices, not arrays")
-        parts, is_scalar = parse_key(key, self._shape)
+        parts, is_scalar = parse_key(key, self._shape), selects_element(key, len(self._shape))
         self._device.require_values()
         ranges = [_ascending(part) for part in parts if part is not None]
         values = call_as("get", self._snapshot.read, (ranges,), {})

@@ -31,15 +31,13 @@ def selects_element(key: Any, ndim: int) -> bool:
 
 
 def names_fields(key: Any) -> bool:
-    is_list = isinstance(key, list) and bool(key)
-    return isinstance(key, str) or (is_list and all(isinstance(name, str) for name in key))
+    return isinstance(key, str) or (type(key) is list and set(map(type, key)) == {str})
 
 
-def parse_key(key: Any, shape: Shape) -> tuple[tuple[Part, ...], bool]:
-    """The parts of `key`, covering every axis, and whether NumPy would return a scalar."""
+def parse_key(key: Any, shape: Shape) -> tuple[Part, ...]:
+    """The parts of `key`, covering every axis."""
     given = key if isinstance(key, tuple) else (key,)
     entries = [e if e is None or e is ... or type(e) is slice else _integer(e) for e in given]
-    is_scalar = len(entries) == len(shape) and all(type(entry) is int for entry in entries)
     parts: list[Part] = []
     axis = 0
     for entry in expand_ellipsis(entries, len(shape), len(entries) - entries.count(None)):
@@ -54,7 +52,7 @@ def parse_key(key: Any, shape: Shape) -> tuple[tuple[Part, ...], bool]:
         else:
             raise IndexError(f"index {entry} is out of bounds for axis {axis} with size {length}")
         axis += 1
-    return tuple(parts), is_scalar
+    return tuple(parts)
 
 
 def _integer(entry: Any) -> int:

@@ -26,9 +26,8 @@ _SLICES = frozenset({slice})
 def index(array: DistArray, key: Any) -> DistArray:
     """By integers, slices, new axes or the names of fields. Integers alone give a 0-d view."""
     share, slices = array._share, key if type(key) is tuple else (key,)
-    if type(share) is TiledShare and _SLICES.issuperset(
-        map(type, slices)
-    ):  # the usual key, in few steps
+    # The usual key, in few steps.
+    if type(share) is TiledShare and _SLICES.issuperset(map(type, slices)):
         tiling, device = share.tiling, share.device
         if len(slices) <= tiling.ndim and device.has_values and tiling.region is not None:
             kept: Any = map(operator.getitem, tiling.ranges, slices)
@@ -38,7 +37,7 @@ def index(array: DistArray, key: Any) -> DistArray:
             return array._view(TiledShare(share.block[local], tiling, device), strides, offset)
     if share.dtype.names and names_fields(key):
         return _fields(array, key)
-    parts, _ = parse_key(key, share.tiling.shape)
+    parts = parse_key(key, share.tiling.shape)
     return array._view(share.indexed(parts), *view_strides(array.strides, parts))
 
 

@@ -19,7 +19,7 @@ from ...dispatch.arguments import (
     with_axes,
 )
 from ...dispatch.assignment import assignable, broadcastable
-from ...layout.index import expand_ellipsis
+from ...layout.index import expand_ellipsis, names_fields
 from ...layout.region import Shape
 from ...layout.strides import inverse
 from ...ops.arrays import as_array
@@ -27,10 +27,6 @@ from ...ops.indexing import check_indices, copy_where, gather_entries, scatter_e
 
 _SEQUENCES = (list, tuple, range, bool, np.bool_, np.ndarray)
 _BASIC = frozenset({int, slice, NoneType, EllipsisType, str})
-
-
-def names_fields(key: Any) -> bool:
-    return isinstance(key, str) or (type(key) is list and set(map(type, key)) == {str})
 
 
 def is_advanced(key: Any) -> bool:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ....array.distarray import DistArray
 from ....devices import HOST
-from ....dispatch.arguments import plain_array, stacked, without_boxes
+from ....dispatch.arguments import any_array, without_boxes
 from ....layout.caching import cached
 from ....layout.region import Shape
 
@@ -20,9 +20,8 @@ Operand = DistArray | NDArray[Any]
 
 def as_operand(value: Any) -> Operand:
     """A plain array stays plain, so that a device need not get all of it."""
-    if isinstance(value, DistArray) or isinstance(value := stacked(value), DistArray):
-        return value
-    HOST.check_dtype((array := plain_array(value)).dtype)
+    array = any_array(value)
+    HOST.check_dtype(array.dtype)
     return array
 
 
