@@ -4,9 +4,9 @@ import math
 import os
 
 
-def _switch(name: str) -> bool:
-    setting = os.environ.get(name, "")
-    if setting not in ("", "0", "1"):
+def _switch(name: str, default: str = "0") -> bool:
+    setting = os.environ.get(name) or default
+    if setting not in ("0", "1"):
         raise ValueError(f"{name} must be 0 or 1, not {setting!r}")
     return setting == "1"
 
@@ -22,6 +22,7 @@ def _amount(name: str, default: float, meaning: str) -> float:
     return amount
 
 
+GUARD = _switch("MPIARRAY_GUARD", "1")
 CHECK = _switch("MPIARRAY_CHECK")
 PROFILE = _switch("MPIARRAY_PROFILE")
 TIMEOUT = _amount("MPIARRAY_TIMEOUT", 0, "a number of seconds, or 0 for no limit") or math.inf

@@ -63,6 +63,7 @@ class DistArray(Methods):
         "_access",
         "_automatic",
         "_offset",
+        "_origin",
         "_share",
         "_storage",
         "_strides",
@@ -79,6 +80,7 @@ class DistArray(Methods):
         self._access = access
         self._storage: Storage | None = None
         self._offset = 0  # nominal, from the storage's first element; not kept for replicas
+        self._origin = ""  # the ufunc that has made it or its base, which the guard compares
         self._automatic = False
         self._whole: Any = None
         """The NumPy array behind a small automatic array that is replicated on the host."""
@@ -255,6 +257,7 @@ class DistArray(Methods):
         """An explicit array on this one's memory, `offset` nominal bytes further on."""
         view = DistArray(share, strides, access or self._access)
         view._storage, view._offset = self._storage or self._shared_storage(), self._offset + offset
+        view._origin = self._origin
         return view
 
     def _extent(self) -> Extent:
@@ -294,7 +297,7 @@ def small_replica(
     array, share = _new(DistArray), _new(TiledShare)
     share.block, share.tiling, share.device = whole, tiling, HOST
     array._share, array._strides, array._access = share, whole.strides, access
-    array._automatic, array._whole, array._offset = True, whole, 0
+    array._automatic, array._whole, array._offset, array._origin = True, whole, 0, ""
     array._storage = None if base is None else base._storage or base._shared_storage()
     return array
 

@@ -1,8 +1,8 @@
 """The transport: every MPI call that carries array data or metadata."""
 
 import pickle
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -11,10 +11,14 @@ import numpy as np
 from ..devices import Block, Device
 from ..devices.cuda import Cuda
 from ..diagnostics.recording import dry_runs, log_event, open_logs
+from ..layout.digests import digest_of_text
 from ..layout.grid import Grid
 from ..layout.plans.packing import bytes_sent
 from ..layout.plans.traffic import Routine
+from ..layout.plans.transfer import Move
 from .failure import Failure
+from .guards.guard import RIDERS, Guard, ledger_for
+from .guards.ledger import Shift, share_error
 from .runtime import MPI
 from .staging import Buffer, staged_block, staged_buffers
 from .window import Window, free_abandoned
@@ -22,10 +26,11 @@ from .window import Window, free_abandoned
 Result = TypeVar("Result")
 Requests = list[MPI.Request] | None
 """None for a routine that blocks."""
-Pending = tuple[Requests, Routine, Buffer, Buffer, float | None]
-"""An exchange that has been started, and, if it is logged, the seconds that starting it took."""
+Pending = tuple[Requests, int, Routine, Buffer, Buffer, float | None]
+"""A started exchange with its number and, if it is logged, the seconds that starting it took."""
 
 _NEIGHBOURS, _ALLTOALLV = Routine.NEIGHBOURS, Routine.ALLTOALLV  # an Enum is slow to look in
+_DOUBLES = np.dtype(np.float64), np.dtype(np.complex128)
 
 
 class Channel:
@@ -40,53 +45,74 @@ class Channel:
         self.devices: set[str] = set()
         """The devices besides "cpu" that all its ranks are known to have."""
         self.takes_gpu_buffers = False
-        self.calls = 0
-        """How many MPI calls this rank has begun on it."""
+        self._ledger = ledger_for(self._private)
+        self._guard = self._ledger if isinstance(self._ledger, Guard) else None
 
     @property
     def _comm(self) -> MPI.Intracomm:
         if dry_runs:
             raise TypeError("a dry run cannot move real data; pass every DistArray as an argument")
-        self.calls += 1
         return self._private
+
+    def _meeting(self, routine: str, is_set_up: bool = False) -> AbstractContextManager[None]:
+        """Around a collective. It raises on all ranks unless they are in the same call."""
+        return self._ledger.meeting(digest_of_text(routine), is_set_up)
 
     def free(self) -> None:
         free_abandoned(self._private)
         self._private.Free()
+        self._ledger.retire()
 
     def waiting(self) -> AbstractContextManager[None]:
-        """Around an MPI call of all ranks that is made elsewhere, so that a timeout sees it."""
-        return nullcontext()
+        """Around an MPI call of all ranks that is made elsewhere, so that the watchdog sees it."""
+        return self._ledger.waiting()
 
     def open_window(self, nbytes: int) -> Window:
-        return Window(self._comm, nbytes, self.waiting)
+        comm = self._comm
+        with self._meeting("Win_allocate"):
+            return Window(comm, nbytes, self.waiting)
 
     def rank_on_node(self) -> int:
-        node = self._comm.Split_type(MPI.COMM_TYPE_SHARED)
+        comm = self._comm
+        with self._meeting("Split_type", is_set_up=True):
+            node = comm.Split_type(MPI.COMM_TYPE_SHARED)
         rank = node.rank
         node.Free()
         return rank
 
-    def start(self, routine: Routine, send: Buffer, receive: Buffer, device: Device) -> Pending:
+    def start(
+        self, routine: Routine, send: Buffer, receive: Buffer, device: Device, moves: Sequence[Move]
+    ) -> Pending:
         """Begin an exchange. Neither buffer may be touched until `finish`."""
         started = perf_counter() if open_logs else None
+        word = 0 if routine is _NEIGHBOURS else receive[1].unit
+        for source, target, itemsize in moves:
+            word = hash((word, source.digest, target.digest, itemsize))
         if device.is_gpu and (gpu := self._gpu_to_stage(device)):
             with staged_buffers(gpu, send, receive, self.rank) as on_host:
-                if (requests := self._call(routine, *on_host)) is not None:
-                    self._wait(requests)
+                if (requests := self._call(routine, *on_host, word)) is not None:
+                    self._complete(requests, (self._ledger.count, send[1], receive[1]))
             requests = None
         else:
-            requests = self._call(routine, send, receive)
-        return requests, routine, send, receive, started and perf_counter() - started
+            requests = self._call(routine, send, receive, word)
+        seconds = started and perf_counter() - started
+        return requests, self._ledger.count, routine, send, receive, seconds
 
     def finish(self, pending: Pending) -> None:
         """Wait for an exchange. What the rank has done since `start` is not logged as its time."""
-        requests, routine, send, receive, seconds = pending
+        requests, number, routine, send, receive, seconds = pending
         started = None if seconds is None else perf_counter() - seconds
         if requests is not None:
-            self._wait(requests)
+            self._complete(requests, (number, send[1], receive[1]))
         if open_logs:
             log_event(routine.value, bytes_sent(send[1], receive[1], self.rank), started)
+
+    def _complete(self, requests: list[MPI.Request], shift: Shift) -> None:
+        self._ledger.awaited = shift
+        try:
+            self._wait(requests)
+        finally:
+            self._ledger.awaited = False
 
     def _wait(self, requests: list[MPI.Request]) -> None:
         MPI.Request.Waitall(requests)
@@ -99,71 +125,96 @@ class Channel:
         device.synchronize()  # MPI knows nothing of streams, and mpi4py does not wait
         return None
 
-    def _call(self, routine: Routine, send: Buffer, receive: Buffer) -> Requests:
-        if receive[1].unit == 1:
-            return _post(self._comm, routine, send, receive, MPI.BYTE)
-        unit = MPI.BYTE.Create_contiguous(receive[1].unit).Commit()
+    def _call(self, routine: Routine, send: Buffer, receive: Buffer, word: int) -> Requests:
+        comm, size = self._comm, receive[1].unit
+        unit = MPI.BYTE if size == 1 else MPI.BYTE.Create_contiguous(size).Commit()
         try:
-            return _post(self._comm, routine, send, receive, unit)
+            if routine is _NEIGHBOURS:
+                return _post(comm, send, receive, unit, self._ledger.tag_for(word))
+            with self._ledger.meeting(word):
+                _exchange(comm, routine, send, receive, unit)
+            return None
         finally:
-            unit.Free()  # MPI keeps it for the requests that use it
+            if size != 1:
+                unit.Free()  # MPI keeps it for the requests that use it
 
-    def sum_in_place(self, block: Block, device: Device) -> None:
-        started = perf_counter()
+    def sum_in_place(self, block: Block, device: Device, word: int) -> None:
+        """`word` stands for the terms' layout."""
+        started = perf_counter() if open_logs else None
         if device.is_gpu and (gpu := self._gpu_to_stage(device)):
             with staged_block(gpu, block) as on_host:
-                self._comm.Allreduce(MPI.IN_PLACE, on_host)
+                self._sum(on_host, word, True)
         else:
-            self._comm.Allreduce(MPI.IN_PLACE, block)
+            self._sum(block, word, not device.is_gpu)
         if open_logs:
             log_event("Allreduce", block.nbytes, started)
 
+    def _sum(self, block: Block, word: int, is_on_host: bool) -> None:
+        comm, dtype = self._comm, block.dtype
+        if self._guard and is_on_host and dtype in _DOUBLES and block.nbytes <= 8 * RIDERS:
+            self._guard.sum_in_place(word + dtype.num, block)
+        else:
+            with self._ledger.meeting(word - dtype.num):
+                comm.Allreduce(MPI.IN_PLACE, block)
+
     def swap_counts(self, counts: list[int]) -> list[int]:
         """Tell each rank its entry of `counts`, and learn what each has for this one."""
-        started, swapped = perf_counter(), np.array(counts, np.int64)
-        self._comm.Alltoall(MPI.IN_PLACE, swapped)
+        comm, started, swapped = self._comm, perf_counter(), np.array(counts, np.int64)
+        with self._meeting("Alltoall"):
+            comm.Alltoall(MPI.IN_PLACE, swapped)
         log_event("Alltoall", swapped.itemsize * (self.size - 1), started)
         return swapped.tolist()
 
     def largest(self, count: int) -> int:
         """The maximum of `count` over all ranks."""
-        started, most = perf_counter(), np.array(count, np.int64)
-        self._comm.Allreduce(MPI.IN_PLACE, most, MPI.MAX)
+        comm, started, most = self._comm, perf_counter(), np.array(count, np.int64)
+        with self._meeting("Allreduce"):
+            comm.Allreduce(MPI.IN_PLACE, most, MPI.MAX)
         log_event("Allreduce", most.nbytes, started)
         return int(most)
 
-    def poll(self, ask: Callable[[], Result], recorded: bool = True) -> list[Result]:
-        """Every rank's answer to `ask`. If it fails on any rank, all raise the first error."""
+    def poll(self, ask: Callable[[], Result], is_set_up: bool = False) -> list[Result]:
+        """Every rank's answer to `ask`. If it fails on any rank, all raise the first error.
+
+        Set-up is not recorded, and may be done in a different operation on each rank.
+        """
         failure = None
         try:
             answer: Any = ask()
         except Exception as error:
+            share_error(error)
             failure, answer = error, Failure.of(error)
         started = perf_counter()
-        answers = self._from_all(answer)
-        if open_logs and recorded:
+        answers = self._from_all(answer, is_set_up)
+        if open_logs and not is_set_up:
             log_event("allgather", len(pickle.dumps(answer)) * (self.size - 1), started)
         for rank, answer in enumerate(answers):
             if isinstance(answer, Failure):
                 raise answer.rebuilt(rank) from failure
         return answers
 
-    def _from_all(self, answer: Any) -> list[Any]:
-        return self._comm.allgather(answer)
+    def _from_all(self, answer: Any, is_set_up: bool) -> list[Any]:
+        comm = self._comm
+        with self._meeting("allgather", is_set_up):
+            return comm.allgather(answer)
 
 
 def _post(
+    comm: MPI.Intracomm, send: Buffer, receive: Buffer, unit: MPI.Datatype, tag: int
+) -> list[MPI.Request]:
+    """Begin an exchange between neighbours. Counts and offsets are in `unit`."""
+    (outgoing, sends), (incoming, receives), requests = send, receive, []
+    for peer, where, count in receives.each:
+        requests.append(comm.Irecv((incoming[where], count, unit), peer, tag))
+    for peer, where, count in sends.each:
+        requests.append(comm.Isend((outgoing[where], count, unit), peer, tag))
+    return requests
+
+
+def _exchange(
     comm: MPI.Intracomm, routine: Routine, send: Buffer, receive: Buffer, unit: MPI.Datatype
-) -> Requests:
-    """The MPI calls of an exchange. Counts and offsets are in `unit`."""
+) -> None:
     (outgoing, sends), (incoming, receives) = send, receive
-    if routine is _NEIGHBOURS:
-        requests = []
-        for peer, where, count in receives.each:
-            requests.append(comm.Irecv((incoming[where], count, unit), peer, 0))
-        for peer, where, count in sends.each:
-            requests.append(comm.Isend((outgoing[where], count, unit), peer, 0))
-        return requests
     if routine is _ALLTOALLV:
         comm.Alltoallv([outgoing, sends.vectors, unit], [incoming, receives.vectors, unit])
     elif routine is Routine.ALLGATHERV:
@@ -171,4 +222,3 @@ def _post(
     else:  # the whole group wants the same box, so all have one message or, if it is empty, none
         for root, where, count in receives.each:
             comm.Bcast((incoming[where], count, unit), root)
-    return None

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import Any
 
-from ..settings import WATCHES_WAITS
+from ..settings import CHECK
 from .channel import Channel
 from .definition import Definition
+from .guards.checked import CheckedChannel, checking_mesh
 from .guards.supervision import supervisor
-from .guards.watched import WatchedChannel, making_mesh
 from .runtime import MPI, check_launcher, is_running
 from .threads import limit_exactly
 
@@ -37,9 +37,12 @@ def connect(
 ) -> Links:
     """Communicators along each of `spans`; none on a rank outside. Collective over `parent`."""
     check_launcher(MPI.COMM_WORLD.size, os.environ)
-    if supervisor is not None:
-        supervisor.start()
-    with making_mesh(parent, definition) if WATCHES_WAITS else nullcontext():
+    supervisor.start()
+    is_checked = CHECK and parent.size > 1
+    with (
+        checking_mesh(parent, definition) if is_checked else nullcontext(),
+        supervisor.making_mesh(parent, definition),
+    ):
         _set_up_job(parent)
         full = _cartesian(parent, definition, rank)
         return {} if full is None else {axes: _link(full, axes) for axes in spans}
@@ -51,8 +54,6 @@ def _set_up_job(parent: MPI.Intracomm) -> None:
     if not _is_job_set_up and parent.size == MPI.COMM_WORLD.size:
         _is_job_set_up = True
         limit_exactly(parent)
-        if supervisor is not None:
-            supervisor.connect(parent)
 
 
 def _cartesian(
@@ -71,7 +72,7 @@ def _cartesian(
 def _link(full: MPI.Cartcomm, axes: Axes) -> tuple[MPI.Cartcomm, Channel]:
     kept = [axis in axes for axis in range(full.ndim)]
     comm = full if all(kept) else full.Sub(kept)
-    return comm, (WatchedChannel if WATCHES_WAITS else Channel)(comm)
+    return comm, (CheckedChannel if CHECK and comm.size > 1 else Channel)(comm)
 
 
 def meshes_of(parent: MPI.Intracomm) -> dict[Definition, Any]:

@@ -17,6 +17,10 @@ class Definition(NamedTuple):
     """Of the parent; None for all of them, in their order."""
     rank_names: tuple[str, ...] | None
 
+    def as_call(self) -> str:
+        given = (f"{name}={value}" for name, value in self._asdict().items() if value)
+        return f"Mesh({', '.join(given)})"
+
 
 def define(
     available: int,

@@ -14,8 +14,8 @@ from .channel import Channel
 from .communicators import checked_parent, connect, meshes_of
 from .definition import Definition, define
 from .guards.agreement import Checker
-from .guards.waiting import world_ranks
-from .guards.watched import WatchedChannel
+from .guards.checked import CheckedChannel
+from .guards.ledger import world_ranks
 from .runtime import MPI, is_running
 
 
@@ -277,7 +277,7 @@ def out_of_reach() -> TypeError:
 def checker_of(grid: Grid) -> Checker | None:
     """The checker of the mesh's ranks; None if checking is off, or this rank runs `alone`."""
     channel = grid._channel if isinstance(grid, Mesh) and not _alone else None
-    return channel.checker if isinstance(channel, WatchedChannel) else None
+    return channel.checker if isinstance(channel, CheckedChannel) else None
 
 
 def channels_within(grid: Grid) -> list[Channel]:

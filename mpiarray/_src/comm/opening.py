@@ -39,7 +39,7 @@ def open_device(mesh: Grid, name: str | None) -> Device:
 
 def cuda_awareness(mesh: Grid) -> Verdict:
     """Collective."""
-    return agreed(channel_along(mesh).poll(local_verdict, recorded=False))
+    return agreed(channel_along(mesh).poll(local_verdict, is_set_up=True))
 
 
 @contextmanager
@@ -58,7 +58,7 @@ def staging_forced(mesh: Grid) -> Iterator[None]:
 def _agree_on(mesh: Grid, name: str) -> None:
     channel = channel_along(mesh)
     rank_on_node = channel.rank_on_node()
-    channel.poll(lambda: load_device(name, rank_on_node).name, recorded=False)
+    channel.poll(lambda: load_device(name, rank_on_node).name, is_set_up=True)
     verdict = cuda_awareness(mesh)
     for part in channels_within(mesh):
         part.devices.add(name)

@@ -56,6 +56,11 @@ def is_running() -> bool:
     return MPI.Is_initialized() and not MPI.Is_finalized()
 
 
+def has_threads() -> bool:
+    """Whether a second thread may call MPI."""
+    return MPI.Query_thread() == MPI.THREAD_MULTIPLE
+
+
 def end_job(report: str, status: int = 1) -> None:
     """Print `report` in one piece, then stop every rank."""
     with contextlib.suppress(Exception):

@@ -3,6 +3,7 @@
 import functools
 import linecache
 import os
+import re
 import sys
 import traceback
 import warnings
@@ -12,6 +13,11 @@ from typing import NamedTuple
 _LIBRARIES = frozenset({"mpiarray", "numpy", "contextlib", "functools", "importlib", "runpy"})
 _INSTALLED = (os.path.dirname(os.__file__) + os.sep, "<frozen ")
 _PACKAGE_FOLDERS = frozenset({"site-packages", "dist-packages"})
+_INTERFACE = tuple(
+    f"mpiarray._src.{part}" for part in ("numpy", "methods", "io", "extensions", "comm.mesh")
+)
+_PRIVATE = re.compile(r"<|(^|\.)_[a-z]|_operator$|_ufunc(__)?$|_function(__)?$")
+"""Inner and private functions, and those that only pass a call on."""
 
 
 class Line(NamedTuple):
@@ -40,11 +46,12 @@ def is_users(frame: FrameType) -> bool:
 
 
 def entry_point(frame: FrameType | None) -> str:
-    """Our function that the program has called on its way to `frame`; empty if there is none."""
+    """Our function that the program has called on its way to `frame`; empty for an operator."""
     name = ""
     while frame is not None and not is_users(frame):
-        if _package(frame) == "mpiarray":
-            name = frame.f_code.co_qualname.removesuffix(".__new__")
+        module, function = frame.f_globals["__name__"], frame.f_code.co_qualname
+        if module.startswith(_INTERFACE) and not _PRIVATE.search(function):
+            name = re.sub(r"^_\w+\.|\.__new__$", "", function)
         frame = frame.f_back
     return name
 

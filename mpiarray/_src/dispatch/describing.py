@@ -99,7 +99,7 @@ class Describer:
         digest = hashlib.blake2b(digest_size=4)
         flat: Any = array.reshape(-1) if is_gpu_array(array) else np.asarray(array).flat
         for start in range(0, array.size, _CHUNK):
-            piece = _on_host(flat[start : start + _CHUNK])
+            piece = on_host(flat[start : start + _CHUNK])
             has_slack = piece.dtype.char in "gGOT"
             digest.update(self(piece.tolist()).encode() if has_slack else piece.tobytes())
         return digest.hexdigest()
@@ -110,7 +110,7 @@ def _replica(array: DistArray) -> Any:
     return array.local[(*(slice(None if stride else 1) for stride in array.strides), ...)]
 
 
-def _on_host(array: Any) -> Any:
+def on_host(array: Any) -> Any:
     if not is_gpu_array(array):
         return array
     block, gpu = as_block(array)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, ParamSpec, TypeVar
 
 from ..diagnostics.recording import call_as, open_logs
+from ..layout.digests import digest_of_text
+from .kernel_errors import note_kernel_error
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -23,6 +25,7 @@ Interceptor = Callable[
 interceptors: list[Interceptor] = []
 """They see each call of a base operation, except those made within one or by an interceptor."""
 _running: "list[Operation[..., Any]]" = []
+_NONE = slice(0)
 
 
 class Operation(Generic[Parameters, Result]):
@@ -37,6 +40,7 @@ class Operation(Generic[Parameters, Result]):
         name: str | None = None,
         reads: slice = slice(None),
         updates: bool = False,
+        keys: slice = _NONE,
     ) -> None:
         functools.update_wrapper(self, function)
         self.function = function
@@ -46,21 +50,41 @@ class Operation(Generic[Parameters, Result]):
         """The positional arguments whose values it needs: none for a view."""
         self.updates = updates
         """Whether what it writes to keeps some of its values, or enters the new ones."""
+        self.keys = keys
+        """The positional arguments whose plain values decide what is sent, and must agree."""
+        self.digest = digest_of_text(self.name)
 
     def __call__(self, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
-        if open_logs or interceptors:
-            return dispatch(self, args, kwargs)
-        return self.function(*args, **kwargs)
+        try:
+            if open_logs or interceptors:
+                return dispatch(self, args, kwargs)
+            return self.function(*args, **kwargs)
+        except Exception as error:
+            if self.reads != _NONE:
+                note_kernel_error(error, self.name, [*args, *kwargs.values()])
+            raise
 
     def __repr__(self) -> str:
         return f"<operation {self.name}>"
 
 
+Call = tuple[Operation[..., Any], tuple[Any, ...]]
+
+
+def _call_in(variables: Mapping[str, Any]) -> Call:
+    args, kwargs = variables["args"], variables["kwargs"]
+    return variables["self"], (*args, *kwargs.values()) if kwargs else args
+
+
+readers: dict[str, Callable[[Mapping[str, Any]], Call]] = {"Operation.__call__": _call_in}
+"""For each method by which an operation is called, what finds the call among its variables."""
+
+
 def operation(
-    name: str | None = None, reads: slice = slice(None), updates: bool = False
+    name: str | None = None, reads: slice = slice(None), updates: bool = False, keys: slice = _NONE
 ) -> Callable[[Callable[Parameters, Result]], Operation[Parameters, Result]]:
     """Declare a base operation."""
-    return lambda function: Operation(function, name, reads, updates)
+    return lambda function: Operation(function, name, reads, updates, keys)
 
 
 def is_within_operation() -> bool:

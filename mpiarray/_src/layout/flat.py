@@ -21,6 +21,10 @@ class Unravelled(metaclass=Interned):
         self.grid, self.replica_axes = merged.grid, merged.replica_axes
         self.largest = merged.largest
 
+    @property
+    def digest(self) -> int:
+        return hash((self.merged.digest, self.groups))
+
     def parts(self, rank: int) -> Iterator[tuple[Region, Key]]:
         """Each box of `rank`, and where it is in the rank's merged block."""
         for block in self.merged.regions(rank):

@@ -3,9 +3,11 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Protocol, TypeVar, cast
 
 from .caching import Interned, cached
+from .digests import digest_of_text
 from .grid import Grid, coords_of, group_size, position_of, rank_step
 from .placements import REPLICATE, Owner, Partial, Replicate
 from .region import Region, Shape, shape_of
@@ -25,6 +27,10 @@ class Geometry(Protocol):
     largest: int
     """The most elements that any rank holds."""
     replica_axes: tuple[int, ...]
+
+    @property
+    def digest(self) -> int:
+        """The same on every rank."""
 
     def regions(self, rank: int) -> Sequence[Region]:
         """The boxes that `rank` holds."""
@@ -58,6 +64,11 @@ class Tiling(metaclass=Interned):
         self.local_shape = (0,) * (self.ndim or 1) if self.region is None else shape_of(self.region)
         self.local_size = math.prod(self.local_shape)
         self.holds_first_term = not any(grid._coords[axis] for axis in self.partial_axes)
+
+    @cached_property
+    def digest(self) -> int:
+        splits = ((split.mesh_axes, split.spans) for split in self.splits)
+        return hash((self.grid.shape, digest_of_text(str(self.roles)), *splits))
 
     def _axes_with(self, kind: type) -> tuple[int, ...]:
         return tuple(axis for axis, role in enumerate(self.roles) if isinstance(role, kind))

@@ -12,6 +12,7 @@ from ..devices import HOST, Device
 from ..devices.base import DType, host_array
 from ..devices.selection import is_gpu_array
 from ..dispatch.arguments import checked_root, unstretched
+from ..dispatch.kernel_errors import note_kernel_error
 from ..dispatch.operands import Context, model_tiling
 from ..dispatch.operation import operation
 from ..dispatch.placing import mesh_of, tiling_of
@@ -87,7 +88,11 @@ def from_plain(
         tiling.grid, source.device.name if device is None and source.device.is_gpu else device
     )
     result = new_array(tiling, found, where, axis_order(order, tiling.ndim))
-    assign(result._share, source)
+    try:
+        assign(result._share, source)
+    except Exception as error:
+        note_kernel_error(error, "asarray", [result])
+        raise
     return result
 
 

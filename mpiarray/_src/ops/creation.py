@@ -11,6 +11,7 @@ from ..comm.predicting import poll
 from ..devices import Block, Device
 from ..devices.base import DType
 from ..devices.monoids import check_partial
+from ..dispatch.kernel_errors import note_kernel_error
 from ..dispatch.operands import Context, mixed_devices, model_tiling, writable_share
 from ..dispatch.operation import operation
 from ..dispatch.placing import fresh_tiling
@@ -69,10 +70,14 @@ def fill_boxes(
 def overwrite(array: DistArray, fill: Callable[[Share], None]) -> DistArray:
     """Let `fill` write the array's share, or the first term of a `Partial` one."""
     share = writable_share(array, "the output array")
-    if share.tiling.partial_op:
-        write_partial(share, fill)
-    else:
-        fill(share)
+    try:
+        if share.tiling.partial_op:
+            write_partial(share, fill)
+        else:
+            fill(share)
+    except Exception as error:
+        note_kernel_error(error, "fill", [array])
+        raise
     return array
 
 

@@ -40,7 +40,7 @@ def checked_steps(shape: Shape, requests: Sequence[tuple[str, Any, Any]]) -> tup
     return tuple(steps)
 
 
-@operation(reads=slice(1))
+@operation(reads=slice(1), keys=slice(1, 3))
 def transform(
     a: DistArray,
     steps: tuple[Step, ...],

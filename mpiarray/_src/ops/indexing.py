@@ -46,7 +46,7 @@ def check_indices(table: DistArray, *checks: tuple[Any, int, int]) -> None:
         check()
 
 
-@operation()
+@operation(keys=slice(1, 2))
 def gather_entries(
     table: DistArray, indices: Sequence[Any], axes: Sequence[int], shape: Shape, batch: Shape = ()
 ) -> DistArray:
@@ -63,7 +63,7 @@ def gather_entries(
     return DistArray(gather_rows(lookup_of(share, shares, shape, batch), share, shares))
 
 
-@operation(updates=True)
+@operation(updates=True, keys=slice(3, 4))
 def scatter_entries(
     table: DistArray,
     values: Any,

@@ -197,7 +197,7 @@ def _include_earlier_blocks(ufunc: np.ufunc, running: TiledShare, axis: int) -> 
         device.apply(ufunc, (earlier.block, running.block), (running.block,), {})
 
 
-@operation()
+@operation(keys=slice(2, 4))
 def count_by_bin(
     a: DistArray, weights: DistArray | None, bins: Any, limits: Any, dtype: DType
 ) -> DistArray:

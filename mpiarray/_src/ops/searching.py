@@ -33,7 +33,7 @@ def find_true(mask: DistArray) -> DistArray:
     return DistArray(flat_positions(reduce_partials(tiled(mask._share))))
 
 
-@operation()
+@operation(keys=slice(1, 3))
 def find_sorted(table: DistArray, values: Any, side: str, layout: Layout | None) -> DistArray:
     """Where each of `values` belongs in the sorted vector `table`; by default in their layout."""
     context, values = Context.of((table, values), layout), as_input(without_boxes(values))
@@ -60,7 +60,7 @@ def replicated_if_small(table: DistArray) -> DistArray:
     return table.redistribute(layout_of(replicated(table.mesh, table.shape)))
 
 
-@operation()
+@operation(keys=slice(1, 3))
 def find_extreme(
     array: DistArray, name: str, axis: int | None, keepdims: bool, out: Any, layout: Layout | None
 ) -> DistArray:

@@ -29,7 +29,7 @@ def element(array: DistArray, key: Any) -> DistArray:
     return _replicated(array, key)
 
 
-@operation("getitem")
+@operation("getitem", keys=slice(1, 2))
 def _replicated(array: DistArray, key: Any) -> DistArray:
     share, place = array._share, _place_of_element(array, key)
     if place is None:
@@ -42,7 +42,7 @@ def _replicated(array: DistArray, key: Any) -> DistArray:
     return as_result(replica)
 
 
-@operation("setitem", reads=slice(1, None))
+@operation("setitem", reads=slice(1, None), keys=slice(1, 2))
 def assign_to(array: DistArray, key: Any, value: Any) -> None:
     """Collective. Only the elements of `value` that are on another rank move."""
     check_writable(array, _DESTINATION)

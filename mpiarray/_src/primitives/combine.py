@@ -57,7 +57,7 @@ def resolve(terms: TiledShare, target: Tiling, *, scratch: bool = False) -> Tile
 def sum_in_place(term: Block, terms: Tiling, device: Device) -> None:
     """One `Allreduce` of this rank's `term`, for a tiling and dtype that `mpi_can_sum`."""
     if device.has_values:
-        channel_along(terms.grid, terms.partial_axes).sum_in_place(term, device)
+        channel_along(terms.grid, terms.partial_axes).sum_in_place(term, device, terms.digest)
         return
     own, size = terms.local_size * term.itemsize, term.itemsize
     predict(device, terms.grid, "Allreduce", own, lambda: Load(sizes_by_rank(terms) * size))

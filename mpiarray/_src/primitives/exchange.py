@@ -68,7 +68,8 @@ class Exchange:
                 device.copy_each(slots, pieces)
             if plan.routine is not _LOCAL:
                 channel = channel_along(plan.grid, plan.mesh_axes)
-                self._pending = channel, channel.start(plan.routine, send, receive, device)
+                pending = channel.start(plan.routine, send, receive, device, plan.moves)
+                self._pending = channel, pending
 
     def finish(self) -> list[Block]:
         """Wait, and fill the targets. Without any, returns the pieces of `plan.receives`."""

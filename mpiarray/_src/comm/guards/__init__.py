@@ -1,1 +1,1 @@
-"""What notices ranks that are out of step or stuck: the checks and the timeout."""
+"""What notices ranks that are out of step or stuck: the guard, the checks and the timeout."""

@@ -7,7 +7,7 @@ still joins the next synchronisation, whichever one the others have reached.
 import hashlib
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,20 @@ from ...diagnostics.formatting import by_rank
 from ...diagnostics.source import users_line
 from ..failure import Failure
 from ..runtime import MPI
-from .waiting import Group, waiting
+from .ledger import ledger_of, share_error
 
 Intent = tuple[int, int]
 """The key of the group in which a rank is about to call MPI, and how many ranks must do so too."""
 _DONE, _FAILED = (0, 0), (0, -1)
+
+
+class Group:
+    """The processes of a communicator, by their ranks in `COMM_WORLD`."""
+
+    def __init__(self, members: Iterable[int]) -> None:
+        self.members = tuple(sorted(members))
+        self.key = hash(self.members)
+        """Of integers, and so the same on every rank."""
 
 
 class Checker:
@@ -32,7 +41,8 @@ class Checker:
     def __init__(self, group: Group, comm: MPI.Intracomm) -> None:
         self.group, self.users = group, 0
         self._members = frozenset(group.members)
-        with waiting(group):
+        self._waiting = ledger_of("checks", group.members).waiting
+        with self._waiting():
             self._comm = comm.Dup()
 
     @staticmethod
@@ -60,14 +70,14 @@ class Checker:
 
     def count_intents(self, intent: Intent) -> Counter[Intent]:
         intents = np.empty((self._comm.size, 2), np.int64)
-        with waiting(self.group):
+        with self._waiting():
             self._comm.Allgather(np.array(intent, np.int64), intents)
         if (intents == intent).all():
             return Counter({intent: len(intents)})
         return Counter((key, count) for key, count in intents.tolist())
 
     def gather(self, value: Any) -> dict[int, Any]:
-        with waiting(self.group):
+        with self._waiting():
             return dict(self._comm.allgather((MPI.COMM_WORLD.rank, value)))
 
     def disagreement(self, summary: str, call: str) -> RuntimeError:
@@ -147,6 +157,7 @@ class Session:
 
 def _first_error(checker: Checker, own: Exception | None) -> Exception:
     """The lowest failed rank's error, so that all ranks take the same ``except``."""
+    share_error(own)
     failures = checker.gather(None if own is None else Failure.of(own))
     rank = min(rank for rank, failure in failures.items() if failure)
     first = failures[rank].rebuilt(rank)

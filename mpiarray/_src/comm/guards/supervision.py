@@ -2,14 +2,21 @@
 
 import atexit
 import math
+import os
 import sys
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from ...diagnostics.profile import Profile, Summary
 from ...diagnostics.recording import Listener, guards, open_logs
-from ...settings import PROFILE, TIMEOUT, WATCHES_WAITS
-from ..runtime import MPI, is_running
+from ...layout.digests import digest_of_text
+from ...settings import GUARD, PROFILE, TIMEOUT, WATCHES_WAITS
+from ..definition import Definition
+from ..runtime import MPI, has_threads, is_running
+from .control import Control
+from .guard import ledger_for
+from .ledger import Ledger, ledger_of, world_ranks
 from .watchdog import Watchdog
 
 _ABORT_SECONDS = 3.0
@@ -19,48 +26,72 @@ class Supervisor:
     def __init__(self) -> None:
         self._profile = Profile()
         self._watchdog: Watchdog | None = None
-        self._control: MPI.Intracomm | None = None
-        self._is_started = False
-        # While anything listens, operations go through `call_as`, and so have a name.
-        open_logs.append(self._profile if PROFILE else Listener())
+        self._everyone: MPI.Intracomm | None = None
+        self._ledgers: dict[tuple[int, ...], Ledger] = {}
+        """For making meshes, by the members of each `Control`."""
+        self._process = 0
+        if PROFILE or WATCHES_WAITS:
+            # While anything listens, operations go through `call_as`, and so have a name.
+            open_logs.append(self._profile if PROFILE else Listener())
         if PROFILE:
             guards.append(self._profile.timed)
 
     def start(self) -> None:
         """Once MPI runs. Not collective."""
-        if self._is_started:
+        if self._process:
             return
-        if WATCHES_WAITS and MPI.COMM_WORLD.size > 1:
-            self._watchdog = _started_watchdog()
-        self._is_started = True
+        if (GUARD or WATCHES_WAITS) and MPI.COMM_WORLD.size > 1:
+            self._watchdog = Watchdog()
+            if math.isfinite(TIMEOUT):
+                _require_threads()
+                self._watchdog.start()
+        self._process = os.getpid()
         atexit.register(self._finish)
         # MPI_Finalize first deletes the attributes of COMM_SELF, while all of MPI still works.
         keyval = MPI.Comm.Create_keyval(delete_fn=lambda *_: self._finish())
         MPI.COMM_SELF.Set_attr(keyval, None)
 
-    def connect(self, everyone: MPI.Intracomm) -> None:
-        """Collective over the whole job, which is thereby known to use mpiarray."""
-        self._control = MPI.Intracomm(everyone.Split(0, MPI.COMM_WORLD.rank))
+    def making_mesh(
+        self, parent: MPI.Intracomm, definition: Definition
+    ) -> AbstractContextManager[None]:
+        """Collective. The ranks of `parent` are thereby known to use mpiarray, and are watched."""
+        members = tuple(sorted(world_ranks(parent)))
+        is_watched = any({*members} <= {*known} for known in self._ledgers)
+        is_in_job = members[0] >= 0  # no process that another has spawned
+        if not is_watched and is_in_job and (PROFILE or (self._watchdog and members[1:])):
+            with ledger_of("meshes", members).waiting():
+                self._connect(MPI.Intracomm(parent.Split(0, MPI.COMM_WORLD.rank)), members)
+        ledger = self._ledgers.get(members) or ledger_of("meshes", members)
+        return ledger.meeting(digest_of_text(definition.as_call()), is_set_up=True)
+
+    def _connect(self, comm: MPI.Intracomm, members: tuple[int, ...]) -> None:
+        self._ledgers[members] = ledger_for(comm)
+        if comm.size == MPI.COMM_WORLD.size:
+            self._everyone = comm
+        if self._watchdog is not None and comm.size > 1:
+            self._watchdog.controls.append(Control(comm, members))
+            self._watchdog.start()
+
+    def set_finished(self, has_finished: bool) -> None:
+        """Whether this rank's program has ended, though its process has not."""
         if self._watchdog is not None:
-            self._watchdog.control = self._control
+            self._watchdog.has_finished = has_finished
 
     def _finish(self) -> None:
         """It waits for no rank that `MPI_Finalize` would not wait for."""
-        if not (self._is_started and is_running()):
+        if self._process != os.getpid() or not is_running():  # a forked child is no rank
             return
-        self._is_started = False
+        self._process = -1
         # `python -m mpi4py` may be about to abort the job instead, and does not tell.
         deadline = time.monotonic() + (_ABORT_SECONDS if "mpi4py.run" in sys.modules else math.inf)
         if self._watchdog is not None:
-            self._watchdog.has_exited = True
-            if self._control is not None:  # stay, to tell any rank that waits for this one
-                _await(self._control.Ibarrier().Test, deadline)
-            self._watchdog.stop()
+            self._watchdog.depart()
+            _await(self._watchdog.may_leave, deadline)
         if PROFILE:
             self._report(deadline)
 
     def _report(self, deadline: float) -> None:
-        control, world, summary = self._control, MPI.COMM_WORLD, Summary()
+        control, world, summary = self._everyone, MPI.COMM_WORLD, Summary()
         if control is not None and world.rank:
             self._sending = control.isend(self._profile.figures, 0, 0)
             _await(self._sending.Test, deadline)
@@ -77,24 +108,20 @@ class Supervisor:
         print(summary.as_text(world.size), end="", file=sys.stderr, flush=True)
 
 
-def _started_watchdog() -> Watchdog | None:
-    if MPI.Query_thread() == MPI.THREAD_MULTIPLE:
-        watchdog = Watchdog()
-        watchdog.start()
-        return watchdog
-    if math.isfinite(TIMEOUT):
+def _require_threads() -> None:
+    if not has_threads():
         raise RuntimeError(
             "MPIARRAY_TIMEOUT needs MPI_THREAD_MULTIPLE, but MPI was started without it; "
             "leave mpi4py.rc.thread_level at its default"
         )
-    return None
 
 
 def _await(is_done: Callable[[], bool], deadline: float) -> None:
-    while not is_done() and time.monotonic() < deadline:
-        time.sleep(0.002)
+    started = time.monotonic()
+    while not is_done() and (now := time.monotonic()) < deadline:
+        time.sleep(min(0.001 + (now - started) / 20, 0.05))
 
 
-supervisor = Supervisor() if WATCHES_WAITS or PROFILE else None
-if supervisor is not None and is_running():
+supervisor = Supervisor()
+if is_running():
     supervisor.start()

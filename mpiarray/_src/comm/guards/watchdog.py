@@ -1,22 +1,30 @@
-"""A thread that ends the job when its rank has waited too long, and says for whom.
+"""A thread that ends the job on proof that it hangs, or when its rank has waited over the limit.
 
-The MPI calls stay as they are. Only a rank that is kept waiting asks the others' threads where they
-are, so the ranks need not meet, and one that is asleep or computing still answers.
+It looks at its rank's ledgers a few times a second. A rank that has long been waiting or idle, or
+has exited, sends one report to the judge, and another once it goes on. The judge looks for proof.
 """
 
-import sys
+import _thread
+import math
 import threading
 import time
+from collections.abc import Iterable
+from enum import Enum, auto
 from typing import NamedTuple
 
 from ...diagnostics.formatting import by_rank, some_ranks
-from ...diagnostics.recording import current_call
-from ...diagnostics.source import entry_point, users_line
 from ...settings import TIMEOUT
-from ..runtime import MPI, end_job
-from .waiting import Wait, calls_entered, waits
+from ..runtime import MPI, end_job, has_threads
+from .control import Control
+from .engines import behind, is_engine
+from .ledger import Ledger, ledgers
+from .proofs import Proof, awaited_by, find_proof, positions_by_key
+from .reports import Report, State, own_report, own_state, own_wait, waiting_ledger
+from .verdicts import verdict
 
-_TICK = 0.05
+PATIENCE = 2.0
+"""Seconds after which a rank reports."""
+_TICK = 0.05 if math.isfinite(TIMEOUT) else 0.25
 _LONGEST_TICK = 0.5
 """Any longer, and the job was suspended, as by Ctrl-Z or a scheduler. That is not waiting."""
 _GRACE = 1.0
@@ -24,125 +32,184 @@ _GRACE = 1.0
 _SILENT = "no answer: it has exited, or is busy in compiled code"
 
 
-class _Question(NamedTuple):
-    group: int
-    is_alarm: bool
+class _Signal(Enum):
+    QUESTION = auto()
+    ALARM = auto()
+    """A question from a rank that has waited over the limit."""
+    DEPARTURE = auto()
+    DISMISSAL = auto()
 
 
-class _Answer(NamedTuple):
-    group: int
-    call_number: int
-    has_exited: bool
-    activity: str
+class _Notice(NamedTuple):
+    """For an engine, if it is still in this call."""
+
+    key: int
+    number: int
+    text: str
+    raises: bool
 
 
-class Watchdog(threading.Thread):
+class Watchdog:
     def __init__(self) -> None:
-        super().__init__(name="mpiarray watchdog", daemon=True)
-        self.has_exited = False
-        self.control: MPI.Intracomm | None = None
-        """A duplicate of `COMM_WORLD`. Without one, only an alarm is worth using the original."""
+        self.has_finished = False
+        self.controls: list[Control] = []
         self._rank, self._size = MPI.COMM_WORLD.rank, MPI.COMM_WORLD.size
-        self._tag = (MPI.COMM_WORLD.Get_attr(MPI.TAG_UB) or 32767) - 17
-        self._stopping = threading.Event()
-        self._answers: dict[int, _Answer] = {}
-        self._sending: list[MPI.Request] = []
-        self._last_asked = 0.0
+        # A program's own receive could take a message on `COMM_WORLD`, so only an alarm goes there.
+        world = Control(MPI.COMM_WORLD, tuple(range(self._size)))
+        self._last_resorts = [world] if math.isfinite(TIMEOUT) else []
+        self._stopping, self._running = threading.Event(), threading.Lock()
+        self._seen: object = None
+        self._waited, self._last_tick, self._has_reported = 0.0, time.monotonic(), False
         self._alarms: dict[int, float] = {}
         """When other ranks have raised one."""
+        self._notices: set[tuple[int, _Notice]] = set()
 
-    def stop(self) -> None:
+    def start(self) -> None:
+        """Unknown to `threading`, since programs wait until all the threads listed there end."""
+        if has_threads() and self._running.acquire(blocking=False):
+            _thread.start_new_thread(self._run, ())
+
+    def depart(self) -> None:
+        """From now on the main thread stands in, by calling `may_leave`."""
         self._stopping.set()
-        self.join()
+        with self._running:
+            self.has_finished = True
+        self._report()
+        for control in self.controls:
+            control.send(_Signal.DEPARTURE, control.judge)
 
-    def run(self) -> None:
-        watched, waited, last_tick = None, 0.0, time.monotonic()
-        while not self._stopping.wait(_TICK):
-            self._listen()
-            now, wait = time.monotonic(), next(iter(waits[-1:]), None)
-            waited = waited + min(now - last_tick, _LONGEST_TICK) if wait is watched else 0.0
-            watched, last_tick = wait, now
-            if wait is not None:
-                self._check(wait, waited)
+    def may_leave(self) -> bool:
+        """Whether all ranks have departed, and have been found in step."""
+        self._listen()
+        self._judge()
+        return all(control.is_dismissed and control.has_sent_all() for control in self.controls)
 
-    def _check(self, wait: Wait, waited: float) -> None:
-        now = time.monotonic()
-        if any(now - raised < 5 * _GRACE for raised in self._alarms.values()):
-            return
-        # Staggered, so that thousands of ranks do not all ask each other at once.
-        if waited > TIMEOUT + _GRACE * self._rank / self._size:
-            self._raise_alarm(wait, f"has waited over {TIMEOUT:g} s (MPIARRAY_TIMEOUT)")
-        elif waited > _GRACE and self.control is not None:
-            # If any of the group has exited, it comes before one that has not.
-            before = wait.group.members[wait.group.members.index(self._rank) - 1]
-            answer = self._answers.pop(before, None)
-            if answer and answer.has_exited and not _has_arrived(answer, wait, unknown=True):
-                self._raise_alarm(wait, "waits for a rank that has exited")
-            elif now - self._last_asked > _GRACE:
-                self._last_asked = now
-                self._send(_Question(wait.group.key, is_alarm=False), before)
+    def _run(self) -> None:
+        try:
+            while not self._stopping.wait(_TICK):
+                self._listen()
+                self._look()
+                self._judge()
+        finally:
+            self._running.release()
 
-    def _raise_alarm(self, wait: Wait, cause: str) -> None:
-        own = _activity(wait)
-        answers = self._ask_all(wait)
-        if not any(rank < self._rank for rank in self._alarms):  # else that one reports
-            heading = f"mpiarray: rank {self._rank} {cause}. It is {own}\n"
-            end_job(heading + _diagnosis(wait, answers))
+    def _look(self) -> None:
+        now, ledger, state = time.monotonic(), waiting_ledger(), own_state(self.has_finished)
+        seen = state, own_wait(), [known.count for known in list(ledgers.values())]
+        elapsed, self._last_tick = min(now - self._last_tick, _LONGEST_TICK), now
+        if seen != self._seen:
+            if self._has_reported:
+                self._report()
+            self._seen, self._waited, self._has_reported = seen, 0.0, False
+        elif state is not State.RUNNING:
+            self._waited += elapsed
+            if self._waited > PATIENCE and not self._has_reported:
+                self._has_reported = True
+                self._report()
+            # Staggered, so that thousands of ranks do not all ask each other at once.
+            is_overdue = self._waited > TIMEOUT + _GRACE * self._rank / self._size
+            if ledger and is_overdue and all(now - at > 5 * _GRACE for at in self._alarms.values()):
+                self._raise_alarm(ledger)
 
-    def _ask_all(self, wait: Wait) -> dict[int, _Answer | None]:
-        others = [rank for rank in wait.group.members if rank != self._rank]
-        self._answers.clear()
-        self._alarms.clear()
-        for rank in others:
-            self._send(_Question(wait.group.key, is_alarm=True), rank)
-        deadline = time.monotonic() + _GRACE
-        while len(self._answers) < len(others) and time.monotonic() < deadline:
-            time.sleep(_TICK)
-            self._listen()
-        return {rank: self._answers.get(rank) for rank in others}
+    def _report(self) -> None:
+        report = own_report(self.has_finished)
+        for control in self.controls:
+            control.send(report, control.judge)
 
     def _listen(self) -> None:
-        self._sending = [request for request in self._sending if not request.Test()]
-        status = MPI.Status()
-        for comm in filter(None, (MPI.COMM_WORLD, self.control)):
-            while found := comm.improbe(tag=self._tag, status=status):
-                message = found.recv()
-                if isinstance(message, _Answer):
-                    self._answers[status.source] = message
-                    continue
-                if message.is_alarm:
-                    self._alarms[status.source] = time.monotonic()
-                answer = self._answer(message.group)
-                self._sending.append(comm.isend(answer, status.source, self._tag))
+        for control in [*self.controls, *self._last_resorts]:
+            for rank, message in control.received():
+                self._take(control, rank, message)
 
-    def _answer(self, group: int) -> _Answer:
-        doing = "has exited" if self.has_exited else _activity(*waits[-1:])
-        return _Answer(group, calls_entered[group], self.has_exited, doing)
+    def _take(self, control: Control, rank: int, message: Report | _Notice | _Signal) -> None:
+        if isinstance(message, Report):
+            control.reports[rank], control.has_news = message, True
+        elif isinstance(message, _Notice):
+            if ledger := ledgers.get(message.key):
+                ledger.notices.append(message[1:])
+        elif message is _Signal.DEPARTURE:
+            control.departed.add(rank)
+            control.has_news = True
+        elif message is _Signal.DISMISSAL:
+            control.is_dismissed = True
+        else:
+            if message is _Signal.ALARM:
+                self._alarms[rank] = time.monotonic()
+            control.send(own_report(self.has_finished), rank)
 
-    def _send(self, question: _Question, rank: int) -> None:
-        self._sending.append((self.control or MPI.COMM_WORLD).isend(question, rank, self._tag))
+    def _judge(self) -> None:
+        for control in self.controls:
+            if control.judge != self._rank or not control.has_news:
+                continue
+            control.has_news = False
+            proof = find_proof(control.reports)
+            if is_engine():
+                self._tell_engines(control, proof)
+            elif proof is not None:
+                self._end(control, proof)
+            if len(control.departed) == len(control.members):
+                for rank in control.members:
+                    control.send(_Signal.DISMISSAL, rank)
+                control.departed.clear()
+
+    def _end(self, control: Control, proof: Proof) -> None:
+        """The message is the fuller for the ranks that have not reported yet."""
+        reports = control.reports | self._ask(control, control.members, _Signal.QUESTION)
+        end_job(f"mpiarray: {verdict(find_proof(reports) or proof, reports)}\n")
+
+    def _tell_engines(self, control: Control, proof: Proof | None) -> None:
+        """Each notice goes out once. Engines in the newest cell go on waiting for the others."""
+        reports, notices = control.reports, set()
+        shared = positions_by_key(reports)
+        waits = {rank: report.wait for rank, report in reports.items() if report.wait}
+        raising = behind({r: reports[r].cell for r in proof.ranks if r in waits}) if proof else ()
+        for rank, wait in waits.items():
+            idle = [r for r in awaited_by(wait, shared[wait.key]) if reports[r].state is State.IDLE]
+            if proof and rank in raising:
+                notices.add((rank, _Notice(*wait[:2], verdict(proof, reports), True)))
+            elif idle:
+                notices.add((rank, _Notice(*wait[:2], _awaits_idle(reports[rank], idle), False)))
+        for rank, notice in notices - self._notices:
+            control.send(notice, rank)
+        self._notices = notices
+
+    def _raise_alarm(self, ledger: Ledger) -> None:
+        own, number = own_report(False), ledger.count
+        others = [rank for rank in ledger.members if rank != self._rank]
+        control = next(
+            c for c in [*self.controls, *self._last_resorts] if {*others} <= {*c.members}
+        )
+        self._alarms.clear()
+        answers = self._ask(control, others, _Signal.ALARM)
+        if not any(rank < self._rank for rank in self._alarms):  # else that one reports
+            cause = f"has waited over {TIMEOUT:g} s (MPIARRAY_TIMEOUT)"
+            heading = f"mpiarray: rank {self._rank} {cause}. It is {own.activity}\n"
+            end_job(heading + _diagnosis(ledger.key, number, {r: answers.get(r) for r in others}))
+
+    def _ask(self, control: Control, ranks: Iterable[int], signal: _Signal) -> dict[int, Report]:
+        """The reports of those that answer in time."""
+        asked = set(ranks)
+        for rank in asked:
+            control.reports.pop(rank, None)
+            control.send(signal, rank)
+        deadline = time.monotonic() + _GRACE
+        while not asked <= control.reports.keys() and time.monotonic() < deadline:
+            time.sleep(0.02)
+            self._listen()
+        return control.reports
 
 
-def _has_arrived(answer: _Answer | None, wait: Wait, unknown: bool = False) -> bool:
-    if answer is None or answer.group != wait.group.key:
-        return unknown
-    return answer.call_number >= wait.call_number
-
-
-def _activity(wait: Wait | None = None) -> str:
-    thread = wait.thread if wait else threading.main_thread().ident
-    frame = sys._current_frames().get(thread or 0)
-    call = current_call() or entry_point(frame)
-    doing = ("waiting" if wait else "running") + f" in {call}" * bool(call)
-    return f"{doing} at {users_line(frame)}" if frame else doing
-
-
-def _diagnosis(wait: Wait, answers: dict[int, _Answer | None]) -> str:
-    absent = [rank for rank, answer in answers.items() if not _has_arrived(answer, wait)]
-    verdict = (
-        f"Never arrived: {some_ranks(absent)}."
-        if absent
-        else "All ranks arrived. Their calls differ (try MPIARRAY_CHECK=1), or the call is slow."
+def _awaits_idle(report: Report, idle: list[int]) -> str:
+    return (
+        f"mpiarray: rank {report.rank} is {report.activity}\n"
+        f"It waits for idle {some_ranks(idle)}. Make the same call there, or run another cell with "
+        "a collective call on all engines: then this call raises an error."
     )
+
+
+def _diagnosis(key: int, number: int, answers: dict[int, Report | None]) -> str:
+    positions = {rank: answer.positions.get(key) for rank, answer in answers.items() if answer}
+    absent = [r for r in answers if not (at := positions.get(r)) or at.calls < number]
+    summary = f"Never arrived: {some_ranks(absent)}." if absent else "All ranks arrived."
     doing = {rank: answer.activity if answer else _SILENT for rank, answer in answers.items()}
-    return f"{verdict}\n{by_rank(doing)}\n"
+    return f"{summary}\n{by_rank(doing)}\n"

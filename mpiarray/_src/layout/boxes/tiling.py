@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import zlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -101,6 +102,11 @@ class BoxTiling(metaclass=Interned):
     @staticmethod
     def sorted(grid: Grid, table: Table) -> "BoxTiling":
         return BoxTiling.of(grid, table.taken(table.order()))
+
+    @cached_property
+    def digest(self) -> int:
+        columns = (zlib.crc32(column.tobytes()) for column in self.table[2:])
+        return hash((self.shape, self.periods, *columns))
 
     @cached_property
     def _first_rows(self) -> Column:

@@ -13,14 +13,17 @@ from ...devices.host import POOLED_BYTES
 from ...devices.monoids import UFUNCS
 from ...diagnostics.recording import open_logs
 from ...dispatch.arguments import as_mask, dtype_sample, is_stretched
+from ...dispatch.kernel_errors import note_kernel_error
 from ...dispatch.operands import Context
-from ...dispatch.operation import Operation, dispatch, interceptors
+from ...dispatch.operation import Call, Operation, interceptors, readers
 from ...layout.caching import cached
 from ...layout.layout import Layout
 from .recipe import Recipe, as_input, form_of, remember
 
 _ABSENT: Any = object()
 _new = object.__new__
+_POWERS = np.square, np.sqrt, np.reciprocal
+"""``x ** k`` is one of these for some `k`, and numbers may differ by rank."""
 
 
 class UfuncOperation(Operation[..., Any]):
@@ -30,6 +33,7 @@ class UfuncOperation(Operation[..., Any]):
         super().__init__(self._run, ufunc.__name__)
         self.ufunc, self._fresh = ufunc, (None,) * ufunc.nout
         self._recipes: dict[tuple[object, ...], _UfuncRecipe] = {}
+        self._origin = "power" if ufunc in _POWERS else self.name
 
     def call(self, left: Any, right: Any = _ABSENT, is_dispatched: bool = False) -> Any:
         """``self(left, right)``, or ``self(left)``, for arrays and scalars.
@@ -37,7 +41,7 @@ class UfuncOperation(Operation[..., Any]):
         Each step shows in the time of ``a + b``, so `form_of` and the constructors are written out.
         """
         if (open_logs or interceptors) and not is_dispatched:
-            return dispatch(self, (left,) if right is _ABSENT else (left, right), {})
+            return self(left) if right is _ABSENT else self(left, right)
         try:
             if type(left) is DistArray:
                 share: Any = left._share
@@ -60,18 +64,26 @@ class UfuncOperation(Operation[..., Any]):
             recipe = self._recipes[key]
         except (KeyError, AttributeError):  # new forms, or boxes
             recipe = None
-        if recipe is None or not recipe.is_small:
-            inputs = (left,) if right is _ABSENT else (left, right)
-            recipe = recipe or self._recipe_for(inputs, (), {})
-            if not recipe.is_small:
-                return recipe.run(recipe.kernel, inputs, self._fresh)
-        block = recipe.ufunc(first) if right is _ABSENT else recipe.ufunc(first, second)
+        try:
+            if recipe is None or not recipe.is_small:
+                inputs = (left,) if right is _ABSENT else (left, right)
+                return self._fresh_result(recipe or self._recipe_for(inputs, (), {}), inputs)
+            block = recipe.ufunc(first) if right is _ABSENT else recipe.ufunc(first, second)
+        except Exception as error:
+            note_kernel_error(error, self.name, (left, right))
+            raise
         result, share = _new(DistArray), _new(TiledShare)
         share.block = block if recipe.tiling.ndim else np.asarray(block)
         share.tiling, share.device = recipe.tiling, HOST
         result._share, result._access, result._automatic = share, recipe.access, False
         result._strides = result._storage = result._whole = None
-        result._offset = 0
+        result._offset, result._origin = 0, self._origin
+        return result
+
+    def _fresh_result(self, recipe: "_UfuncRecipe", inputs: tuple[Any, ...]) -> Any:
+        result = recipe.run(recipe.kernel, inputs, self._fresh)
+        if type(result) is DistArray:
+            result._origin = self._origin
         return result
 
     def _run(self, *inputs: Any, out: Any = (), where: Any = True, **options: Any) -> Any:
@@ -81,7 +93,9 @@ class UfuncOperation(Operation[..., Any]):
         if not (out or options) and len(inputs) <= 2:  # so that recording changes nothing
             return self.call(inputs[0], inputs[1] if inputs[1:] else _ABSENT, True)
         recipe = self._recipe_for(inputs, out, options)
-        return recipe.run(recipe.kernel, inputs, out or self._fresh)
+        if any(given is not None for given in out):
+            return recipe.run(recipe.kernel, inputs, out)
+        return self._fresh_result(recipe, inputs)
 
     def _recipe_for(
         self, inputs: tuple[Any, ...], outs: tuple[Any, ...], options: Mapping[str, Any]
@@ -97,6 +111,11 @@ class UfuncOperation(Operation[..., Any]):
         return recipe
 
 
+def _call_in(variables: Mapping[str, Any]) -> Call:
+    return variables["self"], (variables["left"], variables["right"])
+
+
+readers["UfuncOperation.call"] = _call_in
 ufunc_operation = cached(UfuncOperation)
 
 CALLS = {
