@@ -80,7 +80,7 @@ class DistArray(Methods):
         self._access = access
         self._storage: Storage | None = None
         self._offset = 0  # nominal, from the storage's first element; not kept for replicas
-        self._origin = ""  # the ufunc that has made it or its base, which the guard compares
+        self._origin = 0  # a digest of the ufunc that has made it or its base, for the guard
         self._automatic = False
         self._whole: Any = None
         """The NumPy array behind a small automatic array that is replicated on the host."""
@@ -297,7 +297,7 @@ def small_replica(
     array, share = _new(DistArray), _new(TiledShare)
     share.block, share.tiling, share.device = whole, tiling, HOST
     array._share, array._strides, array._access = share, whole.strides, access
-    array._automatic, array._whole, array._offset, array._origin = True, whole, 0, ""
+    array._automatic, array._whole, array._offset, array._origin = True, whole, 0, 0
     array._storage = None if base is None else base._storage or base._shared_storage()
     return array
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..devices import Block, Device
+from ..devices import HOST, Block, Device
 from ..devices.cuda import Cuda
 from ..diagnostics.recording import dry_runs, log_event, open_logs
 from ..layout.digests import digest_of_text
@@ -30,7 +30,6 @@ Pending = tuple[Requests, int, Routine, Buffer, Buffer, float | None]
 """A started exchange with its number and, if it is logged, the seconds that starting it took."""
 
 _NEIGHBOURS, _ALLTOALLV = Routine.NEIGHBOURS, Routine.ALLTOALLV  # an Enum is slow to look in
-_DOUBLES = np.dtype(np.float64), np.dtype(np.complex128)
 
 
 class Channel:
@@ -138,6 +137,17 @@ class Channel:
             if size != 1:
                 unit.Free()  # MPI keeps it for the requests that use it
 
+    def sum_number(self, term: float, subject: int) -> float:
+        """`sum_in_place` in few steps. `subject` stands for the array, and spares the search."""
+        if self._guard is None or dry_runs:
+            Channel.sum_in_place(self, block := np.array(term), HOST, 0)
+            return block.item()
+        if not open_logs:
+            return self._guard.sum_number(subject, term)
+        started, total = perf_counter(), self._guard.sum_number(subject, term)
+        log_event("Allreduce", 8, started)
+        return total
+
     def sum_in_place(self, block: Block, device: Device, word: int) -> None:
         """`word` stands for the terms' layout."""
         started = perf_counter() if open_logs else None
@@ -150,11 +160,11 @@ class Channel:
             log_event("Allreduce", block.nbytes, started)
 
     def _sum(self, block: Block, word: int, is_on_host: bool) -> None:
-        comm, dtype = self._comm, block.dtype
-        if self._guard and is_on_host and dtype in _DOUBLES and block.nbytes <= 8 * RIDERS:
-            self._guard.sum_in_place(word + dtype.num, block)
+        comm, word = self._comm, word + block.dtype.num
+        if self._guard and is_on_host and block.dtype.char in "dD" and block.nbytes <= 8 * RIDERS:
+            self._guard.sum_few(word, block.reshape(-1).view(np.float64))
         else:
-            with self._ledger.meeting(word - dtype.num):
+            with self._ledger.meeting(word):
                 comm.Allreduce(MPI.IN_PLACE, block)
 
     def swap_counts(self, counts: list[int]) -> list[int]:

@@ -4,7 +4,6 @@ That is read from the stack, so a call that sends nothing pays nothing, and thre
 """
 
 import sys
-import traceback
 import zlib
 from collections.abc import Iterator, Sequence
 from types import CodeType, FrameType
@@ -23,7 +22,8 @@ from .describing import on_host
 from .operation import Operation, readers
 from .sites import site_of
 
-_OURS, _OPERATIONS, _INSTALLED, _PROGRAM = range(4)
+_OURS, _INSTALLED, _PROGRAM = 1, 2, 3
+_COMPARED = frozenset({DistArray, np.ufunc, list, tuple})
 _TRANSPORT = ("mpiarray._src.comm", "mpiarray._src.dispatch")
 _CHUNK = 2**16
 
@@ -31,97 +31,120 @@ _kinds: dict[str | None, int] = {}
 """By a module's name."""
 _sites: dict[tuple[int, int, object], tuple[Site, CodeType]] = {}
 """The code is kept, so that its `id` stays its own."""
+_depths: dict[int, int] = {}
+"""By an exchange's word: how far up the stack the program's frame was last time."""
+_known: dict[tuple[int, int, int, int], tuple[Site, int, Operation[..., Any] | None]] = {}
+"""For each site, word and depth: at which depth which operation was found."""
 
 
-def identify() -> tuple[int, Site]:
-    """A digest of the outermost operation, its arrays and its keys; and where it was called."""
-    innermost = sys._getframe(3)
-    running, caller = _frames(innermost)
-    if running is None:
-        operation, subject = None, digest_of_text(_asker(innermost))
-    else:
-        scope = running.f_locals
-        operation, args = readers[running.f_code.co_qualname](scope)
-        if "<digest>" not in scope:  # once, however many exchanges the call takes
-            scope["<digest>"] = _digest_of_call(operation, args)
-        subject = scope["<digest>"]
-    code = caller.f_code
-    key = id(code), caller.f_lasti, operation
-    found = _sites.get(key)
-    if found is None:
-        if len(_sites) >= 4 * CACHE_SIZE:
-            _sites.clear()
-        call = entry_point(innermost) or (operation.name if operation else "")
-        found = _sites[key] = site_of(call, caller), code
-    return subject, found[0]
+def identify(word: int, subject: int | None) -> tuple[int, Site]:
+    """A digest of the outermost operation, its arrays and its keys; and where it was called.
+
+    A walk up the stack would take longer than a small exchange, so it first looks where it was.
+    """
+    depth = _depths.get(word, 0)
+    try:
+        caller = sys._getframe(depth)
+        site, nearer, expected = _known[id(caller.f_code), caller.f_lasti, word, depth]
+        if subject is not None:
+            return subject, site
+        running = sys._getframe(nearer)
+        variables = running.f_locals
+        operation, args = readers[running.f_code.co_qualname](variables)
+    except (KeyError, ValueError):
+        return _search(word, subject)
+    if operation is not expected:
+        return _search(word, subject)
+    return _digest_of_call(operation, args, variables), site
+
+
+def _search(word: int, subject: int | None) -> tuple[int, Site]:
+    if len(_known) >= 4 * CACHE_SIZE:
+        for table in _known, _depths, _sites:
+            table.clear()
+    frames, running = _stack_from(sys._getframe(1))
+    operation = None
+    if running:
+        variables = frames[running].f_locals
+        operation, args = readers[frames[running].f_code.co_qualname](variables)
+        subject = _digest_of_call(operation, args, variables) if subject is None else subject
+    elif subject is None:
+        subject = digest_of_text(_asker(frames))
+    caller, depth = frames[-1], len(frames) - 1
+    place = id(caller.f_code), caller.f_lasti
+    if (*place, operation) not in _sites:
+        call = entry_point(frames[0]) or (operation.name if operation else "")
+        _sites[*place, operation] = site_of(call, caller), caller.f_code
+    site = _sites[*place, operation][0]
+    _depths[word], _known[*place, word, depth] = depth, (site, running, operation)
+    return subject, site
 
 
 def describe() -> str:
-    running, _ = _frames(sys._getframe())
-    if running is None:
+    frames, running = _stack_from(sys._getframe(1))
+    if not running:
         return ""
-    operation, args = readers[running.f_code.co_qualname](running.f_locals)
+    operation, args = readers[frames[running].f_code.co_qualname](frames[running].f_locals)
     return ", ".join(
         [*_operand_texts(args), *(f"key {_key_text(k)}" for k in args[operation.keys])]
     )
 
 
-def _frames(frame: Any) -> tuple[FrameType | None, FrameType]:
-    """That of the outermost operation, and the program's own that has led to it."""
-    running = library = None
-    while True:
-        kind = _kinds.get(frame.f_globals.get("__name__"))
-        if kind != _OURS:
-            if kind is None:
-                kind = _kind_of(frame)
-            if kind == _PROGRAM:
-                return running, frame
-            if kind == _INSTALLED:
-                library = library or frame
-            elif library is None and frame.f_code.co_qualname in readers:
-                running = frame
-        frame, last = frame.f_back, frame
-        if frame is None:
-            return running, library or last
+def _stack_from(frame: FrameType | None) -> tuple[list[FrameType], int]:
+    """The frames up to the program's own, and which is the outermost operation's, or else 0."""
+    frames: list[FrameType] = []
+    running = library = 0
+    while frame is not None:
+        frames.append(frame)
+        kind = _kinds.get(frame.f_globals.get("__name__")) or _kind_of(frame)
+        if kind == _PROGRAM:
+            return frames, running
+        if kind == _INSTALLED:
+            library = library or len(frames)
+        elif not library and frame.f_code.co_qualname in readers:
+            running = len(frames) - 1
+        frame = frame.f_back
+    return frames[: library or None], running
 
 
 def _kind_of(frame: FrameType) -> int:
-    name = frame.f_globals.get("__name__")
+    kind = _OURS
     if is_users(frame):
         kind = _INSTALLED if is_installed(frame.f_globals.get("__file__") or "") else _PROGRAM
-    else:
-        kind = _OPERATIONS if any(read.__module__ == name for read in readers.values()) else _OURS
-    _kinds[name] = kind
+    _kinds[frame.f_globals.get("__name__")] = kind
     return kind
 
 
-def _asker(frame: FrameType) -> str:
+def _asker(frames: list[FrameType]) -> str:
     """Outside an operation, as in a file's bookkeeping: our function that wants the call."""
-    for caller, _ in traceback.walk_stack(frame):
-        if not caller.f_globals.get("__name__", "").startswith(_TRANSPORT):
-            return "" if is_users(caller) else caller.f_code.co_name
+    for frame in frames:
+        if not frame.f_globals.get("__name__", "").startswith(_TRANSPORT):
+            return "" if is_users(frame) else frame.f_code.co_name
     return ""
 
 
-def _digest_of_call(operation: Operation[..., Any], args: Sequence[Any]) -> int:
-    digest = _digest_of_operands(operation.digest, args)
-    for key in args[operation.keys]:
-        digest = hash((digest, _digest_of_key(key)))
-    return digest
+def _digest_of_call(operation: Operation[..., Any], args: Sequence[Any], variables: Any) -> int:
+    """Keys may be large, so their digest is kept among the `variables` of the call's frame."""
+    keys = args[operation.keys]
+    if keys and "<keys>" not in variables:
+        variables["<keys>"] = _digest_of_key(keys)
+    return _digest_of_operands(operation.digest + (variables["<keys>"] if keys else 0), args)
 
 
 def _digest_of_operands(digest: int, values: Sequence[Any]) -> int:
     """Numbers and replicas do not count: they are not sent, and may well differ by rank."""
     for value in values:
         kind = type(value)
+        if kind not in _COMPARED:
+            continue
         if kind is DistArray:
             share = value._share
             if not share.tiling.is_replicated:
-                view = value._offset, value._strides or 0, digest_of_text(value._origin)
-                digest = hash((digest, share.tiling.digest, share.dtype.num, view))
+                digest += share.tiling.digest + share.dtype.num
+                digest = hash((digest, value._origin, value._offset, value._strides or 0))
         elif kind is np.ufunc:
-            digest = hash((digest, digest_of_text(value.__name__)))
-        elif (kind is list or kind is tuple) and value and type(value[0]) is DistArray:
+            digest += digest_of_text(value.__name__)
+        elif value and type(value[0]) is DistArray:
             digest = _digest_of_operands(digest, value)
     return digest
 
@@ -157,7 +180,8 @@ def _digest_of_values(array: Any) -> int:
 def _operand_texts(values: Sequence[Any]) -> Iterator[str]:
     for value in values:
         if isinstance(value, DistArray) and not value._share.tiling.is_replicated:
-            origin = f" made by {value._origin}" * bool(value._origin)
+            makers = (name for name in dir(np) if digest_of_text(name) == value._origin)
+            origin = f" made by {next(makers, 'a ufunc')}" * bool(value._origin)
             offset = f", from byte {value._offset} of its base" * bool(value._offset)
             yield f"<{value.dtype} {value.shape}{origin}{offset}>"
 

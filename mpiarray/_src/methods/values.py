@@ -10,6 +10,7 @@ from ..array.share import TiledShare
 from ..automatic.gathering import gathered_for_numpy
 from ..automatic.results import explicit
 from ..comm.lockstep import in_lockstep
+from ..devices import HOST
 from ..diagnostics.source import is_called_by
 from ..dispatch.arguments import check_not_local_of_meta
 from ..extensions.printing import summary_for_all
@@ -18,6 +19,8 @@ from ..numpy.creation.conversion import to_numpy
 from ..numpy.indexing.subscripts import item
 from ..refusals import refusal
 from .binding import as_in_numpy, extends_distarray
+
+_SCALAR = Access.SCALAR  # looking an Enum's member up is slow
 
 
 @extends_distarray
@@ -96,7 +99,9 @@ class _Values(DistArray):
         return int(self._value())
 
     def __float__(self) -> float:
-        return float(self._value())
+        share: Any = self._share
+        is_here = self._access is _SCALAR and share.device is HOST  # a reduction's usual result
+        return float(share.block if is_here else self._value())
 
     def __complex__(self) -> complex:
         return complex(self._value())

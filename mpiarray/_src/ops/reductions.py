@@ -7,11 +7,14 @@ import numpy as np
 from ..algorithms.reproducible_sums import reproducible_sum
 from ..array.distarray import Access, DistArray
 from ..array.share import BoxShare, Share, TiledShare
+from ..devices import HOST, Device
 from ..devices.base import DType
 from ..devices.monoids import OPS, identity, is_associative
+from ..diagnostics.recording import open_logs
 from ..dispatch.arguments import unsupported
+from ..dispatch.kernel_errors import note_kernel_error
 from ..dispatch.operands import Context, reduce_partials, tiled
-from ..dispatch.operation import operation
+from ..dispatch.operation import interceptors, operation
 from ..dispatch.results import assign, finish_result
 from ..layout.caching import cached
 from ..layout.grid import position_of
@@ -20,11 +23,11 @@ from ..layout.region import Shape
 from ..layout.split import Split
 from ..layout.tiling import Tiling, replicated, without_partials
 from ..primitives.blockwise import broadcast_block
-from ..primitives.combine import combined_before, mpi_can_sum, resolve, sum_in_place
+from ..primitives.combine import combined_before, mpi_can_sum, resolve, sum_in_place, sum_number
 from ..primitives.reshape import flattened
 from ..rules.reduction import reduced_tiling, terms_tiling
 
-_SCALAR = Access.SCALAR  # looking an Enum's member up is slow
+_ADD, _SCALAR = np.add, Access.SCALAR  # each lookup counts
 
 
 class _Recipe(NamedTuple):
@@ -54,6 +57,8 @@ def reduce(
     """
     if axes is None and dtype is None and initial is None and out is None and layout is None:
         is_plain = where is True and not (keepdims or reproducible)
+        if is_plain and ufunc is _ADD and (result := sum_of_doubles(a, True)) is not None:
+            return result
         if is_plain and (total := _total(ufunc, a._share)):
             return DistArray(total, None, _SCALAR)
     share, mask = _operands(a, axes, where, out)
@@ -109,6 +114,42 @@ def _terms(
         options["initial"] = identity(op, recipe.term_dtype)[()]
     block = device.reduce(ufunc, share.block, recipe.axes, recipe.term_dtype, options)
     return TiledShare(block, terms, device)
+
+
+def sum_of_doubles(a: DistArray, is_dispatched: bool = False) -> DistArray | None:
+    """``a.sum()`` for sharded doubles on the host, and else None.
+
+    Solvers take such sums at every step. Of a small array, the general steps take longer than MPI.
+    """
+    if (open_logs or interceptors) and not is_dispatched:
+        return None
+    share = a._share
+    if type(share) is not TiledShare:
+        return None
+    found = _doubles_recipe(share.tiling, share.block.dtype, share.device)
+    if found is None:
+        return None
+    terms, tiling, digest = found
+    try:
+        term = _ADD.reduce(share.block, None)
+    except Exception as error:
+        note_kernel_error(error, "reduce", [a])
+        raise
+    total = sum_number(term, terms, hash((digest, a._origin, a._offset, a._strides or 0)))
+    return DistArray(TiledShare(np.array(total), tiling, HOST), None, _SCALAR)
+
+
+@cached
+def _doubles_recipe(
+    tiling: Tiling, dtype: DType, device: Device
+) -> tuple[Tiling, Tiling, int] | None:
+    """The same answer on all ranks, whatever they hold."""
+    if device is not HOST or dtype != np.float64 or tiling.partial_op:
+        return None
+    terms = _recipe(_ADD, tiling, dtype, None, None, False, True).terms
+    result = reduced_tiling(terms)
+    is_for_mpi = mpi_can_sum(terms, result, dtype) and not terms.owner_axes
+    return (terms, result, tiling.digest) if is_for_mpi else None
 
 
 def _total(ufunc: np.ufunc, share: Share) -> Share | None:

@@ -63,6 +63,11 @@ def sum_in_place(term: Block, terms: Tiling, device: Device) -> None:
     predict(device, terms.grid, "Allreduce", own, lambda: Load(sizes_by_rank(terms) * size))
 
 
+def sum_number(term: float, terms: Tiling, subject: int) -> float:
+    """`sum_in_place` of one double on the host. `subject` is a digest of what is summed."""
+    return channel_along(terms.grid, terms.partial_axes).sum_number(term, subject)
+
+
 def combined_before(ufunc: np.ufunc, terms: TiledShare, order: Split) -> TiledShare:
     """For each rank, `ufunc` over the terms of the non-empty blocks before its own in `order`."""
     device, earlier, later = terms.device, order.occupied[:-1], order.occupied[1:]

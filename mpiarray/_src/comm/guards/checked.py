@@ -49,6 +49,7 @@ class CheckedChannel(Channel):
     open_window = _checked(Channel.open_window, "Win_allocate")
     rank_on_node = _checked(Channel.rank_on_node, "Split_type")
     sum_in_place = _checked(Channel.sum_in_place, "Allreduce")
+    sum_number = _checked(Channel.sum_number, "Allreduce")
     swap_counts = _checked(Channel.swap_counts, "Alltoall")
     largest = _checked(Channel.largest, "Allreduce")
     _from_all = _checked(Channel._from_all, "allgather")

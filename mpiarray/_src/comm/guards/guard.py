@@ -23,19 +23,22 @@ from .proofs import Cause, Proof, first_difference, steps_by_number
 from .reports import Report, State, position_in
 from .verdicts import verdict
 
-RIDERS = 6
+RIDERS = 7
 """So many doubles can be summed within a handshake."""
 LONGEST_TRAIL = 1024
 """After so many exchanges between neighbours the ranks shake hands, so that none runs far ahead."""
 
+_MASK = 2**30 - 1
+"""Python is quickest with such integers, and a double holds their sum over all ranks exactly."""
+_IN_PLACE = MPI.IN_PLACE
 _serials = itertools.count()
 
 
 class Caller(Protocol):
     """What the layers above know of the call that is about to communicate."""
 
-    def identify(self) -> tuple[int, Site]:
-        """A digest of the operation, its arrays and its keys; and where it was called."""
+    def identify(self, word: int, subject: int | None) -> tuple[int, Site]:
+        """A digest of the operation, its arrays and its keys, unless given; and its site."""
 
     def describe(self) -> str:
         """Its arrays and keys, for an error message."""
@@ -58,63 +61,66 @@ class _Ruling(NamedTuple):
 class Guard(Ledger):
     def __init__(self, key: int, comm: MPI.Intracomm) -> None:
         super().__init__(key, world_ranks(comm))
-        self._comm, self._size = comm, comm.size
-        self._mask = 2 ** (53 - comm.size.bit_length()) - 1
-        """So that a double holds the sum of all ranks' digests exactly."""
+        self._comm, self._size = comm, float(comm.size)
         self._tags = MPI.COMM_WORLD.Get_attr(MPI.TAG_UB) or 32767
         self._digest = self._spelling = 0
-        self._own, self._sums = (array("d", bytes(8 * (2 + RIDERS))) for _ in range(2))
-        self._buffers = (self._own, MPI.DOUBLE), (self._sums, MPI.DOUBLE)
-        self._own_riders, self._summed_riders = (np.frombuffer(a)[2:] for a, _ in self._buffers)
+        self._hand = array("d", bytes(8 * (1 + RIDERS)))
+        """What is compared, and the riders; after a handshake, their sums."""
+        self._buffer, self._riders = (self._hand, MPI.DOUBLE), np.frombuffer(self._hand)[1:]
         self._identify = callers[0].identify
 
     def meeting(self, word: int, is_set_up: bool = False) -> Self:
         """Set-up happens in whichever operation first needs it, so that is not compared."""
-        self._note(word, is_set_up)
-        while not self._shake_hands():
-            self._note(word, is_set_up)
-        return self
+        while True:
+            self._note(word, 0 if is_set_up else None, not is_set_up)
+            if self._shake_hands():
+                return self
 
     def tag_for(self, word: int) -> int:
         if len(self.trail) < LONGEST_TRAIL:
-            self._note(word, False)
+            self._note(word, None)
         else:
             self.meeting(word)
         return self._digest % self._tags
 
-    def sum_in_place(self, word: int, block: NDArray[Any]) -> None:
-        """Of C-contiguous doubles, real or complex, that fit into the handshake."""
-        if block.ndim or block.itemsize > 8:
-            values = block.reshape(-1).view(np.float64)
-            self._own_riders[: values.size] = values
-            self.meeting(word)
-            values[:] = self._summed_riders[: values.size]
-        else:
-            self._own[2] = block.item()
-            self.meeting(word)
-            block[()] = self._sums[2]
+    def sum_number(self, subject: int, term: float) -> float:
+        while True:
+            self._note(0, subject)
+            if self._shake_hands(term):
+                return self._hand[1]
 
-    def _note(self, word: int, is_set_up: bool) -> None:
-        subject, site = self._identify()
+    def sum_few(self, word: int, terms: NDArray[Any]) -> None:
+        """Of a vector of no more than `RIDERS` doubles, in place."""
+        riders = self._riders[: terms.size]
+        while True:
+            self._note(word, None)
+            riders[:] = terms
+            if self._shake_hands(terms[0]):
+                terms[:], riders[:] = riders, 0.0
+                return
+
+    def _note(self, word: int, subject: int | None, has_spelling: bool = True) -> None:
+        """`word` stands for the exchange, and `subject` for the call that it is part of."""
+        subject, site = self._identify(word, subject)
         errors: tuple[KernelError, ...] = ()
         if self.errors_digest:
-            errors, word = tuple(self.errors), hash((word, self.errors_digest))
+            errors, subject = tuple(self.errors), subject + self.errors_digest
             self.errors.clear()
             self.errors_digest = 0
-        if not is_set_up:
-            word = hash((word, subject))
-            self._spelling = (3 * self._spelling + site.spelling) & self._mask
-        self._digest = digest = hash((self._digest, word)) & self._mask
+        if has_spelling:
+            self._spelling = self._spelling >> 1 ^ site.spelling
+        self._digest = digest = hash((self._digest, word, subject)) & _MASK
         self.count = number = self.count + 1
         self.trail.append((number, digest, site, errors))
 
-    def _shake_hands(self) -> bool:
+    def _shake_hands(self, rider: float = 0.0) -> bool:
         """False if the others have given up an earlier cell's call, and will come to this one."""
-        own, sums = self._own, self._sums
-        own[0], own[1], self._spelling, self.awaited = self._digest, self._spelling, 0, True
+        hand = self._hand
+        hand[0] = own = self._digest ^ self._spelling
+        hand[1], self._spelling, self.awaited = rider, 0, True
         try:
-            self._comm.Allreduce(*self._buffers)
-            if sums[0] != own[0] * self._size or sums[1] != own[1] * self._size:
+            self._comm.Allreduce(_IN_PLACE, self._buffer)
+            if hand[0] != own * self._size:
                 return self._settle()
         finally:
             self.awaited = False
@@ -135,7 +141,7 @@ class Guard(Ledger):
         self.trail.clear()
         if not ruling.error:
             return True
-        self.count, self._digest = ruling.latest, hash((ruling.latest, self.key)) & self._mask
+        self.count, self._digest = ruling.latest, hash((ruling.latest, self.key)) & _MASK
         if rank in ruling.raising:
             raise RuntimeError(ruling.error)
         return False
@@ -171,7 +177,7 @@ class EngineGuard(Guard):
         self.meeting(word)
         return 0
 
-    def _note(self, word: int, is_set_up: bool) -> None:
+    def _note(self, word: int, subject: int | None, has_spelling: bool = True) -> None:
         self._arrival = self._arrival or self._comm.Ibarrier()
         self.notices.clear()
         try:
@@ -179,7 +185,7 @@ class EngineGuard(Guard):
                 self._await_arrival()
         finally:
             self.count -= 1
-        super()._note(word, is_set_up)
+        super()._note(word, subject, has_spelling)
 
     def _await_arrival(self) -> None:
         started = time.monotonic()

@@ -21,7 +21,7 @@ from ...dispatch.arguments import (
 from ...dispatch.operation import Function
 from ...layout.layout import Layout
 from ...ops.arrays import as_view
-from ...ops.reductions import reduce
+from ...ops.reductions import reduce, sum_of_doubles
 from ..declaring import distributed_form, implements
 from ..variants import variant
 
@@ -117,6 +117,11 @@ def sum(
 
     With `reproducible`, its bits do not depend on the layout, the rank count or the device.
     """
+    is_plain = axis is dtype is out is initial is layout is None and where is True
+    if is_plain and type(a) is DistArray and not (keepdims or reproducible):
+        total = sum_of_doubles(a)
+        if total is not None:
+            return total
     return reduce_by(np.add, a, axis, dtype, out, keepdims, initial, where, layout, reproducible)
 
 

@@ -17,6 +17,7 @@ from ...dispatch.kernel_errors import note_kernel_error
 from ...dispatch.operands import Context
 from ...dispatch.operation import Call, Operation, interceptors, readers
 from ...layout.caching import cached
+from ...layout.digests import digest_of_text
 from ...layout.layout import Layout
 from .recipe import Recipe, as_input, form_of, remember
 
@@ -33,7 +34,6 @@ class UfuncOperation(Operation[..., Any]):
         super().__init__(self._run, ufunc.__name__)
         self.ufunc, self._fresh = ufunc, (None,) * ufunc.nout
         self._recipes: dict[tuple[object, ...], _UfuncRecipe] = {}
-        self._origin = "power" if ufunc in _POWERS else self.name
 
     def call(self, left: Any, right: Any = _ABSENT, is_dispatched: bool = False) -> Any:
         """``self(left, right)``, or ``self(left)``, for arrays and scalars.
@@ -73,17 +73,17 @@ class UfuncOperation(Operation[..., Any]):
             note_kernel_error(error, self.name, (left, right))
             raise
         result, share = _new(DistArray), _new(TiledShare)
-        share.block = block if recipe.tiling.ndim else np.asarray(block)
-        share.tiling, share.device = recipe.tiling, HOST
+        share.tiling = tiling = recipe.tiling
+        share.block, share.device = block if tiling.ndim else np.asarray(block), HOST
         result._share, result._access, result._automatic = share, recipe.access, False
         result._strides = result._storage = result._whole = None
-        result._offset, result._origin = 0, self._origin
+        result._offset, result._origin = 0, recipe.origin
         return result
 
     def _fresh_result(self, recipe: "_UfuncRecipe", inputs: tuple[Any, ...]) -> Any:
         result = recipe.run(recipe.kernel, inputs, self._fresh)
         if type(result) is DistArray:
-            result._origin = self._origin
+            result._origin = recipe.origin
         return result
 
     def _run(self, *inputs: Any, out: Any = (), where: Any = True, **options: Any) -> Any:
@@ -93,7 +93,7 @@ class UfuncOperation(Operation[..., Any]):
         if not (out or options) and len(inputs) <= 2:  # so that recording changes nothing
             return self.call(inputs[0], inputs[1] if inputs[1:] else _ABSENT, True)
         recipe = self._recipe_for(inputs, out, options)
-        if any(given is not None for given in out):
+        if out and (out[0] is not None or out[-1] is not None):
             return recipe.run(recipe.kernel, inputs, out)
         return self._fresh_result(recipe, inputs)
 
@@ -112,10 +112,10 @@ class UfuncOperation(Operation[..., Any]):
 
 
 def _call_in(variables: Mapping[str, Any]) -> Call:
-    return variables["self"], (variables["left"], variables["right"])
+    return variables["self"], variables["inputs"]
 
 
-readers["UfuncOperation.call"] = _call_in
+readers["UfuncOperation._fresh_result"] = _call_in
 ufunc_operation = cached(UfuncOperation)
 
 CALLS = {
@@ -148,6 +148,7 @@ class _UfuncRecipe(Recipe):
         dtypes = _result_dtypes(ufunc, inputs, outs, options, context.device)
         super().__init__(context, inputs, outs, dtypes, layout, masked, order)
         self.ufunc, self._options = ufunc, options
+        self.origin = digest_of_text("power" if ufunc in _POWERS else ufunc.__name__)
         self._is_termwise = not masked and _works_termwise(ufunc, inputs, dtypes[0])
         if self._is_termwise:
             self.tiling = inputs[0]._share.tiling
