@@ -255,9 +255,10 @@ class DistArray(Methods):
         self, share: Share, strides: Strides | None, offset: int = 0, access: Access | None = None
     ) -> "DistArray":
         """An explicit array on this one's memory, `offset` nominal bytes further on."""
-        view = DistArray(share, strides, access or self._access)
+        view = _new(DistArray)  # a time step makes many, so it does without the constructor
+        view._share, view._strides, view._access = share, strides, access or self._access
         view._storage, view._offset = self._storage or self._shared_storage(), self._offset + offset
-        view._origin = self._origin
+        view._origin, view._automatic, view._whole = self._origin, False, None
         return view
 
     def _extent(self) -> Extent:

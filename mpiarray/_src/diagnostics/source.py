@@ -16,7 +16,7 @@ _PACKAGE_FOLDERS = frozenset({"site-packages", "dist-packages"})
 _INTERFACE = tuple(
     f"mpiarray._src.{part}" for part in ("numpy", "methods", "io", "extensions", "comm.mesh")
 )
-_PRIVATE = re.compile(r"<|(^|\.)_[a-z]|_operator$|_ufunc(__)?$|_function(__)?$")
+_PRIVATE = re.compile(r"<|(^|\.)_[a-z]|_operator$|_ufunc(__)?$|_function(__)?$|__call__")
 """Inner and private functions, and those that only pass a call on."""
 
 

@@ -42,15 +42,13 @@ def identify(word: int, subject: int | None) -> tuple[int, Site]:
 
     A walk up the stack would take longer than a small exchange, so it first looks where it was.
     """
-    depth = _depths.get(word, 0)
     try:
-        caller = sys._getframe(depth)
+        caller = sys._getframe(depth := _depths[word])
         site, nearer, expected = _known[id(caller.f_code), caller.f_lasti, word, depth]
         if subject is not None:
             return subject, site
-        running = sys._getframe(nearer)
-        variables = running.f_locals
-        operation, args = readers[running.f_code.co_qualname](variables)
+        running = sys._getframe(nearer or 1)  # a frame that refers to itself would keep all others
+        operation, args = readers[running.f_code.co_qualname](variables := running.f_locals)
     except (KeyError, ValueError):
         return _search(word, subject)
     if operation is not expected:

@@ -1,28 +1,37 @@
 """Note an error that only some ranks may have raised, for the guard to compare."""
 
+import dis
 import sys
 from collections.abc import Iterable
 from typing import Any
 
 from ..array.distarray import DistArray
 from ..comm.guards.ledger import KernelError, note_error
-from ..comm.mesh import is_connected
 from ..diagnostics.formatting import shortened
 from ..diagnostics.recording import dry_runs
 from ..diagnostics.source import users_line
 
+_RAISE = dis.opmap["RAISE_VARARGS"]
+
 
 def note_kernel_error(error: Exception, call: str, operands: Iterable[Any]) -> None:
     """Only the values of a sharded array can make a computation fail on some ranks alone."""
-    if dry_runs or isinstance(error, TypeError | NotImplementedError):
-        return
     arrays = (x for value in operands for x in (value if type(value) in (list, tuple) else [value]))
-    meshes = [x.mesh for x in arrays if type(x) is DistArray and _is_sharded(x)]
-    if meshes:
+    tilings = (x._share.tiling for x in arrays if type(x) is DistArray and x.device != "meta")
+    sharded = next((tiling for tiling in tilings if not tiling.is_replicated), None)
+    if sharded is not None and not dry_runs and not _is_about_arguments(error):
         message = shortened(" ".join(str(error).split()))
         text = f"{type(error).__name__} ({message}) at {users_line(sys._getframe())}"
-        note_error(error, KernelError(call, text), meshes[0]._processes)
+        note_error(error, KernelError(call, text), sharded.grid._processes)
 
 
-def _is_sharded(array: DistArray) -> bool:
-    return array.has_values and is_connected(array.mesh) and not array._share.tiling.is_replicated
+def _is_about_arguments(error: Exception) -> bool:
+    """Our own checks raise on all ranks that make the call. Only a device looks at values."""
+    trace = error.__traceback__
+    while trace is not None and trace.tb_next is not None:
+        trace = trace.tb_next
+    if trace is None or isinstance(error, TypeError):
+        return True
+    module, code = trace.tb_frame.f_globals.get("__name__", ""), trace.tb_frame.f_code
+    is_ours = module.startswith("mpiarray.") and ".devices." not in module
+    return is_ours and code.co_code[trace.tb_lasti] == _RAISE

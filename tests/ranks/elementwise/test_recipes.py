@@ -99,6 +99,7 @@ def test_a_result_of_a_known_recipe_lacks_nothing_that_the_constructor_sets():
     x = mpa.ones(4)
     *_, result = x + x, x + x
     made = mpa.DistArray(result._share)
+    made._origin = ufunc_operation(np.add).digest
     for slot in set(mpa.DistArray.__slots__) - {"__weakref__"}:
         assert getattr(result, slot) == getattr(made, slot), slot
 

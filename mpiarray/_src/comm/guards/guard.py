@@ -18,7 +18,7 @@ from ...diagnostics.formatting import some_ranks
 from ...settings import GUARD
 from ..runtime import MPI
 from .engines import behind, current_cell, is_engine
-from .ledger import KernelError, Ledger, Site, take_back, world_ranks
+from .ledger import KernelError, Ledger, Site, forget_errors, world_ranks
 from .proofs import Cause, Proof, first_difference, steps_by_number
 from .reports import Report, State, position_in
 from .verdicts import verdict
@@ -133,14 +133,13 @@ class Guard(Ledger):
         report = Report(rank, State.WAITING, "", "", positions, None, current_cell())
         told = self._comm.gather((report, callers[0].describe()))
         ruling: _Ruling = self._comm.bcast(told and _rule(self.key, told))
-        for number, _, site, errors in self.trail:
+        for number, _, site, _ in self.trail:
             if number in ruling.respelt:
                 site.spelling = 0
-            for error in errors if ruling.error else ():  # no other mesh need report it again
-                take_back(error)
         self.trail.clear()
         if not ruling.error:
             return True
+        forget_errors(self.members)
         self.count, self._digest = ruling.latest, hash((ruling.latest, self.key)) & _MASK
         if rank in ruling.raising:
             raise RuntimeError(ruling.error)

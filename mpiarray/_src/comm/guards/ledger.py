@@ -104,26 +104,33 @@ def ledger_of(purpose: str, members: Iterable[int]) -> Ledger:
 def note_error(error: Exception, note: KernelError, ranks: Iterable[int]) -> None:
     """Once, for the next call that any of these `ranks` make together."""
     if not hasattr(error, _NOTE):
-        vars(error)[_NOTE], holders = note, set(ranks)
-        for ledger in list(ledgers.values()):
-            if holders.issuperset(ledger.members):
-                ledger.errors.append(note)
-                ledger.errors_digest += digest_of_text(note.call)
+        vars(error)[_NOTE] = note
+        for ledger in _ledgers_within(ranks):
+            ledger.errors.append(note)
+            ledger.errors_digest += digest_of_text(note.call)
 
 
 def share_error(error: BaseException | None) -> None:
     """All ranks are about to raise this error, so it and its causes do not put them out of step."""
     while error is not None:
-        if note := vars(error).pop(_NOTE, None):
-            take_back(note)
+        note = vars(error).pop(_NOTE, None)
+        for ledger in list(ledgers.values()):
+            if any(known is note for known in ledger.errors):
+                ledger.errors.remove(note)
+                ledger.errors_digest -= digest_of_text(note.call)
         error = error.__context__
 
 
-def take_back(note: KernelError) -> None:
-    for ledger in list(ledgers.values()):
-        if note in ledger.errors:
-            ledger.errors.remove(note)
-            ledger.errors_digest -= digest_of_text(note.call)
+def forget_errors(ranks: Iterable[int]) -> None:
+    """Collective. These ranks have been told, so no other mesh of theirs need report them."""
+    for ledger in _ledgers_within(ranks):
+        ledger.errors.clear()
+        ledger.errors_digest = 0
+
+
+def _ledgers_within(ranks: Iterable[int]) -> list[Ledger]:
+    holders = set(ranks)
+    return [ledger for ledger in list(ledgers.values()) if holders.issuperset(ledger.members)]
 
 
 def world_ranks(comm: MPI.Intracomm) -> tuple[int, ...]:

@@ -35,7 +35,7 @@ class UfuncOperation(Operation[..., Any]):
         self.ufunc, self._fresh = ufunc, (None,) * ufunc.nout
         self._recipes: dict[tuple[object, ...], _UfuncRecipe] = {}
 
-    def call(self, left: Any, right: Any = _ABSENT, is_dispatched: bool = False) -> Any:
+    def call(self, left: Any, right: Any = _ABSENT, is_dispatched: bool = False) -> Any:  # noqa: C901
         """``self(left, right)``, or ``self(left)``, for arrays and scalars.
 
         Each step shows in the time of ``a + b``, so `form_of` and the constructors are written out.
@@ -67,14 +67,16 @@ class UfuncOperation(Operation[..., Any]):
         try:
             if recipe is None or not recipe.is_small:
                 inputs = (left,) if right is _ABSENT else (left, right)
-                return self._fresh_result(recipe or self._recipe_for(inputs, (), {}), inputs)
+                recipe = recipe or self._recipe_for(inputs, (), {})
+                if not recipe.is_small:
+                    return self._fresh_result(recipe, inputs)
             block = recipe.ufunc(first) if right is _ABSENT else recipe.ufunc(first, second)
         except Exception as error:
             note_kernel_error(error, self.name, (left, right))
             raise
         result, share = _new(DistArray), _new(TiledShare)
-        share.tiling = tiling = recipe.tiling
-        share.block, share.device = block if tiling.ndim else np.asarray(block), HOST
+        share.block = block if recipe.tiling.ndim else np.asarray(block)
+        share.tiling, share.device = recipe.tiling, HOST
         result._share, result._access, result._automatic = share, recipe.access, False
         result._strides = result._storage = result._whole = None
         result._offset, result._origin = 0, recipe.origin
