@@ -63,7 +63,7 @@ def test_a_call_after_the_others_have_exited_ends_the_job():
     script = "import mpiarray as mpa\nx = mpa.ones(9)\nif x.mesh.rank == 0: print(x.mean())"
     job = run("-c", script, ranks=2, env=CHECK, timeout=30)
     assert job.returncode != 0
-    assert "waits for a rank that has exited. It is waiting in mean at <string>:3" in job.stderr
+    assert "rank 0: waiting in mean at <string>:3\n  rank 1: has exited" in job.stderr
 
 
 def test_thousands_of_ranks_make_a_short_message():

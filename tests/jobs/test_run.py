@@ -223,7 +223,7 @@ ENDINGS = """
         ("sys.exit('no good')", 1, "no good\n"),
         ("rank == 1 and sys.exit(5)", 5, ""),
         ("rank == 2 and sys.exit(4); x.sum()", 4, "rank 2 ends the job with status 4"),
-        ("rank == 1 and sys.exit(); x.sum(); time.sleep(60)", 0, "rank 1 has exited"),
+        ("rank == 1 and sys.exit(); x.sum(); time.sleep(60)", 1, "rank 1: has exited"),
         ("rank == 1 and 1 / 0; time.sleep(60)", 1, "ZeroDivisionError"),
         ("MPI.Finalize(); sys.exit(6)", 6, ""),
     ],
@@ -396,3 +396,21 @@ def test_every_source_of_random_numbers_agrees(script):
             print(np.ptp(np.full(40000, np.ravel(source.random())[0])))
     """
     assert_as_numpy(script, source)
+
+
+def test_a_dropped_animation_starts_on_no_rank_whenever_its_collector_runs(script):
+    source = """
+        import gc, numpy as np, matplotlib.pyplot as plt
+        from matplotlib.animation import FuncAnimation
+        from mpi4py import MPI
+        gc.disable()
+        u, figure = np.ones(10**5), plt.figure(figsize=(1, 1))
+        animation = FuncAnimation(figure, lambda step: print("started", u.sum()), 2)
+        animation.itself = animation
+        del animation
+        if MPI.COMM_WORLD.rank == 0:
+            gc.collect()
+        figure.canvas.draw()
+        print(u.max())
+    """
+    assert script(source).stdout == "1.0\n"

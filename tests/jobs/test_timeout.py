@@ -47,7 +47,7 @@ import mpiarray as mpa
 x = mpa.ones(9)
 x.to_numpy() if x.mesh.rank else x.sum()
 """
-    report = ended(script, 2)
+    report = ended(script, 2, MPIARRAY_GUARD="0")
     assert "All ranks arrived" in report
     assert "waiting in sum at" in report and "waiting in to_numpy at" in report
 

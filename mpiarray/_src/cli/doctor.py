@@ -11,10 +11,11 @@ from threadpoolctl import threadpool_info
 
 from ..comm.mesh import Mesh, channel_along
 from ..comm.opening import cuda_awareness, open_device, staging_forced
-from ..comm.runtime import library_name, node_name
+from ..comm.runtime import has_threads, library_name, node_name
 from ..comm.threads import usable_cores
 from ..devices.cuda import Cuda
 from ..devices.selection import device_name, load_device
+from ..settings import GUARD
 from .selftest import CHECKS, bandwidth, failures
 
 
@@ -65,6 +66,7 @@ class Doctor:
         self._say("ranks", f"{self.mesh.size} on {len(nodes)} node(s)")
         self._say("ranks per node", _summary(nodes.values(), "node"))
         self._say("threads per rank", _summary(self._from_all(_threads)))
+        self._say("ranks out of step", _summary(self._from_all(_guard)))
 
     def _describe_gpus(self) -> list[str]:
         """The devices to test. No GPU is a problem only if one is asked for or others have one."""
@@ -120,6 +122,14 @@ class Doctor:
     def _problem(self, label: str, text: str) -> None:
         self.problems += 1
         self._say(label, f"PROBLEM: {text}")
+
+
+def _guard() -> str:
+    if not GUARD:
+        return "not caught, since MPIARRAY_GUARD is 0"
+    if not has_threads():
+        return "wrong numbers are prevented, but a hang is not noticed without MPI_THREAD_MULTIPLE"
+    return "caught"
 
 
 def _try_gpu(name: str, rank_on_node: int) -> tuple[bool, str]:

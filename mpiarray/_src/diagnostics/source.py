@@ -49,11 +49,18 @@ def entry_point(frame: FrameType | None) -> str:
     """Our function that the program has called on its way to `frame`; empty for an operator."""
     name = ""
     while frame is not None and not is_users(frame):
-        module, function = frame.f_globals["__name__"], frame.f_code.co_qualname
-        if module.startswith(_INTERFACE) and not _PRIVATE.search(function):
-            name = re.sub(r"^_\w+\.|\.__new__$", "", function)
+        if frame.f_globals["__name__"].startswith(_INTERFACE):
+            name = _public_name(frame) or name
         frame = frame.f_back
     return name
+
+
+def _public_name(frame: FrameType) -> str:
+    """A body that several functions share, or a wrapper, has the function's in `name`."""
+    code = frame.f_code
+    if not _PRIVATE.search(code.co_qualname):
+        return re.sub(r"^_\w+\.|\.__new__$", "", code.co_qualname)
+    return frame.f_locals["name"] if "name" in (*code.co_varnames[:1], *code.co_freevars) else ""
 
 
 @functools.lru_cache(maxsize=1024)

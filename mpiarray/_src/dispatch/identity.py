@@ -71,7 +71,7 @@ def _search(word: int, subject: int | None) -> tuple[int, Site]:
     caller, depth = frames[-1], len(frames) - 1
     place = id(caller.f_code), caller.f_lasti
     if (*place, operation) not in _sites:
-        call = entry_point(frames[0]) or (operation.name if operation else "")
+        call = entry_point(frames[0]) or (operation.name if operation else _asker(frames))
         _sites[*place, operation] = site_of(call, caller), caller.f_code
     site = _sites[*place, operation][0]
     _depths[word], _known[*place, word, depth] = depth, (site, running, operation)

@@ -1,6 +1,7 @@
 """Windows and standard input. Rank 0 waits for the user, and tells the others what to draw."""
 
 import functools
+import gc
 import io
 import itertools
 import os
@@ -8,7 +9,7 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 from ...comm.ending import Announcements
 from ...comm.failure import Failure
@@ -30,6 +31,7 @@ class Screen:
         """Set while rank 0 runs an event loop, in which arrays of other ranks are out of reach."""
         self._animations: WeakValueDictionary[int, Any] = WeakValueDictionary()
         self._numbers = itertools.count()
+        self._with_new_animation: WeakSet[Any] = WeakSet()
         self._changed: set[type] = set()
 
     def share_input(self) -> None:
@@ -56,9 +58,21 @@ class Screen:
 
         pyplot.switch_backend, pyplot.show = switch_backend, self._on_first_rank(pyplot.show)
         figure = pyplot.Figure
-        figure.draw = self._on_all_ranks(figure.draw, "number")
+        figure.draw = self._on_all_ranks(self._after_collecting(figure.draw), "number")
         for name in ("ginput", "show", "waitforbuttonpress"):
             setattr(figure, name, self._on_first_rank(getattr(figure, name)))
+
+    def _after_collecting(self, usual: Callable[..., Any]) -> Any:
+        """A draw starts an animation, even a dropped one on ranks that have yet to collect it."""
+
+        @functools.wraps(usual)
+        def draw(figure: Any, *args: Any, **kwargs: Any) -> Any:
+            if figure in self._with_new_animation and not figure.canvas.is_saving():
+                self._with_new_animation.discard(figure)
+                gc.collect()
+            return usual(figure, *args, **kwargs)
+
+        return draw
 
     def _change_canvas(self, canvas: Any) -> None:
         if canvas in self._changed:
@@ -81,6 +95,7 @@ class Screen:
                 anim._number_on_all_ranks = next(self._numbers)
                 self._animations[anim._number_on_all_ranks] = anim
             usual(anim, *args, **kwargs)
+            self._with_new_animation.add(anim._fig)
 
         animation.Animation.__init__ = start
         for kind in (animation.Animation, animation.TimedAnimation, animation.FuncAnimation):

@@ -69,6 +69,11 @@ class Guard(Ledger):
         self._buffer, self._riders = (self._hand, MPI.DOUBLE), np.frombuffer(self._hand)[1:]
         self._identify = callers[0].identify
 
+    def waiting(self) -> Self:
+        """It is noted, so that a rank that makes another call meanwhile is found out."""
+        Guard._note(self, 0, 0, has_spelling=False)
+        return self
+
     def meeting(self, word: int, is_set_up: bool = False) -> Self:
         """Set-up happens in whichever operation first needs it, so that is not compared."""
         while True:
@@ -180,7 +185,7 @@ class EngineGuard(Guard):
         self._arrival = self._arrival or self._comm.Ibarrier()
         self.notices.clear()
         try:
-            with self.waiting():
+            with Ledger.waiting(self):
                 self._await_arrival()
         finally:
             self.count -= 1
