@@ -12,8 +12,8 @@ PYTEST = $(BIN)/python -m pytest -q
 # Arguments: the rank count, the device, and the range of the cases in percent.
 on-ranks = $(MPIEXEC) -n $(1) $(PYTEST) --with-mpi --device $(2) --percent $(3) tests/ranks
 jobs = $(1:%=tests/jobs/test_%.py)
-MPI_SPECIFIC := $(call jobs,start_and_end checks timeout profile threads files checkpoints)
-SLOW_JOBS := $(call jobs,benchmarks packaging run timeout lockstep plan)
+MPI_SPECIFIC := $(call jobs,start_and_end checks guard timeout profile threads files checkpoints)
+SLOW_JOBS := $(call jobs,benchmarks packaging run guard timeout lockstep plan)
 COMMUNICATION := $(addprefix tests/ranks/,layout/test_mesh.py layout/test_redistribute.py \
 	layout/test_submeshes.py reductions/test_reductions.py indexing/test_gather_scatter.py \
 	transforms/test_fuse.py extensions/test_halo.py extensions/test_window.py sorting io/test_files.py)
@@ -35,7 +35,7 @@ export OMPI_MCA_mpi_yield_when_idle := 1
 endif
 
 .PHONY: demo test test-slow test-more test-all test-tcp test-soak test-notebook test-large test-cupy
-.PHONY: test-oldest test-types test-numpy test-array-api test-gpu test-slurm lint clean
+.PHONY: test-mutants test-oldest test-types test-numpy test-array-api test-gpu test-slurm lint clean
 .PHONY: bench bench-automatic bench-memory bench-planning bench-cliffs bench-predictions
 .NOTPARALLEL:
 
@@ -96,6 +96,12 @@ test-tcp: $(VENV)/.has-test
 # 10,000 operations on changing shapes leak nothing.
 test-soak: $(VENV)/.has-test
 	$(MPIEXEC) -n 2 $(PYTEST) --with-mpi tests/soak
+
+# One rank gets one call wrong, in MUTANTS jobs of each of 12 programs. Each job must fail.
+MUTANTS ?= 2
+test-mutants: LIMIT := $(if $(LIMIT),timeout 3600)
+test-mutants: $(VENV)/.has-examples $(VENV)/.has-test
+	MUTANTS=$(MUTANTS) $(LIMIT) $(PYTEST) tests/mutation
 
 test-notebook: $(VENV)/.has-notebook $(VENV)/.has-test
 	$(LIMIT) $(PYTEST) tests/notebook

@@ -12,6 +12,7 @@ from ..diagnostics.recording import dry_runs
 from ..diagnostics.source import users_line
 
 _RAISE = dis.opmap["RAISE_VARARGS"]
+_GEOMETRY = ("mpiarray._src.layout", "mpiarray._src.rules")
 
 
 def note_kernel_error(error: Exception, call: str, operands: Iterable[Any]) -> None:
@@ -26,12 +27,12 @@ def note_kernel_error(error: Exception, call: str, operands: Iterable[Any]) -> N
 
 
 def _is_about_arguments(error: Exception) -> bool:
-    """Our own checks raise on all ranks that make the call. Only a device looks at values."""
-    trace = error.__traceback__
-    while trace is not None and trace.tb_next is not None:
-        trace = trace.tb_next
-    if trace is None or isinstance(error, TypeError):
-        return True
-    module, code = trace.tb_frame.f_globals.get("__name__", ""), trace.tb_frame.f_code
-    is_ours = module.startswith("mpiarray.") and ".devices." not in module
-    return is_ours and code.co_code[trace.tb_lasti] == _RAISE
+    """Our own checks raise on all ranks that make the call. Only a kernel looks at values."""
+    trace, is_check = error.__traceback__, False
+    while trace is not None:
+        module, code = trace.tb_frame.f_globals.get("__name__", ""), trace.tb_frame.f_code
+        if module.startswith(_GEOMETRY):
+            return True
+        is_ours = module.startswith("mpiarray.") and ".devices." not in module
+        is_check, trace = is_ours and code.co_code[trace.tb_lasti] == _RAISE, trace.tb_next
+    return is_check or isinstance(error, TypeError)

@@ -53,7 +53,9 @@ DIFFERENT = {
     "indices": lambda x, m: x[np.roll(np.arange(12), either(1, 2))],
     "list": lambda x, m: x[[0, 11, either(1, 2)]],
     "take": lambda x, m: mpa.take(x, [0, 11, either(1, 2)]),
-    "replicated indices": lambda x, m: x[mpa.asarray([0, either(1, 2)], layout=mpa.Layout(x.mesh))],
+    "replicated indices": lambda x, m: x[
+        mpa.asarray([0, either(1, 2)], layout=layout("replicated", (2,)))
+    ],
     "scattered indices": lambda x, m: np.add.at(x, np.roll(np.arange(12), either(1, 2)), x + 1),
     "assigned column": lambda x, m: m.T.__setitem__(either(0, 1), x[::-1]) or x.sum(),
     "bins": lambda x, m: np.histogram(x, [0, either(3, 4), 12]),
@@ -254,7 +256,7 @@ def test_reading_the_stack_keeps_nothing_alive():
     def work():
         x = mpa.arange(12.0)
         memory = weakref.ref(x._share.block)
-        x.sum(), x.max(), x[3], mpa.from_local(np.ones(2), [mpa.Shard(0)])
+        x.sum(), x.max(), x[3], mpa.distribute(np.ones(9))
         del x
         return memory() is None
 

@@ -114,8 +114,8 @@ def share_error(error: BaseException | None) -> None:
     """All ranks are about to raise this error, so it and its causes do not put them out of step."""
     while error is not None:
         note, vars(error)[_NOTE] = vars(error).get(_NOTE), None
-        for ledger in list(ledgers.values()) if note else ():
-            if any(known is note for known in ledger.errors):
+        for ledger in list(ledgers.values()):
+            if note and any(known is note for known in ledger.errors):
                 ledger.errors.remove(note)
                 ledger.errors_digest -= digest_of_text(note.call)
         error = error.__context__
