@@ -36,7 +36,7 @@ endif
 
 .PHONY: demo test test-slow test-more test-all test-tcp test-soak test-notebook test-large test-cupy
 .PHONY: test-mutants test-oldest test-types test-numpy test-array-api test-gpu test-slurm lint clean
-.PHONY: bench bench-automatic bench-memory bench-planning bench-cliffs bench-predictions
+.PHONY: bench bench-automatic bench-guard bench-memory bench-planning bench-cliffs bench-predictions
 .NOTPARALLEL:
 
 demo: $(VENV)/.has-examples
@@ -154,6 +154,9 @@ bench: $(VENV)/.has-$(if $(filter cuda,$(DEVICE)),$(CUDA),$(MPI))
 
 bench-automatic: $(VENV)/.has-$(MPI)
 	$(LIMIT) $(BIN)/python benchmarks/automatic.py
+
+bench-guard: $(VENV)/.has-$(MPI)
+	$(MPIEXEC) -n 2 $(BIN)/python benchmarks/guard.py
 
 bench-cliffs: $(VENV)/.has-$(MPI)
 	set -e; for n in 2 3 4; do $(MPIEXEC) -n $$n $(BIN)/python benchmarks/cliffs.py; done

@@ -102,3 +102,9 @@ def test_the_memory_benchmark_sees_a_result_being_allocated():
 def test_the_planning_benchmark_runs():
     table = output_of("benchmarks/planning.py", "--rounds", "1")
     assert len(re.findall(r"\d\.\d\d +\d+  (met|missed)", table)) == 3
+
+
+def test_the_guards_benchmark_compares_each_workload():
+    options = ["--shrink", "16", "--runs", "1", "--rounds", "1"]
+    table = output_of("benchmarks/guard.py", *options, ranks=2)
+    assert len(re.findall(r"\| \d+\.\d\d \| ", table)) == 15

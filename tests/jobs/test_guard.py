@@ -103,6 +103,12 @@ if rank < 2:
     assert job.returncode != 0 and "rank 1: has exited" in job.stderr
 
 
+def test_under_mpi4pys_runner_a_finished_rank_stays_to_answer(tmp_path):
+    source = f"if rank == 0: time.sleep({LONG}), x.to_numpy()"
+    job = run("-m", "mpi4py", written(tmp_path, source), ranks=2, timeout=40)
+    assert job.returncode != 0 and "rank 1: has exited" in job.stderr
+
+
 CORRECT = f"""\
 def slowly(who, work):
     if rank == who:

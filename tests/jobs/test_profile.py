@@ -45,10 +45,9 @@ def test_an_explicit_finalize_prints_it_too():
 
 
 def test_it_does_not_keep_a_failed_job_alive():
-    impatient = "mpa.comm.supervision._PATIENCE = 0.2\n"
-    for launch, failure in ([], "1 / 0"), (["-m", "mpi4py"], "sys.exit(3)"):
-        script = f"{PROGRAM}{impatient}if x.mesh.rank == 0: {failure}\nx.sum()"
-        assert run(*launch, "-c", script, ranks=2, env=PROFILE, timeout=30).returncode != 0
+    for launch, failure, status in ([], "1 / 0", 1), (["-m", "mpi4py"], "raise SystemExit(3)", 3):
+        script = f"{PROGRAM}if x.mesh.rank == 0: {failure}\nx.mesh.comm.Barrier()"
+        assert run(*launch, "-c", script, ranks=2, env=PROFILE, timeout=30).returncode == status
 
 
 def test_generated_code_does_not_fill_the_memory(monkeypatch):

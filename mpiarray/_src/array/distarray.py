@@ -242,6 +242,7 @@ class DistArray(Methods):
         if owner is None or owner._storage.leader is not storage:  # an equal one takes its place
             owner = DistArray(storage.share, storage.strides, self._access)
             owner._storage, owner._automatic, storage.owner = storage, self._automatic, ref(owner)
+            owner._origin = self._origin
             if self._whole is not None:
                 owner._whole = owner._guarded(storage.share.blocks[0])
         return None if owner is self else owner

@@ -19,8 +19,6 @@ from .guard import ledger_for
 from .ledger import Ledger, ledger_of, world_ranks
 from .watchdog import Watchdog
 
-_ABORT_SECONDS = 3.0
-
 
 class Supervisor:
     def __init__(self) -> None:
@@ -29,7 +27,7 @@ class Supervisor:
         self._everyone: MPI.Intracomm | None = None
         self._ledgers: dict[tuple[int, ...], Ledger] = {}
         """For making meshes, by the members of each `Control`."""
-        self._process = 0
+        self._process, self._will_abort = 0, False
         if PROFILE or WATCHES_WAITS:
             # While anything listens, operations go through `call_as`, and so have a name.
             open_logs.append(self._profile if PROFILE else Listener())
@@ -47,9 +45,21 @@ class Supervisor:
                 self._watchdog.start()
         self._process = os.getpid()
         atexit.register(self._finish)
+        if "mpi4py.run" in sys.modules:
+            self._listen_for_abort()
         # MPI_Finalize first deletes the attributes of COMM_SELF, while all of MPI still works.
         keyval = MPI.Comm.Create_keyval(delete_fn=lambda *_: self._finish())
         MPI.COMM_SELF.Set_attr(keyval, None)
+
+    def _listen_for_abort(self) -> None:
+        """`python -m mpi4py` aborts the job after `atexit` if the script has failed."""
+        usual = vars(MPI)["_set_abort_status"]
+
+        def set_abort_status(status: int) -> None:
+            self._will_abort = bool(status)
+            usual(status)
+
+        vars(MPI)["_set_abort_status"] = set_abort_status
 
     def making_mesh(
         self, parent: MPI.Intracomm, definition: Definition
@@ -79,22 +89,21 @@ class Supervisor:
 
     def _finish(self) -> None:
         """It waits for no rank that `MPI_Finalize` would not wait for."""
-        if self._process != os.getpid() or not is_running():  # a forked child is no rank
+        is_rank = self._process == os.getpid()  # and no forked child
+        if not (is_rank and is_running()) or self._will_abort:
             return
         self._process = -1
-        # `python -m mpi4py` may be about to abort the job instead, and does not tell.
-        deadline = time.monotonic() + (_ABORT_SECONDS if "mpi4py.run" in sys.modules else math.inf)
         if self._watchdog is not None:
             self._watchdog.depart()
-            _await(self._watchdog.may_leave, deadline)
+            _await(self._watchdog.may_leave)
         if PROFILE:
-            self._report(deadline)
+            self._report()
 
-    def _report(self, deadline: float) -> None:
+    def _report(self) -> None:
         control, world, summary = self._everyone, MPI.COMM_WORLD, Summary()
         if control is not None and world.rank:
-            self._sending = control.isend(self._profile.figures, 0, 0)
-            _await(self._sending.Test, deadline)
+            sending = control.isend(self._profile.figures, 0, 0)
+            _await(sending.Test)
             return
         summary.add(world.rank, self._profile.figures)
 
@@ -104,7 +113,7 @@ class Supervisor:
             return control is None or len(summary.ranks) == world.size
 
         status = MPI.Status()
-        _await(has_all, deadline)
+        _await(has_all)
         print(summary.as_text(world.size), end="", file=sys.stderr, flush=True)
 
 
@@ -116,10 +125,10 @@ def _require_threads() -> None:
         )
 
 
-def _await(is_done: Callable[[], bool], deadline: float) -> None:
+def _await(is_done: Callable[[], bool]) -> None:
     started = time.monotonic()
-    while not is_done() and (now := time.monotonic()) < deadline:
-        time.sleep(min(0.001 + (now - started) / 20, 0.05))
+    while not is_done():
+        time.sleep(min(0.001 + (time.monotonic() - started) / 20, 0.05))
 
 
 supervisor = Supervisor()

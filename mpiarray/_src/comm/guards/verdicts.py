@@ -22,10 +22,7 @@ _AFTER_AN_ERROR = (
     "those on all ranks instead, as `isfinite(x).all()` does, or run with MPIARRAY_CHECK=1, which "
     "raises the error on all."
 )
-_GATHER = (
-    "To look at a whole array, call `to_numpy(root=0)` on every rank, then plot on rank 0. "
-    "Every rank must gather the same array."
-)
+_GATHER = "To look at a whole array, call `to_numpy(root=0)` on every rank, then plot on rank 0."
 _ELEMENT = "To read an element, do `value = x[i]` on every rank, then use `value` on rank 0."
 _FILE = "Save and load on every rank: together they write, or read, one file."
 _SAME_LINE = (
