@@ -40,7 +40,7 @@ def alterations(statement):
     for number, _ in enumerate(ast.walk(statement)):
         altered = copy.deepcopy(statement)
         match list(ast.walk(altered))[number]:
-            case ast.Attribute(attr=name) as node if name in OTHER_FUNCTION:
+            case ast.Call(func=ast.Attribute(attr=name) as node) if name in OTHER_FUNCTION:
                 node.attr = OTHER_FUNCTION[name]
             case ast.Subscript(slice=ast.Constant(value=int()) as key, ctx=ast.Load()):
                 key.value += 1

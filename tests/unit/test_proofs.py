@@ -8,10 +8,8 @@ from mpiarray._src.comm.guards.ledger import Site
 from mpiarray._src.comm.guards.proofs import Cause, find_proof
 from mpiarray._src.comm.guards.reports import Position, Report, State, Step, Wait
 from mpiarray._src.comm.guards.verdicts import verdict
-from mpiarray._src.diagnostics.source import Line
 
-NONE = frozenset()
-SITE = Site("sum", Line("job.py", 1), "main", NONE, NONE, NONE, 0)
+SITE = Site("sum", (), 0)
 
 
 def report(rank, calls, wait=None, state=State.RUNNING, digest=0):

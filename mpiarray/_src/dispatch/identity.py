@@ -6,7 +6,7 @@ That is read from the stack, so a call that sends nothing pays nothing, and thre
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from ..layout.caching import CACHE_SIZE
 from ..layout.digests import digest_of_text
 from .describing import on_host
 from .operation import Operation, readers
-from .sites import site_of
+from .sites import Branch, branch_at, through_callers
 
 _OURS, _INSTALLED, _PROGRAM = 1, 2, 3
 _COMPARED = frozenset({DistArray, np.ufunc, list, tuple})
@@ -29,11 +29,10 @@ _CHUNK = 2**16
 
 _kinds: dict[str | None, int] = {}
 """By a module's name."""
-_sites: dict[tuple[int, int, object], tuple[Site, CodeType]] = {}
-"""The code is kept, so that its `id` stays its own."""
+_sites: dict[tuple[int, int, object], Branch] = {}
 _depths: dict[int, int] = {}
 """By an exchange's word: how far up the stack the program's frame was last time."""
-_known: dict[tuple[int, int, int, int], tuple[Site, int, Operation[..., Any] | None]] = {}
+_known: dict[tuple[int, int, int, int], tuple[Branch, int, Operation[..., Any] | None]] = {}
 """For each site, word and depth: at which depth which operation was found."""
 
 
@@ -44,7 +43,8 @@ def identify(word: int, subject: int | None) -> tuple[int, Site]:
     """
     try:
         caller = sys._getframe(depth := _depths[word])
-        site, nearer, expected = _known[id(caller.f_code), caller.f_lasti, word, depth]
+        branch, nearer, expected = _known[id(caller.f_code), caller.f_lasti, word, depth]
+        site = branch.site if branch.callers is None else through_callers(branch, caller)
         if subject is not None:
             return subject, site
         running = sys._getframe(nearer or 1)  # a frame that refers to itself would keep all others
@@ -70,12 +70,11 @@ def _search(word: int, subject: int | None) -> tuple[int, Site]:
         subject = digest_of_text(_asker(frames))
     caller, depth = frames[-1], len(frames) - 1
     place = id(caller.f_code), caller.f_lasti
-    if (*place, operation) not in _sites:
+    if (branch := _sites.get((*place, operation))) is None:
         call = entry_point(frames[0]) or (operation.name if operation else _asker(frames))
-        _sites[*place, operation] = site_of(call, caller), caller.f_code
-    site = _sites[*place, operation][0]
-    _depths[word], _known[*place, word, depth] = depth, (site, running, operation)
-    return subject, site
+        branch = _sites[*place, operation] = branch_at(caller, Site(call, (), 0))
+    _depths[word], _known[*place, word, depth] = depth, (branch, running, operation)
+    return subject, through_callers(branch, caller)
 
 
 def describe() -> str:

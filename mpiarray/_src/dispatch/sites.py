@@ -5,31 +5,65 @@ names tell.
 """
 
 import bisect
+import contextlib
 import dis
 import functools
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..array.distarray import DistArray
-from ..comm.guards.ledger import Site
+from ..comm.guards.ledger import Scope, Site
 from ..diagnostics.source import Line
 from ..layout.digests import digest_of_text
 
 _VARIABLES = ("LOAD_NAME", "LOAD_GLOBAL", "LOAD_FAST", "LOAD_DEREF")
+_DEEPEST = 4
+_MOST_CALLERS = 256
 
 
-def site_of(call: str, frame: FrameType) -> Site:
-    """Slow: it is worked out at a site's first call."""
-    names = frozenset(_names_read(frame))
-    arrays = dict(_sharded_arrays(frame, {name.partition(".")[0] for name in names}))
+class Branch(NamedTuple):
+    """A site, and the longer ones that have been seen to lead to it."""
+
+    site: Site
+    callers: "dict[tuple[int, int], Branch] | None"
+    """By the `id` of a code and an instruction's offset. None if the caller does not matter."""
+    code: CodeType
+    """It is kept, so that its `id` stays its own."""
+
+
+def branch_at(frame: FrameType, inner: Site, passed: Collection[int] | None = None) -> Branch:
+    """Slow. `passed` has the `id` of each array that the frame has given to a helper."""
+    code, names, variables = frame.f_code, frozenset(_names_read(frame)), _variables(frame)
+    arrays = dict(_sharded_arrays(variables, {name.partition(".")[0] for name in names}))
     read = {arrays[name] for name in names & arrays.keys()}
+    read = read if passed is None else read.intersection(passed)
     used = frozenset(name for name, array in arrays.items() if array in read)
-    line, function = Line(frame.f_code.co_filename, frame.f_lineno or 0), frame.f_code.co_qualname
-    spelling = digest_of_text(" ".join(sorted(names)))
-    return Site(call, line, function, names, used, frozenset(arrays), spelling)
+    line = Line(code.co_filename, frame.f_lineno or 0)
+    scopes = (*inner.scopes, Scope(line, code.co_qualname, names, used, frozenset(arrays)))
+    spelling = digest_of_text(f"{inner.spelling} {sorted(names)} {sorted(used)}")
+    is_helper = len(scopes) < _DEEPEST and bool(_arrays_given(code, variables))
+    return Branch(Site(inner.call, scopes, spelling), {} if is_helper else None, code)
+
+
+def through_callers(branch: Branch, frame: FrameType) -> Site:
+    """In a function that is given arrays, it is the caller who names them."""
+    while (callers := branch.callers) is not None and (caller := frame.f_back):
+        key = id(caller.f_code), caller.f_lasti
+        if (found := callers.get(key)) is None:
+            if len(callers) >= _MOST_CALLERS:
+                callers.clear()
+            passed = _arrays_given(frame.f_code, _variables(frame))
+            found = callers[key] = branch_at(caller, branch.site, passed)
+        branch, frame = found, caller
+    return branch.site
+
+
+def _arrays_given(code: CodeType, variables: Mapping[str, Any]) -> set[int]:
+    parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    return {id(variables[name]) for name in parameters if _is_sharded(variables.get(name))}
 
 
 def _names_read(frame: FrameType) -> Iterator[str]:
@@ -70,19 +104,24 @@ def _as_tuple(names: str | tuple[str, ...]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else names
 
 
-def _sharded_arrays(frame: FrameType, owners: set[str]) -> Iterator[tuple[str, int]]:
-    """The name and `id` of each: in the frame's scope, or an attribute of one of `owners`."""
-    for name, value in _scope(frame).items():
-        found = {name: value}
-        if name in owners and not inspect.ismodule(value):
-            attributes = inspect.getattr_static(value, "__dict__", None) and vars(value)
-            found |= {f"{name}.{key}": held for key, held in list((attributes or {}).items())}
-        for path, held in found.items():
-            if type(held) is DistArray and not held._share.tiling.is_replicated:
-                yield path, id(held)
+def _sharded_arrays(variables: Mapping[str, Any], owners: set[str]) -> Iterator[tuple[str, int]]:
+    """The name and `id` of each: a variable, or an attribute of one of `owners`."""
+    for name, value in variables.items():
+        if _is_sharded(value):
+            yield name, id(value)
+        elif name in owners:
+            with contextlib.suppress(AttributeError):  # past any `__getattr__` of the program's
+                attributes = dict(object.__getattribute__(value, "__dict__"))
+                yield from ((f"{name}.{k}", id(v)) for k, v in attributes.items() if _is_sharded(v))
 
 
-def _scope(frame: FrameType) -> dict[str, Any]:
+def _is_sharded(value: Any) -> bool:
+    """A list of such arrays, as for a vector field, counts as one."""
+    first = value[0] if type(value) in (list, tuple) and value else value
+    return type(first) is DistArray and not first._share.tiling.is_replicated
+
+
+def _variables(frame: FrameType) -> dict[str, Any]:
     variables = frame.f_locals
     scope = {**frame.f_globals, **variables}
     # Before Python 3.13, a function's frame keeps this copy, which would keep deleted arrays alive.

@@ -105,6 +105,38 @@ def test_arrays_that_only_their_names_tell_apart():
         fields.u.max() if IS_ODD_ONE else fields.v.max()
 
 
+class Flow:
+    def __init__(self):
+        self.u = [mpa.zeros(12), mpa.zeros(12)]
+
+    def mean_square(self, field):
+        return sum(component**2 for component in field).mean()
+
+    def energy(self):
+        return self.mean_square(self.u)
+
+    def enstrophy(self):
+        return self.mean_square([component * 2 for component in self.u])
+
+    def energy_on_the_root(self):
+        u = self.u
+        return self.mean_square(u)
+
+
+def test_arrays_that_a_helper_is_given():
+    def norm(v):
+        return (v * v).sum() ** 0.5
+
+    a, b, flow = mpa.zeros(12), mpa.zeros(12), Flow()
+    with out_of_step("(v * v).sum() ** 0.5\n      called from test_handshake.py:", "norm(a)"):
+        norm(a) if IS_ODD_ONE else norm(b)
+    with out_of_step("return self.mean_square(self.u)"):
+        either(flow.energy, flow.enstrophy)()
+    same = a
+    assert (norm(a) if IS_ODD_ONE else norm(same)) == 0
+    assert either(flow.energy, flow.energy_on_the_root)() == 0
+
+
 def test_nothing_is_written_by_a_call_that_raises():
     x, out = mpa.ones((12, 12)), mpa.zeros((12, 12), layout=layout("columns", (12, 12)))
     with out_of_step():

@@ -13,21 +13,31 @@ from ..runtime import MPI
 _NOTE = "_mpiarray_note"
 
 
+class Scope(NamedTuple):
+    """One of the program's frames, as it was at a site's first call."""
+
+    line: Line
+    function: str
+    names: frozenset[str]
+    """The variables and attributes that the current expression reads."""
+    used: frozenset[str]
+    """All names of the sharded arrays that it reads or, in a helper's caller, that it passes."""
+    known: frozenset[str]
+    """Those of all sharded arrays that the frame can see."""
+
+
 @dataclass(eq=False)
 class Site:
     """A place in the program from which it communicates."""
 
     call: str
-    line: Line
-    function: str
-    names: frozenset[str]
-    """The variables and attributes that the call's expression reads."""
-    used: frozenset[str]
-    """All names of the sharded arrays among those."""
-    known: frozenset[str]
-    """Those of all sharded arrays in its scope."""
+    scopes: tuple[Scope, ...]
+    """The innermost first. More follow if its function has been given arrays."""
     spelling: int
-    """A digest of `names`; 0 once it has turned out that other ranks may have other names."""
+    """A digest of their names; 0 once it has turned out that other ranks may have other names."""
+
+    def __str__(self) -> str:
+        return "\ncalled from ".join(str(scope.line) for scope in self.scopes)
 
 
 class KernelError(NamedTuple):

@@ -6,12 +6,12 @@ only on the order of each rank's own calls. So a rank that is slow, or stopped, 
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-from .ledger import Site
+from .ledger import Scope, Site
 from .reports import Position, Report, State, Step, Wait
 
 Reports = Mapping[int, Report]
@@ -69,18 +69,25 @@ def first_difference(positions: Positions) -> int | None:
 
 
 def _name_other_arrays(sites: Iterable[Site]) -> bool:
-    """Whether two ranks in one function each use an array that the other has, and does not use.
+    """Other lines alone prove nothing: both branches of an ``if`` may make the same call."""
+    distinct = {tuple(scope[1:4] for scope in site.scopes): site.scopes for site in sites}
+    return any(itertools.starmap(_differ, itertools.combinations(distinct.values(), 2)))
 
-    Other lines alone prove nothing: both branches of an ``if`` may make the same call.
+
+def _differ(first: Sequence[Scope], second: Sequence[Scope]) -> bool:
+    """Whether a rank uses an array that the other knows by the same name, and does not use.
+
+    An expression may name an array only for its shape, so there it has to hold both ways round.
     """
-    distinct = {(site.function, site.names, site.used): site for site in sites}
-    return any(
-        a.function == b.function
-        and a.names != b.names
-        and (a.used - b.used) & b.known
-        and (b.used - a.used) & a.known
-        for a, b in itertools.combinations(distinct.values(), 2)
-    )
+    for depth, (a, b) in enumerate(zip(first, second, strict=False)):
+        unused = [(a.used - b.used) & b.known, (b.used - a.used) & a.known]
+        if a.function != b.function:  # only two methods of one class have names in common
+            are_methods = a.function.rpartition(".")[0] == b.function.rpartition(".")[0]
+            is_shared = any(name.startswith("self.") for name in unused[0] | unused[1])
+            return depth > 0 and are_methods and is_shared
+        if a.names != b.names and (any(unused) if depth else all(unused)):
+            return True
+    return False
 
 
 def awaited_by(wait: Wait, positions: Positions) -> list[int]:

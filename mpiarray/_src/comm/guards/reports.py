@@ -88,7 +88,7 @@ def own_report(has_finished: bool) -> Report:
 
 def position_in(ledger: Ledger) -> Position:
     trail = ledger.trail[:]
-    lines = {site: str(site.line) for site in {entry[2] for entry in trail}}
+    lines = {site: str(site) for site in {entry[2] for entry in trail}}
     steps = {n: Step(digest, site, lines[site], errors) for n, digest, site, errors in trail}
     return Position(ledger.count, steps, tuple(ledger.errors))
 

@@ -48,7 +48,7 @@ def verdict(proof: Proof, reports: Reports, details: Mapping[int, str] | None = 
         if errors_differ:
             lines += [f"after {error.text}" for error in place.errors]
         texts[rank] = "\n".join(lines)
-    calls = {(place.call, place.line) for place in places.values()}
+    calls = {(place.call, place.lines) for place in places.values()}
     remedy = _AFTER_AN_ERROR if errors_differ else _remedy(proof.cause, calls)
     heading = f"the ranks are out of step: {_HEADINGS[proof.cause]}."
     return f"{heading}\n{by_rank(texts)}\n{_RULE}\n{remedy}".rstrip()
@@ -56,7 +56,7 @@ def verdict(proof: Proof, reports: Reports, details: Mapping[int, str] | None = 
 
 class _Place(NamedTuple):
     call: str
-    line: int
+    lines: tuple[int, ...]
     text: str
     errors: tuple[KernelError, ...]
 
@@ -66,12 +66,12 @@ def _place(report: Report, proof: Proof) -> _Place:
     position = report.positions.get(proof.key, Position(0, {}, ()))
     step = position.steps.get(proof.number)
     if step is None or proof.cause is Cause.CYCLE:
-        return _Place(report.call, 0, report.activity, step.errors if step else position.errors)
-    site = step.site
-    return _Place(site.call, site.line.number, f"{site.call} at {step.line}", step.errors)
+        return _Place(report.call, (), report.activity, step.errors if step else position.errors)
+    call, lines = step.site.call, tuple(scope.line.number for scope in step.site.scopes)
+    return _Place(call, lines, f"{call} at {step.line}", step.errors)
 
 
-def _remedy(cause: Cause, calls: set[tuple[str, int]]) -> str:
+def _remedy(cause: Cause, calls: set[tuple[str, tuple[int, ...]]]) -> str:
     if cause is Cause.DIFFERENT_CALLS and len(calls) == 1:
         return _SAME_LINE
     names = {name.rpartition(".")[2] for name, _ in calls}
