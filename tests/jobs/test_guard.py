@@ -76,6 +76,12 @@ OUT_OF_STEP = {
         "if rank == 0: y.sum()\nif rank == 2: time.sleep(60)",
         ["rank 0: sum at job.py:8", "rank 1: has exited"],
     ),
+    "a rank that cannot answer": (
+        "first = world.bcast(os.getpid())\nif rank == 0: x.sum()\n"
+        "if rank == 1: time.sleep(3), os.kill(first, signal.SIGSTOP)\n"
+        "if rank == 2: time.sleep(3.5)",
+        ["rank 0: sum at job.py:8"],
+    ),
     "a window": ("with x.window():\n    if rank == 0: x.sum()", ["rank 0: sum at job.py:8"]),
 }
 
@@ -167,6 +173,32 @@ def test_a_correct_job_is_never_ended(tmp_path):
     job = run(written(tmp_path, CORRECT), ranks=3)
     assert job.returncode == 0 and job.stdout.split() in (["9", "9"], ["99"]), job.stderr
     assert "mpiarray" not in job.stderr
+
+
+@pytest.mark.parametrize("master", [0, 1])
+def test_an_exit_handler_may_release_the_other_ranks(master, tmp_path):
+    before = f"""\
+import atexit
+from mpi4py import MPI
+if MPI.COMM_WORLD.rank == {master}:
+    atexit.register(MPI.COMM_WORLD.send, "stop", {1 - master})
+"""
+    source = f"x.sum()\nif rank != {master}: print(world.recv())"
+    assert output_of(written(tmp_path, source, before), ranks=2, timeout=30) == "stop\n"
+
+
+def test_a_wait_in_a_pools_thread_is_no_part_of_a_cycle(tmp_path):
+    source = f"""\
+from concurrent.futures import ThreadPoolExecutor
+with mpa.Mesh(comm=world.Dup()):
+    y = mpa.ones(9)
+with ThreadPoolExecutor(1) as pool:
+    pool.submit(time.sleep, {LONG} * rank)
+    total = pool.submit(y.sum)
+    time.sleep({LONG} * (1 - rank))
+    assert x.sum() + total.result() == 75
+"""
+    output_of(written(tmp_path, source), ranks=2, timeout=30)
 
 
 def test_a_forked_child_that_exits_is_no_rank(tmp_path):

@@ -84,16 +84,25 @@ def survey(tree):
     execute(tree, __watch__=watch)
     common = set.intersection(*MPI.COMM_WORLD.allgather(talks))
     if MPI.COMM_WORLD.rank == 0:
-        print("\n" + json.dumps(list(possible(places_in(original), common))))
+        print("\n" + json.dumps(list(possible(original, common))))
 
 
-def possible(places, talks):
+def names_in(node, context):
+    return {n.id for n in ast.walk(node) if type(n) is ast.Name and type(n.ctx) is context}
+
+
+def possible(tree, talks):
+    places, everything_read = places_in(tree), names_in(tree, ast.Load)
     for place, run in sorted(talks):
         block, i = places[place]
-        kinds = [["skip"], ["repeat"], *(["alter", n] for n, _ in enumerate(alterations(block[i])))]
+        kinds = [["repeat"], *(["alter", n] for n, _ in enumerate(alterations(block[i])))]
+        # A variable that is left unset would end the job without the guard.
+        bound = set() if type(block[i]) is ast.AugAssign else names_in(block[i], ast.Store)
+        if not bound & everything_read:
+            kinds.append(["skip"])
         is_followed = (place + 1, run) in talks and places[place + 1] == (block, i + 1)
         if is_followed and ast.dump(block[i]) != ast.dump(block[i + 1]):
-            kinds.append(["reorder"])
+            kinds += [["reorder"]] * bound.isdisjoint(names_in(block[i + 1], ast.Load))
         for kind in kinds:
             yield {"kind": kind, "place": place, "run": run, "line": block[i].lineno}
 

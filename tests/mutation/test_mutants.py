@@ -7,7 +7,6 @@ import functools
 import json
 import os
 import random
-import re
 from pathlib import Path
 
 import pytest
@@ -65,11 +64,8 @@ def test_an_unaltered_program_runs_to_its_end(program, folder):
 
 @pytest.mark.parametrize("number", range(MUTANTS))
 @pytest.mark.parametrize("program", PROGRAMS)
-def test_a_mutant_neither_hangs_nor_ends_normally(program, number, folder, record_property):
+def test_a_mutant_neither_hangs_nor_ends_normally(program, number, folder):
     mutation = mutations_of(program, folder)[number]
     command = [MUTANT, json.dumps(mutation), *command_for(program, folder)]
     job = run(*command, ranks=ranks_for(program), cwd=folder, timeout=20)
-    # A skipped assignment may well leave a variable unset, before any exchange goes wrong.
-    cause = re.search(r"out of step|NameError|UnboundLocalError", job.stderr)
-    assert job.returncode != 0 and cause, f"{mutation}\n{job.stdout}\n{job.stderr}"
-    record_property("outcome", f"{mutation['kind'][0]}: {cause[0]}")
+    assert job.returncode != 0 and "out of step" in job.stderr, f"{mutation}\n{job.stderr}"

@@ -66,6 +66,21 @@ def test_the_next_cell_gives_the_right_answer(client, mistake, expression, expec
     assert total(client, "y.sum() + mpa.Mesh((1, -1)).size") == [12] * 3
 
 
+def test_the_same_call_in_a_later_cell_is_another_call(client):
+    client[:].execute("z = x.copy()").get(20)
+    alone = client[0].execute("z.sum()")
+    assert "idle" in notice_of(alone)
+    client[:].execute("z *= 10\ntotal = float(z.sum())").get(20)
+    assert client[:]["total"] == [660] * 3 and "another cell" in error_of(alone)
+
+
+def test_different_cells_that_are_sent_together_may_share_a_call(client):
+    first = client[0].execute("whole = x.to_numpy(root=0)")
+    client[1:].execute("x.to_numpy(root=0)").get(20)
+    first.get(20)
+    assert client[0]["whole"].sum() == 66
+
+
 def test_the_others_may_make_the_call_later(client):
     first = client[0].execute("total = float(x.sum())")
     assert "idle" in notice_of(first)

@@ -11,7 +11,7 @@ import numpy as np
 from ..devices import HOST, Block, Device
 from ..devices.cuda import Cuda
 from ..diagnostics.recording import dry_runs, log_event, open_logs
-from ..layout.digests import digest_of_text
+from ..layout.digests import digest_of_dtype, digest_of_text
 from ..layout.grid import Grid
 from ..layout.plans.packing import bytes_sent
 from ..layout.plans.traffic import Routine
@@ -160,7 +160,7 @@ class Channel:
             log_event("Allreduce", block.nbytes, started)
 
     def _sum(self, block: Block, word: int, is_on_host: bool) -> None:
-        comm, word = self._comm, word + block.dtype.num
+        comm, word = self._comm, word + digest_of_dtype(block.dtype)
         if self._guard and is_on_host and block.dtype.char in "dD" and block.nbytes <= 8 * RIDERS:
             self._guard.sum_few(word, block.reshape(-1).view(np.float64))
         else:

@@ -1,6 +1,5 @@
 """Host memory that other ranks read without its owner taking part."""
 
-import atexit
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -92,7 +91,6 @@ class Window:
 _abandoned: list[Window] = []
 
 
-@atexit.register
 def free_abandoned(comm: MPI.Intracomm | None = None) -> None:
     """Free the windows, of `comm` or of all, that were left by an exception. Collective."""
     for window in [w for w in _abandoned if comm is None or w._origin is comm]:

@@ -37,8 +37,12 @@ class Line(NamedTuple):
         return f"{self.place}: {self.source}" if self.source else self.place
 
 
+def module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
 def _package(frame: FrameType) -> str:
-    return frame.f_globals.get("__name__", "").partition(".")[0]
+    return module_of(frame).partition(".")[0]
 
 
 def is_users(frame: FrameType) -> bool:
@@ -49,7 +53,7 @@ def entry_point(frame: FrameType | None) -> str:
     """Our function that the program has called on its way to `frame`; empty for an operator."""
     name = ""
     while frame is not None and not is_users(frame):
-        if frame.f_globals["__name__"].startswith(_INTERFACE):
+        if module_of(frame).startswith(_INTERFACE):
             name = _public_name(frame) or name
         frame = frame.f_back
     return name

@@ -15,9 +15,9 @@ from ..array.distarray import DistArray
 from ..comm.guards.ledger import Site
 from ..devices.selection import is_gpu_array
 from ..diagnostics.formatting import shortened
-from ..diagnostics.source import entry_point, is_installed, is_users
+from ..diagnostics.source import entry_point, is_installed, is_users, module_of
 from ..layout.caching import CACHE_SIZE
-from ..layout.digests import digest_of_text
+from ..layout.digests import digest_of_dtype, digest_of_text
 from .describing import on_host
 from .operation import Operation, readers
 from .sites import Branch, branch_at, through_callers
@@ -27,7 +27,7 @@ _COMPARED = frozenset({DistArray, np.ufunc, list, tuple})
 _TRANSPORT = ("mpiarray._src.comm", "mpiarray._src.dispatch")
 _CHUNK = 2**16
 
-_kinds: dict[str | None, int] = {}
+_kinds: dict[str, int] = {}
 """By a module's name."""
 _sites: dict[tuple[int, int, object], Branch] = {}
 _depths: dict[int, int] = {}
@@ -93,7 +93,7 @@ def _stack_from(frame: FrameType | None) -> tuple[list[FrameType], int]:
     running = library = 0
     while frame is not None:
         frames.append(frame)
-        kind = _kinds.get(frame.f_globals.get("__name__")) or _kind_of(frame)
+        kind = _kinds.get(module_of(frame)) or _kind_of(frame)
         if kind == _PROGRAM:
             return frames, running
         if kind == _INSTALLED:
@@ -107,15 +107,15 @@ def _stack_from(frame: FrameType | None) -> tuple[list[FrameType], int]:
 def _kind_of(frame: FrameType) -> int:
     kind = _OURS
     if is_users(frame):
-        kind = _INSTALLED if is_installed(frame.f_globals.get("__file__") or "") else _PROGRAM
-    _kinds[frame.f_globals.get("__name__")] = kind
+        kind = _INSTALLED if is_installed(str(frame.f_globals.get("__file__"))) else _PROGRAM
+    _kinds[module_of(frame)] = kind
     return kind
 
 
 def _asker(frames: list[FrameType]) -> str:
     """Outside an operation, as in a file's bookkeeping: our function that wants the call."""
     for frame in frames:
-        if not frame.f_globals.get("__name__", "").startswith(_TRANSPORT):
+        if not module_of(frame).startswith(_TRANSPORT):
             return "" if is_users(frame) else frame.f_code.co_name
     return ""
 
@@ -137,7 +137,7 @@ def _digest_of_operands(digest: int, values: Sequence[Any]) -> int:
         if kind is DistArray:
             share = value._share
             if not share.tiling.is_replicated:
-                digest += share.tiling.digest + share.dtype.num
+                digest += share.tiling.digest + digest_of_dtype(share.dtype)
                 digest = hash((digest, value._origin, value._offset, value._strides or 0))
         elif kind is np.ufunc:
             digest += digest_of_text(value.__name__)
@@ -147,7 +147,7 @@ def _digest_of_operands(digest: int, values: Sequence[Any]) -> int:
 
 
 def _digest_of_key(key: Any) -> int:
-    if isinstance(key, int | np.integer):
+    if isinstance(key, int | np.integer) or (isinstance(key, float) and key.is_integer()):
         return 2 * int(key)  # hash(-1) is hash(-2)
     if isinstance(key, slice):
         return _digest_of_key((key.start, key.stop, key.step))
@@ -170,7 +170,9 @@ def _digest_of_values(array: Any) -> int:
         return hash(array.shape)
     flat, digest = array.reshape(-1) if array.flags.c_contiguous else array.flat, 0
     for start in range(0, array.size, _CHUNK):
-        digest = zlib.crc32(flat[start : start + _CHUNK].view(np.uint8), digest)
+        piece = flat[start : start + _CHUNK]
+        piece = piece.astype(np.int64, copy=False) if piece.dtype.kind in "iu" else piece
+        digest = zlib.crc32(piece.view(np.uint8), digest)
     return digest
 
 

@@ -9,7 +9,7 @@ from ..array.distarray import DistArray
 from ..comm.guards.ledger import KernelError, note_error
 from ..diagnostics.formatting import shortened
 from ..diagnostics.recording import dry_runs
-from ..diagnostics.source import users_line
+from ..diagnostics.source import module_of, users_line
 
 _RAISE = dis.opmap["RAISE_VARARGS"]
 _GEOMETRY = ("mpiarray._src.layout", "mpiarray._src.rules")
@@ -21,16 +21,16 @@ def note_kernel_error(error: Exception, call: str, operands: Iterable[Any]) -> N
     tilings = (x._share.tiling for x in arrays if type(x) is DistArray and x.device != "meta")
     sharded = next((tiling for tiling in tilings if not tiling.is_replicated), None)
     if sharded is not None and not dry_runs and not _is_about_arguments(error):
-        message = shortened(" ".join(str(error).split()))
-        text = f"{type(error).__name__} ({message}) at {users_line(sys._getframe())}"
-        note_error(error, KernelError(call, text), sharded.grid._processes)
+        message, line = shortened(" ".join(str(error).split())), users_line(sys._getframe())
+        text = f"{type(error).__name__} ({message}) at {line}"
+        note_error(error, KernelError(f"{call} in {line.source}", text), sharded.grid._processes)
 
 
 def _is_about_arguments(error: Exception) -> bool:
     """Our own checks raise on all ranks that make the call. Only a kernel looks at values."""
     trace, is_check = error.__traceback__, False
     while trace is not None:
-        module, code = trace.tb_frame.f_globals.get("__name__", ""), trace.tb_frame.f_code
+        module, code = module_of(trace.tb_frame), trace.tb_frame.f_code
         if module.startswith(_GEOMETRY):
             return True
         is_ours = module.startswith("mpiarray.") and ".devices." not in module

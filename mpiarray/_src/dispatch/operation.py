@@ -77,7 +77,7 @@ def _call_in(variables: Mapping[str, Any]) -> Call:
 
 
 readers: dict[str, Callable[[Mapping[str, Any]], Call]] = {"Operation.__call__": _call_in}
-"""For each method by which an operation is called, what finds the call among its variables."""
+"""For each function by which an operation is called, what finds the call among its variables."""
 
 
 def operation(

@@ -5,12 +5,12 @@ names tell.
 """
 
 import bisect
-import contextlib
 import dis
 import functools
 import inspect
+import itertools
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Set
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
@@ -22,6 +22,10 @@ from ..layout.digests import digest_of_text
 _VARIABLES = ("LOAD_NAME", "LOAD_GLOBAL", "LOAD_FAST", "LOAD_DEREF")
 _DEEPEST = 4
 _MOST_CALLERS = 256
+_MOST_ITEMS = 64
+
+holders: set[type] = set()
+"""Our classes whose instances stand for an array."""
 
 
 class Branch(NamedTuple):
@@ -37,7 +41,7 @@ class Branch(NamedTuple):
 def branch_at(frame: FrameType, inner: Site, passed: Collection[int] | None = None) -> Branch:
     """Slow. `passed` has the `id` of each array that the frame has given to a helper."""
     code, names, variables = frame.f_code, frozenset(_names_read(frame)), _variables(frame)
-    arrays = dict(_sharded_arrays(variables, {name.partition(".")[0] for name in names}))
+    arrays = dict(_sharded_arrays(variables, names))
     read = {arrays[name] for name in names & arrays.keys()}
     read = read if passed is None else read.intersection(passed)
     used = frozenset(name for name, array in arrays.items() if array in read)
@@ -67,14 +71,16 @@ def _arrays_given(code: CodeType, variables: Mapping[str, Any]) -> set[int]:
 
 
 def _names_read(frame: FrameType) -> Iterator[str]:
-    """Such as ``u`` and ``self.u``, in the expression that the frame is evaluating."""
+    """Such as ``u``, ``self.u`` and ``fields["u"]``, in the frame's current expression."""
     name = ""
-    for instruction in _expression(frame):
+    for instruction, following in itertools.pairwise(_expression(frame)):
         if instruction.opname.startswith(_VARIABLES):
             *others, name = _as_tuple(instruction.argval)
             yield from (*others, name)
         elif instruction.opname == "LOAD_ATTR" and name:
             yield (name := f"{name}.{instruction.argval}")
+        elif instruction.opname == "LOAD_CONST" and following.opname == "BINARY_SUBSCR" and name:
+            yield (name := f"{name}[{instruction.argval!r}]")
         else:
             name = ""
 
@@ -104,28 +110,41 @@ def _as_tuple(names: str | tuple[str, ...]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else names
 
 
-def _sharded_arrays(variables: Mapping[str, Any], owners: set[str]) -> Iterator[tuple[str, int]]:
-    """The name and `id` of each: a variable, or an attribute of one of `owners`."""
+def _sharded_arrays(variables: Mapping[str, Any], read: Set[str]) -> Iterator[tuple[str, int]]:
+    """The name and `id` of each: a variable, or a part of one that is `read`."""
     for name, value in variables.items():
-        if _is_sharded(value):
-            yield name, id(value)
-        elif name in owners:
-            with contextlib.suppress(AttributeError):  # past any `__getattr__` of the program's
-                attributes = dict(object.__getattribute__(value, "__dict__"))
-                yield from ((f"{name}.{k}", id(v)) for k, v in attributes.items() if _is_sharded(v))
+        parts = _parts_of(value) if name in read else {}
+        for suffix, part in {"": value, **parts}.items():
+            if _is_sharded(part):
+                yield f"{name}{suffix}", id(part)
+
+
+def _parts_of(value: Any) -> dict[str, Any]:
+    if type(value) in (dict, list, tuple):
+        items = value.items() if type(value) is dict else enumerate(value)
+        first = itertools.islice(items, _MOST_ITEMS)
+        return {f"[{key!r}]": item for key, item in first if type(key) in (str, int)}
+    try:  # past any `__getattr__` of the program's
+        return {f".{key}": item for key, item in object.__getattribute__(value, "__dict__").items()}
+    except Exception:
+        return {}
 
 
 def _is_sharded(value: Any) -> bool:
     """A list of such arrays, as for a vector field, counts as one."""
     first = value[0] if type(value) in (list, tuple) and value else value
-    return type(first) is DistArray and not first._share.tiling.is_replicated
+    if type(first) is DistArray:
+        return not first._share.tiling.is_replicated
+    return type(first) in holders
 
 
 def _variables(frame: FrameType) -> dict[str, Any]:
-    variables = frame.f_locals
-    scope = {**frame.f_globals, **variables}
-    # Before Python 3.13, a function's frame keeps this copy, which would keep deleted arrays alive.
-    is_copy = type(variables) is dict and frame.f_code.co_flags & inspect.CO_OPTIMIZED
-    if is_copy and sys.getrefcount(variables) <= 3:  # else the program holds it, from `locals()`
-        variables.clear()
+    variables, code = frame.f_locals, frame.f_code
+    if not code.co_flags & inspect.CO_OPTIMIZED:  # `exec` takes any mapping for its locals
+        return frame.f_globals | (variables if type(variables) is dict else {})
+    scope = frame.f_globals | dict(variables)
+    # Before Python 3.13 the frame keeps this copy, and with it arrays that the program deletes.
+    if type(variables) is dict and sys.getrefcount(variables) <= 3:  # else from `locals()`
+        for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+            variables.pop(name, None)
     return scope

@@ -14,6 +14,7 @@ from ..dispatch.arguments import unstretched
 from ..dispatch.operands import model_tiling, writable_share
 from ..dispatch.operation import operation
 from ..dispatch.results import assign
+from ..dispatch.sites import holders
 from ..layout.boxes.ghosts import Widths
 from ..layout.region import Box
 from ..layout.strides import dense_strides
@@ -92,6 +93,9 @@ class Halo:
 
     def __repr__(self) -> str:
         return f"Halo({self._array!r}, width={self._width})"
+
+
+holders.add(Halo)
 
 
 @operation("Halo")

@@ -14,7 +14,7 @@ from ..diagnostics.recording import open_logs
 from ..dispatch.arguments import unsupported
 from ..dispatch.kernel_errors import note_kernel_error
 from ..dispatch.operands import Context, reduce_partials, tiled
-from ..dispatch.operation import interceptors, operation
+from ..dispatch.operation import interceptors, operation, readers
 from ..dispatch.results import assign, finish_result
 from ..layout.caching import cached
 from ..layout.grid import position_of
@@ -137,6 +137,9 @@ def sum_of_doubles(a: DistArray, is_dispatched: bool = False) -> DistArray | Non
         raise
     total = sum_number(term, terms, hash((digest, a._origin, a._offset, a._strides or 0)))
     return DistArray(TiledShare(np.array(total), tiling, HOST), None, _SCALAR)
+
+
+readers["sum_of_doubles"] = lambda variables: (reduce, (variables["a"],))
 
 
 @cached

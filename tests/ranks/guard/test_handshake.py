@@ -4,7 +4,7 @@ import gc
 import os
 import threading
 import weakref
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from types import FrameType, SimpleNamespace
 
 import numpy as np
@@ -135,6 +135,60 @@ def test_arrays_that_a_helper_is_given():
     same = a
     assert (norm(a) if IS_ODD_ONE else norm(same)) == 0
     assert either(flow.energy, flow.energy_on_the_root)() == 0
+
+
+def test_arrays_in_a_dictionary_or_a_halo():
+    fields = {"u": mpa.zeros(12), "v": mpa.zeros(12)}
+    with out_of_step():
+        fields["u"].sum() if IS_ODD_ONE else fields["v"].sum()
+    u, v = (mpa.Halo(mpa.zeros(12), 1) for _ in range(2))
+    with out_of_step("u.exchange()"):
+        u.exchange() if IS_ODD_ONE else v.exchange()
+        for _ in range(100):  # the difference must not fade
+            u.exchange()
+        fields["u"].sum()
+
+
+def test_sums_that_look_alike_are_in_groups():
+    x, m = mpa.arange(12.0), mpa.ones((12, 12))
+    with out_of_step(LAST, "with <float64 (12,) made by add>"):
+        either(x + 1, x).sum()
+    with out_of_step(LAST, "variant 2 of its arguments"):
+        either(m[:, :4:2], m[:, :2]).sum()
+
+
+@pytest.mark.host_only
+def test_errors_on_different_lines_do_not_cancel_out():
+    p, q = (
+        mpa.from_local(np.array([float(own)]), mpa.Layout(mpa.Mesh(), [mpa.Shard(0)]))
+        for own in either("01", "10")
+    )
+    with np.errstate(all="raise"), out_of_step("1 / p", "1 / q"):
+        with suppress(FloatingPointError):
+            1 / p
+        with suppress(FloatingPointError):
+            1 / q
+        p.sum()
+
+
+def test_equal_things_may_have_other_types():
+    x = mpa.arange(12, dtype=either("q", "l"))
+    assert x.sum() == 66 and x[np.array([11, 0], either("i4", "i8"))].sum() == 11
+    assert np.histogram(x, 2, either((0, 12), (0.0, 12.0)))[0].sum() == 12
+
+
+def test_the_callers_scope_is_left_as_it_is():
+    class Touchy:
+        __dict__ = property(lambda self: 1 / 0)
+
+        def __getitem__(self, name):
+            return x
+
+    x, touchy, dead = mpa.arange(12.0), Touchy(), weakref.proxy(Touchy())
+    extra = locals()
+    extra["k"] = 3
+    assert [x, touchy, dead][0].sum() == 66 and extra["x"] is x
+    assert eval("u.sum()", {"__name__": None}, touchy) == 66
 
 
 def test_nothing_is_written_by_a_call_that_raises():

@@ -5,8 +5,10 @@ import threading
 import traceback
 import zlib
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
+
+_TOGETHER = timedelta(seconds=2)
 
 
 class Cell(NamedTuple):
@@ -39,7 +41,8 @@ def current_cell() -> Cell | None:
     if not request:
         return None
     code = request["content"].get("code", "").encode()
-    return Cell(request["header"]["date"], zlib.crc32(code or b"".join(request["buffers"][:1])))
+    submitted = datetime.fromisoformat(str(request["header"]["date"]))
+    return Cell(submitted, zlib.crc32(code or b"".join(request["buffers"][:1])))
 
 
 def behind(cells: Mapping[int, Cell | None]) -> set[int]:
@@ -47,3 +50,12 @@ def behind(cells: Mapping[int, Cell | None]) -> set[int]:
     newest = max(filter(None, cells.values()), default=None)
     earlier = {r for r, cell in cells.items() if cell and newest and cell.digest != newest.digest}
     return earlier or set(cells)
+
+
+def has_been_left(cells: Mapping[int, Cell | None]) -> bool:
+    """Whether some engines are in a cell from well before. Those sent together may differ."""
+    known = sorted(filter(None, cells.values()))
+    return any(
+        cell.digest != known[-1].digest and known[-1].submitted - cell.submitted > _TOGETHER
+        for cell in known
+    )

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ...diagnostics.formatting import some_ranks
 from ...settings import GUARD
 from ..runtime import MPI
-from .engines import behind, current_cell, is_engine
+from .engines import behind, current_cell, has_been_left, is_engine
 from .ledger import KernelError, Ledger, Site, forget_errors, world_ranks
 from .proofs import Cause, Proof, first_difference, steps_by_number
 from .reports import Report, State, position_in
@@ -113,7 +113,7 @@ class Guard(Ledger):
             self.errors.clear()
             self.errors_digest = 0
         if has_spelling:
-            self._spelling = self._spelling >> 1 ^ site.spelling
+            self._spelling = (3 * self._spelling + site.spelling) & _MASK
         self._digest = digest = hash((self._digest, word, subject)) & _MASK
         self.count = number = self.count + 1
         self.trail.append((number, digest, site, errors))
@@ -155,16 +155,17 @@ def _rule(key: int, told: list[tuple[Report, str]]) -> _Ruling:
     reports = {report.rank: report for report, _ in told}
     positions = {rank: report.positions[key] for rank, report in reports.items()}
     latest = max(position.calls for position in positions.values())
-    number = first_difference(positions)
-    if number is None:
+    number, cells = first_difference(positions), {r: report.cell for r, report in reports.items()}
+    if number is None and not has_been_left(cells):
         steps = steps_by_number(positions)
         respelt = {n for n, made in steps if len({step.site.spelling for step in made}) > 1}
         return _Ruling("", set(), latest, respelt)
-    proof = Proof(Cause.DIFFERENT_CALLS, key, number, frozenset(reports))
+    proof = Proof(Cause.DIFFERENT_CALLS, key, number or latest, frozenset(reports))
     error = verdict(proof, reports, {report.rank: details for report, details in told})
-    raising = behind({rank: report.cell for rank, report in reports.items()})
+    raising = behind(cells)
     if raising != proof.ranks:
-        error += f"\nThis call is given up, since {some_ranks(proof.ranks - raising)} went on."
+        ahead = some_ranks(proof.ranks - raising)
+        error += f"\nThis call is given up, since {ahead} went on to another cell."
     return _Ruling(error, raising, latest, set())
 
 
@@ -190,6 +191,8 @@ class EngineGuard(Guard):
         finally:
             self.count -= 1
         super()._note(word, subject, has_spelling)
+        if cell := current_cell():  # so that a handshake between different cells is looked into
+            self._spelling ^= cell.digest & _MASK
 
     def _await_arrival(self) -> None:
         started = time.monotonic()

@@ -44,6 +44,7 @@ class KernelError(NamedTuple):
     """An error that this rank has raised, and that the others may not have."""
 
     call: str
+    """The operation and the text of its line, which are compared."""
     text: str
 
 

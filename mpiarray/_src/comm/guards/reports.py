@@ -3,13 +3,12 @@
 import sys
 import threading
 import traceback
-from collections.abc import Iterable
 from enum import Enum
 from types import FrameType
 from typing import NamedTuple
 
 from ...diagnostics.recording import current_call
-from ...diagnostics.source import entry_point, is_installed, is_users, users_line
+from ...diagnostics.source import entry_point, is_installed, is_users, module_of, users_line
 from ..runtime import MPI
 from .engines import Cell, current_cell, is_idle
 from .ledger import KernelError, Ledger, Site, ledgers
@@ -76,7 +75,8 @@ def waiting_ledger() -> Ledger | None:
 def own_report(has_finished: bool) -> Report:
     """Any thread may ask. The wait is left out unless it has lasted through the whole reading."""
     wait, state = own_wait(), own_state(has_finished)
-    frame = _communicating_frame() or sys._current_frames().get(threading.main_thread().ident or 0)
+    frames = sys._current_frames()
+    frame = frames.get(_communicating_thread() or threading.main_thread().ident or 0)
     call, activity = "", state.value
     if frame is not None and state in (State.RUNNING, State.WAITING):
         call = current_call() or entry_point(frame)
@@ -99,7 +99,7 @@ def own_wait() -> Wait | None:
     if ledger is None:
         return None
     number, awaited = ledger.count, ledger.awaited
-    if not awaited or sum(map(_runs_the_program, sys._current_frames().values())) > 1:
+    if not awaited or not _only_the_main_thread_works():
         return None
     if awaited is True:
         return Wait(ledger.key, number, None)
@@ -107,19 +107,22 @@ def own_wait() -> Wait | None:
     return Wait(ledger.key, awaited[0], tuple(peers))
 
 
-def _frames_from(frame: FrameType) -> Iterable[FrameType]:
-    return (caller for caller, _ in traceback.walk_stack(frame))
+def _only_the_main_thread_works() -> bool:
+    """Libraries' own threads, as of a progress bar or a notebook's kernel, are daemons."""
+    main, frames = threading.main_thread(), sys._current_frames()
+    others = [thread for thread in threading.enumerate() if thread is not main]
+    return _communicating_thread() == main.ident and not any(
+        not thread.daemon or _runs_the_program(frames.get(thread.ident or 0)) for thread in others
+    )
 
 
-def _runs_the_program(frame: FrameType) -> bool:
-    return any(is_users(f) and not is_installed(f.f_code.co_filename) for f in _frames_from(frame))
+def _runs_the_program(frame: FrameType | None) -> bool:
+    callers = [caller for caller, _ in traceback.walk_stack(frame)] if frame else []
+    return any(not (is_users(f) and is_installed(f.f_code.co_filename)) for f in callers)
 
 
-def _communicating_frame() -> FrameType | None:
-    """That of another thread which is in an MPI call of ours."""
-    package = __name__.rpartition(".guards")[0]
-    for thread, frame in sys._current_frames().items():
-        is_in_comm = frame.f_globals.get("__name__", "").startswith(package)
-        if is_in_comm and thread != threading.get_ident():
-            return frame
-    return None
+def _communicating_thread() -> int | None:
+    """Another thread which is in an MPI call of ours."""
+    package, frames = __name__.rpartition(".guards")[0], sys._current_frames().items()
+    found = (thread for thread, frame in frames if module_of(frame).startswith(package))
+    return next((thread for thread in found if thread != threading.get_ident()), None)

@@ -14,10 +14,28 @@ from ...layout.digests import digest_of_text
 from ...settings import GUARD, PROFILE, TIMEOUT, WATCHES_WAITS
 from ..definition import Definition
 from ..runtime import MPI, has_threads, is_running
+from ..window import free_abandoned
 from .control import Control
 from .guard import ledger_for
 from .ledger import Ledger, ledger_of, world_ranks
 from .watchdog import Watchdog
+
+
+class _Last:
+    """Calls a function after all `atexit` handlers, since the program's may be what others await.
+
+    Python lets go of the handlers once all have run, while the interpreter is still whole.
+    """
+
+    def __init__(self, function: Callable[[], None]) -> None:
+        self._function, self._is_armed = function, False
+
+    def arm(self) -> None:
+        self._is_armed = True
+
+    def __del__(self) -> None:
+        if self._is_armed:
+            self._function()
 
 
 class Supervisor:
@@ -44,7 +62,7 @@ class Supervisor:
                 _require_threads()
                 self._watchdog.start()
         self._process = os.getpid()
-        atexit.register(self._finish)
+        atexit.register(_Last(self._finish).arm)
         if "mpi4py.run" in sys.modules:
             self._listen_for_abort()
         # MPI_Finalize first deletes the attributes of COMM_SELF, while all of MPI still works.
@@ -71,7 +89,9 @@ class Supervisor:
         if not is_watched and is_in_job and (PROFILE or (self._watchdog and members[1:])):
             with ledger_of("meshes", members).waiting():
                 self._connect(MPI.Intracomm(parent.Split(0, MPI.COMM_WORLD.rank)), members)
-        ledger = self._ledgers.get(members) or ledger_of("meshes", members)
+        # On other communicators, threads may make meshes at the same time.
+        guard = self._ledgers.get(members) if parent == MPI.COMM_WORLD else None
+        ledger = guard or ledger_of("meshes", members)
         return ledger.meeting(digest_of_text(definition.as_call()), is_set_up=True)
 
     def _connect(self, comm: MPI.Intracomm, members: tuple[int, ...]) -> None:
@@ -88,7 +108,6 @@ class Supervisor:
             self._watchdog.has_finished = has_finished
 
     def _finish(self) -> None:
-        """It waits for no rank that `MPI_Finalize` would not wait for."""
         is_rank = self._process == os.getpid()  # and no forked child
         if not (is_rank and is_running()) or self._will_abort:
             return
@@ -98,6 +117,7 @@ class Supervisor:
             _await(self._watchdog.may_leave)
         if PROFILE:
             self._report()
+        free_abandoned()
 
     def _report(self) -> None:
         control, world, summary = self._everyone, MPI.COMM_WORLD, Summary()

@@ -1,5 +1,6 @@
 """What users are told of ranks that are out of step: who is where, and what to do."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -26,8 +27,8 @@ _GATHER = "To look at a whole array, call `to_numpy(root=0)` on every rank, then
 _ELEMENT = "To read an element, do `value = x[i]` on every rank, then use `value` on rank 0."
 _FILE = "Save and load on every rank: together they write, or read, one file."
 _SAME_LINE = (
-    "The arrays, keys or shapes differ by rank. Give all ranks the same: seed a random generator, "
-    "sort a set, or use rank 0's value, as in `i = mesh.comm.bcast(i)`."
+    "The arrays, keys or shapes differ by rank. Compute an array by the same operations on all "
+    "ranks, and use rank 0's key or shape, as in `i = mesh.comm.bcast(i)`."
 )
 _EXIT = (
     "If a clock or a test of one rank's values ends the work, let one rank decide for all, as in "
@@ -48,10 +49,21 @@ def verdict(proof: Proof, reports: Reports, details: Mapping[int, str] | None = 
         if errors_differ:
             lines += [f"after {error.text}" for error in place.errors]
         texts[rank] = "\n".join(lines)
+    _number_variants(texts, {rank: place.digest for rank, place in places.items()})
     calls = {(place.call, place.lines) for place in places.values()}
     remedy = _AFTER_AN_ERROR if errors_differ else _remedy(proof.cause, calls)
     heading = f"the ranks are out of step: {_HEADINGS[proof.cause]}."
     return f"{heading}\n{by_rank(texts)}\n{_RULE}\n{remedy}".rstrip()
+
+
+def _number_variants(texts: dict[int, str], digests: Mapping[int, int]) -> None:
+    """Calls that look alike, but are not, get a group each."""
+    variants: dict[str, dict[int, int]] = defaultdict(dict)
+    for rank, text in sorted(texts.items()):
+        variants[text].setdefault(digests[rank], len(variants[text]) + 1)
+    for rank, text in texts.items():
+        if len(variants[text]) > 1:
+            texts[rank] += f"\nvariant {variants[text][digests[rank]]} of its arguments"
 
 
 class _Place(NamedTuple):
@@ -59,6 +71,7 @@ class _Place(NamedTuple):
     lines: tuple[int, ...]
     text: str
     errors: tuple[KernelError, ...]
+    digest: int = 0
 
 
 def _place(report: Report, proof: Proof) -> _Place:
@@ -68,7 +81,7 @@ def _place(report: Report, proof: Proof) -> _Place:
     if step is None or proof.cause is Cause.CYCLE:
         return _Place(report.call, (), report.activity, step.errors if step else position.errors)
     call, lines = step.site.call, tuple(scope.line.number for scope in step.site.scopes)
-    return _Place(call, lines, f"{call} at {step.line}", step.errors)
+    return _Place(call, lines, f"{call} at {step.line}", step.errors, step.digest)
 
 
 def _remedy(cause: Cause, calls: set[tuple[str, tuple[int, ...]]]) -> str:

@@ -79,10 +79,11 @@ class Watchdog:
             control.send(_Signal.DEPARTURE, control.judge)
 
     def may_leave(self) -> bool:
-        """Whether all ranks have departed, and have been found in step."""
+        """The judge stays until all have departed. Under a time limit all stay, to answer."""
         self._listen()
         self._judge()
-        return all(control.is_dismissed and control.has_sent_all() for control in self.controls)
+        is_needed = (c for c in self.controls if self._rank in _staying(c) and not c.is_dismissed)
+        return not any(is_needed) and all(control.has_sent_all() for control in self.controls)
 
     def _run(self) -> None:
         try:
@@ -148,13 +149,15 @@ class Watchdog:
             elif proof is not None:
                 self._end(control, proof)
             if len(control.departed) == len(control.members):
-                for rank in control.members:
+                for rank in _staying(control):
                     control.send(_Signal.DISMISSAL, rank)
                 control.departed.clear()
 
     def _end(self, control: Control, proof: Proof) -> None:
         """The message is the fuller for the ranks that have not reported yet."""
-        reports = control.reports | self._ask(control, control.members, _Signal.QUESTION)
+        reports = control.reports.copy()
+        finished = {rank for rank, report in reports.items() if report.state is State.FINISHED}
+        reports |= self._ask(control, {*control.members} - finished, _Signal.QUESTION)
         end_job(f"mpiarray: {verdict(find_proof(reports) or proof, reports)}\n")
 
     def _tell_engines(self, control: Control, proof: Proof | None) -> None:
@@ -199,10 +202,14 @@ class Watchdog:
         return control.reports
 
 
+def _staying(control: Control) -> tuple[int, ...]:
+    return control.members if math.isfinite(TIMEOUT) else (control.judge,)
+
+
 def _awaits_idle(report: Report, idle: list[int]) -> str:
     return (
         f"mpiarray: rank {report.rank} is {report.activity}\n"
-        f"It waits for idle {some_ranks(idle)}. Make the same call there, or run another cell with "
+        f"It waits for idle {some_ranks(idle)}. Run the same cell there, or run another with "
         "a collective call on all engines: then this call raises an error."
     )
 
