@@ -143,22 +143,23 @@ class Watchdog:
             if control.judge != self._rank or not control.has_news:
                 continue
             control.has_news = False
-            proof = find_proof(control.reports)
+            if proof := find_proof(control.reports):
+                self._hear_all(control)
+                proof = find_proof(control.reports) or (None if is_engine() else proof)
             if is_engine():
                 self._tell_engines(control, proof)
             elif proof is not None:
-                self._end(control, proof)
+                end_job(f"mpiarray: {verdict(proof, control.reports)}\n")
             if len(control.departed) == len(control.members):
                 for rank in _staying(control):
                     control.send(_Signal.DISMISSAL, rank)
                 control.departed.clear()
 
-    def _end(self, control: Control, proof: Proof) -> None:
-        """The message is the fuller for the ranks that have not reported yet."""
-        reports = control.reports.copy()
-        finished = {rank for rank, report in reports.items() if report.state is State.FINISHED}
-        reports |= self._ask(control, {*control.members} - finished, _Signal.QUESTION)
-        end_job(f"mpiarray: {verdict(find_proof(reports) or proof, reports)}\n")
+    def _hear_all(self, control: Control) -> None:
+        """Some ranks that a proof is about may not have reported yet, and others may not answer."""
+        known = control.reports.copy()
+        finished = {rank for rank, report in known.items() if report.state is State.FINISHED}
+        control.reports = known | self._ask(control, {*control.members} - finished, _Signal.QUESTION)
 
     def _tell_engines(self, control: Control, proof: Proof | None) -> None:
         """Each notice goes out once. Engines in the newest cell go on waiting for the others."""
