@@ -1,3 +1,4 @@
+import importlib
 import os
 import sys
 import zlib
@@ -14,6 +15,8 @@ DEVICES = {
     "direct": {"MPIARRAY_DEVICE": "cuda", "MPIARRAY_CUDA_AWARE": "1", "SIMULATED_CUDA_AWARE": "1"},
     "staged": {"MPIARRAY_DEVICE": "cuda", "MPIARRAY_CUDA_AWARE": "", "SIMULATED_CUDA_AWARE": "0"},
     "cuda": {"MPIARRAY_DEVICE": "cuda"},
+    "emulated-direct": {"MPIARRAY_DEVICE": "cuda", "MPIARRAY_CUDA_AWARE": "1"},
+    "emulated-staged": {"MPIARRAY_DEVICE": "cuda", "MPIARRAY_CUDA_AWARE": "0"},
 }
 
 
@@ -34,6 +37,8 @@ def pytest_configure(config):
     os.environ.update(DEVICES[device])
     if device in ("direct", "staged"):
         sys.path.insert(0, str(TESTS / "simulated"))
+    elif device.startswith("emulated"):
+        importlib.import_module("tests.emulated").install()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -43,6 +48,8 @@ def pytest_collection_modifyitems(config, items):
         "host_only": device != "cpu",
         "gpu": device == "cpu",
         "simulated": device not in ("direct", "staged"),
+        "emulated": not device.startswith("emulated"),
+        "real_cupy": device != "cuda" and not device.startswith("emulated"),
     }
     items[:] = [item for item in items if not any(unfit.get(m.name) for m in item.iter_markers())]
     items[:] = [item for item in items if _is_among(item, config.getoption("percent"))]
@@ -62,4 +69,5 @@ def _is_among(item, percent):
 def _is_in_every_range(item):
     """A case that some runs skip, or one about the GPU, whose two modes differ."""
     least = max((mark.kwargs.get("min_size", 1) for mark in item.iter_markers("mpi")), default=1)
-    return least > 2 or any(m.name in ("skipif", "gpu", "simulated") for m in item.iter_markers())
+    always = ("skipif", "gpu", "simulated", "emulated", "real_cupy")
+    return least > 2 or any(mark.name in always for mark in item.iter_markers())
