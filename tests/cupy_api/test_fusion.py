@@ -30,7 +30,7 @@ def kernel_of(function, *dtypes):
     if fused is None:
         return None
     pairs = zip(inputs, fused.dtypes, strict=True)
-    arguments = [v if dtype is None else cuda_ufuncs.cast(cupy, v, dtype) for v, dtype in pairs]
+    arguments = [v if dtype is None else cuda_ufuncs.scalar_for(v, dtype) for v, dtype in pairs]
     with contextlib.suppress(cupy.cuda.runtime.CUDARuntimeError):
         fused.kernel(*arguments, *(without_memory(value.dtype) for value in values))
     *_, (kernel, _) = fused.kernel._memo.values()
@@ -39,11 +39,11 @@ def kernel_of(function, *dtypes):
 
 
 @each_ufunc
-def test_every_loop_that_cupy_gets_right_is_fused(ufunc):
+def test_every_loop_but_the_power_of_signed_integers_is_fused(ufunc):
     for types in gpu_loops(ufunc):
         codes = types[: ufunc.nin]
-        function, _ = cuda_ufuncs.loop_for(cupy, ufunc, tuple(map(np.dtype, codes)), {})
-        assert (kernel_of(ufunc, *codes) is not None) == isinstance(function, cupy.ufunc), types
+        needs_check = ufunc is np.power and np.dtype(codes[0]).kind == "i"
+        assert (kernel_of(ufunc, *codes) is None) == needs_check, types
 
 
 @pytest.mark.parametrize("code", "?BilefdFD")

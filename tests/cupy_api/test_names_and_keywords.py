@@ -109,8 +109,7 @@ def test_cupy_has_a_loop_for_each_of_numpys(ufunc):
     for types in gpu_loops(ufunc):
         inputs = [np.empty(0, code) for code in types[: ufunc.nin]]
         function, loop = cuda_ufuncs.loop_for(cupy, ufunc, map(cuda_ufuncs.kind_of, inputs), {})
-        if isinstance(function, cupy.ufunc):
-            assert _outputs_of_first_fit(function, loop[: ufunc.nin]) == loop[ufunc.nin :], types
+        assert _outputs_of_first_fit(function, loop[: ufunc.nin]) == loop[ufunc.nin :], types
 
 
 def _outputs_of_first_fit(function, dtypes):

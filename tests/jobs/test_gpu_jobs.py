@@ -65,6 +65,45 @@ assert x.local.device.id == x.mesh.rank % 2
     output_of("-c", script, ranks=3, env=SIMULATED)
 
 
+@pytest.mark.parametrize(
+    ("launcher", "gpu"),
+    [
+        ({"PALS_LOCAL_RANKID": "1"}, 1),
+        ({"FLUX_TASK_LOCAL_ID": "3", "SLURM_LOCALID": "0", "SLURM_STEP_NUM_TASKS": "4"}, 1),
+        ({"SLURM_LOCALID": "1", "SLURM_STEP_NUM_TASKS": "4"}, 1),
+        ({"SLURM_LOCALID": "1"}, 0),
+    ],
+)
+def test_each_launchers_rank_on_the_node(launcher, gpu):
+    script = "import mpiarray as mpa; print(mpa.zeros(3).local.device.id)"
+    env = SIMULATED | ON_GPU | {"MPIARRAY_INDEPENDENT": "1"} | launcher
+    assert output_of("-c", script, env=env) == f"{gpu}\n"
+
+
+def test_a_sub_mesh_takes_the_rank_on_the_node_in_the_whole_job():
+    script = """
+import os, mpiarray as mpa
+for name in ("MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK"):
+    os.environ.pop(name, None)
+mesh = mpa.Mesh((2, 1))
+with mesh["y"]:
+    assert mpa.zeros(9, device="cuda").local.device.id == mesh.rank
+"""
+    output_of("-c", script, ranks=2, env=SIMULATED | {"SLURM_LOCALID": "0"})
+
+
+@pytest.mark.parametrize(("gpus", "warnings"), [("2", 1), ("1", 0)])
+def test_ranks_that_share_a_gpu_while_another_is_idle_are_warned(gpus, warnings):
+    script = """
+import os, mpiarray as mpa
+os.environ["OMPI_COMM_WORLD_LOCAL_RANK"] = "0"
+mpa.zeros(9, device="cuda")
+"""
+    job = run("-c", script, ranks=2, env=SIMULATED | {"SIMULATED_GPUS": gpus})
+    said = re.findall(r"ranks 0-1 share the GPU at 0000:00.* at 0000:01:00.0 is idle", job.stderr)
+    assert (job.returncode, len(said)) == (0, warnings)
+
+
 def test_from_local_adopts_the_gpu_that_the_user_chose():
     script = """
 import cupy, mpiarray as mpa
@@ -110,20 +149,24 @@ def test_the_doctor_without_a_gpu():
     assert (job.returncode, "PROBLEM" in job.stdout) == (1, True)
 
 
-@pytest.mark.parametrize(("env", "direct"), [(DIRECT, r"[\d.]+ GB/s"), (SIMULATED, "needs a CUDA")])
-def test_the_doctor_with_gpus(env, direct):
-    report = output_of(*DOCTOR, ranks=3, env=env)
+@pytest.mark.parametrize("is_direct", [False, True])
+def test_the_doctor_with_gpus(is_direct):
+    report = output_of(*DOCTOR, ranks=3, env=DIRECT if is_direct else SIMULATED)
     assert sorted(re.findall(r"rank \d: +\S+, GPU (\d)", report)) == ["0", "0", "1"]
-    assert re.findall(r"self-test, (\w+): +8 checks agree", report) == ["cpu", "cuda", "pinned"]
-    assert re.search(rf"cuda direct: +{direct}", report)
-    assert re.search(r"cuda staged: +[\d.]+ GB/s", report)
+    tried = ["cpu", "cuda staged", "pinned"] + ["cuda direct"] * is_direct
+    assert re.findall(r"self-test, ([\w ]+): +8 checks agree", report) == tried
+    assert re.findall(r"bandwidth, ([\w ]+): +[\d.]+ GB/s", report) == tried
+    said_before = report.partition("self-test, cuda direct")[0]
+    assert ("If the job crashes now" in said_before) == is_direct
 
 
 def test_the_doctor_finds_a_gpu_that_computes_wrongly():
     script = "import cupy; cupy.sqrt = cupy.exp; import mpiarray.__main__"
     job = run("-c", script, "doctor", "--mib", "1", ranks=2, env=SIMULATED)
     assert job.returncode == 1
-    assert re.search(r"self-test, cuda: +PROBLEM: differs from NumPy in arithmetic\n", job.stdout)
+    assert re.search(
+        r"self-test, cuda staged: +PROBLEM: differs from NumPy in arithmetic\n", job.stdout
+    )
 
 
 def test_the_heat_example_and_the_benchmarks_run_unchanged(tmp_path):

@@ -131,16 +131,16 @@ class _Summation:
 
     def _find_peaks(self, peaks: Block, terms: Terms, initial: float) -> None:
         """How far the terms reach above zero, and how far below."""
-        xp, along = self._device.xp, self._summed
+        xp = self._device.xp
         peaks[:1].fill(np.maximum(initial, 0))
         peaks[1:].fill(np.maximum(-initial, 0))
         for values, key in self._tiles(terms):
             above, below = peaks[key][:1], peaks[key][1:]
-            xp.maximum(above, xp.max(values, axis=along, keepdims=True), out=above)
-            xp.maximum(below, -xp.min(values, axis=along, keepdims=True), out=below)
+            xp.maximum(above, self._reduced(np.maximum, values), out=above)
+            xp.maximum(below, -self._reduced(np.minimum, values), out=below)
 
     def _fill_bins(self, totals: Block, terms: Terms, peaks: TiledShare) -> None:
-        xp, stack = self._device.xp, peaks.block.transpose(self._order)
+        stack = peaks.block.transpose(self._order)
         size = min(self._tiling.local_size, self._tile_size)
         scratch, ruled = self._device.empty((2, size), _FLOAT), None
         for values, key in self._tiles(terms):
@@ -152,7 +152,10 @@ class _Summation:
                 values = rest
             for place, bits in enumerate(ruler.cut(values, rounded, rest)):
                 total = totals[key][place : place + 1]
-                total += xp.sum(bits, axis=self._summed, keepdims=True)
+                total += self._reduced(np.add, bits)
+
+    def _reduced(self, ufunc: np.ufunc, values: Block) -> Block:
+        return self._device.reduce(ufunc, values, self._summed, values.dtype, {"keepdims": True})
 
     def _ruler(self, peaks: Block) -> Ruler:
         xp = self._device.xp

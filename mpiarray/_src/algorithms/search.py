@@ -12,7 +12,7 @@ from .sample_sort import INDEX, gathered_samples
 
 def search_sharded(table: TiledShare, values: TiledShare, side: str) -> TiledShare:
     """`searchsorted`. Each of `values`, which has at least one axis, is routed to its block."""
-    device, xp = table.device, table.device.xp
+    device = table.device
     lookup = lookup_of(table, [values], values.tiling.shape)
     table, tiling = aligned(table, routed_table(lookup)), entries_tiling(lookup)
     sought = broadcast_block(values, tiling, device).reshape(-1)
@@ -21,7 +21,7 @@ def search_sharded(table: TiledShare, values: TiledShare, side: str) -> TiledSha
     found, start = result.block.reshape(-1), (table.tiling.region or [(0, 0)])[0][0]
     for delivery in router.deliveries(values.dtype.itemsize + INDEX.itemsize):
         arrived = router.to_owners(delivery, sought[delivery.entries])
-        places = xp.searchsorted(table.block, arrived, side=side) + start
+        places = device.searchsorted(table.block, arrived, side) + start
         found[delivery.entries] = router.from_owners(delivery, places)
     return result
 
@@ -32,6 +32,6 @@ def _places_in_blocks(table: TiledShare, sought: Block, tiling: Tiling, side: st
     lasts = gathered_samples(table, [range(max(size - 1, 0), size) for size in split.sizes])
     if not device.has_values:
         return Share.empty(tiling, INDEX, device)
-    blocks = device.xp.searchsorted(lasts.block[:-1], sought, side=side)
+    blocks = device.searchsorted(lasts.block[:-1], sought, side)
     starts = device.from_host(split.table[0, split.occupied])
     return TiledShare(starts[blocks].reshape(tiling.local_shape), tiling, device)

@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,11 @@ from ..devices.cuda import Cuda
 from ..devices.selection import device_name, load_device
 from ..settings import GUARD
 from .selftest import CHECKS, bandwidth, failures
+
+_IF_IT_CRASHES = """\
+GPU buffers go straight to MPI. If the job crashes now, MPI cannot take them after all:
+  Cray MPICH needs mpi4py linked with its GTL library, and Open MPI a UCX that was built with CUDA.
+  Until that is mended, set MPIARRAY_CUDA_AWARE=0."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +51,7 @@ class Doctor:
     def examine(self) -> int:
         """Returns the exit status."""
         self._describe_job()
-        devices = ["cpu"]
+        devices, is_direct = ["cpu"], False
         try:
             devices += self._describe_gpus()
             verdict = cuda_awareness(self.mesh)
@@ -53,8 +59,12 @@ class Doctor:
             self._problem("set-up", str(error))
         else:
             self._say("CUDA-aware MPI", f"{'yes' if verdict.aware else 'no'} ({verdict.reason})")
-        for device in [device for device in devices if self._passes_self_test(device)]:
-            self._measure(device)
+            is_direct = verdict.aware and self.mesh.size > 1
+        for device in devices:
+            self._try(device, "staged" if device.startswith("cuda") else "")
+        if devices[1:] and is_direct:  # last, since it may crash
+            self._say("next", _IF_IT_CRASHES)
+            self._try(devices[1], "direct")
         summary = f"{self.problems} problem(s) found" if self.problems else "all is well"
         self._say("verdict", summary)
         return 1 if self.problems else 0
@@ -82,35 +92,33 @@ class Doctor:
             (self._say if present else self._problem)(f"rank {rank}", text)
         return [name, "pinned"] if all(present for present, _ in found) else []
 
-    def _passes_self_test(self, device: str) -> bool:
+    def _try(self, device: str, mode: str) -> None:
+        label = f"{device} {mode}".strip()
         try:
             open_device(self.mesh, device)
         except (RuntimeError, ValueError) as error:
-            self._problem(f"self-test, {device}", str(error))
-            return False
+            self._problem(f"self-test, {label}", str(error))
+            return
+        with staging_forced(self.mesh) if mode == "staged" else nullcontext():
+            if self._passes_self_test(device, label):
+                self._measure(device, label)
+
+    def _passes_self_test(self, device: str, label: str) -> bool:
         mine = failures(device)  # not in a poll: a rank that raises must end the job
         wrong = sorted({name for theirs in self._from_all(lambda: mine) for name in theirs})
         if wrong:
-            self._problem(f"self-test, {device}", f"differs from NumPy in {', '.join(wrong)}")
+            self._problem(f"self-test, {label}", f"differs from NumPy in {', '.join(wrong)}")
         else:
-            self._say(f"self-test, {device}", f"{len(CHECKS)} checks agree with NumPy")
+            self._say(f"self-test, {label}", f"{len(CHECKS)} checks agree with NumPy")
         return not wrong
 
-    def _measure(self, device: str) -> None:
-        def measured() -> str:
-            mine = bandwidth(device, self.block_bytes)
-            return f"{min(self._from_all(lambda: mine)) / 1e9:.2f} GB/s sent per rank"
-
-        label = f"bandwidth, {device}"
+    def _measure(self, device: str, label: str) -> None:
         if self.mesh.size == 1:
-            self._say(label, "needs 2 or more ranks")
-        elif not device.startswith("cuda"):
-            self._say(label, measured())
-        else:
-            aware = cuda_awareness(self.mesh).aware
-            self._say(f"{label} direct", measured() if aware else "needs a CUDA-aware MPI")
-            with staging_forced(self.mesh):
-                self._say(f"{label} staged", measured())
+            self._say(f"bandwidth, {label}", "needs 2 or more ranks")
+            return
+        mine = bandwidth(device, self.block_bytes)
+        least = min(self._from_all(lambda: mine))
+        self._say(f"bandwidth, {label}", f"{least / 1e9:.2f} GB/s sent per rank")
 
     def _from_all(self, ask: Callable[[], Any]) -> list[Any]:
         return channel_along(self.mesh).poll(ask)

@@ -16,11 +16,12 @@ from ..layout.grid import Grid
 from ..layout.plans.packing import bytes_sent
 from ..layout.plans.traffic import Routine
 from ..layout.plans.transfer import Move
+from . import staging
 from .failure import Failure
 from .guards.guard import RIDERS, Guard, ledger_for
-from .guards.ledger import Shift, share_error
+from .guards.ledger import share_error
 from .runtime import MPI
-from .staging import Buffer, staged_block, staged_buffers
+from .staging import Buffer
 from .window import Window, free_abandoned
 
 Result = TypeVar("Result")
@@ -88,9 +89,7 @@ class Channel:
         for source, target, itemsize in moves:
             word = hash((word, source.digest, target.digest, itemsize))
         if device.is_gpu and (gpu := self._gpu_to_stage(device)):
-            with staged_buffers(gpu, send, receive, self.rank) as on_host:
-                if (requests := self._call(routine, *on_host, word)) is not None:
-                    self._complete(requests, (self._ledger.count, send[1], receive[1]))
+            self._stage(gpu, routine, send, receive, ~word)
             requests = None
         else:
             requests = self._call(routine, send, receive, word)
@@ -102,16 +101,13 @@ class Channel:
         requests, number, routine, send, receive, seconds = pending
         started = None if seconds is None else perf_counter() - seconds
         if requests is not None:
-            self._complete(requests, (number, send[1], receive[1]))
+            self._ledger.awaited = number, send[1], receive[1]
+            try:
+                self._wait(requests)
+            finally:
+                self._ledger.awaited = False
         if open_logs:
             log_event(routine.value, bytes_sent(send[1], receive[1], self.rank), started)
-
-    def _complete(self, requests: list[MPI.Request], shift: Shift) -> None:
-        self._ledger.awaited = shift
-        try:
-            self._wait(requests)
-        finally:
-            self._ledger.awaited = False
 
     def _wait(self, requests: list[MPI.Request]) -> None:
         MPI.Request.Waitall(requests)
@@ -123,6 +119,22 @@ class Channel:
             return device
         device.synchronize()  # MPI knows nothing of streams, and mpi4py does not wait
         return None
+
+    def _stage(self, gpu: Cuda, routine: Routine, send: Buffer, receive: Buffer, word: int) -> None:
+        comm, ledger = self._comm, self._ledger
+        if routine is _NEIGHBOURS:
+            tag = ledger.tag_for(word)
+            ledger.awaited = ledger.count, send[1], receive[1]
+            try:
+                staging.exchange(gpu, comm, send, receive, tag)
+            finally:
+                ledger.awaited = False
+            return
+        with ledger.meeting(word):
+            if routine is _ALLTOALLV:
+                staging.exchange(gpu, comm, send, receive, 0)
+            else:
+                staging.gather(gpu, comm, receive)
 
     def _call(self, routine: Routine, send: Buffer, receive: Buffer, word: int) -> Requests:
         comm, size = self._comm, receive[1].unit
@@ -151,21 +163,18 @@ class Channel:
     def sum_in_place(self, block: Block, device: Device, word: int) -> None:
         """`word` stands for the terms' layout."""
         started = perf_counter() if open_logs else None
-        if device.is_gpu and (gpu := self._gpu_to_stage(device)):
-            with staged_block(gpu, block) as on_host:
-                self._sum(on_host, word, True)
-        else:
-            self._sum(block, word, not device.is_gpu)
-        if open_logs:
-            log_event("Allreduce", block.nbytes, started)
-
-    def _sum(self, block: Block, word: int, is_on_host: bool) -> None:
         comm, word = self._comm, word + digest_of_dtype(block.dtype)
-        if self._guard and is_on_host and block.dtype.char in "dD" and block.nbytes <= 8 * RIDERS:
+        gpu = self._gpu_to_stage(device) if device.is_gpu else None
+        is_few = not device.is_gpu and block.dtype.char in "dD" and block.nbytes <= 8 * RIDERS
+        if self._guard and is_few:
             self._guard.sum_few(word, block.reshape(-1).view(np.float64))
         else:
             with self._ledger.meeting(word):
-                comm.Allreduce(MPI.IN_PLACE, block)
+                staging.sum_in_place(gpu, comm, block) if gpu else comm.Allreduce(
+                    MPI.IN_PLACE, block
+                )
+        if open_logs:
+            log_event("Allreduce", block.nbytes, started)
 
     def swap_counts(self, counts: list[int]) -> list[int]:
         """Tell each rank its entry of `counts`, and learn what each has for this one."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import Any
 
+from ..devices.selection import rank_in_job_on_node
 from ..settings import CHECK
 from .channel import Channel
 from .definition import Definition
@@ -53,7 +54,10 @@ def _set_up_job(parent: MPI.Intracomm) -> None:
     global _is_job_set_up
     if not _is_job_set_up and parent.size == MPI.COMM_WORLD.size:
         _is_job_set_up = True
-        limit_exactly(parent)
+        node = parent.Split_type(MPI.COMM_TYPE_SHARED, MPI.COMM_WORLD.rank)
+        limit_exactly(node)
+        rank_in_job_on_node.append(node.rank)
+        node.Free()
 
 
 def _cartesian(

@@ -59,11 +59,10 @@ def limit_by_estimate() -> None:
         _apply(max(min(len(own), len(own | usable_cores(os.getppid())) // ranks), 1))
 
 
-def limit_exactly(everyone: MPI.Intracomm) -> None:
-    """Set the limit from all ranks' core masks. Collective, also where the user has set one."""
-    own, node = usable_cores(), everyone.Split_type(MPI.COMM_TYPE_SHARED)
+def limit_exactly(node: MPI.Comm) -> None:
+    """Set the limit from the core masks of a node's ranks. Collective, even if the user set one."""
+    own = usable_cores()
     masks = node.allgather(own)
-    node.Free()
     if len(masks) > 1:
         _apply(share_of(own, masks))
 

@@ -212,10 +212,27 @@ class Device(ABC):
         if not self.has_values:
             raise NoValuesError(NO_VALUES)
 
+    def total(self, ufunc: np.ufunc, block: Block) -> int:
+        """The reduction of all of a non-empty block of integers."""
+        return int(self.reduce(ufunc, block, tuple(range(block.ndim)), block.dtype, {}))
+
+    def count_true(self, mask: Block) -> int:
+        return int(self.reduce(np.add, mask, tuple(range(mask.ndim)), np.dtype(np.intp), {}))
+
+    def searchsorted(self, table: Block, values: Block, side: str) -> Block:
+        return self.xp.searchsorted(table, values, side=side)
+
+    def select(self, inputs: list[Any], outputs: Outputs) -> None:
+        """The `Kernel` of `numpy.where`. It takes a chunk at a time, to spare memory."""
+        (output,) = outputs
+        blocks = [np.broadcast_to(value, output.shape) for value in inputs]
+        for part in self.chunks(output.shape):
+            self.copy(output[part], np.where(*(block[part] for block in blocks)))
+
     def check_indices(self, indices: Block, length: int, axis: int) -> None:
         """Raise `IndexError` if one is out of range. CuPy would wrap it around."""
         if indices.size:
-            lowest, highest = int(self.xp.min(indices)), int(self.xp.max(indices))
+            lowest, highest = (self.total(ufunc, indices) for ufunc in (np.minimum, np.maximum))
             if lowest < -length or highest >= length:
                 index = highest if highest >= length else lowest
                 raise IndexError(
@@ -225,7 +242,7 @@ class Device(ABC):
     def wrapped_indices(self, indices: Block, length: int) -> Block:
         """Checked indices as `intp`, counted from the start."""
         indices = indices.astype(np.intp, copy=False)
-        if indices.size and self.xp.min(indices) < 0:
+        if indices.size and self.total(np.minimum, indices) < 0:
             return self.xp.where(indices < 0, indices + length, indices)
         return indices
 
@@ -270,6 +287,8 @@ def host_array(value: Any) -> NDArray[Any]:
 
 def as_bytes(block: Block) -> Block:
     """The memory of a C-contiguous block, which is how every dtype travels."""
+    if block.size == 1:  # CuPy would keep its stride, and MPI refuses a negative one
+        block = block.reshape(())
     return block.reshape(-1).view(np.uint8)
 
 

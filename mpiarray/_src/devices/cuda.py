@@ -2,17 +2,44 @@
 
 import importlib
 import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..layout.caching import cached
 from ..layout.region import Shape
-from . import cuda_fusion, cuda_indexing, cuda_ufuncs
+from . import cuda_copies, cuda_fusion, cuda_indexing, cuda_reductions, cuda_ufuncs
 from .base import Block, Device, DType, Indices, Inputs, Kernel, Options, Outputs, host_array
 from .interpreter import interpreted
 from .monoids import OPS, identity, is_associative
 from .program import Program
+
+_CORRELATE = """
+    long long first = i < lead ? lead - i : 0, stop = block.size() + lead - i;
+    T sum = 0;
+    for (long long tap = first; tap < stop && tap < weights.size(); tap++) {
+        sum = sum + block[i + tap - lead] * weights[tap];
+    }
+    out = sum;
+"""
+
+
+@cached
+def _correlation(xp: Any) -> Callable[..., Any]:
+    parameters = "raw T block, raw T weights, int64 lead"
+    return xp.ElementwiseKernel(parameters, "T out", _CORRELATE, "mpiarray_correlate")
+
+
+@cached
+def _selection(xp: Any) -> Callable[..., Any]:
+    def mpiarray_where(condition: Any, x: Any, y: Any, output: Any) -> None:
+        x, y = (cuda_ufuncs.converted(xp, value, output.dtype) for value in (x, y))
+        xp.copyto(output, xp.where(cuda_ufuncs.converted(xp, condition, np.dtype(bool)), x, y))
+
+    return xp.fuse(mpiarray_where)
 
 
 class Cuda(Device):
@@ -26,7 +53,6 @@ class Cuda(Device):
         self.name, self.index, self._cupy = name, index, cupy
         self._gpu = cupy.cuda.Device(index)
         self._gpu.use()
-        self._staging: dict[str, NDArray[np.uint8]] = {}
 
     @property
     def xp(self) -> Any:
@@ -37,6 +63,11 @@ class Cuda(Device):
     def describe(self) -> str:
         model = self._cupy.cuda.runtime.getDeviceProperties(self.index)["name"].decode()
         return f"GPU {self.index}, {model}, PCI {self._gpu.pci_bus_id}"
+
+    def addresses(self) -> tuple[str, list[str]]:
+        """Its own on the PCI bus, and those of all visible GPUs. Their numbers differ by rank."""
+        count = self._cupy.cuda.runtime.getDeviceCount()
+        return self._gpu.pci_bus_id, [self._cupy.cuda.Device(n).pci_bus_id for n in range(count)]
 
     def check_dtype(self, dtype: DType) -> None:
         super().check_dtype(dtype)
@@ -79,6 +110,18 @@ class Cuda(Device):
             source = source.copy()
         xp.copyto(target, source, casting="unsafe")
 
+    def copy_each(self, targets: Sequence[Block], sources: Sequence[Block]) -> None:
+        """A kernel for each pair of dtypes. For two boxes, as of a stencil, CuPy's are quicker."""
+        groups = defaultdict(list)
+        for target, source in zip(targets, sources, strict=True):
+            if target.size:
+                groups[target.dtype, source.dtype].append((target, source))
+        for dtypes, pairs in groups.items():
+            if len(pairs) > 2 and cuda_copies.can_copy_together(*dtypes):
+                cuda_copies.copy_together(self.xp, *zip(*pairs, strict=True))
+            else:
+                super().copy_each(*zip(*pairs, strict=True))
+
     def address(self, block: Block) -> int:
         return block.data.ptr
 
@@ -111,16 +154,17 @@ class Cuda(Device):
         """CuPy's reductions know neither `where` nor `initial`, and some refuse empty blocks."""
         xp, op = self.xp, OPS[ufunc]
         kept = tuple(1 if axis in axes else n for axis, n in enumerate(block.shape))
-        result = self.empty(kept, dtype)
         if op in ("min", "max") or not np.can_cast(block.dtype, dtype):
             block = block.astype(dtype, copy=False)
         if "where" in options:
-            block = xp.where(options["where"], block, self.from_host(identity(op, block.dtype)))
+            block = xp.where(options["where"], block, identity(op, block.dtype)[()])
         if block.size and axes:
             wide = np.float32 if dtype == np.float16 else dtype  # CUB would add in half precision
             accumulator = {"dtype": wide} if op in ("sum", "prod") else {}
-            self.copy(result, getattr(xp, op)(block, axis=axes, keepdims=True, **accumulator))
+            found = cuda_reductions.reduced(xp, op, block, axes, **accumulator)
+            result = self.owned(found.astype(dtype, copy=False))
         else:
+            result = self.empty(kept, dtype)
             self.copy(result, block if block.size else self.from_host(identity(op, dtype)))
         if "initial" in options:
             self.apply(ufunc, (result, np.array(options["initial"], dtype)), (result,), {})
@@ -148,11 +192,26 @@ class Cuda(Device):
     def sort(self, block: Block, axis: int, kind: str | None) -> None:
         self.copy(block, self.xp.sort(block, axis=axis))  # always stable
 
+    def searchsorted(self, table: Block, values: Block, side: str) -> Block:
+        """CuPy would compare two dtypes as C++ does, in which -5 is above any `uint32`."""
+        common = np.result_type(table.dtype, values.dtype)
+        table, values = (block.astype(common, copy=False) for block in (table, values))
+        return super().searchsorted(table, values, side)
+
+    def select(self, inputs: list[Any], outputs: Outputs) -> None:
+        (output,) = outputs
+        is_array = (isinstance(value, self._cupy.ndarray) or np.ndim(value) for value in inputs)
+        operands = (
+            self._unaliased(self.from_host(value), outputs) if is_one else np.asarray(value)[()]
+            for value, is_one in zip(inputs, is_array, strict=True)
+        )
+        _selection(self.xp)(*operands, output)
+
     def histogram(self, block: Block, bins: Any, limits: Any, weights: Block | None) -> Block:
         """By NumPy's edges, which CuPy would round in its own way."""
         edges = np.histogram_bin_edges(np.empty(0, block.dtype), bins, limits)
         values, xp = block.reshape(-1), self.xp
-        places = xp.searchsorted(self.from_host(edges), values, side="right")
+        places = self.searchsorted(self.from_host(edges), values, "right")
         places = places - (values == edges[-1])  # the last bin includes its right edge
         one = self.from_host(np.ones((), np.intp))
         terms = xp.broadcast_to(one, values.shape) if weights is None else weights.reshape(-1)
@@ -161,21 +220,11 @@ class Cuda(Device):
         return counts[1:-1]
 
     def correlate(self, block: Block, weights: Block, lead: int, out: Block) -> None:
-        """Tap by tap. CuPy uses an FFT, which spreads a NaN and the rounding of large values."""
-        out.fill(0)
-        for tap in range(weights.size):
-            values = block[max(tap - lead, 0) :]
-            sums = out[max(lead - tap, 0) :][: values.size]
-            self.apply(np.add, (sums, values[: sums.size] * weights[tap : tap + 1]), (sums,), {})
+        """CuPy's own uses an FFT, which spreads a NaN and the rounding of large values."""
+        _correlation(self.xp)(block, weights, lead, out)
 
     def find_extreme(self, name: str, block: Block, axis: int) -> Block:
-        xp = self.xp
-        found = getattr(xp, name)(block, axis=axis, keepdims=True)
-        if block.dtype.kind not in "fc":
-            return found
-        nans = xp.isnan(block)  # CuPy finds some NaN, not the first
-        first_nan = xp.argmax(nans, axis=axis, keepdims=True)
-        return xp.where(xp.max(nans, axis=axis, keepdims=True), first_nan, found)
+        return cuda_reductions.find_extreme(self.xp, name, block, axis)
 
     def put(self, block: Block, indices: Indices, values: Block) -> None:
         cuda_indexing.put(self.xp, block, indices, values)
@@ -204,9 +253,8 @@ class Cuda(Device):
         cupyx = importlib.import_module("cupyx")
         return cupyx.empty_pinned(shape, dtype)
 
-    def staging_buffer(self, purpose: str, nbytes: int) -> NDArray[np.uint8]:
-        """Pinned bytes that the next call for the same purpose reuses."""
-        buffer = self._staging.get(purpose)
-        if buffer is None or buffer.size < nbytes:
-            buffer = self._staging[purpose] = self.empty_pinned((nbytes,), np.dtype(np.uint8))
-        return buffer[:nbytes]
+    def event(self) -> Any:
+        """It has happened once all work that has been started is done."""
+        event = self.xp.cuda.Event(disable_timing=True)
+        event.record()
+        return event

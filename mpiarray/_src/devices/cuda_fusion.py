@@ -7,7 +7,7 @@ import numpy as np
 
 from ..layout.caching import cached
 from .base import Block, DType
-from .cuda_ufuncs import cast, kind_of, loop_for
+from .cuda_ufuncs import converted, is_integer_power, kind_of, loop_for, scalar_for
 from .program import Basic, Program, Step
 
 
@@ -24,13 +24,17 @@ class Fused(NamedTuple):
 
 
 def run_fused(xp: Any, program: Program, inputs: Sequence[Any], outputs: Sequence[Block]) -> bool:
-    """False, with nothing done, if a step is one of those that CuPy gets wrong."""
+    """False, with nothing done, if exponents need a check, or a number does not fit its dtype."""
     are_scalars = tuple(not isinstance(value, xp.ndarray) for value in inputs)
     fused = fused_kernel(xp, program, tuple(map(kind_of, inputs)), are_scalars)
-    if fused is not None:
-        pairs = zip(inputs, fused.dtypes, strict=True)
-        fused.kernel(*(v if dtype is None else cast(xp, v, dtype) for v, dtype in pairs), *outputs)
-    return fused is not None
+    if fused is None:
+        return False
+    pairs = zip(inputs, fused.dtypes, strict=True)
+    arguments = [value if dtype is None else scalar_for(value, dtype) for value, dtype in pairs]
+    if any(t is not None and t != x.dtype for x, t in zip(arguments, fused.dtypes, strict=True)):
+        return False
+    fused.kernel(*arguments, *outputs)
+    return True
 
 
 @cached
@@ -48,7 +52,7 @@ def fused_kernel(
         values, outputs = [*arguments[: len(kinds)]], arguments[len(kinds) :]
         for step, (function, loop) in steps:
             pairs = zip(step.arguments, loop, strict=True)
-            found = function(*(_converted(xp, values[value], dtype) for value, dtype in pairs))
+            found = function(*(converted(xp, values[value], dtype) for value, dtype in pairs))
             results = zip(found if step.dtypes[1:] else (found,), step.dtypes, strict=True)
             # A cast or a component may be an input's memory, which an output may overwrite.
             copies = isinstance(step.function, Basic)
@@ -61,13 +65,6 @@ def fused_kernel(
     return Fused(xp.fuse(mpiarray_fused), tuple(dtypes))
 
 
-def _converted(xp: Any, value: Any, dtype: DType) -> Any:
-    """In a fused kernel CuPy casts as C++ does, which has no cast from complex to real."""
-    if value.dtype.kind == "c" and dtype.kind != "c":
-        value = xp.not_equal(value, value.dtype.type(0)) if dtype.kind == "b" else xp.real(value)
-    return value.astype(dtype, copy=False)
-
-
 def _typed(xp: Any, step: Step, kinds: Sequence[Any]) -> _Typed | None:
     if step.function is Basic.CAST:
         return _Typed(lambda value: value, step.dtypes)
@@ -76,4 +73,4 @@ def _typed(xp: Any, step: Step, kinds: Sequence[Any]) -> _Typed | None:
     if isinstance(step.function, Basic):
         return _Typed(getattr(xp, step.function.value), tuple(kinds))
     function, loop = loop_for(xp, step.function, kinds, dict(step.options))
-    return _Typed(function, loop[: len(kinds)]) if isinstance(function, xp.ufunc) else None
+    return None if is_integer_power(step.function, loop) else _Typed(function, loop[: len(kinds)])

@@ -4,11 +4,24 @@ from typing import Any
 
 import numpy as np
 
+from ..layout.caching import cached
 from ..layout.region import ravelled
 from .base import Block, Device, Indices
 from .monoids import can_merge
 
 _ATOMIC_ADD = frozenset(map(np.dtype, ["i4", "i8", "u4", "u8", "f4", "f8"]))
+_FAN_IN = 64
+_SUM_RUNS = """
+    long long width = values.size() / keys.size(), row = i / width, stop = row + stride * fan_in;
+    if (turn[row] % (stride * fan_in) == 0) {
+        T sum = values[i];
+        for (long long at = row + stride; at < stop && at < keys.size(); at += stride) {
+            if (keys[at] != keys[row]) break;
+            sum = sum + values[i + (at - row) * width];
+        }
+        values[i] = sum;
+    }
+"""
 
 
 def put(xp: Any, block: Block, indices: Indices, values: Block) -> None:
@@ -27,7 +40,7 @@ def apply_at(
 ) -> None:
     """CuPy's `at` has few ufuncs and dtypes, and rounds in whatever order the atomics land."""
     xp = device.xp
-    if not indices[0].size:
+    if not (indices[0].size and block.size):
         return
     mergeable = values is not None and can_merge(ufunc, values.dtype, block.dtype)
     exact = block.dtype.kind != "f" or not repeatable
@@ -38,16 +51,36 @@ def apply_at(
     turn = xp.arange(keys.size) - xp.searchsorted(keys, keys)  # among its duplicates
     if values is not None:
         values = values[order]
+    if mergeable and ufunc is np.add:
+        sums, first = _summed_runs(xp, keys, turn, values.astype(block.dtype)), turn == 0
+        places = _chosen(indices, order[first])
+        block[places] = block[places] + sums[first]
+        return
     if mergeable:
         order, turn, values = _merge_duplicates(
             device, ufunc, order, turn, values.astype(block.dtype)
         )
-    for number in range(int(xp.max(turn)) + 1):
+    for number in range(device.total(np.maximum, turn) + 1):
         now = xp.flatnonzero(turn == number)
         places = _chosen(indices, order[now])
         current = block[places]
         device.apply(ufunc, [current] if values is None else [current, values[now]], (current,), {})
         block[places] = current
+
+
+def _summed_runs(xp: Any, keys: Block, turn: Block, values: Block) -> Block:
+    """Add each run of equal keys into its first value, as a tree, and so in a fixed order."""
+    stride = 1
+    while stride < keys.size:
+        _run_sums(xp)(turn, keys, stride, _FAN_IN, values, size=values.size)
+        stride *= _FAN_IN
+    return values
+
+
+@cached
+def _run_sums(xp: Any) -> Any:
+    parameters = "raw int64 turn, raw int64 keys, int64 stride, int64 fan_in"
+    return xp.ElementwiseKernel(parameters, "raw T values", _SUM_RUNS, "mpiarray_sum_runs")
 
 
 def _merge_duplicates(

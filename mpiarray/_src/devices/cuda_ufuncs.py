@@ -7,13 +7,18 @@ import numpy as np
 
 from ..layout.caching import cached
 from .base import Block, DType, Inputs, Options, Outputs
+from .cuda_reductions import reduced
+from .cuda_routines import ROUTINES
 
 Loop = tuple[Callable[..., Any], tuple[DType, ...]]
-"""The function that computes a ufunc, and the dtypes of its inputs and outputs."""
+"""The CuPy ufunc that computes one of NumPy's, and the dtypes of its inputs and outputs."""
+
+
+_CODES = "?bBhHiIlLqQefdFD"
 
 
 def check_dtype(dtype: DType) -> None:
-    if dtype.char not in "?bBhHiIlLqQefdFD" or not dtype.isnative:
+    if dtype.char not in _CODES or not dtype.isnative:
         raise TypeError(
             f"CuPy has no dtype {dtype}; use a native bool, integer, float or complex dtype of "
             "at most double precision, or keep the array on device='cpu'"
@@ -55,93 +60,82 @@ def _choose_loop(xp: Any, ufunc: np.ufunc, kinds: tuple[Any, ...], signature: An
         check_dtype(dtype)
     if ufunc.__name__.startswith("logical_"):  # CuPy has no complex loops for these
         loop = (np.dtype(bool),) * ufunc.nargs
-    kinds_rebuilt, rebuilt = _REBUILT.get(ufunc.__name__, ("", None))
-    if rebuilt is not None and loop[0].kind in kinds_rebuilt:
-        return (lambda *operands: rebuilt(xp, *(uploaded(xp, value) for value in operands))), loop
+    for rebuilt_kinds in ROUTINES.get(ufunc.__name__, ()):
+        if loop[0].kind in rebuilt_kinds:
+            return _rebuilt(xp, ufunc, rebuilt_kinds), loop
     return getattr(xp, ufunc.__name__), loop
 
 
+@cached
+def _rebuilt(xp: Any, ufunc: np.ufunc, kinds: str) -> Callable[..., Any]:
+    """As a ufunc of CuPy's own, it broadcasts and fuses like the others."""
+    loops = (types for types in ufunc.types if {*types} <= {*_CODES, "-", ">"})
+    chosen = tuple(types for types in loops if np.dtype(types[0]).kind in kinds)
+    name = ufunc.__name__
+    return xp._core.create_ufunc(f"mpiarray_{name}", chosen, ROUTINES[name][kinds])
+
+
 def apply(xp: Any, ufunc: np.ufunc, inputs: Inputs, outputs: Outputs, options: Options) -> None:
+    """In one kernel, with its casts and its mask."""
     function, loop = loop_for(xp, ufunc, map(kind_of, inputs), options)
-    operands = [cast(xp, value, dtype) for value, dtype in zip(inputs, loop, strict=False)]
-    where = options.get("where")
-    if where is not None and ufunc is np.power:  # a masked exponent may be negative
-        operands[1] = xp.where(where, operands[1], loop[1].type(1))
-    if where is None and isinstance(function, xp.ufunc):
+    where, operands, has_casts = options.get("where"), list(inputs), False
+    for place, (value, dtype) in enumerate(zip(inputs, loop, strict=False)):
+        if isinstance(value, xp.ndarray):
+            has_casts = has_casts or value.dtype != dtype
+        else:
+            operands[place] = scalar_for(value, dtype)
+    if is_integer_power(ufunc, loop):
+        _check_exponents(xp, operands[1], where)
+    if where is None and not has_casts:
         function(*operands, out=outputs, casting="unsafe")
-        return
-    results = function(*operands)
-    for output, result in zip(outputs, results if ufunc.nout > 1 else (results,), strict=True):
-        xp.copyto(output, result, casting="unsafe", where=where)
+    else:
+        dtypes = (
+            t if isinstance(x, xp.ndarray) else x.dtype
+            for x, t in zip(operands, loop, strict=False)
+        )
+        masks = () if where is None else (where,)
+        _with_casts(xp, function, tuple(dtypes), bool(masks))(*operands, *masks, *outputs)
 
 
-def cast(xp: Any, value: Any, dtype: DType) -> Any:
-    if isinstance(value, xp.ndarray):
-        return value.astype(dtype, copy=False)
+@cached
+def _with_casts(
+    xp: Any, function: Callable[..., Any], dtypes: tuple[DType, ...], is_masked: bool
+) -> Callable[..., None]:
+    """A kernel that takes the inputs, the mask if there is one, and the outputs."""
+
+    def mpiarray_ufunc(*arguments: Any) -> None:
+        inputs, outputs = arguments[: len(dtypes)], arguments[len(dtypes) + is_masked :]
+        results = function(*(converted(xp, *pair) for pair in zip(inputs, dtypes, strict=True)))
+        where = arguments[len(dtypes)] if is_masked else None
+        for output, result in zip(outputs, results if outputs[1:] else (results,), strict=True):
+            xp.copyto(output, converted(xp, result, output.dtype), where=where)
+
+    return xp.fuse(mpiarray_ufunc)
+
+
+def converted(xp: Any, value: Any, dtype: DType) -> Any:
+    """In a fused kernel CuPy casts as C++ does, which has no cast from complex to real."""
+    if value.dtype.kind == "c" and dtype.kind != "c":
+        value = xp.not_equal(value, value.dtype.type(0)) if dtype.kind == "b" else xp.real(value)
+    return value.astype(dtype, copy=False)
+
+
+def scalar_for(value: Any, dtype: DType) -> Any:
+    """Only a comparison accepts an integer that `dtype` cannot hold. It becomes an infinity."""
     try:
         return np.array(value, dtype)[()]
-    except OverflowError:  # only a comparison accepts an integer that its loop cannot hold
+    except OverflowError:
         return np.float64(np.inf if value > 0 else -np.inf)
 
 
-def _float_divmod(xp: Any, a: Block, b: Block) -> tuple[Block, Block]:
-    """Python's `divmod`, from the exact `fmod`. CuPy floors the rounded quotient instead."""
-    dtype = a.dtype
-    a, b = (x.astype(np.promote_types(dtype, np.float32), copy=False) for x in (a, b))
-    zero, rest, ratio = a.dtype.type(0), xp.fmod(a, b), a / b
-    wrong_sign = (rest != 0) & ((rest < 0) != (b < 0))
-    quotient = xp.rint((a - rest) / b - wrong_sign.astype(a.dtype))
-    quotient = xp.where(quotient == 0, xp.copysign(zero, ratio), quotient)
-    rest = xp.where(rest == 0, xp.copysign(zero, b), xp.where(wrong_sign, rest + b, rest))
-    return xp.where(b == 0, ratio, quotient).astype(dtype), rest.astype(dtype)
+def is_integer_power(ufunc: object, loop: tuple[DType, ...]) -> bool:
+    return ufunc is np.power and loop[1].kind == "i"
 
 
-def _divmod(xp: Any, a: Block, b: Block) -> tuple[Block, Block]:
-    if a.dtype.kind == "f":
-        return _float_divmod(xp, a, b)
-    return xp.floor_divide(a, b), xp.remainder(a, b)
-
-
-def _integer_fmod(xp: Any, a: Block, b: Block) -> Block:
-    """An exact integer `fmod`. CuPy's goes through doubles."""
-    rest = xp.remainder(a, b)
-    return xp.where((rest != 0) & ((a < 0) != (b < 0)), rest - b, rest)
-
-
-def _integer_power(xp: Any, base: Block, exponent: Block) -> Block:
-    if xp.min(exponent) < 0:
+def _check_exponents(xp: Any, exponents: Any, where: Block | None) -> None:
+    """CuPy would give some value for a negative one."""
+    if not isinstance(exponents, xp.ndarray) and exponents >= 0:
+        return
+    is_negative = uploaded(xp, exponents < 0)
+    if reduced(xp, "max", is_negative if where is None else is_negative & where):
         raise ValueError("Integers to negative integer powers are not allowed.")
-    return xp.power(base, exponent)
-
-
-def _left_shift(xp: Any, a: Block, count: Block) -> Block:
-    return xp.where(_within_width(count), xp.left_shift(a, count), a.dtype.type(0))
-
-
-def _right_shift(xp: Any, a: Block, count: Block) -> Block:
-    return xp.where(_within_width(count), xp.right_shift(a, count), -(a < 0).astype(a.dtype))
-
-
-def _within_width(count: Block) -> Block:
-    """In CUDA C any other shift is undefined; in NumPy it shifts every bit out."""
-    return (count >= 0) & (count < 8 * count.itemsize)
-
-
-def _spacing(xp: Any, x: Block) -> Block:
-    up = x.dtype.type(np.inf)
-    # NumPy steps away from zero, except in half precision.
-    gap = xp.nextafter(x, up if x.dtype == np.float16 else xp.where(x < 0, -up, up)) - x
-    return xp.where(xp.isinf(x), x.dtype.type(np.nan), gap)
-
-
-_REBUILT: dict[str, tuple[str, Callable[..., Any] | None]] = {
-    "divmod": ("iuf", _divmod),
-    "floor_divide": ("f", lambda xp, a, b: _float_divmod(xp, a, b)[0]),
-    "remainder": ("f", lambda xp, a, b: _float_divmod(xp, a, b)[1]),
-    "fmod": ("iu", _integer_fmod),
-    "power": ("i", _integer_power),
-    "left_shift": ("iu", _left_shift),
-    "right_shift": ("iu", _right_shift),
-    "spacing": ("f", _spacing),
-}
-"""By name: the dtype kinds for which CuPy's ufunc is missing or differs, and its replacement."""

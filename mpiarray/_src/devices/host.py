@@ -134,6 +134,9 @@ class Host(Device):
     def find_extreme(self, name: str, block: Block, axis: int) -> Block:
         return getattr(block, name)(axis=axis, keepdims=True)
 
+    def count_true(self, mask: Block) -> int:
+        return int(np.count_nonzero(mask))
+
     def synchronize(self) -> None:
         """NumPy returns when it is done."""
 

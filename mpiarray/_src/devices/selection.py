@@ -19,12 +19,16 @@ _LOCAL_RANKS = (
     "OMPI_COMM_WORLD_LOCAL_RANK",
     "MPI_LOCALRANKID",
     "MV2_COMM_WORLD_LOCAL_RANK",
+    "PALS_LOCAL_RANKID",
+    "FLUX_TASK_LOCAL_ID",
     "SLURM_LOCALID",
 )
 _NAME = re.compile(r"cpu|pinned|meta|cuda(:(0|[1-9][0-9]*))?")
 _DLPACK_CUDA = (2, 13)  # device and managed memory
 
 _loaded: dict[str, Device] = {"cpu": HOST, "meta": META}
+rank_in_job_on_node: list[int] = []
+"""As MPI tells it, once a mesh of all ranks has been made."""
 
 
 def device_name(name: object) -> str:
@@ -49,7 +53,7 @@ def available_devices() -> tuple[str, ...]:
 
 
 def load_device(name: str, rank_on_node: int = 0) -> Device:
-    """The device with this checked name. `rank_on_node` counts only if no launcher says."""
+    """The device with this checked name. `rank_on_node`, within a mesh, is the last resort."""
     if name not in _loaded:
         cupy, count = _cupy_and_gpu_count(name)
         if name == "pinned":
@@ -57,13 +61,14 @@ def load_device(name: str, rank_on_node: int = 0) -> Device:
             assert isinstance(gpu, Cuda)
             _loaded[name] = Pinned(gpu)
         elif name == "cuda":
-            launched = _launcher_local_rank()
-            adopt_gpu((rank_on_node if launched is None else launched) % count)
+            known = (_launcher_local_rank(), *rank_in_job_on_node, rank_on_node)
+            adopt_gpu(next(rank for rank in known if rank is not None) % count)
         elif (index := int(name.removeprefix("cuda:"))) < count:
             _loaded[name] = Cuda(name, cupy, index)
         else:
-            known = f"the GPUs here are 0 to {count - 1}"
-            raise RuntimeError(f"device {name!r} does not exist: {known}")
+            raise RuntimeError(
+                f"device {name!r} does not exist: the GPUs here are 0 to {count - 1}"
+            )
     return _loaded[name]
 
 
@@ -106,7 +111,11 @@ def as_block(value: Any) -> tuple[Block, int | None]:
 
 
 def _launcher_local_rank() -> int | None:
-    settings = (os.environ.get(variable, "") for variable in _LOCAL_RANKS)
+    """A batch script has a `SLURM_LOCALID` of 0, which all ranks of another launcher inherit."""
+    is_step = os.environ.get("SLURM_STEP_NUM_TASKS", "1") != "1"
+    settings = (
+        os.environ.get(variable, "") for variable in _LOCAL_RANKS[: None if is_step else -1]
+    )
     return next((int(setting) for setting in settings if setting.isdecimal()), None)
 
 

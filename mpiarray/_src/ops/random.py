@@ -3,13 +3,12 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..array.distarray import DistArray
 from ..array.share import BoxShare, Share
+from ..devices import HOST, Block, Device
 from ..dispatch.operation import operation
 from ..layout.boxes.hyperslab import Hyperslab, run
 from ..primitives.tiles import tiles
@@ -17,13 +16,17 @@ from .creation import overwrite
 
 TILE_SIZE = 2**14
 """The temporaries of so many words stay in the cache."""
-_UPLOAD_SIZE = 2**20
+_GPU_TILE_SIZE = 2**22
 
 
 class FlatIndices:
     """Where a tile of a rank's part lies in the C order of the whole array."""
 
-    def __init__(self, hyperslabs: Sequence[Hyperslab] = (), tile: Sequence[slice] = ()) -> None:
+    def __init__(
+        self, hyperslabs: Sequence[Hyperslab], tile: Sequence[slice], device: Device = HOST
+    ) -> None:
+        self.device = device
+        """Where the samples are to be worked out."""
         self._axes = list(zip(hyperslabs, tile, strict=True))
         self.size = math.prod(cut.stop - cut.start for cut in tile)
         self.first = self.last = 0
@@ -36,18 +39,24 @@ class FlatIndices:
         return FlatIndices([Hyperslab(0, count, count, count)], [slice(0, count)])
 
     @functools.cached_property
-    def offsets(self) -> NDArray[np.int64]:
+    def offsets(self) -> Block:
         """From `first`, in ascending order."""
-        offsets = np.zeros(1, np.int64)
+        xp = self.device.xp
+        if self.last - self.first + 1 == self.size:
+            return xp.arange(self.size)
+        offsets = xp.zeros(1, np.int64)
         for hyperslab, cut in self._axes:
-            indices = np.arange(cut.start, cut.stop)
-            indices = indices if hyperslab.is_one_run else hyperslab.at(indices)
-            offsets = np.add.outer(offsets * hyperslab.length, indices - indices[0]).ravel()
+            if hyperslab.is_one_run:
+                steps = xp.arange(cut.stop - cut.start)
+            else:
+                indices = hyperslab.at(np.arange(cut.start, cut.stop))
+                steps = self.device.from_host(indices - indices[0])
+            offsets = (offsets[:, None] * hyperslab.length + steps).reshape(-1)
         return offsets
 
 
-Sampler = Callable[[FlatIndices], NDArray[Any]]
-"""Gives the values at some flat indices of the array, as a vector on the host."""
+Sampler = Callable[[FlatIndices], Block]
+"""Gives the values at some flat indices of the array, as a vector on their device."""
 
 
 @operation(reads=slice(0))
@@ -65,6 +74,6 @@ def _fill(sample: Sampler, share: Share) -> None:
     else:
         parts = (tuple(map(run, share.only_region() or (), share.tiling.shape)),)
     for hyperslabs, block in zip(parts, share.blocks, strict=True):
-        for tile in tiles(block.shape, _UPLOAD_SIZE if device.is_gpu else TILE_SIZE):
+        for tile in tiles(block.shape, _GPU_TILE_SIZE if device.is_gpu else TILE_SIZE):
             target = block[(*tile, ...)]
-            device.load(target, sample(FlatIndices(hyperslabs, tile)).reshape(target.shape))
+            device.copy(target, sample(FlatIndices(hyperslabs, tile, device)).reshape(target.shape))

@@ -42,7 +42,7 @@ def find_sorted(table: DistArray, values: Any, side: str, layout: Layout | None)
     assert isinstance(natural, Tiling)
     if is_worth_replicating(share.tiling, natural):
         whole = aligned(share, replicated(share.tiling.grid, share.tiling.shape)).block
-        search = functools.partial(context.device.xp.searchsorted, whole, side=side)
+        search = functools.partial(context.device.searchsorted, whole, side=side)
         return recipe.run(kernel_of(search, context.device), [values], [None])
     sought = context.values(values)
     found = search_sharded(share, sought if natural.ndim else sought.indexed((None,)), side)

@@ -95,7 +95,7 @@ def _selected_tiling(rows: Tiling, mask: TiledShare, flags: TiledShare) -> Tilin
     """
     if not _is_on_every_host(mask):
         flags.device.require_values()
-        return with_counts(rows, int(flags.device.xp.count_nonzero(flags.block)))
+        return with_counts(rows, flags.device.count_true(flags.block))
     split, flat = rows.splits[0], mask.block.reshape(-1)
     counts = (int(np.count_nonzero(flat[start:stop])) for start, stop in split.spans)
     return rows.with_split(0, split.resized(counts))

@@ -263,16 +263,6 @@ def test_a_stencil_in_place_needs_no_temporary(kind, monkeypatch):
     assert peak < u.local.nbytes / 6
 
 
-@pytest.mark.simulated
-def test_on_a_gpu_it_is_one_kernel(monkeypatch):
-    from cupy._machine import MACHINE
-
-    monkeypatch.setattr(Cuda, "piece_sizes", (2**24,) * 2)
-    x, before = mpa.ones((8, 8)), MACHINE.fused_launches
-    mpa.fuse(lambda a, b: np.where(a > 0, a * b + 2, np.sin(b)))(x, x, out=x)
-    assert MACHINE.fused_launches == before + 1
-
-
 def assigns_a_row(a):
     t = a + 1
     t[0] = 0

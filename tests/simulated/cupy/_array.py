@@ -197,6 +197,15 @@ class ndarray:
             return NotImplemented
         return UFUNCS[ufunc.__name__](*inputs, **options)
 
+    def __array_function__(self, function, types, args, options):
+        from . import _routines
+
+        if any(hasattr(kind, "to_numpy") for kind in types):
+            return NotImplemented
+        if not hasattr(_routines, function.__name__):
+            return function._implementation(*args, **options)
+        return getattr(_routines, function.__name__)(*args, **options)
+
     def __dlpack_device__(self):
         return DLPACK_CUDA, self._gpu
 

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 
 SCALAR_BYTES = 64
-_ASKED_FOR = {"__array__", "inverted_on_host", "readable"}
+_ASKED_FOR = {"__array__", "readable"}
 """The functions of mpiarray that may bring an array to the host."""
 
 
@@ -18,7 +18,7 @@ class Machine:
     def __init__(self):
         self.current = 0
         self.pending = {}
-        self.exports = self.pinned_allocations = self.bytes_downloaded = self.fused_launches = 0
+        self.exports = self.pinned_allocations = self.bytes_downloaded = 0
 
     @property
     def gpu_count(self):
@@ -36,6 +36,11 @@ class Machine:
     def synchronize(self):
         for complete in self.pending.pop(self.current, []):
             complete()
+
+    def run_until(self, gpu, event):
+        """Later work stays pending."""
+        while not event.done:
+            self.pending[gpu].pop(0)()
 
     def check_current(self, gpu):
         if gpu != self.current:
@@ -74,7 +79,7 @@ def _check_asked_for():
         module = frame.f_globals.get("__name__", "")
         if module.startswith("mpiarray.") and not module.startswith("mpiarray._src.cli"):
             callers |= {module, frame.f_code.co_name}
-        if module == "mpiarray._src.cli.selftest" and frame.f_code.co_name == "bandwidth":
+        if module == "mpiarray._src.cli.doctor" and frame.f_locals.get("mode") == "staged":
             return  # it stages on purpose
         frame = frame.f_back
     if "mpiarray._src.comm.staging" in callers or (callers and not callers & _ASKED_FOR):

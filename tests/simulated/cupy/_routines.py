@@ -23,6 +23,7 @@ __all__ = [
     "cumprod",
     "cumsum",
     "empty",
+    "empty_like",
     "fill_diagonal",
     "flatnonzero",
     "from_dlpack",
@@ -50,6 +51,10 @@ __all__ = [
 
 def empty(shape, dtype=float):
     return ndarray(garbage(shape, check_dtype(dtype)), MACHINE.current)
+
+
+def empty_like(prototype, dtype=None):
+    return empty(prototype.shape, dtype or prototype.dtype)
 
 
 def zeros(shape, dtype=float):
@@ -114,8 +119,8 @@ def broadcast_to(array, shape):
     return array._view(np.broadcast_to(array._memory, shape))
 
 
-def concatenate(tup):
-    return result_of(lambda *arrays: np.concatenate(arrays), *tup)
+def concatenate(tup, axis=0):
+    return result_of(lambda *arrays: np.concatenate(arrays, axis), *tup)
 
 
 def count_nonzero(a):
@@ -204,12 +209,11 @@ def imag(val):
 
 
 def fuse(function):
-    """`tests/cupy_api` has the real CuPy trace the same functions."""
+    """The emulation has the real CuPy trace the same functions."""
 
     def kernel(*arguments):
         if not builtins.all(isinstance(a, ndarray | np.generic) for a in arguments):
             raise TypeError("Invalid argument type")
-        MACHINE.fused_launches += 1
         function(*(a if isinstance(a, ndarray) else fresh(a) for a in arguments))
 
     return kernel

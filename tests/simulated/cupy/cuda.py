@@ -22,6 +22,20 @@ class Stream:
         MACHINE.synchronize()
 
 
+class Event:
+    done = True
+
+    def __init__(self, disable_timing=False):
+        self._gpu = MACHINE.current
+
+    def record(self):
+        self.done = False
+        MACHINE.launch(lambda: setattr(self, "done", True))
+
+    def synchronize(self):
+        MACHINE.run_until(self._gpu, self)
+
+
 def get_current_stream():
     return Stream()
 

@@ -159,7 +159,9 @@ class Watchdog:
         """Some ranks that a proof is about may not have reported yet, and others may not answer."""
         known = control.reports.copy()
         finished = {rank for rank, report in known.items() if report.state is State.FINISHED}
-        control.reports = known | self._ask(control, {*control.members} - finished, _Signal.QUESTION)
+        control.reports = known | self._ask(
+            control, {*control.members} - finished, _Signal.QUESTION
+        )
 
     def _tell_engines(self, control: Control, proof: Proof | None) -> None:
         """Each notice goes out once. Engines in the newest cell go on waiting for the others."""

@@ -65,29 +65,6 @@ class Messages:
     def bytes_at(self, offset: int, count: int) -> slice:
         return slice(offset * self.unit, (offset + count) * self.unit)
 
-    @cached_property
-    def compacted(self) -> "Compaction":
-        """The same messages in a buffer without gaps."""
-        moved: dict[int, int] = {}
-        runs: list[list[int]] = []
-        end = 0
-        for offset, count in sorted({message[1:] for message in self.items}):
-            if runs and runs[-1][0] + runs[-1][2] == offset:
-                runs[-1][2] += count
-            else:
-                runs.append([offset, end, count])
-            moved[offset], end = end, end + count
-        items = tuple(Message(peer, moved[offset], count) for peer, offset, count in self.items)
-        copies = tuple((self.bytes_at(old, n), self.bytes_at(new, n)) for old, new, n in runs)
-        return Compaction(Messages(items, self.unit, self.group_size), copies, end * self.unit)
-
-
-class Compaction(NamedTuple):
-    messages: Messages
-    runs: tuple[tuple[slice, slice], ...]
-    """Each stretch of bytes in the old buffer and in the new one."""
-    nbytes: int
-
 
 class Packing(NamedTuple):
     """The sends, or the receives, of one rank."""

@@ -64,11 +64,10 @@ def shaped(stream: Stream, quantile: Quantile, request: Request, dtype: DType) -
     if are_scalars(*given):
         return request.result(draw_into(stream, quantile, request.empty(dtype), *given))
 
-    def inverted_on_host(device: Device, *blocks: Block) -> Block:
-        values = quantile(*(device.to_host(block).ravel() for block in blocks))
-        return device.from_host(values.reshape(blocks[0].shape))
+    def inverted(_: Device, *blocks: Block) -> Block:
+        return quantile(*(block.reshape(-1) for block in blocks)).reshape(blocks[0].shape)
 
-    return request.result(request.from_words(stream, 1, inverted_on_host, dtype, *given))
+    return request.result(request.from_words(stream, 1, inverted, dtype, *given))
 
 
 def multivariate_normal(

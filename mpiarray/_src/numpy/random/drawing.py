@@ -81,9 +81,7 @@ class Request:
         self, stream: Stream, count: int, function: Callable[..., Block], dtype: DType, *given: Any
     ) -> DistArray:
         """`map_elements` of `count` words for each element, and of the parameters `given`."""
-        words = [
-            draw_into(stream, np.asarray, self.empty(WORD, as_term=True)) for _ in range(count)
-        ]
+        words = [draw_into(stream, as_drawn, self.empty(WORD, as_term=True)) for _ in range(count)]
         return map_elements(function, dtype, *words, *given, layout=self.layout or words[0].layout)
 
     def result(self, array: Any) -> Any:
@@ -109,7 +107,15 @@ def fill(array: Any, sample: Sampler) -> Any:
 def draw_into(stream: Stream, transform: Callable[..., Any], array: Any, *parameters: Any) -> Any:
     """Fill `array` with ``transform(words, *parameters)`` of the next word for each element."""
     reserved = stream.reserve(array.size)
-    return fill(array, lambda indices: transform(reserved.read(indices), *parameters))
+
+    def sample(indices: FlatIndices) -> Block:
+        return transform(reserved.read(indices), *map(indices.device.from_host, parameters))
+
+    return fill(array, sample)
+
+
+def as_drawn(words: Block) -> Block:
+    return words
 
 
 def are_scalars(*parameters: Any) -> bool:

@@ -1,5 +1,6 @@
 """Uniform integers. Each is a 128-bit fraction of its range, so the bias is below ``2**-64``."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -68,12 +69,14 @@ def _wrapped(bound: Any) -> Any:
 
 def _between_scalars(stream: Stream, array: Any, low: Words, last: Words) -> Any:
     reserved, count = stream.reserve(2 * array.size), last - low + _ONE
+    bounds = functools.cache(lambda device: (device.from_host(low), device.from_host(last)))
 
     def sample(indices: FlatIndices) -> Words:
         leading = reserved.read(indices)
-        if count and (leading * count).max() < -count:  # no second word could carry
+        is_quick = count and not indices.device.is_gpu  # which would have to wait for the answer
+        if is_quick and (leading * count).max() < -count:  # no second word could carry
             return high_product(leading, count) + low
-        return _within(leading, reserved.read(indices, array.size), low, last)
+        return _within(leading, reserved.read(indices, array.size), *bounds(indices.device))
 
     return fill(array, sample)
 

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...devices import Block, Device
+
 MULTIPLIER = 0x2360ED051FC65DA44385DF649FCCF645
 MODULUS = 2**128
 
@@ -18,6 +20,23 @@ Words = NDArray[np.uint64]
 
 _HALF, _LOW_HALF = np.uint64(32), np.uint64(2**32 - 1)
 _DIGIT_BITS = 8
+
+# `geometric_sums` and `words_after`, for one word. A row of the table is a digit's two numbers.
+_WORD_IN_CUDA = """
+    unsigned long long high = 0, low = 0;
+    auto times_plus = [&](auto factor_high, auto factor_low, auto term_high, auto term_low) {
+        high = __umul64hi(low, factor_low) + low * factor_high + high * factor_low + term_high;
+        low = low * factor_low + term_low;
+        high += low < term_low;
+    };
+    for (unsigned long long rest = offset, first = 0; rest; rest >>= 8, first += 256) {
+        const unsigned long long* row = &table[4 * (first + (rest & 255))];
+        times_plus(row[0], row[1], row[2], row[3]);
+    }
+    times_plus(step_high, step_low, first_high, first_low);
+    unsigned long long folded = high ^ low, turn = high >> 58;
+    word = folded >> turn | folded << (-turn & 63);
+"""
 
 
 class UInt128(NamedTuple):
@@ -73,8 +92,29 @@ def _digit_jumps(shift: int) -> tuple[UInt128, UInt128]:
 
 def words_after(state: int, increment: int, sums: UInt128) -> Words:
     """What the generator would give next, after the steps that have these geometric sums."""
-    first = MULTIPLIER * state + increment  # it steps before it gives a word
-    high, low = sums.times_plus(UInt128.of((MULTIPLIER - 1) * first + increment), UInt128.of(first))
+    high, low = sums.times_plus(*map(UInt128.of, _step_and_first(state, increment)))
     low ^= high
     high >>= np.uint64(58)
     return (low >> high) | (low << (-high & np.uint64(63)))
+
+
+def _step_and_first(state: int, increment: int) -> tuple[int, int]:
+    first = MULTIPLIER * state + increment  # it steps before it gives a word
+    return (MULTIPLIER - 1) * first + increment, first
+
+
+def words_on_gpu(gpu: Device, state: int, increment: int, offsets: Block) -> Block:
+    """The words after so many steps. Each thread jumps to its own."""
+    kernel, table = _gpu_kernel(gpu)
+    halves = (divmod(number % MODULUS, 2**64) for number in _step_and_first(state, increment))
+    return kernel(offsets, table, *(np.uint64(half) for pair in halves for half in pair))
+
+
+@functools.cache
+def _gpu_kernel(gpu: Device) -> tuple[Any, Block]:
+    digits = (_digit_jumps(shift) for shift in range(0, 64, _DIGIT_BITS))
+    table = np.concatenate([np.column_stack([*powers, *sums]) for powers, sums in digits])
+    numbers = ", ".join(f"uint64 {n}_{half}" for n in ("step", "first") for half in ("high", "low"))
+    parameters = f"int64 offset, raw uint64 table, {numbers}"
+    kernel = gpu.xp.ElementwiseKernel(parameters, "uint64 word", _WORD_IN_CUDA, "mpiarray_pcg64")
+    return kernel, gpu.from_host(table.reshape(-1))

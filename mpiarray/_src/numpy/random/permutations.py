@@ -32,7 +32,7 @@ def fill_permuted(stream: Stream, length: int, array: Any) -> Any:
     words = draw_into(stream, np.asarray, np.empty(count, np.uint64))
     if length <= _MAX_TABLE:
         table = np.argsort(words, kind="stable")
-        return fill(array, lambda indices: table[indices.first + indices.offsets])
+        return fill(array, lambda at: at.device.from_host(table)[at.first + at.offsets])
     return fill(array, lambda indices: _entries(indices, length, words))
 
 
@@ -40,7 +40,7 @@ def _entries(indices: FlatIndices, length: int, keys: Words) -> NDArray[np.int64
     """Repeating a bijection until it lands in a range again is a bijection of that range."""
     bits = (length - 1).bit_length()
     entries = _enciphered((indices.first + indices.offsets).view(np.uint64), bits, keys)
-    outside = np.flatnonzero(entries >= length)
+    outside = indices.device.xp.flatnonzero(entries >= length)
     while outside.size:
         entries[outside] = again = _enciphered(entries[outside], bits, keys)
         outside = outside[again >= length]

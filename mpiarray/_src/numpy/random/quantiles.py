@@ -3,17 +3,24 @@
 Rejection would be faster, but then an element would depend on how many words the others took.
 """
 
+import importlib
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...devices.selection import is_gpu_array
 from .jumps import Words
 
 Floats = NDArray[np.float64]
 Quantile = Callable[..., NDArray[Any]]
 """Gives the samples for some words, and parameters that broadcast to their shape."""
+
+
+def _special(words: Words) -> Any:
+    """SciPy's special functions, or CuPy's. Both are slow to import."""
+    return importlib.import_module(f"{'cupyx.' * is_gpu_array(words)}scipy.special")
 
 
 def _tails(words: Words) -> tuple[Floats, NDArray[np.bool_]]:
@@ -30,43 +37,37 @@ def uniform(words: Words, bits: int = 53) -> NDArray[Any]:
 
 def normal(words: Words) -> NDArray[Any]:
     """From the nearer tail, as with `_tails`, but without its mask."""
-    from scipy.special import ndtri  # slow to import
-
     signed = words.view(np.int64) + 0.5
-    return np.copysign(ndtri(abs(signed) * 2.0**-64), signed)
+    return np.copysign(_special(words).ndtri(abs(signed) * 2.0**-64), signed)
 
 
 def exponential(words: Words) -> NDArray[Any]:
-    from scipy.special import log1p  # NumPy's rounds by the processor's vector instructions
-
-    return -log1p(-uniform(words))
+    """NumPy's own `log1p` rounds by the processor's vector instructions."""
+    return -_special(words).log1p(-uniform(words))
 
 
 def gamma(words: Words, shape: Floats, scale: Floats) -> Floats:
-    from scipy.special import gammainccinv, gammaincinv
-
-    (tail, is_upper), values = _tails(words), np.empty(words.shape)
+    (tail, is_upper), special = _tails(words), _special(words)
+    values = np.empty_like(tail)
     shape = np.broadcast_to(shape, words.shape)
-    for side, invert in ((is_upper, gammainccinv), (~is_upper, gammaincinv)):
+    for side, invert in ((is_upper, special.gammainccinv), (~is_upper, special.gammaincinv)):
         values[side] = invert(shape[side], tail[side])
     return np.where(shape == 0, 0, values) * scale
 
 
 def lognormal(words: Words, mean: Floats, sigma: Floats) -> Floats:
-    from scipy.special import inv_boxcox  # its exp, unlike NumPy's, is the same on every processor
-
-    return inv_boxcox(mean + sigma * normal(words), 0.0)
+    """This exponential function, unlike NumPy's, is the same on every processor."""
+    return _special(words).inv_boxcox(mean + sigma * normal(words), 0.0)
 
 
 def poisson(words: Words, lam: Floats) -> NDArray[Any]:
-    from scipy.special import gammainc, gammaincc
-
+    gammainc, gammaincc = _special(words).gammainc, _special(words).gammaincc
     below, above = (lambda k, lam: gammaincc(k + 1, lam)), (lambda k, lam: gammainc(k + 1, lam))
     return _first_count(words, (lam, np.sqrt(lam), 1.0, np.inf), below, above, lam)
 
 
 def binomial(words: Words, n: NDArray[Any], p: Floats) -> NDArray[Any]:
-    from scipy.special import betainc
+    betainc = _special(words).betainc
 
     def below(k: Floats, n: Floats, p: Floats) -> Floats:
         return np.where(k < n, betainc(np.maximum(n - k, 1), k + 1, 1 - p), 1)
@@ -87,18 +88,18 @@ def _first_count(
     """
     (mean, deviation, skew, most), z = moments, normal(words)
     guess = mean + deviation * z + np.minimum(deviation, 1) * skew * (z * z - 1) / 6
-    counts, (tail, is_upper) = np.clip(np.rint(guess), 0, most), _tails(words)
+    counts, (tail, is_upper) = np.minimum(np.maximum(np.rint(guess), 0), most), _tails(words)
     given = tuple(np.broadcast_to(value, words.shape) for value in given)
 
     def reaches(at: NDArray[np.intp], step: int) -> NDArray[np.bool_]:
-        found = np.empty(at.shape, bool)
+        found = np.empty_like(at, bool)
         for side, function, sign in ((is_upper[at], above, -1), (~is_upper[at], below, 1)):
             part = at[side]
             probability = function(counts[part] + step, *(value[part] for value in given))
             found[side] = sign * probability >= sign * tail[part]
         return found
 
-    everywhere = np.arange(words.size)
+    everywhere = np.arange(words.size, like=words)
     is_enough = reaches(everywhere, 0)
     short, ample = everywhere[~is_enough], everywhere[is_enough]
     while short.size:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ...diagnostics.recording import DryRun, dry_runs
 from ...ops.random import FlatIndices
-from .jumps import UInt128, Words, geometric_sums, words_after
+from .jumps import UInt128, Words, geometric_sums, words_after, words_on_gpu
 
 _DENSE = 4
 """Up to this many words for each one wanted, drawing all and dropping the rest is fastest."""
@@ -29,6 +29,9 @@ class Reservation:
         cursor, span = self._cursor, indices.last - indices.first + 1
         cursor.state = self._state
         cursor.advance(skip + indices.first)
+        if indices.device.is_gpu:
+            now = cursor.state["state"]
+            return words_on_gpu(indices.device, now["state"], now["inc"], indices.offsets)
         if span == indices.size:
             return cursor.random_raw(span)
         if span <= _DENSE * indices.size:

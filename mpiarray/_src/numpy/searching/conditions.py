@@ -25,7 +25,7 @@ from ...layout.layout import Layout, geometry_for, layout_of
 from ...layout.region import unravelled
 from ...layout.tiling import without_partials
 from ...ops.arrays import as_array, as_view, move_result
-from ...ops.elementwise.mapping import map_elements
+from ...ops.elementwise.mapping import select_elements
 from ...ops.indexing import copy_where
 from ...ops.searching import find_true
 from ..declaring import implements
@@ -68,8 +68,7 @@ def where(
         condition, x, y = as_view(condition, x, y), unwrap_scalars(x), unwrap_scalars(y)
     dtype = np.where([], dtype_sample(x), dtype_sample(y)).dtype
     x, y = (np.where(True, v, np.zeros((), dtype)) if isinstance(v, SCALARS) else v for v in (x, y))
-    result = map_elements(lambda d, *b: d.xp.where(*b), dtype, condition, x, y, layout=layout)
-    return result[...]
+    return select_elements(dtype, condition, x, y, layout=layout)[...]
 
 
 @implements(np.compress)

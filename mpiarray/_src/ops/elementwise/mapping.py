@@ -31,6 +31,14 @@ def map_elements(
     return recipe_for(context, inputs, [None], [dtype], layout).run(kernel, inputs, [None])
 
 
+@operation()
+def select_elements(dtype: DType, *operands: Any, layout: Layout | None = None) -> DistArray:
+    """`numpy.where` of a condition and two choices, which are as for `map_elements`."""
+    context, inputs = Context.of(operands, layout), list(map(as_input, operands))
+    recipe = recipe_for(context, inputs, [None], [dtype], layout)
+    return recipe.run(context.device.select, inputs, [None])
+
+
 def kernel_of(function: Callable[..., Block], device: Device) -> Kernel:
     """For a function that returns its result. It gets a chunk at a time, to spare memory."""
 

@@ -91,7 +91,8 @@ def vdot(a: Any, b: Any, dtype: DType, reproducible: bool, layout: Layout | None
     terms = terms_tiling(tiling, tuple(range(tiling.ndim)), False, "sum")
     total = device.zeros(terms.local_shape, np.dtype(np.float32) if dtype == np.float16 else dtype)
     # BLAS rounds by its thread count, which replicas need not share.
-    by_blas = not tiling.replica_axes and total.dtype == dtype
+    # CuPy's is a product and a sum anyway, and may leave that to one block of threads.
+    by_blas = not (tiling.replica_axes or device.is_gpu) and total.dtype == dtype
     is_dense = by_blas and first.flags.c_contiguous and second.flags.c_contiguous
     for key in [...] if is_dense else device.chunks(first.shape):  # vdot copies what is not dense
         term = _dot(device, first[key], second[key], total.dtype, by_blas)
