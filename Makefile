@@ -35,7 +35,7 @@ export OMPI_MCA_mpi_yield_when_idle := 1
 endif
 
 .PHONY: demo test test-slow test-more test-all test-tcp test-soak test-notebook test-large test-cupy
-.PHONY: test-mutants test-oldest test-types test-numpy test-array-api test-gpu test-slurm lint clean
+.PHONY: check-gpu test-emulated test-mutants test-oldest test-types test-numpy test-array-api test-gpu test-slurm lint clean
 .PHONY: bench bench-automatic bench-guard bench-memory bench-planning bench-cliffs bench-predictions
 .NOTPARALLEL:
 
@@ -121,6 +121,18 @@ test-array-api: $(VENV)/.has-test
 		ARRAY_API_TESTS_MODULE=mpiarray $(LIMIT) "$(CURDIR)/$(BIN)/mpiexec" -n $$n \
 		"$(CURDIR)/$(BIN)/python" -m pytest -q -p tests.array_api -p tests.lockstep -p no:zarr \
 		--tb=line --derandomize --disable-deadline array_api_tests); done
+
+# The real CuPy on the CPU. Compiling its kernels with g++ takes most of the time; they are kept.
+PERCENT ?= 0:100
+test-emulated: LIMIT := $(if $(LIMIT),timeout 14400)
+test-emulated: export TEST_DEADLOCK_SECONDS := 900
+test-emulated: $(VENV)/.has-test $(VENV)/.has-emulation
+	$(call on-ranks,2,emulated-direct,$(PERCENT))
+	$(call on-ranks,2,emulated-staged,$(PERCENT))
+
+# With the Python and the mpiexec at hand. CHECK takes options of the script, such as --emulated.
+check-gpu:
+	$(PYTHON) tests/check_gpu.py $(CHECK)
 
 # The ranks share the GPUs. The first run is slow, while CuPy compiles its kernels.
 test-gpu: LIMIT := $(if $(LIMIT),timeout 7200)

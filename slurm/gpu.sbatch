@@ -13,6 +13,9 @@ set -euo pipefail
 export OMP_NUM_THREADS="$SLURM_CPUS_PER_TASK"
 export MPIARRAY_DEVICE=cuda
 # With Cray MPICH, also: export MPICH_GPU_SUPPORT_ENABLED=1
+# Then mpi4py must be linked with Cray's GTL library, or libmpi_gtl_cuda.so be in LD_PRELOAD.
+# Open MPI needs a UCX that was built with CUDA: `ucx_info -d` then lists cuda_copy.
+# If the doctor crashes in its last step, one of those is missing: export MPIARRAY_CUDA_AWARE=0
 
 # Every rank sees all the GPUs of its node, and mpiarray picks one by SLURM_LOCALID.
 # --gpus-per-task would hide the others, and MPI could then not copy from GPU to GPU.
