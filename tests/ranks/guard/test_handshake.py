@@ -57,7 +57,7 @@ DIFFERENT = {
         mpa.asarray([0, either(1, 2)], layout=layout("replicated", (2,)))
     ],
     "scattered indices": lambda x, m: np.add.at(x, np.roll(np.arange(12), either(1, 2)), x + 1),
-    "assigned column": lambda x, m: m.T.__setitem__(either(0, 1), x[::-1]) or x.sum(),
+    "assigned column": lambda x, m: m.T.__setitem__(either(0, 1), m[-1]),
     "bins": lambda x, m: np.histogram(x, [0, either(3, 4), 12]),
     "sought values": lambda x, m: np.searchsorted(mpa.arange(10**6), [either(1, 2)]),
     "transform": lambda x, m: either(np.fft.fft2, np.fft.ifft2)(m),
