@@ -129,6 +129,7 @@ test-emulated: export TEST_DEADLOCK_SECONDS := 900
 test-emulated: $(VENV)/.has-test $(VENV)/.has-emulation
 	$(call on-ranks,2,emulated-direct,$(PERCENT))
 	$(call on-ranks,2,emulated-staged,$(PERCENT))
+	$(call on-ranks,6,emulated-direct,0:100)/devices/test_budgets.py -k exchange
 
 # With the Python and the mpiexec at hand. CHECK takes options of the script, such as --emulated.
 check-gpu:

@@ -1,4 +1,4 @@
-"""mpiarray's kernels beside plain CuPy on a rank's block, and beside a plain copy."""
+"""mpiarray's kernels beside plain CuPy and a plain copy. Run it at one rank, to leave MPI out."""
 
 import argparse
 
@@ -20,6 +20,7 @@ def rivals(n: int) -> dict[str, tuple[Call, Call, float]]:
         "u * u + u": (lambda: u * u + u, lambda: block * block + block, 1.1),
         "u % 0.1": (lambda: u % 0.1, lambda: block % 0.1, 1.1),
         "u.sum()": (u.sum, block.sum, 1.1),
+        "u.sum(axis=1)": (lambda: u.sum(axis=1), lambda: block.sum(axis=1), 1.1),
         "u[:, 1:-1].sum()": (u[:, 1:-1].sum, block[:, 1:-1].sum, 1.1),
         "tall.sum(axis=0)": (lambda: tall.sum(axis=0), lambda: tall.local.sum(axis=0), 1.1),
         "u.argmax()": (u.argmax, block.argmax, 1.1),

@@ -32,10 +32,15 @@ class Report:
         path = os.pathsep.join([*map(str, folders), os.environ.get("PYTHONPATH", "")])
         self.env = os.environ | {"PYTHONPATH": path, "TEST_DEADLOCK_SECONDS": "900"}
 
-    def run(self, title, arguments, seconds, env):
+    def run(self, title, arguments, seconds, env, is_parallel=True):
         """What the step prints. The file is rewritten each time, in case the ten minutes end."""
         limit = ["timeout", "--kill-after=5", str(seconds * self.options.patience)]
-        command = [*limit, *self.options.launcher.split(), sys.executable, *arguments.split()]
+        command = [
+            *limit,
+            *self.options.launcher.split() * is_parallel,
+            sys.executable,
+            *arguments.split(),
+        ]
         started, streams = (
             time.monotonic(),
             {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT},
@@ -60,11 +65,11 @@ def check(report, shrink):
     if told:
         report.add("a rehearsal", "the GPU is emulated, so the times mean nothing")
     doctor = f"-m mpiarray doctor --mib {max(64 // shrink, 1)}"
-    said = report.run("doctor", doctor, 50, {"MPIARRAY_DEVICE": "cuda"} | told)
+    said = report.run("doctor", doctor, 90, {"MPIARRAY_DEVICE": "cuda"} | told)
     if "self-test, cuda staged" not in said:
         return
-    report.run("kernels", tests(KERNELS), 170, MODES["staged"])
-    report.run("kernels' speed", f"benchmarks/gpu.py --shrink {shrink}", 40, MODES["staged"])
+    report.run("kernels", tests(KERNELS), 150, MODES["staged"])
+    report.run("kernels' speed", f"benchmarks/gpu.py --shrink {shrink}", 40, {}, is_parallel=False)
     for mode, env in MODES.items():
         if f"bandwidth, cuda {mode}" not in said:
             report.add(mode, "left out, since the doctor could not use it")

@@ -168,11 +168,12 @@ class Channel:
         is_few = not device.is_gpu and block.dtype.char in "dD" and block.nbytes <= 8 * RIDERS
         if self._guard and is_few:
             self._guard.sum_few(word, block.reshape(-1).view(np.float64))
+        elif gpu:
+            with self._ledger.meeting(word):
+                staging.sum_in_place(gpu, comm, block)
         else:
             with self._ledger.meeting(word):
-                staging.sum_in_place(gpu, comm, block) if gpu else comm.Allreduce(
-                    MPI.IN_PLACE, block
-                )
+                comm.Allreduce(MPI.IN_PLACE, block)
         if open_logs:
             log_event("Allreduce", block.nbytes, started)
 

@@ -13,24 +13,24 @@ from ..layout.caching import cached
 from ..layout.region import Shape
 from . import cuda_copies, cuda_fusion, cuda_indexing, cuda_reductions, cuda_ufuncs
 from .base import Block, Device, DType, Indices, Inputs, Kernel, Options, Outputs, host_array
+from .cuda_routines import OwnKernel
 from .interpreter import interpreted
 from .monoids import OPS, identity, is_associative
 from .program import Program
 
-_CORRELATE = """
+_CORRELATE = OwnKernel(
+    "correlate",
+    "raw T block, raw T weights, int64 lead",
+    "T out",
+    """
     long long first = i < lead ? lead - i : 0, stop = block.size() + lead - i;
     T sum = 0;
     for (long long tap = first; tap < stop && tap < weights.size(); tap++) {
         sum = sum + block[i + tap - lead] * weights[tap];
     }
     out = sum;
-"""
-
-
-@cached
-def _correlation(xp: Any) -> Callable[..., Any]:
-    parameters = "raw T block, raw T weights, int64 lead"
-    return xp.ElementwiseKernel(parameters, "T out", _CORRELATE, "mpiarray_correlate")
+    """,
+)
 
 
 @cached
@@ -128,6 +128,8 @@ class Cuda(Device):
     def apply(self, ufunc: np.ufunc, inputs: Inputs, outputs: Outputs, options: Options) -> None:
         # CuPy copies an input that overlaps an output, unless it is the same object.
         inputs = [self._unaliased(value, outputs) for value in inputs]
+        if "where" in options:
+            options = {**options, "where": self._unaliased(options["where"], outputs)}
         cuda_ufuncs.apply(self.xp, ufunc, inputs, outputs, options)
 
     def compile(self, program: Program, inputs: Inputs) -> Kernel:
@@ -210,7 +212,8 @@ class Cuda(Device):
     def histogram(self, block: Block, bins: Any, limits: Any, weights: Block | None) -> Block:
         """By NumPy's edges, which CuPy would round in its own way."""
         edges = np.histogram_bin_edges(np.empty(0, block.dtype), bins, limits)
-        values, xp = block.reshape(-1), self.xp
+        edges = edges.astype(np.result_type(edges, block.dtype))
+        values, xp = block.reshape(-1).astype(edges.dtype, copy=False), self.xp
         places = self.searchsorted(self.from_host(edges), values, "right")
         places = places - (values == edges[-1])  # the last bin includes its right edge
         one = self.from_host(np.ones((), np.intp))
@@ -221,7 +224,7 @@ class Cuda(Device):
 
     def correlate(self, block: Block, weights: Block, lead: int, out: Block) -> None:
         """CuPy's own uses an FFT, which spreads a NaN and the rounding of large values."""
-        _correlation(self.xp)(block, weights, lead, out)
+        _CORRELATE(self.xp, block, weights, lead, out)
 
     def find_extreme(self, name: str, block: Block, axis: int) -> Block:
         return cuda_reductions.find_extreme(self.xp, name, block, axis)

@@ -6,15 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from ..layout.caching import cached
 from .base import Block, DType
+from .cuda_routines import OwnKernel
 
 _UNITS = {np.dtype(code).itemsize: np.dtype(code) for code in ("u1", "u2", "u4", "u8", "c16")}
 """Without a cast, bytes move in the widest of these that all addresses allow."""
 
 # A row of the table: the box's first element among all, its two addresses, and then, from the last
 # axis on, a length and two strides.
-_COPY = """
+_COPY = OwnKernel(
+    "copy_boxes",
+    "raw int64 table, int64 count, int64 width, raw T like_target, raw S like_source",
+    "",
+    """
     const long long* row = &table[0];
     for (long long rows = count; rows > 1;) {
         long long half = rows / 2;
@@ -27,7 +31,8 @@ _COPY = """
         target += index * row[at + 1], source += index * row[at + 2], rest = outer;
     }
     *(T*)target = (T)*(const S*)source;
-"""
+    """,
+)
 
 Axis = tuple[int, int, int]
 """A length, the target's stride and the source's."""
@@ -54,15 +59,7 @@ def copy_together(xp: Any, targets: Sequence[Block], sources: Sequence[Block]) -
         rows.append([total, *ends, *(number for axis in padded for number in axis)])
         total += math.prod(length for length, _, _ in axes)
     table = xp.asarray(np.array(rows, np.int64).reshape(-1))
-    _kernel(xp)(
-        table, len(rows), len(rows[0]), *(xp.empty(0, dtype) for dtype in dtypes), size=total
-    )
-
-
-@cached
-def _kernel(xp: Any) -> Any:
-    parameters = "raw int64 table, int64 count, int64 width, raw T like_target, raw S like_source"
-    return xp.ElementwiseKernel(parameters, "", _COPY, "mpiarray_copy_boxes", no_return=True)
+    _COPY(xp, table, len(rows), len(rows[0]), *(xp.empty(0, dtype) for dtype in dtypes), size=total)
 
 
 def _axes_of(target: Block, source: Block) -> list[Axis]:

@@ -4,14 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from ..layout.caching import cached
 from ..layout.region import ravelled
 from .base import Block, Device, Indices
+from .cuda_routines import OwnKernel
 from .monoids import can_merge
 
 _ATOMIC_ADD = frozenset(map(np.dtype, ["i4", "i8", "u4", "u8", "f4", "f8"]))
 _FAN_IN = 64
-_SUM_RUNS = """
+_SUM_RUNS = OwnKernel(
+    "sum_runs",
+    "raw int64 turn, raw int64 keys, int64 stride, int64 fan_in",
+    "raw T values",
+    """
     long long width = values.size() / keys.size(), row = i / width, stop = row + stride * fan_in;
     if (turn[row] % (stride * fan_in) == 0) {
         T sum = values[i];
@@ -21,7 +25,8 @@ _SUM_RUNS = """
         }
         values[i] = sum;
     }
-"""
+    """,
+)
 
 
 def put(xp: Any, block: Block, indices: Indices, values: Block) -> None:
@@ -72,15 +77,9 @@ def _summed_runs(xp: Any, keys: Block, turn: Block, values: Block) -> Block:
     """Add each run of equal keys into its first value, as a tree, and so in a fixed order."""
     stride = 1
     while stride < keys.size:
-        _run_sums(xp)(turn, keys, stride, _FAN_IN, values, size=values.size)
+        _SUM_RUNS(xp, turn, keys, stride, _FAN_IN, values, size=values.size)
         stride *= _FAN_IN
     return values
-
-
-@cached
-def _run_sums(xp: Any) -> Any:
-    parameters = "raw int64 turn, raw int64 keys, int64 stride, int64 fan_in"
-    return xp.ElementwiseKernel(parameters, "raw T values", _SUM_RUNS, "mpiarray_sum_runs")
 
 
 def _merge_duplicates(

@@ -14,7 +14,7 @@ LEAST_SIZE = 2**16
 """One block reduces fewer elements about as soon as a second kernel starts."""
 _RESULTS = 2**14
 """CuPy puts up to 32 in a block, so these keep every multiprocessor busy."""
-_SHORTEST_GROUP = 16
+_SHORTEST_GROUP, _FEWEST_GROUPS = 16, 8
 
 
 def reduced(xp: Any, name: str, block: Block, axes: Any = None, **options: Any) -> Block:
@@ -60,14 +60,14 @@ def _cut(block: Block, axes: tuple[int, ...]) -> tuple[int, Block, Block] | None
     """An axis; a view in which it is two, the groups and their members; and what is left over."""
     terms = math.prod(block.shape[axis] for axis in axes)
     count = min(_RESULTS * terms // block.size, terms // _SHORTEST_GROUP)
-    if block.size < LEAST_SIZE or count < 2:
+    if block.size < LEAST_SIZE or count < _FEWEST_GROUPS:
         return None
     has_cub = "cub" in os.environ.get("CUPY_ACCELERATORS", "cub")
-    if has_cub and terms == block.size and block.flags.c_contiguous:
+    if has_cub and terms == block.size and (block.flags.c_contiguous or block.flags.f_contiguous):
         return None
     axis = max(axes, key=block.shape.__getitem__)
-    length = -(-block.shape[axis] // count)
-    count = block.shape[axis] // length
+    count = min(count, block.shape[axis])
+    length = block.shape[axis] // count
     shape = (*block.shape[:axis], count, length, *block.shape[axis + 1 :])
     groups = block[_at(axis, slice(count * length))].reshape(shape)
     return axis, groups, block[_at(axis, slice(count * length, None))]

@@ -1,8 +1,31 @@
-"""CUDA C for the ufuncs whose loops in CuPy are missing, or give other values than NumPy's.
+"""Our own CUDA C: kernels, and the ufunc loops that CuPy lacks or computes otherwise than NumPy.
 
-Each is the body of a CuPy ufunc, with its inputs in `in0` and `in1`. None has a preamble, since two
-of those could clash in one fused kernel. Multiplying by ``1.0f`` widens half precision alone.
+Each loop is the body of a CuPy ufunc, with its inputs in `in0` and `in1`. None has a preamble,
+since two of those could clash in one fused kernel. A factor ``1.0f`` widens half precision alone.
 """
+
+from typing import Any, NamedTuple
+
+from ..layout.caching import cached
+
+
+class OwnKernel(NamedTuple):
+    """The parts of a `cupy.ElementwiseKernel`. It is called with CuPy, then with its arguments."""
+
+    name: str
+    inputs: str
+    outputs: str
+    code: str
+
+    def __call__(self, xp: Any, *arguments: Any, **options: Any) -> Any:
+        return _built(xp, self)(*arguments, **options)
+
+
+@cached
+def _built(xp: Any, kernel: OwnKernel) -> Any:
+    name, inputs, outputs, code = kernel
+    return xp.ElementwiseKernel(inputs, outputs, code, f"mpiarray_{name}", no_return=not outputs)
+
 
 # Python's, from the exact remainder. CuPy floors the rounded quotient, so 1.0 // 0.1 is 10.
 _FLOAT_DIVMOD = """

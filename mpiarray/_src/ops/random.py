@@ -16,7 +16,7 @@ from .creation import overwrite
 
 TILE_SIZE = 2**14
 """The temporaries of so many words stay in the cache."""
-_GPU_TILE_SIZE = 2**22
+GPU_TILE_SIZE = 2**22
 
 
 class FlatIndices:
@@ -74,6 +74,6 @@ def _fill(sample: Sampler, share: Share) -> None:
     else:
         parts = (tuple(map(run, share.only_region() or (), share.tiling.shape)),)
     for hyperslabs, block in zip(parts, share.blocks, strict=True):
-        for tile in tiles(block.shape, _GPU_TILE_SIZE if device.is_gpu else TILE_SIZE):
+        for tile in tiles(block.shape, GPU_TILE_SIZE if device.is_gpu else TILE_SIZE):
             target = block[(*tile, ...)]
             device.copy(target, sample(FlatIndices(hyperslabs, tile, device)).reshape(target.shape))

@@ -46,6 +46,9 @@ inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b)
   return static_cast<unsigned __int128>(a) * b >> 64;
 }
 
+inline double cyl_bessel_i0(double x) { return std::cyl_bessel_i(0.0, fabs(x)); }
+inline float cyl_bessel_i0f(float x) { return cyl_bessel_i0(x); }
+
 // By Newton's method on the logarithm of the nearer tail, from beyond the root.
 inline double normcdfinv(double p) {
   const double tail = p < 0.5 ? p : 1 - p;

@@ -119,10 +119,30 @@ def test_no_loops_of_small_kernels(function, most):
     assert counts_of(function, mpa.zeros(5000 * SIZE)).kernels <= most
 
 
-@pytest.mark.parametrize("name", ["random", "standard_normal"])
+@pytest.mark.parametrize("name", ["random", "standard_normal", "integers", "permutation"])
 def test_random_numbers_are_drawn_on_the_device(name):
-    counts = counts_of(getattr(mpa.random.default_rng(0), name), (100 * SIZE, 100))
-    assert counts.uploaded_bytes == counts.synchronisations == 0 < counts.kernels < 12
+    arguments = (0, 9, 5000 * SIZE) if name == "integers" else (5000 * SIZE,)
+    counts = counts_of(getattr(mpa.random.default_rng(0), name), *arguments)
+    assert counts.uploaded_bytes <= 64 and counts.synchronisations <= 1 <= counts.kernels < 12
+
+
+@pytest.mark.parametrize("shape", [(8192, 63), (1023, 255), (100_003, 3)])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_reduction_has_at_most_two_stages_and_a_remainder(shape, axis):
+    device = mpa.zeros(1)._share.device
+    block = device.zeros(shape, np.dtype(float))
+    launches = counts_of(device.reduce, np.add, block, (axis,), block.dtype, {}).launches
+    assert 1 <= sum(launch.terms > 0 for launch in launches) <= 3
+
+
+def test_a_contiguous_total_is_left_to_cub(monkeypatch):
+    monkeypatch.setenv("CUPY_ACCELERATORS", "cub")  # CuPy has read it long ago
+    device = mpa.zeros(1)._share.device
+    block = device.zeros((300, 300), np.dtype(float))
+    stages = [
+        counts_of(device.total, np.add, view).kernels for view in (block, block.T, block[::-1])
+    ]
+    assert stages == [1, 1, 2]
 
 
 @pytest.mark.skipif(IS_DIRECT or SIZE == 1, reason="nothing is staged")

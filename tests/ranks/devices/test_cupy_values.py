@@ -95,6 +95,16 @@ def test_casts_and_masks_within_a_ufunc():
     assert_as_numpy(np.where, b, a, b)
 
 
+def test_a_mask_may_overlap_the_output():
+    m = spread(np.ones(8, bool), "replicated")
+    check(np.logical_not(m, out=m, where=m[::-1]), np.zeros(8, bool))
+
+
+def test_the_last_edge_of_a_histogram_is_compared_as_the_others():
+    values, edges = np.array([1, 2**60, 2**60 + 1], np.uint64), np.array([0, 2**60])
+    check(np.histogram(mpa.asarray(values), edges)[0], np.histogram(values, edges)[0])
+
+
 @pytest.mark.parametrize("dtype", ["i1", "f8"])
 def test_one_element_with_a_negative_stride(dtype):
     a = np.arange(SIZE).astype(dtype)
@@ -130,12 +140,20 @@ DRAWS = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("name", DRAWS)
-def test_random_numbers_are_the_hosts(name):
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        *DRAWS.items(),
+        ("binomial", (10**5, 0.5)),
+        ("binomial", (10**9, 0.5)),
+        ("integers", (np.arange(1, 6),)),
+    ],
+)
+def test_random_numbers_are_the_hosts(name, parameters):
     def drawn(device):
         draw = getattr(mpa.random.default_rng(7), name)
         columns = mpa.Layout(mpa.Mesh(), [mpa.Shard(1)])
-        return draw(*DRAWS[name], size=(300, 5), layout=columns, device=device).to_numpy()
+        return draw(*parameters, size=(300, 5), layout=columns, device=device).to_numpy()
 
     tolerance = 0 if name in ("random", "integers") else 1e-12
     np.testing.assert_allclose(drawn("cuda"), drawn("cpu"), tolerance, strict=True)

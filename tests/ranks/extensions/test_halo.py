@@ -85,13 +85,13 @@ def test_the_mesh_says_which_axes_wrap():
 
 
 def test_messages_go_to_neighbours_only(monkeypatch):
-    peers, send = [], channel._post
+    peers, start = [], channel.Channel.start
 
-    def spy(comm, routine, outgoing, *rest):
+    def spy(self, routine, outgoing, *rest):
         peers.extend(message.peer for message in outgoing[1].items)
-        return send(comm, routine, outgoing, *rest)
+        return start(self, routine, outgoing, *rest)
 
-    monkeypatch.setattr(channel, "_post", spy)
+    monkeypatch.setattr(channel.Channel, "start", spy)
     halo = mpa.Halo(mpa.ones((4 * SIZE, 5), layout=Layout(Mesh(), [Shard(0)])), 2)
     with calls("Isend/Irecv") as log:
         halo.exchange()

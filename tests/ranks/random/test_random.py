@@ -52,8 +52,11 @@ def assert_fits(counts, probabilities):
 
 @pytest.mark.parametrize("kind", DIRECT + BOXED)
 def test_values_do_not_depend_on_the_layout(kind, monkeypatch):
-    expected = [alone(draw) for draw in DRAWS]
+    expected = [draw(default_rng(1), layout=whole()).to_numpy() for draw in DRAWS]
+    for draw, values in zip(DRAWS, expected, strict=True):  # a GPU has its own last digits
+        np.testing.assert_allclose(values, alone(draw), 1e-11, strict=True)
     monkeypatch.setattr(sampling, "TILE_SIZE", 7)
+    monkeypatch.setattr(sampling, "GPU_TILE_SIZE", 7)
     for draw, values in zip(DRAWS, expected, strict=True):
         check(draw(default_rng(1), layout=layout(kind, SHAPE)), values, gather=False)
 

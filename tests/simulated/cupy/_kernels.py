@@ -4,7 +4,7 @@ import ctypes
 
 import numpy as np
 
-from ._array import fresh, memory_of, write
+from ._array import fresh, memory_of, result_of, write
 from ._machine import MACHINE
 
 
@@ -45,6 +45,18 @@ def _pcg64(offsets, table, step_high, step_low, first_high, first_low):
     increment = step - (jumps.MULTIPLIER - 1) * first
     state = (first - increment) * pow(jumps.MULTIPLIER, -1, jumps.MODULUS)
     return fresh(jumps.words_after(state, increment, jumps.geometric_sums(memory_of(offsets))))
+
+
+def _within(*words):
+    from mpiarray._src.numpy.random import integers
+
+    return result_of(integers._within, *words)
+
+
+def _entries(places, length, bits, keys):
+    from mpiarray._src.numpy.random import permutations
+
+    return result_of(permutations._entries, places, length, keys)
 
 
 def ElementwiseKernel(in_params, out_params, operation, name, *, no_return=False):

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 
 SCALAR_BYTES = 64
-_ASKED_FOR = {"__array__", "readable"}
+_ASKED_FOR = {"__array__", "binomial", "readable"}
 """The functions of mpiarray that may bring an array to the host."""
 
 

@@ -1,13 +1,14 @@
 """Uniform integers. Each is a 128-bit fraction of its range, so the bias is below ``2**-64``."""
 
-import functools
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
+from ...devices import Device
 from ...devices.base import DType
+from ...devices.cuda_routines import OwnKernel
 from ...dispatch.arguments import unwrap_scalars
 from ...ops.random import FlatIndices
 from .drawing import WORD, Request, anywhere, are_scalars, fill, parameter
@@ -15,6 +16,16 @@ from .jumps import Words, high_product
 from .stream import Stream
 
 _ONE = np.uint64(1)
+_WITHIN = OwnKernel(
+    "within",
+    "uint64 leading, uint64 trailing, uint64 low, uint64 last",
+    "uint64 value",
+    """
+    unsigned long long count = last - low + 1, fraction = leading * count;
+    bool carry = fraction + __umul64hi(trailing, count) < fraction;
+    value = low + (count ? __umul64hi(leading, count) + carry : leading);
+    """,
+)
 
 
 def integers(stream: Stream, request: Request, dtype: DTypeLike, endpoint: bool) -> Any:
@@ -31,7 +42,7 @@ def integers(stream: Stream, request: Request, dtype: DTypeLike, endpoint: bool)
     if are_scalars(low, last):
         array = _between_scalars(stream, request.empty(dtype), low.reshape(1), last.reshape(1))
     else:
-        array = request.from_words(stream, 2, lambda _, *parts: _within(*parts), dtype, low, last)
+        array = request.from_words(stream, 2, _within_on, dtype, low, last)
     result = request.result(array)
     return result.item() if is_builtin and request.is_plain else result
 
@@ -69,20 +80,25 @@ def _wrapped(bound: Any) -> Any:
 
 def _between_scalars(stream: Stream, array: Any, low: Words, last: Words) -> Any:
     reserved, count = stream.reserve(2 * array.size), last - low + _ONE
-    bounds = functools.cache(lambda device: (device.from_host(low), device.from_host(last)))
 
     def sample(indices: FlatIndices) -> Words:
         leading = reserved.read(indices)
-        is_quick = count and not indices.device.is_gpu  # which would have to wait for the answer
-        if is_quick and (leading * count).max() < -count:  # no second word could carry
+        if indices.device.is_gpu:
+            trailing = reserved.read(indices, array.size)
+            return _within_on(indices.device, leading, trailing, low[0], last[0])
+        if count and (leading * count).max() < -count:  # no second word could carry
             return high_product(leading, count) + low
-        return _within(leading, reserved.read(indices, array.size), *bounds(indices.device))
+        return _within(leading, reserved.read(indices, array.size), low, last)
 
     return fill(array, sample)
 
 
+def _within_on(device: Device, *words: Any) -> Any:
+    return _WITHIN(device.xp, *words) if device.is_gpu else _within(*words)
+
+
 def _within(leading: Any, trailing: Any, low: Any, last: Any) -> Any:
-    """From `low` to `last`, on any device. A count of ``2**64`` wraps to 0."""
+    """From `low` to `last`. A count of ``2**64`` wraps to 0."""
     count = last - low + _ONE
     fraction = leading * count
     carry = fraction + high_product(trailing, count) < fraction

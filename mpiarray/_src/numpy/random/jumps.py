@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...devices import Block, Device
+from ...devices.cuda_routines import OwnKernel
 
 MULTIPLIER = 0x2360ED051FC65DA44385DF649FCCF645
 MODULUS = 2**128
@@ -22,7 +23,12 @@ _HALF, _LOW_HALF = np.uint64(32), np.uint64(2**32 - 1)
 _DIGIT_BITS = 8
 
 # `geometric_sums` and `words_after`, for one word. A row of the table is a digit's two numbers.
-_WORD_IN_CUDA = """
+_WORD = OwnKernel(
+    "pcg64",
+    "int64 offset, raw uint64 table, "
+    "uint64 step_high, uint64 step_low, uint64 first_high, uint64 first_low",
+    "uint64 word",
+    """
     unsigned long long high = 0, low = 0;
     auto times_plus = [&](auto factor_high, auto factor_low, auto term_high, auto term_low) {
         high = __umul64hi(low, factor_low) + low * factor_high + high * factor_low + term_high;
@@ -36,7 +42,8 @@ _WORD_IN_CUDA = """
     times_plus(step_high, step_low, first_high, first_low);
     unsigned long long folded = high ^ low, turn = high >> 58;
     word = folded >> turn | folded << (-turn & 63);
-"""
+    """,
+)
 
 
 class UInt128(NamedTuple):
@@ -64,7 +71,7 @@ class UInt128(NamedTuple):
 
 
 def high_product(a: Any, b: Any) -> Any:
-    """The upper 64 bits of the product of unsigned 64-bit arrays, on any device."""
+    """The upper 64 bits of the product of unsigned 64-bit arrays."""
     a_high, a_low, b_high, b_low = a >> _HALF, a & _LOW_HALF, b >> _HALF, b & _LOW_HALF
     middle = a_high * b_low + (a_low * b_low >> _HALF)
     other = a_low * b_high + (middle & _LOW_HALF)
@@ -105,16 +112,13 @@ def _step_and_first(state: int, increment: int) -> tuple[int, int]:
 
 def words_on_gpu(gpu: Device, state: int, increment: int, offsets: Block) -> Block:
     """The words after so many steps. Each thread jumps to its own."""
-    kernel, table = _gpu_kernel(gpu)
     halves = (divmod(number % MODULUS, 2**64) for number in _step_and_first(state, increment))
-    return kernel(offsets, table, *(np.uint64(half) for pair in halves for half in pair))
+    numbers = (np.uint64(half) for pair in halves for half in pair)
+    return _WORD(gpu.xp, offsets, _table_on(gpu), *numbers)
 
 
 @functools.cache
-def _gpu_kernel(gpu: Device) -> tuple[Any, Block]:
+def _table_on(gpu: Device) -> Block:
     digits = (_digit_jumps(shift) for shift in range(0, 64, _DIGIT_BITS))
     table = np.concatenate([np.column_stack([*powers, *sums]) for powers, sums in digits])
-    numbers = ", ".join(f"uint64 {n}_{half}" for n in ("step", "first") for half in ("high", "low"))
-    parameters = f"int64 offset, raw uint64 table, {numbers}"
-    kernel = gpu.xp.ElementwiseKernel(parameters, "uint64 word", _WORD_IN_CUDA, "mpiarray_pcg64")
-    return kernel, gpu.from_host(table.reshape(-1))
+    return gpu.from_host(table.reshape(-1))

@@ -8,6 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
 
 from ...array.distarray import DistArray
+from ...devices.cuda_routines import OwnKernel
 from ...dispatch.arguments import check_writable
 from ...dispatch.placing import fresh_tiling
 from ...layout.layout import Layout, layout_of
@@ -24,6 +25,27 @@ _MAX_TABLE = 2**12
 """Up to this length every rank sorts a word for each entry; a cipher on so few bits is poor."""
 _ROUNDS = 8
 _MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+# `_entries` and `_enciphered`, for one entry.
+_ENTRIES = OwnKernel(
+    "entries",
+    "int64 place, int64 length, int64 bits, raw uint64 keys",
+    "int64 entry",
+    f"""
+    unsigned long long value = place;
+    do {{
+        int left_bits = bits / 2, right_bits = bits - left_bits;
+        unsigned long long left = value >> right_bits, right = value & ((1ull << right_bits) - 1);
+        for (int round = 0; round < {_ROUNDS}; round++) {{
+            unsigned long long noise = (right + keys[round]) * {_MIXERS[0]}ull;
+            noise = (noise ^ noise >> 32) * {_MIXERS[1]}ull >> (64 - left_bits);
+            unsigned long long mixed = (left + noise) & ((1ull << left_bits) - 1);
+            left = right, right = mixed, left_bits = right_bits, right_bits = bits - left_bits;
+        }}
+        value = left << right_bits | right;
+    }} while (value >= (unsigned long long)length);
+    entry = value;
+    """,
+)
 
 
 def fill_permuted(stream: Stream, length: int, array: Any) -> Any:
@@ -33,14 +55,23 @@ def fill_permuted(stream: Stream, length: int, array: Any) -> Any:
     if length <= _MAX_TABLE:
         table = np.argsort(words, kind="stable")
         return fill(array, lambda at: at.device.from_host(table)[at.first + at.offsets])
-    return fill(array, lambda indices: _entries(indices, length, words))
+    return fill(array, lambda indices: _sample(indices, length, words))
 
 
-def _entries(indices: FlatIndices, length: int, keys: Words) -> NDArray[np.int64]:
+def _sample(indices: FlatIndices, length: int, keys: Words) -> Any:
+    device, places = indices.device, indices.first + indices.offsets
+    if device.is_gpu:
+        return _ENTRIES(
+            device.xp, places, length, (length - 1).bit_length(), device.from_host(keys)
+        )
+    return _entries(places, length, keys)
+
+
+def _entries(places: NDArray[np.int64], length: int, keys: Words) -> NDArray[np.int64]:
     """Repeating a bijection until it lands in a range again is a bijection of that range."""
     bits = (length - 1).bit_length()
-    entries = _enciphered((indices.first + indices.offsets).view(np.uint64), bits, keys)
-    outside = indices.device.xp.flatnonzero(entries >= length)
+    entries = _enciphered(places.view(np.uint64), bits, keys)
+    outside = np.flatnonzero(entries >= length)
     while outside.size:
         entries[outside] = again = _enciphered(entries[outside], bits, keys)
         outside = outside[again >= length]

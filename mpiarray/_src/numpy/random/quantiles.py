@@ -11,11 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...devices.selection import is_gpu_array
+from ...dispatch.describing import on_host
 from .jumps import Words
 
 Floats = NDArray[np.float64]
 Quantile = Callable[..., NDArray[Any]]
 """Gives the samples for some words, and parameters that broadcast to their shape."""
+
+_MOST_TRIALS_ON_GPU = 10**5
+"""CuPy's `betainc` cuts its continued fraction short, which shows from a million on."""
 
 
 def _special(words: Words) -> Any:
@@ -67,6 +71,8 @@ def poisson(words: Words, lam: Floats) -> NDArray[Any]:
 
 
 def binomial(words: Words, n: NDArray[Any], p: Floats) -> NDArray[Any]:
+    if is_gpu_array(words) and (n > _MOST_TRIALS_ON_GPU).sum():
+        return np.asarray(binomial(*map(on_host, (words, n, p))), like=words)
     betainc = _special(words).betainc
 
     def below(k: Floats, n: Floats, p: Floats) -> Floats:
