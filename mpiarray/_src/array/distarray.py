@@ -44,7 +44,7 @@ class Access(Enum):
     """Read-only, replicated and 0-d: it stands for a NumPy scalar."""
 
 
-_new, _WRITABLE = object.__new__, Access.WRITABLE  # each lookup counts
+_new, _WRITABLE, _SCALAR = object.__new__, Access.WRITABLE, Access.SCALAR  # each lookup counts
 
 
 class DistArray(Methods):
@@ -302,6 +302,13 @@ def small_replica(
     array._automatic, array._whole, array._offset, array._origin = True, whole, 0, 0
     array._storage = None if base is None else base._storage or base._shared_storage()
     return array
+
+
+def small_scalar(value: NDArray[Any], tiling: Tiling) -> DistArray:
+    """An explicit scalar on the host, by the same short way."""
+    scalar = small_replica(value, tiling, _SCALAR)
+    scalar._automatic, scalar._strides, scalar._whole = False, None, None
+    return scalar
 
 
 def is_meta(value: Any) -> bool:

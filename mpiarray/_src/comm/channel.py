@@ -1,7 +1,7 @@
 """The transport: every MPI call that carries array data or metadata."""
 
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from time import perf_counter
 from typing import Any, TypeVar
@@ -15,7 +15,7 @@ from ..layout.digests import digest_of_dtype, digest_of_text
 from ..layout.grid import Grid
 from ..layout.plans.packing import bytes_sent
 from ..layout.plans.traffic import Routine
-from ..layout.plans.transfer import Move
+from ..layout.plans.transfer import Move, digest_of_moves
 from . import staging
 from .failure import Failure
 from .guards.guard import RIDERS, Guard, ledger_for
@@ -81,13 +81,16 @@ class Channel:
         return rank
 
     def start(
-        self, routine: Routine, send: Buffer, receive: Buffer, device: Device, moves: Sequence[Move]
+        self,
+        routine: Routine,
+        send: Buffer,
+        receive: Buffer,
+        device: Device,
+        moves: tuple[Move, ...],
     ) -> Pending:
         """Begin an exchange. Neither buffer may be touched until `finish`."""
         started = perf_counter() if open_logs else None
-        word = 0 if routine is _NEIGHBOURS else receive[1].unit
-        for source, target, itemsize in moves:
-            word = hash((word, source.digest, target.digest, itemsize))
+        word = digest_of_moves(moves) + (0 if routine is _NEIGHBOURS else receive[1].unit)
         if device.is_gpu and (gpu := self._gpu_to_stage(device)):
             self._stage(gpu, routine, send, receive, ~word)
             requests = None

@@ -12,18 +12,21 @@ from typing import Any
 import numpy as np
 
 from ..array.distarray import DistArray
+from ..array.share import AnyTiling
 from ..comm.guards.ledger import Site
+from ..devices.base import DType
 from ..devices.selection import is_gpu_array
 from ..diagnostics.formatting import shortened
 from ..diagnostics.source import entry_point, is_installed, is_users, module_of
-from ..layout.caching import CACHE_SIZE
+from ..layout.caching import CACHE_SIZE, cached
 from ..layout.digests import digest_of_dtype, digest_of_text
+from ..layout.strides import Strides
 from .describing import on_host
 from .operation import Operation, readers
 from .sites import Branch, branch_at, through_callers
 
 _OURS, _INSTALLED, _PROGRAM = 1, 2, 3
-_COMPARED = frozenset({DistArray, np.ufunc, list, tuple})
+_COMPARED = frozenset({np.ufunc, list, tuple})
 _TRANSPORT = ("mpiarray._src.comm", "mpiarray._src.dispatch")
 _CHUNK = 2**16
 
@@ -122,28 +125,36 @@ def _asker(frames: list[FrameType]) -> str:
 
 def _digest_of_call(operation: Operation[..., Any], args: Sequence[Any], variables: Any) -> int:
     """Keys may be large, so their digest is kept among the `variables` of the call's frame."""
-    keys = args[operation.keys]
-    if keys and "<keys>" not in variables:
+    if not (keys := args[operation.keys]):
+        return _digest_of_operands(operation.digest, args)
+    if "<keys>" not in variables:
         variables["<keys>"] = _digest_of_key(keys)
-    return _digest_of_operands(operation.digest + (variables["<keys>"] if keys else 0), args)
+    return _digest_of_operands(operation.digest + variables["<keys>"], args)
 
 
 def _digest_of_operands(digest: int, values: Sequence[Any]) -> int:
     """Numbers and replicas do not count: they are not sent, and may well differ by rank."""
     for value in values:
         kind = type(value)
-        if kind not in _COMPARED:
-            continue
         if kind is DistArray:
             share = value._share
-            if not share.tiling.is_replicated:
-                digest += share.tiling.digest + digest_of_dtype(share.dtype)
-                digest = hash((digest, value._origin, value._offset, value._strides or 0))
+            if form := _digest_of_form(share.tiling, share.dtype, value._strides):
+                digest = hash((digest, form, value._origin, value._offset))
+        elif kind not in _COMPARED:
+            continue
         elif kind is np.ufunc:
             digest += digest_of_text(value.__name__)
         elif value and type(value[0]) is DistArray:
             digest = _digest_of_operands(digest, value)
     return digest
+
+
+@cached
+def _digest_of_form(tiling: AnyTiling, dtype: DType, strides: Strides | None) -> int:
+    """0 for a replica."""
+    return (
+        0 if tiling.is_replicated else hash((tiling.digest, digest_of_dtype(dtype), strides or 0))
+    )
 
 
 def _digest_of_key(key: Any) -> int:

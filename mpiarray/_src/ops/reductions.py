@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..algorithms.reproducible_sums import reproducible_sum
-from ..array.distarray import Access, DistArray
+from ..array.distarray import Access, DistArray, small_scalar
 from ..array.share import BoxShare, Share, TiledShare
 from ..devices import HOST, Device
 from ..devices.base import DType
@@ -136,7 +136,7 @@ def sum_of_doubles(a: DistArray, is_dispatched: bool = False) -> DistArray | Non
         note_kernel_error(error, "reduce", [a])
         raise
     total = sum_number(term, terms, hash((digest, a._origin, a._offset, a._strides or 0)))
-    return DistArray(TiledShare(np.array(total), tiling, HOST), None, _SCALAR)
+    return small_scalar(np.array(total), tiling)
 
 
 readers["sum_of_doubles"] = lambda variables: (reduce, (variables["a"],))

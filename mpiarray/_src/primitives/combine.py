@@ -64,8 +64,8 @@ def sum_in_place(term: Block, terms: Tiling, device: Device) -> None:
 
 
 def sum_number(term: float, terms: Tiling, subject: int) -> float:
-    """`sum_in_place` of one double on the host. `subject` is a digest of what is summed."""
-    return channel_along(terms.grid, terms.partial_axes).sum_number(term, subject)
+    """`sum_in_place` of one double on the host, over the whole mesh. `subject` is its digest."""
+    return channel_along(terms.grid).sum_number(term, subject)
 
 
 def combined_before(ufunc: np.ufunc, terms: TiledShare, order: Split) -> TiledShare:

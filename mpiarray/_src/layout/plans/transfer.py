@@ -32,6 +32,12 @@ class Plan(NamedTuple):
 
 
 @cached
+def digest_of_moves(moves: tuple[Move, ...]) -> int:
+    """The same on every rank."""
+    return hash(tuple([(source.digest, target.digest, size) for source, target, size in moves]))
+
+
+@cached
 def plan_transfer(source: Geometry, target: Geometry, itemsize: int, rank: int) -> Plan:
     """The plan of `rank` (of the source's mesh) for copying `source` to `target`."""
     routine, mesh_axes = choose_pattern(source, target)
