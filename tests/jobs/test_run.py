@@ -62,7 +62,7 @@ SIMULATION = """
         with open("out/log.txt", "a") as log:
             print(step, u.max(), file=log)
 
-    FuncAnimation(figure, advance, 3).save("out/film.gif", writer="pillow")
+    (film := FuncAnimation(figure, advance, 3)).save("out/film.gif", writer="pillow")
     for number in range(2):
         plt.savefig(f"frame{number}")
     print([Image.open(name).size for name in sorted(glob.glob("frame*.png"))])
