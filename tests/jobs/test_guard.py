@@ -201,6 +201,20 @@ with ThreadPoolExecutor(1) as pool:
     output_of(written(tmp_path, source), ranks=2, timeout=30)
 
 
+def test_a_report_keeps_no_array_alive(tmp_path):
+    source = f"""\
+import gc, weakref
+gc.disable()
+y = x + 1
+memory = weakref.ref(y._share.block)
+time.sleep({LONG} * rank)
+y.max()
+del y
+assert memory() is None
+"""
+    output_of(written(tmp_path, source), ranks=2, timeout=30)
+
+
 def test_a_forked_child_that_exits_is_no_rank(tmp_path):
     source = """\
 import atexit

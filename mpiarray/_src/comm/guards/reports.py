@@ -75,8 +75,7 @@ def waiting_ledger() -> Ledger | None:
 def own_report(has_finished: bool) -> Report:
     """Any thread may ask. The wait is left out unless it has lasted through the whole reading."""
     wait, state = own_wait(), own_state(has_finished)
-    frames = sys._current_frames()
-    frame = frames.get(_communicating_thread() or threading.main_thread().ident or 0)
+    frame = _other_frames().get(_communicating_thread() or threading.main_thread().ident or 0)
     call, activity = "", state.value
     if frame is not None and state in (State.RUNNING, State.WAITING):
         call = current_call() or entry_point(frame)
@@ -109,7 +108,7 @@ def own_wait() -> Wait | None:
 
 def _only_the_main_thread_works() -> bool:
     """Libraries' own threads, as of a progress bar or a notebook's kernel, are daemons."""
-    main, frames = threading.main_thread(), sys._current_frames()
+    main, frames = threading.main_thread(), _other_frames()
     others = [thread for thread in threading.enumerate() if thread is not main]
     return _communicating_thread() == main.ident and not any(
         not thread.daemon or _runs_the_program(frames.get(thread.ident or 0)) for thread in others
@@ -123,6 +122,12 @@ def _runs_the_program(frame: FrameType | None) -> bool:
 
 def _communicating_thread() -> int | None:
     """Another thread which is in an MPI call of ours."""
-    package, frames = __name__.rpartition(".guards")[0], sys._current_frames().items()
-    found = (thread for thread, frame in frames if module_of(frame).startswith(package))
-    return next((thread for thread in found if thread != threading.get_ident()), None)
+    package, frames = __name__.rpartition(".guards")[0], _other_frames().items()
+    return next((thread for thread, frame in frames if module_of(frame).startswith(package)), None)
+
+
+def _other_frames() -> dict[int, FrameType]:
+    """With this thread's own they would form a cycle, which keeps the program's arrays alive."""
+    frames = sys._current_frames()
+    del frames[threading.get_ident()]
+    return frames

@@ -19,7 +19,7 @@ from .control import Control
 from .engines import behind, is_engine
 from .ledger import Ledger, ledgers
 from .proofs import Proof, awaited_by, find_proof, positions_by_key
-from .reports import Report, State, own_report, own_state, own_wait, waiting_ledger
+from .reports import Report, State, Wait, own_report, own_state, own_wait, waiting_ledger
 from .verdicts import verdict
 
 PATIENCE = 2.0
@@ -59,6 +59,8 @@ class Watchdog:
         self._last_resorts = [world] if math.isfinite(TIMEOUT) else []
         self._stopping, self._running = threading.Event(), threading.Lock()
         self._seen: object = None
+        self._wait: Wait | None = None
+        """As last reported. It changes when the program's other threads end."""
         self._waited, self._last_tick, self._has_reported = 0.0, time.monotonic(), False
         self._alarms: dict[int, float] = {}
         """When other ranks have raised one."""
@@ -96,7 +98,7 @@ class Watchdog:
 
     def _look(self) -> None:
         now, ledger, state = time.monotonic(), waiting_ledger(), own_state(self.has_finished)
-        seen = state, own_wait(), [known.count for known in list(ledgers.values())]
+        seen = state, [known.count for known in list(ledgers.values())]
         elapsed, self._last_tick = min(now - self._last_tick, _LONGEST_TICK), now
         if seen != self._seen:
             if self._has_reported:
@@ -104,7 +106,7 @@ class Watchdog:
             self._seen, self._waited, self._has_reported = seen, 0.0, False
         elif state is not State.RUNNING:
             self._waited += elapsed
-            if self._waited > PATIENCE and not self._has_reported:
+            if self._waited > PATIENCE and not (self._has_reported and own_wait() == self._wait):
                 self._has_reported = True
                 self._report()
             # Staggered, so that thousands of ranks do not all ask each other at once.
@@ -114,6 +116,7 @@ class Watchdog:
 
     def _report(self) -> None:
         report = own_report(self.has_finished)
+        self._wait = report.wait
         for control in self.controls:
             control.send(report, control.judge)
 
