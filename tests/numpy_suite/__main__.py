@@ -16,6 +16,8 @@ import hypothesis
 import numpy as np
 import pytest
 
+from mpiarray._src.comm.guards.ledger import forget_errors
+
 from .twins import BUILTINS, COMM, RUN, Enough, Run, meet
 
 NUMPY = Path(np.__file__).parent
@@ -95,6 +97,7 @@ class Plugin:
         while failures is None:  # until the other ranks have left the test too
             with suppress(RuntimeError):
                 failures = meet("end", own)
+        forget_errors(range(COMM.size))  # one that some ranks have raised ends with its test
         failure = min(filter(None, failures), key=lambda text: "have parted" in text, default=None)
         if failure or (RUN.has_met_ours and not self._is_skipped):
             self.outcomes.append((name, failure))
