@@ -15,13 +15,12 @@ from ..array.distarray import DistArray
 from ..array.share import AnyTiling
 from ..comm.guards.ledger import Site
 from ..devices.base import DType
-from ..devices.selection import is_gpu_array
+from ..devices.selection import is_gpu_array, load_device
 from ..diagnostics.formatting import shortened
 from ..diagnostics.source import entry_point, is_installed, is_users, module_of
 from ..layout.caching import CACHE_SIZE, cached
 from ..layout.digests import digest_of_dtype, digest_of_text
 from ..layout.strides import Strides
-from .describing import on_host
 from .operation import Operation, readers
 from .sites import Branch, branch_at, through_callers
 
@@ -29,6 +28,7 @@ _OURS, _INSTALLED, _PROGRAM = 1, 2, 3
 _COMPARED = frozenset({np.ufunc, list, tuple})
 _TRANSPORT = ("mpiarray._src.comm", "mpiarray._src.dispatch")
 _CHUNK = 2**16
+_SCRAMBLER = np.int64(0x2545F4914F6CDD1D)
 
 _kinds: dict[str, int] = {}
 """By a module's name."""
@@ -176,14 +176,26 @@ def _digest_of_key(key: Any) -> int:
 
 def _digest_of_values(array: Any) -> int:
     """In pieces, and without the repeats of a broadcast view, so that nothing large is copied."""
-    array = on_host(array[(*(slice(None if stride else 1) for stride in array.strides), ...)])
+    array = array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
     if array.dtype.kind not in "biufmMSU" or array.dtype.char == "g":  # padding may differ
         return hash(array.shape)
+    if is_gpu_array(array):
+        return _checksum_on_gpu(array.reshape(-1))
     flat, digest = array.reshape(-1) if array.flags.c_contiguous else array.flat, 0
     for start in range(0, array.size, _CHUNK):
         piece = flat[start : start + _CHUNK]
         piece = piece.astype(np.int64, copy=False) if piece.dtype.kind in "iu" else piece
         digest = zlib.crc32(piece.view(np.uint8), digest)
+    return digest
+
+
+def _checksum_on_gpu(flat: Any) -> int:
+    """A sum of the values' bits with scrambled weights, so that only one number is downloaded."""
+    gpu, digest = load_device(f"cuda:{flat.device.id}"), 0
+    for part in gpu.chunks(flat.shape):
+        bits = flat[part].astype(np.float64 if flat.dtype.kind == "f" else np.int64).view(np.int64)
+        weights = gpu.xp.arange(1, bits.size + 1) * _SCRAMBLER
+        digest = hash((digest, gpu.total(np.add, (bits ^ bits >> 32) * (weights ^ weights >> 29))))
     return digest
 
 

@@ -306,6 +306,11 @@ def test_numbers_local_work_and_records_may_differ_by_rank():
         assert y.sum() == (y[1:] + y[:-1] * 0).sum() + 1 == y.astype(int).sum() == expected
 
 
+def test_a_row_of_a_mesh_may_have_nothing_to_sum():
+    x = mpa.ones((1, 6), layout=layout("grid", (1, 6)))
+    assert x.sum(axis=1).to_numpy().tolist() == [6]
+
+
 def test_rows_of_a_mesh_may_run_different_code():
     mesh = grid()
     with mesh[1]:

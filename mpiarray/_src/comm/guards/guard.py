@@ -100,7 +100,7 @@ class Guard(Ledger):
         while True:
             self._note(word, None)
             riders[:] = terms
-            if self._shake_hands(terms[0]):
+            if self._shake_hands(self._hand[1]):
                 terms[:], riders[:] = riders, 0.0
                 return
 
