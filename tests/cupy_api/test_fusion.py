@@ -6,9 +6,9 @@ import re
 import cupy
 import numpy as np
 import pytest
+from mpiarray._src.devices.cuda_fusion import fused_kernel
 
 from mpiarray._src.devices import cuda_ufuncs
-from mpiarray._src.devices.cuda_fusion import fused_kernel
 from mpiarray._src.transforms.fusing.graph import operand, program_for
 from mpiarray._src.transforms.fusing.tracer import Tracer
 

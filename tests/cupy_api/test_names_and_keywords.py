@@ -100,7 +100,8 @@ def test_the_simulation_offers_only_what_cupy_has():
 def test_ufuncs_take_our_keywords():
     with pytest.raises(TypeError, match="Wrong arguments"):
         cupy.add(1, 2, where=True)
-    with pytest.raises(TypeError, match="Wrong number of arguments"):  # found after the keywords
+    # Past the keywords, CuPy counts the arguments or, from 14.3 on, first asks for a GPU.
+    with pytest.raises((TypeError, RuntimeError), match="Wrong number of arguments|cudaError"):
         cupy.add(1, out=(), casting="unsafe")
 
 

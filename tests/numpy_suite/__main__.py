@@ -90,9 +90,7 @@ class Plugin:
     def _conclude(self, name):
         failures, own = (
             None,
-            f"WRONG VALUE: {RUN.disagreements[0]}"
-            if RUN.disagreements and name not in SETTINGS["ill_conditioned"]
-            else self._failure,
+            f"WRONG VALUE: {RUN.disagreements[0]}" if RUN.disagreements else self._failure,
         )
         while failures is None:  # until the other ranks have left the test too
             with suppress(RuntimeError):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mpi4py import MPI
 
+from mpiarray._src.dispatch import identity
 from mpiarray._src.ops.elementwise import recipe
 from mpiarray._src.ops.elementwise.ufuncs import UfuncOperation
 
@@ -59,7 +60,8 @@ def python_objects():
             each.cache_clear()
         elif type(each) is UfuncOperation:
             each._recipes.clear()
-    recipe._recipes.clear()
+    for table in recipe._recipes, identity._known, identity._depths, identity._sites:
+        table.clear()
     while gc.collect():
         pass
     return sys.getallocatedblocks()
