@@ -101,7 +101,7 @@ def test_ufuncs_take_our_keywords():
     with pytest.raises(TypeError, match="Wrong arguments"):
         cupy.add(1, 2, where=True)
     # Past the keywords, CuPy counts the arguments or, from 14.3 on, first asks for a GPU.
-    with pytest.raises((TypeError, RuntimeError), match="Wrong number of arguments|cudaError"):
+    with pytest.raises((TypeError, RuntimeError), match=r"Wrong number of arguments|cudaError"):
         cupy.add(1, out=(), casting="unsafe")
 
 

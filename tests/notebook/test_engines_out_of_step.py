@@ -66,6 +66,29 @@ def test_the_next_cell_gives_the_right_answer(client, mistake, expression, expec
     assert total(client, "y.sum() + mpa.Mesh((1, -1)).size") == [12] * 3
 
 
+MISSES_ITS_WAIT_ONCE = """
+import sys
+from mpiarray._src.comm.guards import reports, watchdog
+
+def own_report(has_finished):
+    report = reports.own_report(has_finished)
+    if sys._getframe(1).f_code.co_name != "_take":
+        return report
+    watchdog.own_report = reports.own_report
+    return report._replace(wait=None)
+
+watchdog.own_report = own_report
+"""
+
+
+def test_an_answer_that_has_missed_the_wait_is_corrected(client):
+    """As happens if one of the kernel's threads is at work just then."""
+    client[0].execute(MISSES_ITS_WAIT_ONCE).get(20)
+    alone = client[0].execute("y.sum()")
+    assert total(client) == [66] * 3 and "out of step" in error_of(alone)
+    assert total(client, "y.sum()") == [9] * 3
+
+
 def test_the_same_call_in_a_later_cell_is_another_call(client):
     client[:].execute("z = x.copy()").get(20)
     alone = client[0].execute("z.sum()")

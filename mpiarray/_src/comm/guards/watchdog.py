@@ -139,7 +139,9 @@ class Watchdog:
         else:
             if message is _Signal.ALARM:
                 self._alarms[rank] = time.monotonic()
-            control.send(own_report(self.has_finished), rank)
+            answer = own_report(self.has_finished)
+            self._wait = answer.wait  # it replaces the last report, and may have missed the wait
+            control.send(answer, rank)
 
     def _judge(self) -> None:
         for control in self.controls:
