@@ -27,6 +27,7 @@ def pytest_addoption(parser):
         default="cpu",
         help="the default device; direct and staged are the simulated GPU in its two modes",
     )
+    parser.addoption("--defer", action="store_true", help="let blocks of any size wait")
     parser.addoption(
         "--percent", default="0:100", help="run only this range of the cases, such as 0:25"
     )
@@ -39,6 +40,8 @@ def pytest_configure(config):
         sys.path.insert(0, str(TESTS / "simulated"))
     elif device.startswith("emulated"):
         importlib.import_module("tests.emulated").install()
+    if config.getoption("defer"):
+        importlib.import_module("tests.deferral").for_any_size(pytest.MonkeyPatch())
 
 
 @pytest.hookimpl(tryfirst=True)

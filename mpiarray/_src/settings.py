@@ -23,6 +23,7 @@ def _amount(name: str, default: float, meaning: str) -> float:
 
 
 GUARD = _switch("MPIARRAY_GUARD", "1")
+FUSE = _switch("MPIARRAY_FUSE", "1")
 CHECK = _switch("MPIARRAY_CHECK")
 PROFILE = _switch("MPIARRAY_PROFILE")
 TIMEOUT = _amount("MPIARRAY_TIMEOUT", 0, "a number of seconds, or 0 for no limit") or math.inf

@@ -15,9 +15,9 @@ from ..array.share import Share, TiledShare
 from ..devices import Block
 from ..devices.base import DType
 from ..layout.split import Split
+from ..layout.tiles import Tile, tiles, tiles_for_reducing
 from ..layout.tiling import without_partials
 from ..primitives.combine import resolve
-from ..primitives.tiles import Tile, tiles, tiles_for_reducing
 from ..rules.reduction import terms_tiling
 from .exact_sums import Bins, Ruler
 

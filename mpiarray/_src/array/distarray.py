@@ -13,6 +13,7 @@ from ..comm.mesh import Mesh
 from ..devices import HOST, Block
 from ..devices.base import DType
 from ..devices.meta import META
+from ..diagnostics.recording import refuse_in_trace
 from ..diagnostics.source import users_line, warn
 from ..layout.extent import Extent
 from ..layout.grid import Grid
@@ -21,6 +22,7 @@ from ..layout.placements import Placement
 from ..layout.region import Box, Shape, ShapeLike, box_at, shape_of, size_of
 from ..layout.strides import Strides, dense_strides, memory_order
 from ..layout.tiling import Tiling, replicated
+from .deferred import before_write
 from .flags import Flags
 from .methods import Methods
 from .share import Share, TiledShare
@@ -42,6 +44,8 @@ class Access(Enum):
     READ_ONLY = auto()
     SCALAR = auto()
     """Read-only, replicated and 0-d: it stands for a NumPy scalar."""
+
+    __hash__ = object.__hash__  # an Enum's own is written in Python
 
 
 _new, _WRITABLE, _SCALAR = object.__new__, Access.WRITABLE, Access.SCALAR  # each lookup counts
@@ -127,6 +131,8 @@ class DistArray(Methods):
     @property
     def has_values(self) -> bool:
         """False for a meta array, in a dry run, and on a rank outside the mesh."""
+        if not self._share.device.has_values:
+            refuse_in_trace("makes a call that depends on values")  # the caller might guess them
         return self._share.device.has_values
 
     @property
@@ -151,7 +157,7 @@ class DistArray(Methods):
         It raises if any rank holds several boxes, except that a block-cyclic array gives
         ScaLAPACK's local matrix. Of a meta array it is a meta array of the block's shape.
         """
-        self._warn_if_stale()
+        self._hand_out()
         return self._shown(*self._share.only_block())
 
     @local.setter
@@ -177,11 +183,25 @@ class DistArray(Methods):
     @property
     def blocks(self) -> list[tuple[Box, Block]]:
         """This rank's non-empty boxes, each with a view of its values."""
-        self._warn_if_stale()
+        self._hand_out()
         pairs, rank = self._share.boxes(), self.mesh._rank
         if self.mesh.is_member and not self.has_values:
             pairs = [(box, None) for box in self._share.tiling.regions(rank) if size_of(box)]
         return [(box_at(box, rank), self._shown(block, shape_of(box))) for box, block in pairs]
+
+    def _hand_out(self) -> None:
+        """Before the program gets this rank's memory."""
+        refuse_in_trace("looks at a block")
+        self._warn_if_stale()
+        self._escape()
+
+    def _escape(self) -> "DistArray":
+        """Note that the memory may change unseen from now on, so that nothing reads it late."""
+        storage = self._shared_storage()
+        storage.has_escaped = True
+        if storage.is_read_late:
+            before_write(storage)
+        return self
 
     def _shown(self, block: Block, shape: Shape) -> Block:
         if self._share.device.has_values:

@@ -6,12 +6,15 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Self, overload
+from typing import Any, Self, cast, overload
+
+import numpy as np
 
 from ..devices import Block, Device
-from ..devices.base import DType
+from ..devices.base import DType, Options
 from ..devices.meta import Meta
 from ..devices.monoids import identity
+from ..diagnostics.recording import dry_runs
 from ..layout.boxes import views
 from ..layout.boxes.tiling import BoxTiling, boxes_of
 from ..layout.index import Part, view_of
@@ -117,7 +120,10 @@ class Share:
         if device is self.device:
             return self
         if not device.has_values:
-            return _without_values(self.tiling, self.dtype, device, ())
+            copy = _without_values(self.tiling, self.dtype, device, ())
+            if dry_runs:
+                dry_runs[-1].on_copy(copy, self)
+            return copy
         self.device.require_values()
         return self.mapped_blocks(lambda b: device.from_host(self.readable(b, device)), device)
 
@@ -132,7 +138,7 @@ class Share:
 class TiledShare(Share):
     """One block, of the shape `tiling.local_shape`."""
 
-    __slots__ = ("block",)
+    __slots__ = ("__weakref__", "block")
 
     tiling: Tiling
 
@@ -170,7 +176,7 @@ class TiledShare(Share):
         return _without_values(tiling, dtype, self.device, self.block)
 
     def mapped_blocks(self, function: BlockMap, device: Device) -> Self:
-        return type(self)(function(self.block), self.tiling, device)
+        return cast(Self, TiledShare(function(self.block), self.tiling, device))
 
     def indexed(self, parts: tuple[Part, ...]) -> "TiledShare":
         tiling, key = view_of(self.tiling, parts)
@@ -197,6 +203,12 @@ class TiledShare(Share):
         result = Share.empty(self.tiling, dtype, self.device)
         self.device.copy(result.block, self.block)
         return result
+
+    def reduced(
+        self, ufunc: np.ufunc, axes: tuple[int, ...], dtype: DType, options: Options
+    ) -> Block:
+        """`Device.reduce` of the block."""
+        return self.device.reduce(ufunc, self.block, axes, dtype, options)
 
     def stacked(self, mesh_axes: tuple[int, ...]) -> "TiledShare":
         """A view in which the blocks along `mesh_axes` are the slabs of a new first axis."""

@@ -22,13 +22,23 @@ _MOST_MISSED = 4
 class Storage:
     """Made for an array's first view. Nothing refers back to it, so it goes with the last one."""
 
-    __slots__ = ("__weakref__", "mirror", "owner", "share", "strides")
+    __slots__ = (
+        "__weakref__", "has_escaped", "is_read_late", "mirror", "number", "owner", "share",
+        "strides", "writes",
+    )  # fmt: skip
 
     def __init__(self, owner: Any, share: Share, strides: Strides | None) -> None:
         self.owner = ref(owner)
         self.share, self.strides = share, strides
         """Of the whole memory, as the owner saw it."""
         self.mirror: Mirror | None = None
+        self.writes = 0
+        self.has_escaped = False
+        """Whether this rank's memory may change without our knowing. Ranks may differ in that."""
+        self.is_read_late = False
+        """Whether a deferred block may read it."""
+        self.number: float | complex | None = None
+        """While `jit` traces: a Python number of the type that this scalar stands for."""
 
     @property
     def leader(self) -> "Storage":

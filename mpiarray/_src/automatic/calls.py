@@ -11,7 +11,7 @@ import numpy as np
 from .. import settings
 from ..array.distarray import Access, DistArray, replica
 from ..comm.mesh import is_connected
-from ..diagnostics.recording import dry_runs
+from ..diagnostics.recording import dry_runs, is_tracing
 from ..dispatch.arguments import check_writable, unstretched
 from ..dispatch.mirrors import is_following
 from ..dispatch.operands import tiled
@@ -114,7 +114,7 @@ def _written(routes: Routes, operands: Operands) -> list[DistArray]:
 
 def _is_explained(routes: Routes, operands: Operands) -> bool:
     """Whether a dry run would change real data. The operation then refuses."""
-    return any(is_connected(array.mesh) for array in _written(routes, operands))
+    return not is_tracing() and any(is_connected(x.mesh) for x in _written(routes, operands))
 
 
 def _stays_small(name: str, operands: Operands, whole: Arguments) -> bool:
@@ -212,7 +212,7 @@ def by_operation(routes: Routes, operands: Operands) -> Any:
     finally:
         largest_operand.reset(token)
     for array in written:  # in a planned job, a small array's values are no longer known
-        if array._whole is not None and not views[id(array)].has_values:
+        if array._whole is not None and not views[id(array)]._share.device.has_values:
             array._share, array._whole = views[id(array)]._share, None
     return result
 

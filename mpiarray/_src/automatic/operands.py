@@ -40,7 +40,9 @@ class Operands:
             kind = type(value)
             if kind is DistArray:
                 self.arrays.append(value)
-                if value._whole is None and not (value._access is _SCALAR and value.has_values):
+                if value._whole is None and not (
+                    value._access is _SCALAR and value._share.device.has_values
+                ):
                     self.are_whole = False
             elif kind is np.ndarray:
                 self.plain.append(value)

@@ -87,13 +87,18 @@ def placed(whole: NDArray[Any], mesh: Grid | None = None, device: str | None = N
         where.check_dtype(whole.dtype)
     except TypeError:
         return whole
-    everywhere = replicated(mesh, whole.shape)
-    tiling = everywhere if small else spread_tiling(mesh, whole.shape)
-    order = None if 0 in whole.strides else memory_order(whole.shape, whole.strides)
-    result = new_array(tiling, whole.dtype, where, order)
-    assign(result._share, TiledShare(whole, everywhere, HOST))
+    tiling = replicated(mesh, whole.shape) if small else spread_tiling(mesh, whole.shape)
+    result = _divided(whole, tiling, where.name)
     result._access = Access.WRITABLE if whole.flags.writeable else Access.READ_ONLY
     return automatic(result)
+
+
+@operation("asarray")
+def _divided(whole: NDArray[Any], tiling: Tiling, device: str) -> DistArray:
+    order = None if 0 in whole.strides else memory_order(whole.shape, whole.strides)
+    result = new_array(tiling, whole.dtype, open_device(tiling.grid, device), order)
+    assign(result._share, TiledShare(whole, replicated(tiling.grid, whole.shape), HOST))
+    return result
 
 
 def _is_on_host(mesh: Grid, dtype: np.dtype[Any]) -> bool:

@@ -15,7 +15,6 @@ from ..layout.digests import digest_of_dtype, digest_of_text
 from ..layout.grid import Grid
 from ..layout.plans.packing import bytes_sent
 from ..layout.plans.traffic import Routine
-from ..layout.plans.transfer import Move, digest_of_moves
 from . import staging
 from .failure import Failure
 from .guards.guard import RIDERS, Guard, ledger_for
@@ -51,6 +50,7 @@ class Channel:
     @property
     def _comm(self) -> MPI.Intracomm:
         if dry_runs:
+            dry_runs[-1].refuse("communicates outside an array operation")
             raise TypeError("a dry run cannot move real data; pass every DistArray as an argument")
         return self._private
 
@@ -86,11 +86,11 @@ class Channel:
         send: Buffer,
         receive: Buffer,
         device: Device,
-        moves: tuple[Move, ...],
+        word: int,
     ) -> Pending:
-        """Begin an exchange. Neither buffer may be touched until `finish`."""
+        """Begin the exchange that `word` stands for. Neither buffer may be touched until `finish`."""
         started = perf_counter() if open_logs else None
-        word = digest_of_moves(moves) + (0 if routine is _NEIGHBOURS else receive[1].unit)
+        word += 0 if routine is _NEIGHBOURS else receive[1].unit
         if device.is_gpu and (gpu := self._gpu_to_stage(device)):
             self._stage(gpu, routine, send, receive, ~word)
             requests = None

@@ -11,7 +11,7 @@ from ..devices.cuda import Cuda
 from ..devices.meta import META, stand_in
 from ..devices.selection import device_name, load_device
 from ..diagnostics.formatting import some_ranks
-from ..diagnostics.recording import dry_runs
+from ..diagnostics.recording import dry_runs, is_tracing
 from ..diagnostics.source import warn
 from ..layout.grid import Grid
 from .cuda_awareness import OVERRIDE, Verdict, agreed, local_verdict
@@ -42,7 +42,7 @@ def open_device(mesh: Grid, name: str | None) -> Device:
     name = device_name(name)
     if name == "meta" or is_virtual(mesh):
         return META
-    if not is_connected(mesh):
+    if not is_connected(mesh) or is_tracing():
         return stand_in(name)
     if name == "cpu":
         return HOST

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from ..layout.region import Shape
 from ..refusals import refusal
-from .program import Program
 
 Block: TypeAlias = Any
 """A device's own array type. Shapes, basic indexing and views work on it as in NumPy."""
@@ -27,6 +26,8 @@ Options: TypeAlias = Mapping[str, Any]
 Kernel: TypeAlias = Callable[[list[Any], Outputs], None]
 """Takes the inputs, which broadcast to the outputs, and fills the outputs."""
 
+before_allocating: list[Callable[[int], None]] = []
+"""Each is told the bytes of a large block that is about to be made, and may free memory."""
 
 NO_VALUES = (
     "this depends on the values of an array, and there are none here: it is on device='meta', "
@@ -49,7 +50,7 @@ class Device(ABC):
     chunk_size: int
     """How many elements to work on at once, where the whole block would need large temporaries."""
     piece_sizes: tuple[int, int]
-    """The fewest and the most elements that a fused function takes at once."""
+    """The fewest and the most elements that a pass takes at once."""
 
     @property
     @abstractmethod
@@ -204,10 +205,6 @@ class Device(ABC):
         """`apply` without options, for blocks of about this shape."""
         return lambda inputs, outputs: self.apply(ufunc, inputs, outputs, {})
 
-    @abstractmethod
-    def compile(self, program: Program, inputs: Inputs) -> Kernel:
-        """A kernel for scalars and arrays of these dtypes. Raises if the device cannot run it."""
-
     def require_values(self) -> None:
         if not self.has_values:
             raise NoValuesError(NO_VALUES)
@@ -277,6 +274,11 @@ class Device(ABC):
         result = self.empty(block.shape, block.dtype)
         self.copy(result, block)
         return result
+
+
+def make_room(nbytes: int) -> None:
+    for release in before_allocating:
+        release(nbytes)
 
 
 def host_array(value: Any) -> NDArray[Any]:

@@ -11,12 +11,10 @@ from numpy.typing import NDArray
 
 from ..layout.caching import cached
 from ..layout.region import Shape
-from . import cuda_copies, cuda_fusion, cuda_indexing, cuda_reductions, cuda_ufuncs
-from .base import Block, Device, DType, Indices, Inputs, Kernel, Options, Outputs, host_array
+from . import cuda_copies, cuda_indexing, cuda_reductions, cuda_ufuncs
+from .base import Block, Device, DType, Indices, Inputs, Options, Outputs, host_array, make_room
 from .cuda_routines import OwnKernel
-from .interpreter import interpreted
 from .monoids import OPS, identity, is_associative
-from .program import Program
 
 _CORRELATE = OwnKernel(
     "correlate",
@@ -77,9 +75,11 @@ class Cuda(Device):
         cuda_ufuncs.loop_for(self._cupy, ufunc, map(cuda_ufuncs.kind_of, inputs), options)
 
     def empty(self, shape: Shape, dtype: DType) -> Block:
+        make_room(math.prod(shape) * dtype.itemsize)
         return self.xp.empty(shape, dtype)
 
     def zeros(self, shape: Shape, dtype: DType) -> Block:
+        make_room(math.prod(shape) * dtype.itemsize)
         return self.xp.zeros(shape, dtype)
 
     def from_host(self, array: Any) -> Block:
@@ -131,15 +131,6 @@ class Cuda(Device):
         if "where" in options:
             options = {**options, "where": self._unaliased(options["where"], outputs)}
         cuda_ufuncs.apply(self.xp, ufunc, inputs, outputs, options)
-
-    def compile(self, program: Program, inputs: Inputs) -> Kernel:
-        step_by_step = interpreted(program, inputs, self)
-
-        def kernel(inputs: list[Any], outputs: Outputs) -> None:
-            if not cuda_fusion.run_fused(self.xp, program, inputs, outputs):
-                step_by_step(inputs, outputs)
-
-        return kernel
 
     def _unaliased(self, value: Any, outputs: Outputs) -> Any:
         if isinstance(value, self._cupy.ndarray):

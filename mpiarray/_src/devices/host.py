@@ -10,10 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..layout.region import Shape
-from .base import Block, Device, DType, Indices, Inputs, Kernel, Options, Outputs, host_array
-from .interpreter import interpreted
+from .base import (
+    Block,
+    Device,
+    DType,
+    Indices,
+    Inputs,
+    Kernel,
+    Options,
+    Outputs,
+    host_array,
+    make_room,
+)
 from .pool import Pool
-from .program import Program
 
 POOLED_BYTES = 128 * 1024
 """Smaller blocks come from the C allocator's own free lists."""
@@ -62,10 +71,12 @@ class Host(Device):
         nbytes = math.prod(shape) * dtype.itemsize
         if nbytes < POOLED_BYTES:
             return np.empty(shape, dtype)
+        make_room(nbytes)
         return np.ndarray(shape, dtype, self.pool.take(nbytes))
 
     def zeros(self, shape: Shape, dtype: DType) -> Block:
-        self.pool.make_room(math.prod(shape) * dtype.itemsize)
+        make_room(nbytes := math.prod(shape) * dtype.itemsize)
+        self.pool.make_room(nbytes)
         return np.zeros(shape, dtype)  # pages that are never written cost nothing
 
     def from_host(self, array: Any) -> Block:
@@ -109,9 +120,6 @@ class Host(Device):
         if _has_long_rows(shape):
             return super().kernel_for(ufunc, shape)
         return lambda inputs, outputs: ufunc(*inputs, out=outputs)
-
-    def compile(self, program: Program, inputs: Inputs) -> Kernel:
-        return interpreted(program, inputs, self)
 
     def reduce(
         self, ufunc: np.ufunc, block: Block, axes: tuple[int, ...], dtype: DType, options: Options

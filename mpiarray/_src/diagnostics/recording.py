@@ -1,6 +1,7 @@
 """A record of the MPI calls that operations make."""
 
 import functools
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -61,15 +62,40 @@ class Load(NamedTuple):
     is_estimate: bool = False
 
 
+class Schedule(NamedTuple):
+    """What a call of a function under `jit` does."""
+
+    lines: tuple[str, ...]
+    passes: int
+    kernels: int
+
+
+class Untraceable(BaseException):
+    """A function under `jit` has done what cannot be replayed. The program must not catch it."""
+
+
 @dataclass(eq=False)
 class DryRun:
     """A run on arrays without values, which is told of the MPI calls that it skips."""
 
     device: Device | None = None
     """If given, it stands in for every device."""
+    schedules: deque[Schedule] = field(default_factory=lambda: deque(maxlen=100))
+    is_trace = False
+    """Whether it is that of `jit`, whose operations are to be replayed on values."""
 
     def add_call(self, grid: Grid, routine: str, load: Callable[[], Load]) -> None:
         """Called for each MPI call that the ranks of `grid` would make."""
+
+    def refuse(self, action: str) -> None:
+        """Called before something that a trace would miss, or freeze."""
+
+    def on_copy(self, copy: Any, source: Any) -> None:
+        """Called when a share with values is replaced by one without."""
+
+    def arguments_for(self, name: str, values: Sequence[Any]) -> Sequence[Any]:
+        """What one of NumPy's functions gets in place of these."""
+        return values
 
 
 Guard = Callable[
@@ -105,6 +131,15 @@ def dry_run(run: DryRun) -> Iterator[Log]:
     finally:
         dry_runs.pop()
         open_logs[:] = suspended
+
+
+def is_tracing() -> bool:
+    return bool(dry_runs) and dry_runs[-1].is_trace
+
+
+def refuse_in_trace(action: str) -> None:
+    if dry_runs:
+        dry_runs[-1].refuse(action)
 
 
 def call_as(

@@ -208,6 +208,8 @@ def sample_of(array: Any, length: int = 1) -> Any:
 
 def dtype_sample(value: Any) -> Any:
     """An empty array of the same dtype, for asking NumPy about a call; a scalar as it is."""
+    if type(value) is DistArray and value._storage and value._storage.number is not None:
+        return value._storage.number
     return value if isinstance(value, SCALARS) else np.empty(0, any_array(value).dtype)
 
 

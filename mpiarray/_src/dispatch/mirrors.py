@@ -10,6 +10,7 @@ from typing import Any
 from weakref import WeakSet, ref
 
 from ..algorithms.overlap import copy_overlap
+from ..array.deferred import before_write
 from ..array.distarray import Access, DistArray
 from ..array.storage import COPY_OR_ASSIGN, Mirror, Storage, Write
 from ..diagnostics.recording import dry_runs
@@ -86,7 +87,7 @@ def _keep_in_step(
         interceptors.remove(_keep_in_step)
     read = list(filter(is_mirrored, arrays_among([*args[operation.reads], *kwargs.values()])))
     for array in read:
-        if not (dry_runs and array.has_values):
+        if not (dry_runs and array._share.device.has_values):
             _refresh(array)
     try:
         result = proceed(args, kwargs)
@@ -115,6 +116,7 @@ def _refresh(array: DistArray) -> None:
     storage, mirror = _place_of(array)
     for write in mirror.missed:
         if write.values:
+            before_write(storage)
             target = DistArray(storage.share, storage.strides)
             copy_overlap(DistArray(*write.values), write.extent, target, mirror.extent)
     mirror.missed = [write for write in mirror.missed if not write.values]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeVar, cast
 
+from ..array.deferred import before_write
 from ..array.distarray import Access, DistArray
 from ..array.share import AnyTiling, Share, TiledShare
 from ..comm.mesh import default_mesh
@@ -18,7 +19,7 @@ from ..primitives.transfer import moved
 from ..rules.default import default_tiling
 from ..rules.engine import Operand
 from .arguments import SCALARS, arrays_among, check_writable, is_stretched, lists_arrays, stacked
-from .mirrors import is_mirrored, note_write
+from .mirrors import note_write
 from .placing import fresh_tiling
 
 SomeShare = TypeVar("SomeShare", bound=Share)
@@ -111,11 +112,18 @@ def reduce_partials(share: SomeShare) -> SomeShare:
     return share
 
 
-def writable_share(array: DistArray, role: str) -> Share:
-    """The share of an array that is about to be written. Every write begins here."""
+def writable_share(array: DistArray, role: str, sparing: TiledShare | None = None) -> Share:
+    """The share of an array that is about to be written. Every write begins here.
+
+    `sparing` is a deferred block that the write itself consumes.
+    """
     check_writable(array, role)
-    if is_mirrored(array):
-        note_write(array)
+    if (storage := array._storage) is not None:
+        storage.writes += 1
+        if storage.is_read_late:
+            before_write(storage, sparing)
+        if storage.mirror is not None:
+            note_write(array)
     return array._share
 
 

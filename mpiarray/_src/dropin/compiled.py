@@ -16,6 +16,7 @@ from ..array.distarray import DistArray
 from ..automatic.gathering import gathered
 from ..diagnostics.source import warn
 from ..dispatch.mirrors import is_mirrored
+from ..dispatch.operands import writable_share
 from ..layout.region import key_of
 
 
@@ -59,7 +60,7 @@ def _take_back() -> None:
                     warn(_OVERLAP)
     changed = [(x, whole) for x, whole in loans if not is_mirrored(x) and _has_changed(x, whole)]
     for array, whole in changed:
-        share = array._share
+        share = writable_share(array, "the array")
         others = [block for x, _ in loans if x is not array for block in x._share.blocks]
         if others and share.device.any_overlap(share.blocks, others):
             warn(_OVERLAP)

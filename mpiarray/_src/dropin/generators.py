@@ -14,7 +14,7 @@ from ..automatic.calls import CHEAP
 from ..automatic.results import placed
 from ..comm.lockstep import in_lockstep
 from ..comm.mesh import is_alone
-from ..diagnostics.recording import call_as, dry_runs
+from ..diagnostics.recording import call_as, dry_runs, refuse_in_trace
 from ..dispatch.polling import from_first_rank
 from ..numpy.random.generator import random_seed
 from .callbacks import watch, watching
@@ -45,6 +45,7 @@ class _Drawing:
         return self._source().bytes(length)
 
     def _source(self) -> Any:
+        refuse_in_trace("draws random numbers")
         if watching:
             watch(self._plain)
         is_explained = dry_runs and dry_runs[-1].device is not None  # which changes nothing

@@ -18,9 +18,9 @@ from ..comm.mesh import default_mesh
 from ..devices.base import DType
 from ..dispatch.arguments import is_replicated
 from ..layout.region import Shape, as_shape
+from ..layout.tiles import tiles
 from ..numpy.creation.filled import empty
 from ..numpy.random.generator import Generator as ScalableGenerator
-from ..primitives.tiles import tiles
 from .routes import function_routes
 
 Source = np.random.Generator | np.random.RandomState

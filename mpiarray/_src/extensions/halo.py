@@ -66,17 +66,18 @@ class Halo:
     @property
     def local(self) -> Block:
         """This rank's block with its ghost cells, C-contiguous. Zero-size if it has no block."""
-        self._array._warn_if_stale()
+        self._array._hand_out()
         return DistArray(self._padded.whole).local
 
     @local.setter
     def local(self, values: Any) -> None:
+        self._array._escape()
         DistArray(self._padded.whole).local = values
 
     @property
     def blocks(self) -> list[tuple[Box, Block]]:
         """Each of this rank's non-empty boxes, and its block with ghost cells."""
-        self._array._warn_if_stale()
+        self._array._hand_out()
         pairs = DistArray(self._padded.whole).blocks
         inner = ((_without_ghosts(box, self._width), block) for box, block in pairs)
         return [(box, block) for box, block in inner if 0 not in box.shape]

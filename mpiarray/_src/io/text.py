@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..layout.region import Region
-from ..primitives.tiles import tiles
+from ..layout.tiles import tiles
 from .paths import agreed_path, is_path
 from .replacing import draft_of
 from .saving import array_to_save, writer

@@ -28,7 +28,7 @@ class Unravelled(metaclass=Interned):
     def parts(self, rank: int) -> Iterator[tuple[Region, Key]]:
         """Each box of `rank`, and where it is in the rank's merged block."""
         for block in self.merged.regions(rank):
-            for choice in itertools.product(*map(_boxes_of_run, block, self.groups)):
+            for choice in itertools.product(*map(boxes_of_run, block, self.groups)):
                 yield sum((box for box, _ in choice), ()), (*(where for _, where in choice), ...)
 
     def regions(self, rank: int) -> Sequence[Region]:
@@ -49,7 +49,7 @@ class Unravelled(metaclass=Interned):
                     yield rank, overlap
 
 
-def _boxes_of_run(run: Span, shape: Shape) -> list[tuple[Region, slice]]:
+def boxes_of_run(run: Span, shape: Shape) -> list[tuple[Region, slice]]:
     boxes = list(_boxes(*run, shape))
     edges = itertools.accumulate(map(size_of, boxes), initial=0)
     return list(zip(boxes, itertools.starmap(slice, itertools.pairwise(edges)), strict=True))

@@ -61,6 +61,16 @@ def intersection(first: Region, second: Region) -> Region | None:
     return spans if all(start < stop for start, stop in spans) else None
 
 
+def hull(first: Region, second: Region) -> Region:
+    return tuple((min(a[0], b[0]), max(a[1], b[1])) for a, b in zip(first, second, strict=True))
+
+
+def relative_to(region: Region, block: Region) -> Region:
+    """Counted from the corner of `block`."""
+    pairs = zip(region, block, strict=True)
+    return tuple((start - origin, stop - origin) for (start, stop), (origin, _) in pairs)
+
+
 def key_of(region: Region) -> tuple[slice, ...]:
     return tuple(slice(*span) for span in region)
 

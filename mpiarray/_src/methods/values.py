@@ -11,6 +11,7 @@ from ..automatic.gathering import gathered_for_numpy
 from ..automatic.results import explicit
 from ..comm.lockstep import in_lockstep
 from ..devices import HOST
+from ..diagnostics.recording import dry_runs
 from ..diagnostics.source import is_called_by
 from ..dispatch.arguments import check_not_local_of_meta
 from ..extensions.printing import summary_for_all
@@ -35,6 +36,7 @@ class _Values(DistArray):
                 "call to_numpy() on every rank to gather it, or use .local for this rank's block"
             )
             raise refusal(TypeError(f"no rank has all of {self!r}; {advice}"))
+        self._before_look()
         if copy is False and self._share.device.is_gpu:
             raise ValueError("a GPU array cannot be read on the host without a copy")
         return np.asarray(
@@ -89,8 +91,14 @@ class _Values(DistArray):
         if share.tiling.size != 1:
             return np.zeros(2 if share.tiling.size else 0, share.dtype)
         if type(share) is TiledShare and share.tiling.is_replicated:
+            self._before_look()
             return share.device.to_host(share.block)
         return to_numpy(self)
+
+    def _before_look(self) -> None:
+        """A trace knows when a scalar or a small automatic array changes, but no other."""
+        if dry_runs and self._access is not _SCALAR and self._whole is None:
+            dry_runs[-1].refuse("reads the values of a replicated array")
 
     def __bool__(self) -> bool:
         return bool(self._value())
@@ -187,7 +195,11 @@ def borrow_attributes(cls: type) -> None:
 
 
 def automatic_text(array: DistArray) -> str:
-    return summary_for_all(explicit(array)) if in_lockstep() and array.has_values else repr(array)
+    return (
+        summary_for_all(explicit(array))
+        if in_lockstep() and array._share.device.has_values
+        else repr(array)
+    )
 
 
 def automatic_attribute(array: DistArray, name: str) -> Any:

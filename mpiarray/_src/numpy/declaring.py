@@ -9,7 +9,7 @@ import numpy as np
 
 from ..automatic.calls import on_explicit_views
 from ..automatic.operands import has_automatic
-from ..diagnostics.recording import call_as, open_logs
+from ..diagnostics.recording import call_as, dry_runs, open_logs
 from ..dispatch.arguments import is_distributed, stacked, unwrap_scalars
 from ..dispatch.operation import Function
 
@@ -37,6 +37,11 @@ def entry_point(function: Function, name: str | None = None) -> Function:
 
     @functools.wraps(function)
     def run(*args: Any, **kwargs: Any) -> Any:
+        if dry_runs:
+            args = tuple(dry_runs[-1].arguments_for(name, args))
+            kwargs = dict(
+                zip(kwargs, dry_runs[-1].arguments_for(name, [*kwargs.values()]), strict=True)
+            )
         if has_automatic(args) or (kwargs and has_automatic(kwargs.values())):
             return on_explicit_views(run, args, kwargs)
         return call_as(name, function, args, kwargs) if open_logs else function(*args, **kwargs)

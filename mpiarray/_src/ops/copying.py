@@ -23,6 +23,7 @@ from ..layout.tiling import Tiling, balanced, owned_by, replicated, without_part
 from ..primitives.redistribute import copy_into, cross
 from ..refusals import refusal
 from ..rules.default import default_tiling
+from .elementwise import deferring
 
 
 @operation("copy")
@@ -41,6 +42,9 @@ def converted(
             model_tiling(array) if dtype == array.dtype else without_partials(model_tiling(array))
         )
     is_at_home = device is None and layout is None
+    is_in_c_order = deferring.is_deferred(array) and axis_order(order, array.ndim, array) is None
+    if is_at_home and is_in_c_order and (result := deferring.converted(array, dtype)) is not None:
+        return result
     return _copy(
         array,
         tiling,

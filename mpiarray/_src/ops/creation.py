@@ -22,9 +22,9 @@ from ..layout.grid import Grid
 from ..layout.layout import Layout
 from ..layout.region import Region, Shape
 from ..layout.strides import Strides
+from ..layout.tiles import tiles
 from ..layout.tiling import Tiling, owned_by, without_partials
 from ..primitives.redistribute import write_partial
-from ..primitives.tiles import tiles
 from .custom import common_dtype
 
 
@@ -97,8 +97,8 @@ def wrap_blocks(
     if not blocks:
         return DistArray(Share.empty(tiling, dtype, where), strides, access)
     if isinstance(tiling, BoxTiling):
-        return DistArray(BoxShare(blocks, tiling, where, dtype), strides, access)
-    return DistArray(TiledShare(blocks[0], tiling, where), strides, access)
+        return DistArray(BoxShare(blocks, tiling, where, dtype), strides, access)._escape()
+    return DistArray(TiledShare(blocks[0], tiling, where), strides, access)._escape()
 
 
 @operation()

@@ -150,7 +150,7 @@ def map_lines(function: Callable[[Block], Any], array: DistArray, axis: int) -> 
 
     Collective. The array has several axes. An error in `function` is raised on every rank.
     """
-    share = Context.of((array,)).values(array)
+    share = Context.of((array,)).values(array._escape())  # `function` may write to its line
     tiling, device = share.tiling, share.device
     others, length = [a for a in range(tiling.ndim) if a != axis], tiling.shape[axis]
     unsplit = tiling.with_split(axis, Split.whole(length))

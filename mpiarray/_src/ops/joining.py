@@ -23,6 +23,7 @@ from ..primitives.redistribute import write_partial
 from ..primitives.reshape import flattened, reshape_into
 from ..rules.joining import join_rule
 from ..rules.reshaping import merged_in_place
+from .elementwise import deferring
 
 Part = tuple[TiledShare, Shape]
 """An array and its offset in the result."""
@@ -105,12 +106,14 @@ def roll(a: DistArray, shifts: Shape | int, layout: Layout | None) -> DistArray:
     share = tiled(a._share)
     if isinstance(shifts, int):
         return _roll_flat(reduce_partials(share), shifts, layout)
-    block, device = share.block, share.device
-    strides = a._strides if share is a._share else None
-    recipe = _roll_recipe(share.tiling, strides, block.itemsize, shifts)
+    device, strides = share.device, a._strides if share is a._share else None
+    recipe = _roll_recipe(share.tiling, strides, share.dtype.itemsize, shifts)
     if recipe is None or layout is not None or not device.has_values:
         return _roll(share, shifts, memory_order(a.shape, strides), layout)
     tiling, keys, plan = recipe
+    if share is a._share and (result := deferring.rolled(a, tiling, keys, plan)) is not None:
+        return result
+    block = share.block
     target = TiledShare(device.empty(tiling.local_shape, block.dtype), tiling, device)
     if plan.routine is _LOCAL:  # an exchange would take longer than copying a small array
         for held, wanted in plan.kept:
@@ -133,7 +136,7 @@ def _rolled_axes(shifts: Shape) -> tuple[int, ...]:
     return tuple(axis for axis, shift in enumerate(shifts) if shift)
 
 
-def _rolled_boxes(shape: Shape, shifts: Shape) -> list[tuple[tuple[range, ...], Shape]]:
+def rolled_boxes(shape: Shape, shifts: Shape) -> list[tuple[tuple[range, ...], Shape]]:
     """The indices of each box that moves as one, and where it goes."""
 
     def runs(length: int, shift: int) -> list[tuple[range, int]]:
@@ -145,7 +148,7 @@ def _rolled_boxes(shape: Shape, shifts: Shape) -> list[tuple[tuple[range, ...], 
 
 
 def _rolled_parts(share: TiledShare, shifts: Shape) -> list[Part]:
-    return [(share.indexed(box), at) for box, at in _rolled_boxes(share.tiling.shape, shifts)]
+    return [(share.indexed(box), at) for box, at in rolled_boxes(share.tiling.shape, shifts)]
 
 
 @cached
@@ -156,7 +159,7 @@ def _roll_recipe(
     is_plain = strides is None or not (0 in strides or memory_order(tiling.shape, strides))
     if not is_plain or len(tiling.shard_axes) < tiling.grid.ndim or not tiling.size:
         return None
-    boxes, offsets = zip(*_rolled_boxes(tiling.shape, shifts), strict=True)
+    boxes, offsets = zip(*rolled_boxes(tiling.shape, shifts), strict=True)
     held, keys = zip(*(view_of(tiling, box) for box in boxes), strict=True)
     operands = tuple((part, itemsize) for part in held)
     result = join_rule(operands, offsets, tiling.shape, _rolled_axes(shifts), 1).result

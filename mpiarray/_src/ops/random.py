@@ -11,7 +11,7 @@ from ..array.share import BoxShare, Share
 from ..devices import HOST, Block, Device
 from ..dispatch.operation import operation
 from ..layout.boxes.hyperslab import Hyperslab, run
-from ..primitives.tiles import tiles
+from ..layout.tiles import tiles
 from .creation import overwrite
 
 TILE_SIZE = 2**14

@@ -110,9 +110,9 @@ def _terms(
     # An initial value must enter a sum once; a minimum can start from it on every rank.
     if initial is not None and (op in ("min", "max") or terms.holds_first_term):
         options["initial"] = initial
-    elif op in ("min", "max") and not share.block.size:
+    elif op in ("min", "max") and not share.tiling.local_size:
         options["initial"] = identity(op, recipe.term_dtype)[()]
-    block = device.reduce(ufunc, share.block, recipe.axes, recipe.term_dtype, options)
+    block = share.reduced(ufunc, recipe.axes, recipe.term_dtype, options)
     return TiledShare(block, terms, device)
 
 
@@ -123,15 +123,21 @@ def sum_of_doubles(a: DistArray, is_dispatched: bool = False) -> DistArray | Non
     """
     if (open_logs or interceptors) and not is_dispatched:
         return None
-    share = a._share
-    if type(share) is not TiledShare:
+    share: Any = a._share
+    is_stored = type(share) is TiledShare
+    if not (is_stored or isinstance(share, TiledShare)):
         return None
-    found = _doubles_recipe(share.tiling, share.block.dtype, share.device)
+    found = _doubles_recipe(
+        share.tiling, share.block.dtype if is_stored else share.dtype, share.device
+    )
     if found is None:
         return None
     terms, tiling, digest = found
     try:
-        term = _ADD.reduce(share.block, None)
+        if is_stored:
+            term = _ADD.reduce(share.block, None)
+        else:
+            term = share.reduced(_ADD, tuple(range(a.ndim)), share.dtype, {})[()]
     except Exception as error:
         note_kernel_error(error, "reduce", [a])
         raise
@@ -157,14 +163,14 @@ def _doubles_recipe(
 
 def _total(ufunc: np.ufunc, share: Share) -> Share | None:
     """The usual reduction, of all elements, in few steps. None if it needs the general ones."""
-    if type(share) is not TiledShare:
+    if not isinstance(share, TiledShare):
         return None
-    block, device = share.block, share.device
-    found = _total_recipe(ufunc, share.tiling, block.dtype) if device.has_values else None
+    device = share.device
+    found = _total_recipe(ufunc, share.tiling, share.dtype) if device.has_values else None
     if found is None:
         return None
     axes, dtype, terms, result, is_for_mpi = found
-    term = device.reduce(ufunc, block, axes, dtype, {})
+    term = share.reduced(ufunc, axes, dtype, {})
     if not is_for_mpi:
         return resolve(TiledShare(term, terms, device), result, scratch=True)
     sum_in_place(term, terms, device)

@@ -17,6 +17,7 @@ from ..layout.index import element_tiling, selects_element
 from ..layout.region import Key
 from ..layout.tiling import Tiling, replicated
 from ..primitives.redistribute import copy_into
+from .elementwise import deferring
 from .views import index
 
 _DESTINATION = "the assignment destination"
@@ -50,12 +51,15 @@ def assign_to(array: DistArray, key: Any, value: Any) -> None:
     if type(value) in NUMBERS and not has_mirrors and (place := _place_of_element(array, key)):
         number = np.empty((), array.dtype)
         number[()] = value  # on every rank, since it may not fit
+        share = writable_share(array, _DESTINATION)
         if place[1] is not None:
-            array._share.blocks[0][place[1]] = number
+            share.blocks[0][place[1]] = number
         return
     view = index.function(array, key)
-    if _is_aligned(view._share, value):
-        target: Any = writable_share(view, _DESTINATION) if has_mirrors else view._share
+    if deferring.is_deferred(value) and deferring.assigned(view, value, _DESTINATION):
+        pass
+    elif _is_aligned(view._share, value):
+        target: Any = writable_share(view, _DESTINATION)
         target.device.copy(target.block, value._share.block)
     else:
         context = Context.of((view, value))
@@ -84,7 +88,7 @@ def _place_of_element(array: DistArray, key: Any) -> tuple[Tiling, Key | None] |
     """
     share, indices = array._share, key if type(key) is tuple else (key,)
     if (
-        type(share) is not TiledShare
+        not isinstance(share, TiledShare)
         or share.device is not HOST
         or not INTEGERS.issuperset(map(type, indices))
     ):

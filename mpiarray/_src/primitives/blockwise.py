@@ -29,7 +29,7 @@ def blockwise(
     With `protect`, no call of the kernel reads what another one writes.
     """
     first = outputs[0]
-    if type(first) is not TiledShare:
+    if not isinstance(first, TiledShare):
         _part_by_part(kernel, inputs, outputs)
         return
     tiling, device = first.tiling, first.device
@@ -37,7 +37,7 @@ def blockwise(
     operands: list[Operand | None] = [None] * len(inputs)
     for place, value in enumerate(inputs):
         if isinstance(value, Share):
-            share = shares[place] = _within_a_shift(value, tiling, device)
+            share = shares[place] = within_a_shift(value, tiling, device)
             values[place], operands[place] = share.block, (share.tiling, share.block.itemsize)
     cutting, blocks = cutting_for(tiling, *operands), tuple([out.blocks[0] for out in outputs])
     if cutting is None:
@@ -94,8 +94,8 @@ def is_near(held: Tiling, result: Tiling) -> bool:
     return is_shift(held, operand_tiling(result, held.shape))
 
 
-def _within_a_shift(share: Share, result: Tiling, device: Device) -> TiledShare:
-    if share.device is device and type(share) is TiledShare and is_near(share.tiling, result):
+def within_a_shift(share: Share, result: Tiling, device: Device) -> TiledShare:
+    if share.device is device and isinstance(share, TiledShare) and is_near(share.tiling, result):
         return share
     return aligned(share, operand_tiling(result, share.tiling.shape)).on(device)
 

@@ -16,7 +16,7 @@ from ..layout.grid import position_of
 from ..layout.plans.forecast import bytes_by_rank
 from ..layout.plans.packing import Packing, Piece, bytes_sent
 from ..layout.plans.traffic import GATHERS, Routine
-from ..layout.plans.transfer import Plan, reversed_plan
+from ..layout.plans.transfer import Plan, digest_of_moves, reversed_plan
 from .pieces import FancyPiece, copy_fancy
 
 _BYTE = np.dtype(np.uint8)
@@ -68,7 +68,9 @@ class Exchange:
                 device.copy_each(slots, pieces)
             if plan.routine is not _LOCAL:
                 channel = channel_along(plan.grid, plan.mesh_axes)
-                pending = channel.start(plan.routine, send, receive, device, plan.moves)
+                pending = channel.start(
+                    plan.routine, send, receive, device, digest_of_moves(plan.moves)
+                )
                 self._pending = channel, pending
 
     def finish(self) -> list[Block]:

@@ -19,7 +19,7 @@ AnyShare = TypeVar("AnyShare", bound=Share)
 
 def transfer(source: Share, target: Share) -> None:
     """Copy `source` into `target`, casting if need be. The two may overlap in memory."""
-    if type(source) is not TiledShare or type(target) is not TiledShare:
+    if not (isinstance(source, TiledShare) and isinstance(target, TiledShare)):
         rank_map(source.tiling.grid, target.tiling.grid)  # raises if their ranks differ
         transfer_parts(source, target, target.tiling.grid, target.device)
     elif source.tiling is target.tiling:
@@ -69,7 +69,7 @@ def transferred(source: Share, tiling: AnyTiling) -> Share:
     """`source` in `tiling`. If nothing has to move, it is a view."""
     if source.tiling is tiling:
         return source
-    if type(source) is TiledShare and type(tiling) is Tiling:
+    if isinstance(source, TiledShare) and type(tiling) is Tiling:
         plan = plan_transfer(source.tiling, tiling, source.block.itemsize, source.tiling.grid._rank)
         if plan.routine is Routine.LOCAL and (plan.kept or not source.device.has_values):
             return source.mapped(tiling, lambda block: block[plan.kept[0][0].key])

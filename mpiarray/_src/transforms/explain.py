@@ -28,6 +28,12 @@ class Explanation:
     """The layout of each `DistArray` in the result."""
     events: tuple[Event, ...]
     """An `Event` for each MPI call that this rank would make."""
+    schedule: tuple[str, ...] = ()
+    """For functions under `jit`, a line for each pass over memory and each ordinary call."""
+    passes: int = 0
+    """How many of those lines are passes."""
+    kernels: int = 0
+    """How many loop programs those have on this rank."""
 
     @property
     def bytes_sent(self) -> int:
@@ -39,6 +45,7 @@ class Explanation:
         for event in self.events:
             calls.setdefault((event.call, event.routine), []).append(event.bytes)
         lines = [self.call, *_rows("in", self.inputs), *_rows("out", self.outputs)]
+        lines += [f"  {line}" for line in self.schedule]
         for (call, routine), sizes in calls.items():
             lines.append(f"  MPI  {len(sizes)} x {routine} in {call}, {sum(sizes):,} bytes")
         total = f"this rank sends {self.bytes_sent:,} bytes" if calls else "no communication"
@@ -58,16 +65,21 @@ def explain(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Explanation:
     to point at all ranks alike. What depends on values otherwise, such as a mask's result, raises.
     """
     args, kwargs = _stand_ins(args), {name: _stand_ins(value) for name, value in kwargs.items()}
-    with dry_run(DryRun(_DEVICE)) as log:
+    with dry_run(run := DryRun(_DEVICE)) as log:
         result = func(*args, **kwargs)
     inputs = tuple(_layouts_in([*args, *kwargs.values()]))
     name = getattr(func, "__name__", repr(func))
-    return Explanation(name, inputs, tuple(_layouts_in([result])), tuple(log.events))
+    steps = tuple(line for schedule in run.schedules for line in schedule.lines)
+    passes, kernels = (sum(schedule[n] for schedule in run.schedules) for n in (1, 2))
+    outputs = tuple(_layouts_in([result]))
+    return Explanation(name, inputs, outputs, tuple(log.events), steps, passes, kernels)
 
 
 def _stand_ins(value: Any) -> Any:
     if type(value) in (list, tuple):
         return type(value)(map(_stand_ins, value))
+    if type(value) is dict:
+        return {name: _stand_ins(item) for name, item in value.items()}
     if isinstance(value, np.ndarray):
         return value.copy()  # it may be written to
     if not isinstance(value, DistArray) or unwrap_scalars(value) is not value:

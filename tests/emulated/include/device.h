@@ -70,6 +70,9 @@ EXTREMES_OF(long, unsigned long)
 EXTREMES_OF(long long, unsigned long long)
 EXTREMES_OF(float, double)
 
+inline float __fmul_rn(float a, float b) { return a * b; }
+inline double __dmul_rn(double a, double b) { return a * b; }
+
 // A thread is never interrupted, so these need no lock.
 #define ATOMIC_ADD(T) inline T atomicAdd(T* at, T value) { return std::exchange(*at, *at + value); }
 #define ATOMIC_CAS(T) \

@@ -8,6 +8,7 @@ import pytest
 import scipy.special
 
 import mpiarray as mpa
+from mpiarray._src.compiler import evaluation, passes
 from mpiarray._src.devices import HOST
 from mpiarray._src.devices.cuda import Cuda
 from mpiarray._src.devices.host import Host
@@ -17,6 +18,8 @@ from tests.oracle import SIZE, agree, calls, check, total_bytes
 
 @pytest.fixture(autouse=True, params=[3, 16, 2**15])
 def piece_size(request, monkeypatch):
+    monkeypatch.setattr(passes, "WORTH_COMPILING", 0 if request.param == 16 else math.inf)
+    evaluation._plans.clear()
     for device in (Host, Cuda):
         monkeypatch.setattr(device, "piece_sizes", (request.param,) * 2)
 
@@ -255,6 +258,7 @@ def test_all_shifted_operands_share_one_exchange():
 def test_a_stencil_in_place_needs_no_temporary(kind, monkeypatch):
     monkeypatch.setattr(Host, "piece_sizes", (2**12,) * 2)
     u = spread(np.ones((1000, 1000)), kind)
+    smooth(u)  # plans it
     HOST.pool.clear()
     tracemalloc.start()
     smooth(u)

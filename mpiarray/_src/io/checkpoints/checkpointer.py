@@ -12,7 +12,7 @@ from ...array.distarray import DistArray
 from ...comm.local_errors import is_local, on_each_rank
 from ...comm.opening import open_device
 from ...comm.predicting import poll
-from ...diagnostics.recording import call_as
+from ...diagnostics.recording import call_as, refuse_in_trace
 from ...diagnostics.source import warn
 from ...layout.grid import includes
 from ...layout.layout import Layout
@@ -178,6 +178,7 @@ class Checkpointer:
 
     @property
     def _has_values(self) -> bool:
+        refuse_in_trace("uses a checkpoint")
         return open_device(self._mesh, "cpu").has_values
 
     def _poll(self, ask: Callable[[], Result]) -> list[Result]:

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 from ...array.distarray import DistArray
 from ...devices import Block, Device
 from ...devices.selection import is_gpu_array
+from ...diagnostics.recording import is_tracing
 from ...dispatch.arguments import SCALARS, any_array, plain_array, unwrap_scalars
 from ...dispatch.placing import tiling_of
 from ...layout.layout import Layout, has_boxes, layout_of
@@ -39,7 +40,8 @@ def _filled(array: DistArray, value: Any) -> DistArray:
 
     if isinstance(value, (*SCALARS, np.ndarray)) and np.ndim(value) == 0:
         value = np.full((), value, array.dtype)  # casts more freely than assignment
-        if not has_boxes(array.layout):  # an assignment is slower, unless the boxes are many
+        # An assignment is slower, unless the boxes are many or it joins compiled loops.
+        if not (has_boxes(array.layout) or is_tracing()):
             return fill_boxes(array, write, in_chunks=False)
     array[...] = value
     return array

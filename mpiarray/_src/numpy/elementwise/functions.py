@@ -32,7 +32,9 @@ def clip(
         low = None if type(low) is int and low <= np.iinfo(a.dtype).min else low
         high = None if type(high) is int and high >= np.iinfo(a.dtype).max else high
     if low is not None and high is not None and "dtype" not in kwargs:  # all three promote at once
-        bounds = [dtype_sample(b) if type(b) in (list, tuple) else b for b in (low, high)]
+        bounds = [
+            dtype_sample(b) if type(b) in (list, tuple, DistArray) else b for b in (low, high)
+        ]
         a = a.astype(np.result_type(a, *bounds), copy=False)
     if low is None and high is None:
         return np.positive(a, out, **kwargs)

@@ -82,9 +82,9 @@ def item(array: DistArray, *args: Any) -> Any:
 
 def _with_stand_in_indices(array: DistArray, key: Any) -> Any:
     """Index 0 for each integer without a value; `key` itself if it has none."""
-    if array.has_values:
-        return key
     entries = key if isinstance(key, tuple) else (key,)
+    if DistArray not in map(type, entries) or array.has_values:
+        return key
     unknown = [isinstance(unwrap_scalars(e), DistArray) and e.dtype.kind in "iu" for e in entries]
     return (
         tuple(0 if u else e for u, e in zip(unknown, entries, strict=True)) if any(unknown) else key

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import DistArray
+from ...compiler.backends.interpreter import check_program
+from ...compiler.expressions import Expression, where
+from ...compiler.program import Errors, Program
 from ...devices import Block, Device
 from ...devices.base import DType, Kernel
-from ...devices.program import Program
 from ...dispatch.operands import Context
 from ...dispatch.operation import operation
 from ...layout.layout import Layout, layout_of
@@ -36,7 +38,12 @@ def select_elements(dtype: DType, *operands: Any, layout: Layout | None = None) 
     """`numpy.where` of a condition and two choices, which are as for `map_elements`."""
     context, inputs = Context.of(operands, layout), list(map(as_input, operands))
     recipe = recipe_for(context, inputs, [None], [dtype], layout)
-    return recipe.run(context.device.select, inputs, [None])
+
+    def formula(values: list[Any], errors: Errors) -> Expression:
+        return where(values[0], values[1], values[2], dtype, errors)
+
+    result = recipe.defer(formula, inputs) if recipe.may_wait else None
+    return recipe.run(context.device.select, inputs, [None]) if result is None else result
 
 
 def kernel_of(function: Callable[..., Block], device: Device) -> Kernel:
@@ -73,5 +80,6 @@ def run_program(
     """
     context = Context.of([*arguments, *outs], layout)
     recipe = recipe_for(context, inputs, outs, dtypes, layout, shape=shape)
-    results = recipe.run(context.device.compile(program, inputs), inputs, outs, in_pieces=True)
+    check_program(program, context.device)
+    results = recipe.run_with_transfers(program, inputs, outs)
     return results if len(outs) > 1 else (results,)

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ...array.deferred import is_large
 from ...array.distarray import NUMBERS, Access, DistArray
 from ...array.share import AnyTiling, Share, TiledShare
+from ...compiler.program import Program
 from ...devices.base import DType, Kernel
 from ...dispatch.arguments import (
     SCALARS,
@@ -21,7 +23,7 @@ from ...dispatch.arguments import (
     unstretched,
 )
 from ...dispatch.operands import Context, writable_share
-from ...dispatch.placing import is_automatic_call
+from ...dispatch.placing import is_automatic_call, spread_if_grown
 from ...dispatch.results import assign, common_order, destination
 from ...layout.boxes.tiling import BoxTiling
 from ...layout.caching import CACHE_SIZE
@@ -31,6 +33,8 @@ from ...layout.tiling import Tiling, replicated, without_partials
 from ...primitives.blockwise import blockwise, cell_by_cell, cutting_for, is_near
 from ...primitives.sweep import sweep
 from ...rules.elementwise import check_output_shape, elementwise_rule, leading_boxes, output_rule
+from . import deferring
+from .deferring import Formula, is_number
 
 _ANY_VALUE = NUMBERS | {type(None)}
 _READY = (DistArray, *SCALARS)
@@ -101,14 +105,43 @@ class Recipe:
         """Whether the kernel can take the blocks as they are, but for the edges of shifted ones."""
         self._cutting = cutting_for(tiling, *held) if self.is_direct else None
         self._is_grown = all(other.size < tiling.size for other, _ in signature)
+        self.may_wait = is_large(tiling) and self._is_formula(inputs, outs)
+        """Whether `defer` may take the place of `run`."""
 
-    def run(
-        self, kernel: Kernel, inputs: Sequence[Any], outs: Sequence[Any], in_pieces: bool = False
-    ) -> Any:
+    def defer(self, formula: Formula, inputs: Sequence[Any], out: Any = None) -> DistArray | None:
+        """As `deferring.elementwise`."""
+        tiling = self.tiling
+        if out is None and self._is_grown and spread_if_grown(tiling, self.dtypes[0]) is not tiling:
+            return None
+        return deferring.elementwise(formula, inputs, out, self.context, tiling)
+
+    def _is_formula(self, inputs: Sequence[Any], outs: Sequence[Any]) -> bool:
+        """Whether numbers give one result in C order, which is best computed where it ends up."""
+        (out, *others), dtype = outs, self.dtypes[0]
+        if others or self.masked or self.layout is not None or not self.device.has_values:
+            return False
+        if out is None and self.order is not None:
+            return False
+        if out is not None and not (self._is_usable_in_place(out) and is_number(out.dtype)):
+            return False
+        if not (
+            is_number(dtype)
+            and all(is_number(np.result_type(getattr(x, "dtype", type(x)))) for x in inputs)
+        ):
+            return False
+        if out is not None:
+            check_writable(out, "the output array")
+        self.device.check_dtype(dtype)
+        itemsize = (dtype if out is None else out.dtype).itemsize
+        return (
+            output_rule(self._signature, self._shape, self.tiling, itemsize).result is self.tiling
+        )
+
+    def run(self, kernel: Kernel, inputs: Sequence[Any], outs: Sequence[Any]) -> Any:
         """The result for arguments of the recipe's forms; a tuple if there are several."""
         # In an automatic call, `destination` spreads a result that has outgrown its operands.
-        if not self.is_direct or in_pieces or (self._is_grown and is_automatic_call()):
-            return self._run_with_transfers(kernel, inputs, outs, in_pieces)
+        if not self.is_direct or (self._is_grown and is_automatic_call()):
+            return self.run_with_transfers(kernel, inputs, outs)
         (out,) = outs
         blocks = [x._share.block if type(x) is DistArray else x for x in inputs]  # type: ignore[attr-defined]
         if out is None:
@@ -126,24 +159,22 @@ class Recipe:
             kernel(blocks, (block,))
         return out
 
-    def _run_with_transfers(
-        self, kernel: Kernel, inputs: Sequence[Any], outs: Sequence[Any], in_pieces: bool
+    def run_with_transfers(
+        self, kernel: Kernel | Program, inputs: Sequence[Any], outs: Sequence[Any]
     ) -> Any:
         operands = self._operands(inputs)
         targets = [
             destination(self.tiling, dtype, self.device, out, self.layout, self.order)
             for dtype, out in zip(self.dtypes, outs, strict=True)
         ]
-        self._fill([target.share for target in targets], kernel, operands, in_pieces)
+        self._fill([target.share for target in targets], kernel, operands)
         return targets[0].result if len(outs) == 1 else tuple(t.result for t in targets)
 
-    def _fill(
-        self, targets: Sequence[Share], kernel: Kernel, operands: list[Any], in_pieces: bool
-    ) -> None:
+    def _fill(self, targets: Sequence[Share], kernel: Any, operands: list[Any]) -> None:
         """Through a buffer for each target that is not where the work is best done."""
         work = self._compute_tiling(targets[0])
         buffers = [self._buffer_for(target, work) for target in targets]
-        (sweep if in_pieces else blockwise)(kernel, operands, buffers)
+        (sweep if isinstance(kernel, Program) else blockwise)(kernel, operands, buffers)
         for target, buffer in zip(targets, buffers, strict=True):
             if buffer is not target:
                 assign(target, buffer)
@@ -183,7 +214,7 @@ class Recipe:
 
     def _is_usable_in_place(self, array: Any) -> bool:
         """Whether it is one block of final values, on the mesh and the device of the call."""
-        if type(array) is not DistArray or type(share := array._share) is not TiledShare:
+        if type(array) is not DistArray or not isinstance(share := array._share, TiledShare):
             return False
         is_here = share.tiling.grid is self.context.mesh and share.device is self.device
         return is_here and self.device.has_values and not share.tiling.partial_op

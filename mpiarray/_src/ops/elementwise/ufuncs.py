@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ...array.deferred import is_large
 from ...array.distarray import DistArray
 from ...array.share import Share, TiledShare
+from ...compiler.expressions import Expression, apply
+from ...compiler.program import Errors
 from ...devices import HOST, Block, Device
 from ...devices.base import DType, Kernel
 from ...devices.host import POOLED_BYTES
@@ -45,7 +48,7 @@ class UfuncOperation(Operation[..., Any]):
         try:
             if type(left) is DistArray:
                 share: Any = left._share
-                first = share.block
+                first = share.block if type(share) is TiledShare else share  # or it would be stored
                 form: Any = share.tiling, first.dtype, left._strides, share.device
             elif type(left) is int and 0 <= left < 2**29:
                 first, form = left, left.bit_length()
@@ -53,7 +56,7 @@ class UfuncOperation(Operation[..., Any]):
                 first, form = left, float if type(left) is float else form_of(left)
             if type(right) is DistArray:
                 share = right._share
-                second = share.block
+                second = share.block if type(share) is TiledShare else share
                 key: Any = form, (share.tiling, second.dtype, right._strides, share.device)
             elif right is _ABSENT:
                 key = (form,)
@@ -62,7 +65,7 @@ class UfuncOperation(Operation[..., Any]):
             else:
                 second, key = right, (form, float if type(right) is float else form_of(right))
             recipe = self._recipes[key]
-        except (KeyError, AttributeError):  # new forms, or boxes
+        except KeyError:
             recipe = None
         try:
             if recipe is None or not recipe.is_small:
@@ -83,7 +86,9 @@ class UfuncOperation(Operation[..., Any]):
         return result
 
     def _fresh_result(self, recipe: "_UfuncRecipe", inputs: tuple[Any, ...]) -> Any:
-        result = recipe.run(recipe.kernel, inputs, self._fresh)
+        result = recipe.defer(recipe.formula, inputs) if recipe.may_wait else None
+        if result is None:
+            result = recipe.run(recipe.kernel, inputs, self._fresh)
         if type(result) is DistArray:
             result._origin = recipe.origin
         return result
@@ -96,6 +101,8 @@ class UfuncOperation(Operation[..., Any]):
             return self.call(inputs[0], inputs[1] if inputs[1:] else _ABSENT, True)
         recipe = self._recipe_for(inputs, out, options)
         if out and (out[0] is not None or out[-1] is not None):
+            if recipe.may_wait and recipe.defer(recipe.formula, inputs, out[0]) is not None:
+                return out[0]
             return recipe.run(recipe.kernel, inputs, out)
         return self._fresh_result(recipe, inputs)
 
@@ -154,29 +161,32 @@ class _UfuncRecipe(Recipe):
         self._is_termwise = not masked and _works_termwise(ufunc, inputs, dtypes[0])
         if self._is_termwise:
             self.tiling = inputs[0]._share.tiling
+        self.may_wait &= not self._is_termwise and _fails_by_no_value(ufunc, dtypes[0], options)
         is_plain = self.is_direct and not (options or masked)
         tiling = self.tiling
         self.kernel = self.device.kernel_for(ufunc, tiling.local_shape) if is_plain else self._apply
         self.is_small = (
             is_plain
+            and not is_large(tiling)
             and self.device is HOST
             and tiling.local_size * dtypes[0].itemsize < POOLED_BYTES
             and all(_keeps_block_layout(x, tiling) for x in inputs if type(x) is DistArray)
         )
         """Whether NumPy may allocate the result, which is faster."""
 
+    def formula(self, values: list[Any], errors: Errors) -> Expression:
+        return apply(self.ufunc, values, errors, self._options)[0]
+
     def _apply(self, blocks: list[Any], outputs: tuple[Block, ...]) -> None:
         options = {**self._options, "where": blocks[-1]} if self.masked else self._options
         self.device.apply(self.ufunc, blocks[: self.ufunc.nin], outputs, options)
 
-    def _fill(
-        self, targets: Sequence[Share], kernel: Kernel, operands: list[Any], in_pieces: bool
-    ) -> None:
+    def _fill(self, targets: Sequence[Share], kernel: Kernel, operands: list[Any]) -> None:
         target = targets[0]
         if self._is_termwise and target.tiling is self.tiling and target.dtype == self.dtypes[0]:
             kernel([share.block for share in operands], tuple(target.blocks))
         else:
-            super()._fill(targets, kernel, operands, in_pieces)
+            super()._fill(targets, kernel, operands)
 
 
 def _result_dtypes(
@@ -195,6 +205,12 @@ def _result_dtypes(
         results = ufunc(*samples, out=outputs, **options)
     device.check_ufunc(ufunc, samples, options)
     return [np.asarray(r).dtype for r in (results if ufunc.nout > 1 else (results,))]
+
+
+def _fails_by_no_value(ufunc: np.ufunc, dtype: DType, options: Mapping[str, Any]) -> bool:
+    """Whether it may wait. Another library's ufunc may raise, or depend on that one's settings."""
+    is_numpys = getattr(np, ufunc.__name__, None) is ufunc
+    return is_numpys and not (ufunc is np.power and dtype.kind == "i") and "casting" not in options
 
 
 def _works_termwise(ufunc: np.ufunc, inputs: Sequence[Any], dtype: DType) -> bool:

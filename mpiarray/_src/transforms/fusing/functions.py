@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...array.distarray import Access
-from ...devices.program import Basic
+from ...compiler import expressions
+from ...compiler.expressions import Expression, current_errors, stretched
 from ...dispatch.arguments import placeholder_like, unwrap_scalars
 from ...numpy.elementwise import functions as pointwise
 from ...numpy.elementwise.comparing import are_close
 from ...numpy.numerical import curves
-from .graph import Value, applied, cast
-from .tracer import FUNCTIONS, Tracer, refuse, sample_of, value_of
+from .tracer import FUNCTIONS, Tracer, cast, refuse, sample_of, value_of
 
 
 def _where(condition: Any, *choices: Any) -> Tracer:
@@ -23,8 +23,10 @@ def _where(condition: Any, *choices: Any) -> Tracer:
         refuse("np.where without x and y")
     condition, *values = map(value_of, (condition, *choices))
     dtype = np.where([], *map(sample_of, values)).dtype
-    values = [v if type(v) is Value else np.where(True, v, np.zeros((), dtype))[()] for v in values]
-    return Tracer(applied(Basic.WHERE, [condition, *values], [dtype])[0])
+    first, second = (
+        v if isinstance(v, Expression) else np.where(True, v, np.zeros((), dtype)) for v in values
+    )
+    return Tracer(expressions.where(condition, first, second, dtype, current_errors()))
 
 
 def _select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Any:
@@ -53,9 +55,11 @@ def _full_like(
     a: Tracer, fill_value: Any, dtype: DTypeLike | None = None, order: str = "K"
 ) -> Tracer:
     fill = value_of(fill_value)
-    element = np.full_like(np.empty((), a.dtype), 0 if type(fill) is Value else fill, dtype)
-    result = Tracer(cast(element[()], element.dtype)._replace(shape=a.shape))
-    if type(fill) is Value:
+    element = np.full_like(
+        np.empty((), a.dtype), 0 if isinstance(fill, Expression) else fill, dtype
+    )
+    result = Tracer(stretched(cast(element, element.dtype), a.shape))
+    if isinstance(fill, Expression):
         result.store(fill, True, "unsafe")
     return result
 

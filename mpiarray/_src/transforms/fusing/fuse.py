@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import Access, DistArray
+from ...compiler.expressions import Expression
 from ...devices.base import DType
+from ...diagnostics.recording import is_tracing
 from ...dispatch.arguments import is_distributed, is_scalar, unwrap_scalars
 from ...dispatch.operation import Result
 from ...layout.layout import Layout
 from ...numpy.declaring import entry_point
 from ...ops.elementwise.mapping import run_program
 from . import functions  # noqa: F401
-from .graph import Value, cast, operand, program_for, serials
-from .tracer import Tracer, value_of
+from .graph import operand, program_for, serials
+from .tracer import Tracer, cast, value_of
 
 
 def fuse(func: Callable[..., Result]) -> Callable[..., Result]:
@@ -32,9 +34,10 @@ def fuse(func: Callable[..., Result]) -> Callable[..., Result]:
     @functools.wraps(func)
     def call(*args: Any, out: Any = None, layout: Layout | None = None, **kwargs: Any) -> Any:
         given = [*args, *kwargs.values(), *_listed(out)]
-        if (layout is not None or is_distributed(given)) and not _has_tracers(given):
+        is_fused = layout is not None or (is_distributed(given) and not is_tracing())
+        if is_fused and not _has_tracers(given):
             return fused(func, *args, out=out, layout=layout, **kwargs)
-        results = func(*args, **kwargs)  # on plain arrays, or within another fused function
+        results = func(*args, **kwargs)  # on plain arrays, or within a function that is traced
         return results if out is None else _copied_to(out, results)
 
     return call
@@ -49,9 +52,10 @@ def fused(
     results = list(map(_as_result, _listed(returned)))
     outs = _outputs_for(results, out)
     dtypes = list(map(_dtype_of_output, results, outs))
-    program, inputs = program_for(results, dtypes, start)
+    shape = _common_shape(results)
+    program, inputs = program_for(list(map(cast, results, dtypes)), start)
     given = [*args, *kwargs.values()]
-    filled = run_program(program, inputs, outs, dtypes, _common_shape(results), given, layout)
+    filled = run_program(program, inputs, outs, dtypes, shape, given, layout)
     return filled if isinstance(returned, tuple | list) else filled[0]
 
 
@@ -80,11 +84,11 @@ def _traced(argument: Any) -> Any:
     return Tracer(operand(argument), Access.SCALAR if is_scalar(argument) else Access.READ_ONLY)
 
 
-def _as_result(result: Any) -> Value:
+def _as_result(result: Any) -> Expression:
     if result is None or isinstance(result, dict):
         raise TypeError("a fused function must return an array, or a tuple of them")
     value = value_of(result)
-    return value if type(value) is Value else cast(value, np.asarray(value).dtype)
+    return value if isinstance(value, Expression) else cast(value, np.asarray(value).dtype)
 
 
 def _outputs_for(results: Sequence[Any], out: Any) -> Sequence[Any]:
@@ -94,14 +98,14 @@ def _outputs_for(results: Sequence[Any], out: Any) -> Sequence[Any]:
     return outs
 
 
-def _dtype_of_output(result: Value, out: Any) -> DType:
+def _dtype_of_output(result: Expression, out: Any) -> DType:
     dtype = getattr(out, "dtype", result.dtype)
     if not np.can_cast(result.dtype, dtype, "same_kind"):
         raise TypeError(f"cannot cast a result from {result.dtype} to the output's {dtype}")
     return dtype
 
 
-def _common_shape(results: Sequence[Value]) -> tuple[int, ...]:
+def _common_shape(results: Sequence[Expression]) -> tuple[int, ...]:
     shapes = {result.shape for result in results}
     if len(shapes) > 1:
         raise ValueError(f"the results of a fused function need one shape, not {sorted(shapes)}")

@@ -10,14 +10,16 @@ from numpy.typing import DTypeLike
 
 from ...array.distarray import Access, DistArray
 from ...automatic.shortcuts import unwrap_small
+from ...compiler import expressions
+from ...compiler.expressions import Apply, Expression, current_errors, stretched
+from ...compiler.program import Basic
 from ...devices.base import DType, host_array
-from ...devices.program import Basic
 from ...devices.selection import is_gpu_array
 from ...dispatch.arguments import SCALARS, is_scalar, unwrap_scalars
 from ...layout.region import Shape
 from ...numpy.declaring import StandIn
 from ...numpy.elementwise.operators import power_shortcut
-from .graph import Value, applied, cast, operand
+from .graph import operand
 
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 """Those of NumPy's that are elementwise but no ufuncs, in terms of tracers."""
@@ -34,11 +36,11 @@ class Tracer(NDArrayOperatorsMixin, StandIn):
 
     __slots__ = ("_value", "access")
 
-    def __init__(self, value: Value, access: Access = Access.WRITABLE) -> None:
+    def __init__(self, value: Expression, access: Access = Access.WRITABLE) -> None:
         self._value, self.access = value, access
 
     @property
-    def value(self) -> Value:
+    def value(self) -> Expression:
         return self._value
 
     @property
@@ -123,7 +125,7 @@ class Tracer(NDArrayOperatorsMixin, StandIn):
     def _is_all(self, key: Any) -> bool:
         return key is ... or (type(key) is slice and key == slice(None) and self.ndim > 0)
 
-    def store(self, value: Value, where: Any, casting: Any) -> None:
+    def store(self, value: Expression, where: Any, casting: Any) -> None:
         if self.access is not Access.WRITABLE:
             refuse("a change to an argument, a scalar, .real or .imag", "compute a new array")
         if not np.can_cast(value.dtype, self.dtype, casting):
@@ -133,7 +135,7 @@ class Tracer(NDArrayOperatorsMixin, StandIn):
             value = np.where(where, Tracer(value), self).value  # type: ignore[attr-defined]
         if np.broadcast_shapes(value.shape, self.shape) != self.shape:
             raise ValueError(f"an output of shape {self.shape} cannot take shape {value.shape}")
-        self._value = value._replace(shape=self.shape)
+        self._value = stretched(value, self.shape)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method != "__call__" or ufunc.signature is not None:
@@ -208,18 +210,18 @@ class _Component(Tracer):
         super().__init__(self._taken(), access)
 
     @property
-    def value(self) -> Value:
-        if self._value.node.arguments[0] is not self._whole.value:
+    def value(self) -> Expression:
+        if self._value.arguments[0] is not self._whole.value:
             self._value = self._taken()
         return self._value
 
-    def _taken(self) -> Value:
+    def _taken(self) -> Expression:
         dtype = np.empty(0, self._whole.dtype).real.dtype
-        return applied(self._kind, [self._whole.value], [dtype])[0]
+        return Apply(self._kind, [self._whole.value], (dtype,))
 
 
 def value_of(argument: Any) -> Any:
-    """A `Value`, or a scalar as it is."""
+    """An expression, or a scalar as it is."""
     if isinstance(argument, Tracer):
         return argument.value
     argument = unwrap_small(unwrap_scalars(argument))
@@ -239,8 +241,14 @@ def value_of(argument: Any) -> Any:
     return operand(array.copy() if array.flags.writeable else array) if array.ndim else array[()]
 
 
+def cast(value: Any, dtype: DType) -> Expression:
+    """Of what `value_of` gives. A number is cast as freely as an array."""
+    number = value if isinstance(value, Expression) else np.asarray(value).astype(dtype)
+    return expressions.cast(number, dtype, current_errors())
+
+
 def sample_of(value: Any) -> Any:
-    return np.empty(0, value.dtype) if type(value) is Value else value
+    return np.empty(0, value.dtype) if isinstance(value, Expression) else value
 
 
 def _masked_exponent(exponent: Any, where: Any) -> Any:
@@ -249,8 +257,8 @@ def _masked_exponent(exponent: Any, where: Any) -> Any:
     return np.where(where, exponent, 0) if is_signed_array else exponent
 
 
-def _called(ufunc: np.ufunc, arguments: Sequence[Any], options: Mapping[str, Any]) -> list[Value]:
-    results = ufunc(*map(sample_of, arguments), **options)
-    dtypes = [np.asarray(result).dtype for result in (results if ufunc.nout > 1 else (results,))]
-    kept = {name: options[name] for name in ("dtype", "signature", "casting") if name in options}
-    return applied(ufunc, arguments, dtypes, kept)
+def _called(
+    ufunc: np.ufunc, arguments: Sequence[Any], options: Mapping[str, Any]
+) -> list[Expression]:
+    ufunc(*map(sample_of, arguments), **options)  # for NumPy's own errors
+    return expressions.apply(ufunc, arguments, current_errors(), options)

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from ..layout.region import Shape
+from .region import Region, Shape
 
 Tile = tuple[slice, ...]
 
@@ -13,6 +13,10 @@ _ROWS_REDUCED = 16
 def tiles(shape: Shape, limit: int) -> Iterator[Tile]:
     """Keys of at most `limit` elements each, which are consecutive runs of the C order."""
     return itertools.product(*_cuts(shape, limit, limit))
+
+
+def tile_boxes(shape: Shape, limit: int) -> Iterator[Region]:
+    return (tuple((cut.start, cut.stop) for cut in tile) for tile in tiles(shape, limit))
 
 
 def tiles_for_reducing(shape: Shape, limit: int, axes: tuple[int, ...]) -> Iterator[Tile]:

@@ -6,38 +6,41 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..layout.caching import cached
-from ..layout.region import Shape
-from .base import Block, Device, DType, Inputs, Kernel, Outputs
-from .program import Basic, Program, Step
+from ...devices.base import Block, Device, DType, Inputs, Kernel, Outputs
+from ...layout.caching import cached
+from ...layout.region import Shape
+from ..program import Basic, Errors, Program, Step
 
 
-def interpreted(program: Program, inputs: Inputs, device: Device) -> Kernel:
-    """`Device.compile` without a compiler."""
-    samples = [np.empty(0, v.dtype) if hasattr(v, "dtype") else v for v in inputs]
+def check_program(program: Program, device: Device) -> None:
+    """Raise if the device cannot run it."""
+    dtypes = program.dtypes()
     for step in program.steps:
         for dtype in step.dtypes:
             device.check_dtype(dtype)
-            samples.append(np.empty(0, dtype))
         if isinstance(step.function, np.ufunc):
-            arguments = [samples[value] for value in step.arguments]
-            device.check_ufunc(step.function, arguments, dict(step.options))
-    return _Interpreter(program, device)
+            device.check_ufunc(step.function, [np.empty(0, dtypes[n]) for n in step.arguments], {})
 
 
-class _Interpreter:
-    """A kernel whose intermediate values share a few buffers, each of the size of the outputs."""
+class Interpreter:
+    """A `Kernel` whose intermediate values share a few buffers, each of the size of the outputs.
+
+    It serves what is not compiled, and is the measure of what is.
+    """
 
     def __init__(self, program: Program, device: Device) -> None:
         self._device, self._code = device, _allocated(program)
-        self._calls = [_call_of(step, device) for step in program.steps]
+        errors = next((step.errors for step in program.steps if step.errors), ())
+        self._calls = [_call_of(step, device, errors) for step in program.steps]
+        self._errors = dict(errors)
         self._memory: list[Block] = []
         self._scratch: dict[Shape, list[Block]] = {}
 
     def __call__(self, inputs: list[Any], outputs: Outputs) -> None:
         places = [*inputs, *outputs, *self._buffers(outputs[0].shape)]
-        for call, (reads, writes) in zip(self._calls, self._code.places, strict=True):
-            call([places[at] for at in reads], tuple([places[at] for at in writes]))
+        with np.errstate(**self._errors):
+            for call, (reads, writes) in zip(self._calls, self._code.places, strict=True):
+                call([places[at] for at in reads], tuple([places[at] for at in writes]))
         for output, at in zip(outputs, self._code.results, strict=True):
             if places[at] is not output:
                 self._device.copy(output, places[at])
@@ -65,8 +68,8 @@ class _Code(NamedTuple):
 def _allocated(program: Program) -> _Code:
     """Only the last step writes to an output, since that may be an input too."""
     last_use = {value: n for n, step in enumerate(program.steps) for value in step.arguments}
-    first_buffer = program.input_count + len(program.results)
-    place_of = list(range(program.input_count))
+    first_buffer = len(program.inputs) + len(program.results)
+    place_of = list(range(len(program.inputs)))
     buffers: list[DType] = []
     idle: list[int] = []
     places = []
@@ -81,10 +84,10 @@ def _allocated(program: Program) -> _Code:
 
     for number, step in enumerate(program.steps):
         spent = {value for value in step.arguments if last_use[value] == number}
-        idle += [place_of[v] for v in spent - {*program.results} if v >= program.input_count]
+        idle += [place_of[v] for v in spent - {*program.results} if v >= len(program.inputs)]
         for dtype in step.dtypes:
             if step is program.steps[-1] and len(place_of) in program.results:
-                place_of.append(program.input_count + program.results.index(len(place_of)))
+                place_of.append(len(program.inputs) + program.results.index(len(place_of)))
             else:
                 place_of.append(take(dtype))
         reads = tuple(place_of[value] for value in step.arguments)
@@ -92,12 +95,12 @@ def _allocated(program: Program) -> _Code:
     return _Code(tuple(places), tuple(buffers), tuple(place_of[v] for v in program.results))
 
 
-def _call_of(step: Step, device: Device) -> Kernel:
+def _call_of(step: Step, device: Device, outer: Errors) -> Kernel:
     if isinstance(step.function, Basic):
         call = functools.partial(_run_basic, step.function, device)
     else:
-        call = functools.partial(device.apply, step.function, options=dict(step.options))
-    return np.errstate(**dict(step.errors))(call) if step.errors else call
+        call = functools.partial(device.apply, step.function, options={})
+    return np.errstate(**dict(step.errors))(call) if step.errors not in ((), outer) else call
 
 
 def _run_basic(kind: Basic, device: Device, inputs: Inputs, outputs: Outputs) -> None:

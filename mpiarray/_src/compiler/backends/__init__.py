@@ -1,0 +1,1 @@
+"""What runs a loop program: vector code on the host, a CUDA kernel, or the interpreter."""
