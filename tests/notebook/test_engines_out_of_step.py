@@ -35,8 +35,9 @@ def error_of(result):
 
 
 def notice_of(result):
+    """An earlier one may name only the engines that had reported by then."""
     deadline = time.monotonic() + 20
-    while not result.stderr and time.monotonic() < deadline:
+    while "idle ranks 1-2" not in result.stderr and time.monotonic() < deadline:
         time.sleep(0.1)
     return result.stderr
 

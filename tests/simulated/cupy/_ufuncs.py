@@ -8,10 +8,16 @@ from ._array import fresh, memory_of, ndarray, wrapped_key, write
 from ._machine import MACHINE
 
 
+def _power(base, exponent):
+    """A kernel cannot raise, so it gives some value for a negative integer."""
+    is_integer = np.result_type(base, exponent).kind == "i"
+    return np.power(base, abs(exponent) if is_integer else exponent)
+
+
 class ufunc:
     def __init__(self, model):
         self.name, self.nin, self.nout = model.__name__, model.nin, model.nout
-        self._kernel = model
+        self._kernel = _power if model is np.power else model
 
     def __call__(self, *args, out=None, casting="same_kind"):
         with np.errstate(all="ignore"):
