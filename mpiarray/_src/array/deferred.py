@@ -121,13 +121,13 @@ def _length(value: Expression) -> int:
 def is_large(tiling: Any) -> bool:
     """Whether a result in this tiling may wait. A replica's memory is handed out too freely."""
     is_divided = type(tiling) is Tiling and tiling.shard_axes and not tiling.partial_op
-    return settings.FUSE and bool(is_divided) and tiling.local_size >= FEWEST
+    return bool(is_divided) and tiling.local_size >= FEWEST
 
 
 def errors_for_later() -> Errors | None:
-    """The present `errstate`, for a step that waits. None if its errors must come at once."""
+    """The present `errstate`, for a step that waits. None if none may wait now."""
     errors, action = np.geterr(), _action_on_warnings()
-    if action in ("error", "always") or not {"ignore", "warn"}.issuperset(errors.values()):
+    if not settings.FUSE or action in ("error", "always") or not {"ignore", "warn"}.issuperset(errors.values()):
         return None
     return tuple((kind, "ignore" if action == "ignore" else mode) for kind, mode in errors.items())
 

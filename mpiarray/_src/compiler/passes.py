@@ -16,7 +16,7 @@ from .memory import Memory
 from .ordering import Scratch, in_phases
 from .program import Launch, Program
 
-WORTH_COMPILING = 2**26
+WORTH_COMPILING = 2**25
 """The interpreter takes about as long for so many steps on one element as LLVM for a kernel."""
 _STEP_OVERHEAD = 2**13
 _MOST_ROUTINES = 8

@@ -1,6 +1,6 @@
 """Loading and storing the elements of a row in compiled code."""
 
-from enum import Enum, auto
+from enum import Enum
 from typing import NamedTuple
 
 from ...devices.base import DType
@@ -10,11 +10,16 @@ from .arithmetic import Lanes, Value, element_type, real_of
 class Spacing(Enum):
     """How an operand's elements lie along the innermost loop. Kernels are compiled for it."""
 
-    DENSE = auto()
-    STRIDED = auto()
-    REPEATED = auto()
-    SINGLE = auto()
-    """One element in all loops: a number, or the result of a whole reduction."""
+    DENSE, EVERY_SECOND, EVERY_THIRD, EVERY_FOURTH = 1, 2, 3, 4
+    STRIDED = "by an argument"
+    REPEATED = "one element in this loop"
+    SINGLE = "one element in all loops"
+    """A number, or the result of a whole reduction."""
+
+    @property
+    def step(self) -> int | None:
+        """In elements, if it is compiled in."""
+        return self.value if isinstance(self.value, int) else None
 
 
 class Row(NamedTuple):
@@ -30,6 +35,10 @@ class Row(NamedTuple):
         pointer = code.at(self.pointer, position, self.stride)
         if self.spacing is Spacing.DENSE or lanes.width == 1:
             return _load_dense(lanes, pointer, dtype)
+        if (step := self.spacing.step) and dtype.kind in "iuf":
+            span = step * (lanes.width - 1) + 1
+            every = code.load(kind := f"<{span} x {element_type(dtype)}>", pointer)
+            return (lanes.shuffle(kind, every, "poison", range(0, span, step)),)
         kind, element, value = lanes.type(dtype), element_type(dtype), ["poison"] * 2
         for lane in range(lanes.width):
             parts = _load_dense(single, code.at(pointer, lane, self.stride), dtype)

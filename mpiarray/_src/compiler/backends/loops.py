@@ -96,7 +96,7 @@ class _Kernel:
         block = code.load("ptr", code.at("%blocks", self._word(), 8))
         pointer = code.at(code.load("ptr", block, OBJECT_HEAD), self._word())  # `PyArray_DATA`
         *outer, inner = (self._word() for _ in range(ndim))
-        stride = dtype.itemsize if spacing is Spacing.DENSE else inner
+        stride = spacing.step * dtype.itemsize if spacing.step else inner
         return Row(pointer, stride, spacing, dtype), [] if spacing is Spacing.SINGLE else outer
 
     def _nest(self, shape: Sequence[str]) -> None:

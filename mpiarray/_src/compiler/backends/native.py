@@ -26,7 +26,7 @@ from .numpy_loops import inner_loop
 
 _FEWEST_LOOPS = 3
 """With loops of length 1, so that one kernel serves vectors, matrices and volumes."""
-_SHORT = 8
+SHORT = 8
 """A loop of fewer turns is not worth being the innermost."""
 _MOST_UNROLLED = 256
 _MOST_CALLS = 48
@@ -75,11 +75,11 @@ class Batch:
     def _add(self, launch: Launch, memory: Memory, is_thin: bool) -> None:
         extents, windows = _collapsed(memory.extents(launch)), launch.inputs + launch.outputs
         shape, spacings = extents[0].shape, _spacings(launch, extents)
-        is_vector = not (is_thin and (Spacing.STRIDED in spacings or launch.size < _SHORT))
+        is_vector = not (is_thin and (launch.size < SHORT or any(map(_has_gaps, spacings))))
         if not is_vector:  # one kernel for all edges and corners
             inputs, outputs = spacings[: len(launch.inputs)], spacings[len(launch.inputs) :]
             spacings = [s if s is Spacing.SINGLE else Spacing.STRIDED for s in inputs]
-            spacings += [Spacing.STRIDED if s is Spacing.DENSE else s for s in outputs]
+            spacings += [Spacing.STRIDED if s.step else s for s in outputs]
         kernel = compiled(launch.program, tuple(spacings), len(shape), is_vector)
         self._kernels.add(kernel)
         steps = [segment.steps for segment in segments_of(launch.program)]
@@ -92,6 +92,10 @@ class Batch:
 @cached
 def _packer(count: int) -> Callable[..., bytes]:
     return struct.Struct(f"{count}P").pack
+
+
+def _has_gaps(spacing: Spacing) -> bool:
+    return spacing is Spacing.STRIDED or (spacing.step or 1) > 1
 
 
 def _spacings(launch: Launch, extents: Sequence[Extent]) -> list[Spacing]:
@@ -112,7 +116,8 @@ def _spacing(extent: Extent, is_single: bool) -> Spacing:
     stride = extent.strides[-1]
     if not stride:
         return Spacing.SINGLE if is_single else Spacing.REPEATED
-    return Spacing.DENSE if stride == extent.itemsize else Spacing.STRIDED
+    step, rest = divmod(stride, extent.itemsize)
+    return Spacing(step) if 0 < step <= Spacing.EVERY_FOURTH.value and not rest else Spacing.STRIDED
 
 
 def _collapsed(extents: Sequence[Extent]) -> list[Extent]:
@@ -135,7 +140,7 @@ def _collapsed(extents: Sequence[Extent]) -> list[Extent]:
 def _with_long_rows(launch: Launch, memory: Memory, unrolls: bool) -> Launch:
     """A short last axis, as of components, is unrolled; or else a long one takes its place."""
     shape = launch.shape
-    if max(shape, default=0) < _SHORT or _collapsed(memory.extents(launch))[0].shape[-1] >= _SHORT:
+    if max(shape, default=0) < SHORT or _collapsed(memory.extents(launch))[0].shape[-1] >= SHORT:
         return launch
     if unrolls and shape[-1] * len(launch.program.steps) <= _MOST_UNROLLED:
         outer = [Axis(loop, 0, 1) for loop in range(len(shape) - 1)]

@@ -137,6 +137,8 @@ def rolled(array: DistArray, tiling: Tiling, keys: Sequence[Key], plan: Plan) ->
     share: Any = array._share
     if not (deferred.is_large(tiling) and is_number(array.dtype) and _is_watched(array)):
         return None
+    if deferred.errors_for_later() is None:
+        return None
     deferred.note_read(share)
     value = joined_values(plan, _held(array, share), keys, tiling, share.device)
     return DistArray(DeferredShare(value, tiling, share.device))

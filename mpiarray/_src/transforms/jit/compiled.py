@@ -94,6 +94,8 @@ class Compiled:
             for n in self._written
         ):
             raise Untraceable("writes to a plain array beside arrays on a GPU")
+        self._arrays = [n for n, variable in enumerate(self._inputs) if not variable.is_number]
+        self._are_sharded = not any(self._inputs[n].tiling.is_replicated for n in self._arrays)
         self._replays: dict[frozenset[tuple[int, int]], Replay] = {}
         self._operation = Operation(self._replay, name, updates=True)
 
@@ -158,6 +160,10 @@ class Compiled:
         return self._replays.setdefault(overlaps, replay)
 
     def _overlaps(self, inputs: Sequence[Any]) -> frozenset[tuple[int, int]]:
+        if self._are_sharded:
+            storages = [inputs[n]._storage or inputs[n]._shared_storage() for n in self._arrays]
+            if len(set(storages)) == len(storages) and sum([s.has_escaped for s in storages]) < 2:
+                return _NO_OVERLAPS
         pairs = [
             (self._inputs[written].number, self._inputs[other].number)
             for written in self._written

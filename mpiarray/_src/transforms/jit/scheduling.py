@@ -5,14 +5,16 @@ later statements read that. All that has gathered is stored in one pass, once a 
 in memory. A temporary that nobody needs there is never stored.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ...compiler import indices
+from ...compiler.backends.native import SHORT
 from ...compiler.expressions import COSTLY, Apply, Expression, Join, Load, View, nodes_of, postorder
 from ...compiler.lowering import Store
-from ...layout.region import shape_of
+from ...layout.region import Shape, shape_of
 from ...layout.tiling import Tiling
 from .statements import Assign, Call, Combine, Read, Statement, Variable
 
@@ -85,7 +87,7 @@ class _Scheduler:
             self.flush(list(self._values))
             self._place = place
         for read in statement.reads:
-            self._prepare(read, statement.loops.size)
+            self._prepare(read, _work(read, statement.loops.shape))
         is_box = not statement.reducer and all(abs(axis.step) <= 1 for axis in statement.index)
         if self._awaits_pass(target, None if is_box else statement):
             self.flush()
@@ -266,12 +268,16 @@ def _evaluations(statements: Sequence[Statement]) -> dict[Variable, float]:
     """How often each element would be computed if its variable were never stored."""
     works: dict[Variable, dict[Any, int]] = defaultdict(dict)
     for statement in statements:
-        if isinstance(statement, Assign):
-            for read in statement.reads:
-                works[read.variable][read.index, read.shifts, statement.loops.shape] = (
-                    statement.loops.size
-                )
+        for read in statement.reads if isinstance(statement, Assign) else ():
+            shape = statement.loops.shape
+            works[read.variable][read.index, read.shifts, shape] = _work(read, shape)
     return {v: sum(own.values()) / max(v.tiling.size, 1) for v, own in works.items()}
+
+
+def _work(read: Read, shape: Shape) -> int:
+    """How many elements loops of this shape take. A short last one is unrolled, and shares them."""
+    is_shared = read.shape[-1:] == (1,) and shape[-1] < SHORT
+    return math.prod(shape[:-1] if is_shared else shape)
 
 
 def _evaluated(value: Expression) -> list[Expression]:
