@@ -127,7 +127,11 @@ def is_large(tiling: Any) -> bool:
 def errors_for_later() -> Errors | None:
     """The present `errstate`, for a step that waits. None if none may wait now."""
     errors, action = np.geterr(), _action_on_warnings()
-    if not settings.FUSE or action in ("error", "always") or not {"ignore", "warn"}.issuperset(errors.values()):
+    if (
+        not settings.FUSE
+        or action in ("error", "always")
+        or not {"ignore", "warn"}.issuperset(errors.values())
+    ):
         return None
     return tuple((kind, "ignore" if action == "ignore" else mode) for kind, mode in errors.items())
 

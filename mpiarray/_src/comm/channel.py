@@ -87,15 +87,19 @@ class Channel:
         receive: Buffer,
         device: Device,
         word: int,
+        subject: int | None = None,
     ) -> Pending:
-        """Begin the exchange that `word` stands for. Neither buffer may be touched until `finish`."""
+        """Begin the exchange that `word` stands for. Neither buffer may be touched until `finish`.
+
+        Between neighbours, a `subject` stands for the call, and spares the search for that.
+        """
         started = perf_counter() if open_logs else None
         word += 0 if routine is _NEIGHBOURS else receive[1].unit
         if device.is_gpu and (gpu := self._gpu_to_stage(device)):
             self._stage(gpu, routine, send, receive, ~word)
             requests = None
         else:
-            requests = self._call(routine, send, receive, word)
+            requests = self._call(routine, send, receive, word, subject)
         seconds = started and perf_counter() - started
         return requests, self._ledger.count, routine, send, receive, seconds
 
@@ -139,12 +143,14 @@ class Channel:
             else:
                 staging.gather(gpu, comm, receive)
 
-    def _call(self, routine: Routine, send: Buffer, receive: Buffer, word: int) -> Requests:
+    def _call(
+        self, routine: Routine, send: Buffer, receive: Buffer, word: int, subject: int | None
+    ) -> Requests:
         comm, size = self._comm, receive[1].unit
         unit = MPI.BYTE if size == 1 else MPI.BYTE.Create_contiguous(size).Commit()
         try:
             if routine is _NEIGHBOURS:
-                return _post(comm, send, receive, unit, self._ledger.tag_for(word))
+                return _post(comm, send, receive, unit, self._ledger.tag_for(word, subject))
             with self._ledger.meeting(word):
                 _exchange(comm, routine, send, receive, unit)
             return None

@@ -97,6 +97,9 @@ class DryRun:
         """What one of NumPy's functions gets in place of these."""
         return values
 
+    def selection(self, array: Any, key: Any) -> Any:
+        """What stands for ``array[key]`` although its shape is not known; else None."""
+
 
 Guard = Callable[
     [Callable[[], Any], str, Callable[..., Any], Sequence[Any], Mapping[str, Any]], Any

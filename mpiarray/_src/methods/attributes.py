@@ -8,6 +8,7 @@ import numpy as np
 
 from ..array.distarray import Access, DistArray, replica
 from ..automatic.calls import Routes, call
+from ..diagnostics.recording import refuse_in_trace
 from ..dispatch.arguments import check_writable
 from ..dropin.routes import function_routes
 from ..layout.region import ShapeLike, as_shape
@@ -37,6 +38,7 @@ class _Flat(Flat):
 
 def _become(array: DistArray, other: DistArray) -> None:
     """Take the place of a reshaped array."""
+    refuse_in_trace("changes an array's shape in place")
     is_owner = array.base is None
     is_fresh = array._strides is None and other.flags.c_contiguous
     array._strides = None if is_fresh else other._strides

@@ -17,6 +17,7 @@ from ..automatic.results import automatic, explicit
 from ..diagnostics.recording import dry_runs
 from ..layout.index import selects_element
 from ..layout.tiling import replicated
+from ..numpy.declaring import StandIn
 from ..numpy.indexing.advanced import is_advanced
 from ..numpy.indexing.subscripts import getitem, setitem
 from ..ops.subscripts import assign_to, element
@@ -45,6 +46,8 @@ class _Indexing(DistArray):
                 return found
             tiling = replicated(self._share.tiling.grid, found.shape)
             return small_replica(found, tiling, self._access, self)
+        if dry_runs and (selection := dry_runs[-1].selection(self, key)) is not None:
+            return selection
         if self._automatic:
             return _automatic_getitem(self, key)
         if is_basic and (ndim := self._share.tiling.ndim):
@@ -61,7 +64,9 @@ class _Indexing(DistArray):
             if type(value) is DistArray and value._whole is not None:
                 whole[key] = value._whole
                 return
-        if self._automatic:
+        if dry_runs and isinstance(value, StandIn):
+            value.assign_to(self, key)
+        elif self._automatic:
             _automatic_setitem(self, key, value)
         elif is_basic and (
             type(value) in NUMBERS or (type(value) is DistArray and not value._automatic)

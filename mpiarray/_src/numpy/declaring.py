@@ -21,11 +21,14 @@ _SEQUENCES = {"arrays", "condlist", "keys", "multi_index", "sample", "tup"}
 
 
 class StandIn:
-    """It takes an array's place in a fused function, and answers for the creators too."""
+    """It takes an array's place in a traced function, and answers for the creators too."""
 
     __slots__ = ()
 
     __array_function__: Callable[..., Any]
+
+    def assign_to(self, array: Any, key: Any) -> None:
+        raise TypeError("a fused function cannot write to an array that it has not made")
 
 
 def entry_point(function: Function, name: str | None = None) -> Function:

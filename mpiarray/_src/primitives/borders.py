@@ -98,6 +98,9 @@ class Borders:
         self.receives = self._packed(_needs(footprints, Footprint.received_by, rank))
         forms = [(f.held.digest, f.itemsize, f.index, f.box, f.loops.digest) for f in footprints]
         self._digest = hash(tuple(forms))
+        self.subject = 0
+        """A digest of the arrays of the next exchange, for the guard."""
+        self._known_load: Load | None = None
 
     def _packed(self, needs: _Needs) -> Packing:
         pieces = [
@@ -111,7 +114,7 @@ class Borders:
         """Collective. The packed pieces are in the block `SENT`."""
         send, receive = (blocks[SENT], self.sends.packed), (blocks[RECEIVED], self.receives.packed)
         return channel_along(self._grid).start(
-            _NEIGHBOURS, send, receive, self._device, self._digest
+            _NEIGHBOURS, send, receive, self._device, self._digest, self.subject
         )
 
     def finish(self, started: Pending) -> None:
@@ -135,8 +138,6 @@ class Borders:
             sent = sent.max() if is_sample else sent
             self._known_load = Load(sent, 2 * sent, is_sample)
         return self._known_load
-
-    _known_load: Load | None = None
 
 
 def _most_bytes(footprint: Footprint) -> int:

@@ -81,9 +81,9 @@ class Guard(Ledger):
             if self._shake_hands():
                 return self
 
-    def tag_for(self, word: int) -> int:
+    def tag_for(self, word: int, subject: int | None = None) -> int:
         if len(self.trail) < LONGEST_TRAIL:
-            self._note(word, None)
+            self._note(word, subject)
         else:
             self.meeting(word)
         return self._digest % self._tags
@@ -178,7 +178,7 @@ class EngineGuard(Guard):
 
     _arrival = MPI.REQUEST_NULL
 
-    def tag_for(self, word: int) -> int:
+    def tag_for(self, word: int, subject: int | None = None) -> int:
         self.meeting(word)
         return 0
 

@@ -89,7 +89,7 @@ class Ledger:
         """Around a collective MPI call, which `word` stands for."""
         return self.waiting()
 
-    def tag_for(self, word: int) -> int:
+    def tag_for(self, word: int, subject: int | None = None) -> int:
         """Begin an exchange between neighbours."""
         self.count += 1
         return 0

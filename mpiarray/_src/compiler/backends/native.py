@@ -7,7 +7,7 @@ numbers are its arguments.
 import functools
 import struct
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -70,7 +70,7 @@ class Batch:
         self._run, self._address = llvm.driver(), self._tables.buffer_info()[0]
 
     def __call__(self, blocks: Sequence[Block]) -> None:
-        self._run(self._address, _packer(len(blocks))(*map(id, blocks)))
+        self._run(self._address, struct.pack("P" * len(blocks), *map(id, blocks)))
 
     def _add(self, launch: Launch, memory: Memory, is_thin: bool) -> None:
         extents, windows = _collapsed(memory.extents(launch)), launch.inputs + launch.outputs
@@ -87,11 +87,6 @@ class Batch:
         self._tables.extend([kernel.address, self._flags.address, own_flags, *shape])
         for window, extent in zip(windows, extents, strict=True):
             self._tables.extend([window.source.number, extent.offset, *extent.strides])
-
-
-@cached
-def _packer(count: int) -> Callable[..., bytes]:
-    return struct.Struct(f"{count}P").pack
 
 
 def _has_gaps(spacing: Spacing) -> bool:

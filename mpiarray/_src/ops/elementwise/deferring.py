@@ -33,7 +33,7 @@ _SMALL = 8
 """Memory that must not be read late is copied if it is at most this part of the result."""
 
 
-def is_number(dtype: DType) -> bool:
+def is_numeric(dtype: DType) -> bool:
     return dtype.kind in "biufc" and dtype.isnative
 
 
@@ -123,7 +123,7 @@ def _held(array: DistArray, share: TiledShare) -> Held:
 def converted(array: DistArray, dtype: DType) -> DistArray | None:
     """A cast of a deferred block, or a copy. None if it cannot wait."""
     share: Any = array._share
-    if not is_number(dtype) or (dtype.kind != "c" and array.dtype.kind == "c"):  # which warns
+    if not is_numeric(dtype) or (dtype.kind != "c" and array.dtype.kind == "c"):  # which warns
         return None
     context = Context(share.tiling.grid, share.device)
     context.device.check_dtype(dtype)
@@ -135,7 +135,7 @@ def converted(array: DistArray, dtype: DType) -> DistArray | None:
 def rolled(array: DistArray, tiling: Tiling, keys: Sequence[Key], plan: Plan) -> DistArray | None:
     """The views of these keys, joined as planned. None, with nothing done, if it cannot wait."""
     share: Any = array._share
-    if not (deferred.is_large(tiling) and is_number(array.dtype) and _is_watched(array)):
+    if not (deferred.is_large(tiling) and is_numeric(array.dtype) and _is_watched(array)):
         return None
     if deferred.errors_for_later() is None:
         return None
@@ -185,6 +185,6 @@ def _fits(source: TiledShare, target: Share) -> bool:
     is_near = source.tiling.shape == tiling.shape and is_shift(source.tiling, tiling)
     return (
         is_near
-        and is_number(target.dtype)
+        and is_numeric(target.dtype)
         and (source.dtype.kind != "c" or target.dtype.kind == "c")
     )

@@ -34,7 +34,7 @@ from ...primitives.blockwise import blockwise, cell_by_cell, cutting_for, is_nea
 from ...primitives.sweep import sweep
 from ...rules.elementwise import check_output_shape, elementwise_rule, leading_boxes, output_rule
 from . import deferring
-from .deferring import Formula, is_number
+from .deferring import Formula, is_numeric
 
 _ANY_VALUE = NUMBERS | {type(None)}
 _READY = (DistArray, *SCALARS)
@@ -122,11 +122,11 @@ class Recipe:
             return False
         if out is None and self.order is not None:
             return False
-        if out is not None and not (self._is_usable_in_place(out) and is_number(out.dtype)):
+        if out is not None and not (self._is_usable_in_place(out) and is_numeric(out.dtype)):
             return False
         if not (
-            is_number(dtype)
-            and all(is_number(np.result_type(getattr(x, "dtype", type(x)))) for x in inputs)
+            is_numeric(dtype)
+            and all(is_numeric(np.result_type(getattr(x, "dtype", type(x)))) for x in inputs)
         ):
             return False
         if out is not None:

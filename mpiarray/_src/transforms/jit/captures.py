@@ -1,7 +1,6 @@
 """What a function reaches other than through its arguments: globals, closure cells and objects."""
 
 import argparse
-import copy
 import dis
 import functools
 import inspect
@@ -10,13 +9,11 @@ from collections.abc import Iterable, Iterator
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
-import numpy as np
-
 from ...array.distarray import DistArray
 from ...diagnostics.source import is_installed
 from .signatures import DEEPEST, MOST_ITEMS, is_compared, is_sequence
 
-_ABSENT = "<not set>"
+ABSENT = "<not set>"
 
 
 class Captures:
@@ -41,7 +38,7 @@ class Captures:
         del self._seen, self._objects, self._followed
 
     def values(self) -> list[Any]:
-        values = [names.get(name, _ABSENT) for names, name in self.entries]
+        values = [names.get(name, ABSENT) for names, name in self.entries]
         return [*values, *map(_contents, self.cells)] if self.cells else values
 
     def places(self) -> list[Any]:
@@ -59,7 +56,7 @@ class Captures:
             if _is_the_programs(value):
                 self._objects.append((value, depth))
         else:
-            for part in _parts_of(value):
+            for part in parts_of(value):
                 self._visit(part, depth + 1, is_root)
             if _has_attributes(value):
                 self._objects.append((value, depth))
@@ -102,7 +99,7 @@ def _contents(cell: CellType) -> Any:
     try:
         return cell.cell_contents
     except ValueError:
-        return _ABSENT
+        return ABSENT
 
 
 def _codes_in(code: CodeType) -> Iterator[CodeType]:
@@ -121,7 +118,7 @@ def _globals_in(code: CodeType) -> Iterator[str]:
     return (one.argval for one in instructions if one.opname.endswith(("_GLOBAL", "LOAD_NAME")))
 
 
-def _parts_of(value: Any) -> Iterable[Any]:
+def parts_of(value: Any) -> Iterable[Any]:
     if type(value) is dict or is_sequence(value):
         return list(value.values() if type(value) is dict else value)[:MOST_ITEMS]
     if type(value) is MethodType:
@@ -149,61 +146,5 @@ def _has_attributes(value: Any) -> bool:
 def _holds_arrays(value: Any) -> bool:
     is_container = type(value) is dict or is_sequence(value)
     return type(value) is DistArray or (
-        is_container and any(type(x) is DistArray for x in _parts_of(value))
+        is_container and any(type(x) is DistArray for x in parts_of(value))
     )
-
-
-class Snapshot:
-    """The state of some captures, to tell what a trace has changed and to take that back."""
-
-    def __init__(self, captures: Captures) -> None:
-        self._captures, self._values = captures, captures.values()
-        self._contents = [_copied(container) for container in captures.containers]
-        self._arrays = self._reachable()
-
-    def _reachable(self) -> list[DistArray]:
-        values = self._captures.values()
-        for container in self._captures.containers:
-            values += (
-                container.values()
-                if type(container) is dict
-                else container
-                if type(container) is list
-                else ()
-            )
-        items = (
-            item
-            for value in values
-            for item in (value, *(_parts_of(value) if type(value) in (dict, list, tuple) else ()))
-        )
-        return [item for item in items if type(item) is DistArray and not is_compared(item)]
-
-    def has_other_arrays(self) -> bool:
-        """Whether a name now has another distributed array, or a small array other values."""
-        pairs = zip(self._captures.containers, self._contents, strict=True)
-        if any(is_compared(x) and np.asarray(x).tobytes() != old.tobytes() for x, old in pairs):
-            return True
-        return list(map(id, self._reachable())) != list(map(id, self._arrays))
-
-    def restore(self) -> None:
-        captures, values = self._captures, iter(self._values)
-        for container, old in zip(captures.containers, self._contents, strict=True):
-            if type(container) is dict:
-                container.clear()
-                container.update(old)
-            elif type(container) is list:
-                container[:] = old
-            elif np.asarray(container).tobytes() != old.tobytes():
-                np.asarray(container)[...] = old
-        for (names, name), value in zip(captures.entries, values, strict=False):
-            if value is _ABSENT:
-                names.pop(name, None)
-            else:
-                names[name] = value
-        for cell, value in zip(captures.cells, values, strict=True):
-            if value is not _ABSENT:
-                cell.cell_contents = value
-
-
-def _copied(container: Any) -> Any:
-    return np.array(container) if is_compared(container) else copy.copy(container)

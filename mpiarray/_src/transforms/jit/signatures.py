@@ -17,6 +17,23 @@ _TRACED = frozenset({float, complex, *(np.dtype(code).type for code in "efdgFDG"
 _SCALAR = Access.SCALAR  # looking an Enum's member up is slow
 
 
+class Static:
+    """Around an argument that is not traced, whatever it is."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+class _Same(Static):
+    """Equal for the same object, which it keeps alive so that no other gets its `id`."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is _Same and other.value is self.value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+
 def is_sequence(value: Any) -> bool:
     return type(value) in (list, tuple) or (isinstance(value, tuple) and hasattr(value, "_make"))
 
@@ -54,11 +71,11 @@ def of_arguments(values: Iterable[Any], inputs: list[Any], static: list[Any]) ->
             key.append((kind, *value, of_arguments(value.values(), inputs, static)))
         elif is_sequence(value):
             key.append((kind, of_arguments(value, inputs, static)))
-        elif is_input(value):
+        elif kind is not Static and is_input(value):
             inputs.append(value)
             key.append((kind, value.shape, value.dtype, getattr(value.flags, "writeable", True)))
         else:
-            static.append(value)
+            static.append(value.value if kind is Static else value)
             key.append(None)
     return tuple(key)
 
@@ -106,7 +123,7 @@ def _identity(value: Any) -> Any:
     try:
         return hash(value), value
     except TypeError:
-        return id(value), len(value) if type(value) in (list, dict) else None
+        return _Same(value), len(value) if type(value) in (list, dict) else None
 
 
 def rebuilt(value: Any, convert: Callable[[Any], Any]) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...diagnostics.recording import Untraceable
+from ....diagnostics.recording import Untraceable
 
 
 @contextlib.contextmanager

@@ -2,24 +2,23 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ...compiler.expressions import Expression, Join, Load
-from ...compiler.indices import box_of, of_box, whole
-from ...compiler.lowering import Store, lower
-from ...compiler.passes import Pass
-from ...compiler.program import Buffer, Launch, Window, copy_launch
-from ...devices import Device
-from ...devices.base import DType
-from ...layout.region import relative_to, size_of
-from ...layout.tiling import Tiling
-from ...primitives.borders import RECEIVED, SENT, Borders, Footprint
-from .frames import Frame
-from .scheduling import Group
-from .statements import Variable
+from ....compiler.expressions import Expression, Join, Load
+from ....compiler.indices import box_of, of_box, whole
+from ....compiler.lowering import Store, lower
+from ....compiler.passes import Pass
+from ....compiler.program import Buffer, Launch, Window, copy_launch
+from ....devices import Device
+from ....devices.base import DType
+from ....layout.region import relative_to, size_of
+from ....layout.tiling import Tiling
+from ....primitives.borders import RECEIVED, SENT, Borders, Footprint
+from ..frames import Frame
+from ..statements import Variable
+from .scheduling import Group, MayOverlap
 
 _BYTE = np.dtype(np.uint8)
 
@@ -89,7 +88,7 @@ class PassStep:
                 if footprint.is_remote():
                     self.remote[footprint] = variable
 
-    def prepare(self, may_overlap: Callable[[Variable, Variable], bool]) -> None:
+    def prepare(self, may_overlap: MayOverlap) -> None:
         sent = self.exchange.variables.values() if self.exchange and self.sends else ()
         variables = list(dict.fromkeys([*self.writes, *self.reads, *sent]))
         self.variables = variables
@@ -140,7 +139,7 @@ class PassStep:
             launches.append(copy_launch(Window(slot, whole(piece.shape)), source, piece.shape))
         return launches
 
-    def __call__(self, frame: Frame) -> None:
+    def run(self, frame: Frame) -> None:
         values, borders = frame.values, self.borders
         if frame.is_dry:
             if borders:
@@ -148,6 +147,7 @@ class PassStep:
             return
         sent = received = _NOTHING
         if borders:
+            borders.subject = frame.subject
             sent = self.device.empty((borders.sends.buffer_size,), _BYTE)
             received = self.device.empty((borders.receives.buffer_size,), _BYTE)
             values[self.exchange.number] = received  # type: ignore[union-attr]

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from ...diagnostics.recording import Schedule
+from ....diagnostics.recording import Schedule
+from ..statements import Call, Variable
 from .passes import PassStep
 from .replay import Replay
-from .statements import Call, Variable
 
 
 def describe(replay: Replay) -> Schedule:

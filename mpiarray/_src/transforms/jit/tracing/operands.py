@@ -5,23 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from ...array.distarray import DistArray
-from ...compiler import expressions
-from ...compiler.expressions import Expression, current_errors, stretched
-from ...compiler.indices import Index, whole
-from ...devices.base import DType
-from ...devices.selection import is_gpu_array
-from ...dispatch.operation import operation
-from ...layout.region import Shape
-from ...layout.tiling import Tiling, replicated
-from ...ops.elementwise.deferring import is_number as is_numeric
-from ...primitives.blockwise import is_near
-from ...primitives.transfer import moved
-from ...rules.elementwise import operand_tiling
+from ....array.distarray import DistArray
+from ....compiler import expressions
+from ....compiler.expressions import Expression, current_errors, stretched
+from ....compiler.indices import Index, whole
+from ....devices.base import DType
+from ....devices.selection import is_gpu_array
+from ....dispatch.operation import operation
+from ....layout.region import Shape
+from ....layout.tiling import Tiling, replicated
+from ....ops.elementwise.deferring import is_numeric
+from ....primitives.blockwise import is_near
+from ....primitives.transfer import moved
+from ....rules.elementwise import operand_tiling
+from ..statements import Assign, Read, Variable
 from . import numbers
-from .statements import Assign, Read, Variable
-from .tracing import Trace, as_constant
+from .calls import note_call
+from .trace import Trace, as_constant
 
+BOOL = np.dtype(bool)
 _WIDEST_STEP = 8
 """A border has the elements that a slice skips, too."""
 
@@ -60,7 +62,7 @@ class Operands:
 
     def __init__(self, trace: Trace, like: DistArray) -> None:
         self._trace, self._like, self.errors = trace, like, current_errors()
-        self._loops: Any = like._share.tiling
+        self.loops: Any = like._share.tiling
         self._reads: list[Read] = []
         self._is_plain: list[bool] = []
 
@@ -78,26 +80,26 @@ class Operands:
         """One that is far from the loops is moved first, unless it is to be read `in place`."""
         trace = self._trace
         if type(value) is not DistArray:
-            tiling = replicated(self._loops.grid, value.shape)
+            tiling = replicated(self.loops.grid, value.shape)
             constant = trace.variable(
                 tiling, value.dtype, self._like.device, constant=as_constant(value)
             )
             return self._read(constant, whole(value.shape), value.shape)
         self._is_plain.append(trace[value].variable.is_plain)
         if not (is_in_place or self._is_near(value)):
-            wanted = operand_tiling(self._loops, value.shape)
+            wanted = operand_tiling(self.loops, value.shape)
             copy = _moved.function(value, wanted)
-            trace.call(_moved, [value, wanted], {}, [value], [], copy)
+            note_call(trace, _moved, ([value, wanted], {}), [value], [], copy)
             value = copy
         variable, index, _ = trace[value]
         return self._read(variable, index, value.shape, shifts)
 
     def _is_near(self, array: DistArray) -> bool:
         tiling: Any = array._share.tiling
-        if tiling.is_replicated or tiling is operand_tiling(self._loops, array.shape):
+        if tiling.is_replicated or tiling is operand_tiling(self.loops, array.shape):
             return True
         steps = (abs(axis.step) for axis in self._trace[array].index)
-        return is_near(tiling, self._loops) and max(steps, default=0) <= _WIDEST_STEP
+        return is_near(tiling, self.loops) and max(steps, default=0) <= _WIDEST_STEP
 
     def _read(self, variable: Variable, index: Index, shape: Shape, shifts: Shape = ()) -> Read:
         self._reads.append(Read(variable, index, shape, shifts))
@@ -118,7 +120,5 @@ class Operands:
         return array
 
     def reduce(self, terms: Variable, index: Index, value: Expression, reducer: np.ufunc) -> None:
-        value = stretched(value, self._loops.shape)
-        self._trace.statements.append(
-            Assign(terms, index, value, self._loops, self._reads, reducer)
-        )
+        value = stretched(value, self.loops.shape)
+        self._trace.statements.append(Assign(terms, index, value, self.loops, self._reads, reducer))

@@ -6,33 +6,30 @@ from typing import Any
 
 import numpy as np
 
-from ...array.share import Share, TiledShare
-from ...comm.opening import open_device
-from ...comm.predicting import predict
-from ...devices import HOST, Device
-from ...devices.monoids import OPS, identity
-from ...dispatch.results import finish_result
-from ...layout.strides import memory_order
-from ...primitives.combine import sum_in_place, sum_number
-from .frames import Frame
+from ....array.share import Share
+from ....comm.opening import open_device
+from ....devices.monoids import OPS, identity
+from ....layout.strides import memory_order
+from ..frames import Frame
+from ..statements import Call, Combine, Statement, Variable
 from .passes import Exchange, PassStep
-from .scheduling import Group, schedule
-from .statements import Call, Combine, Statement, Variable
+from .scheduling import Group, MayOverlap, Scheduler
+from .sums import combining, is_plain_sum
 
 Step = Callable[[Frame], None]
+Overlaps = frozenset[tuple[int, int]]
+"""The numbers of the inputs that may share memory, in pairs."""
 _Planned = PassStep | Call | list[Combine]
 
 
 class Replay:
-    """For inputs of which these pairs may overlap in memory."""
-
     def __init__(
         self,
         variables: Sequence[Variable],
         statements: Sequence[Statement],
         inputs: Sequence[Variable],
         results: Sequence[Variable],
-        overlaps: frozenset[tuple[int, int]],
+        overlaps: Overlaps,
     ) -> None:
         def may_overlap(first: Variable, second: Variable) -> bool:
             pair = first.root.number, second.root.number
@@ -41,7 +38,9 @@ class Replay:
         self.devices = {v.device: open_device(v.tiling.grid, v.device) for v in variables}
         self.is_dry = not all(device.has_values for device in self.devices.values())
         self.values: list[Any] = [self._initial(variable) for variable in variables]
-        self.planned = list(self._planned(schedule(statements, inputs, results, may_overlap)))
+        self.planned = list(
+            self._planned(Scheduler(statements, inputs, results, may_overlap).steps)
+        )
         self._plan_exchanges(may_overlap)
         for step in self.planned:
             if isinstance(step, PassStep):
@@ -60,17 +59,16 @@ class Replay:
         for step in steps:
             if isinstance(step, Group):
                 sums = []
-                target = step.stores[0][1].target
-                yield PassStep(step, self.devices[(target.arguments or [target])[0].source.device])
+                yield PassStep(step, self.devices[step.device])
             elif isinstance(step, Call):
                 yield step
-            elif sums and _is_plain_sum(step) and step.terms.tiling is sums[0].terms.tiling:
+            elif sums and is_plain_sum(step) and step.terms.tiling is sums[0].terms.tiling:
                 sums.append(step)
             else:
                 yield (own := [step])
-                sums = own if _is_plain_sum(step) else sums
+                sums = own if is_plain_sum(step) else sums
 
-    def _plan_exchanges(self, may_overlap: Callable[[Variable, Variable], bool]) -> None:
+    def _plan_exchanges(self, may_overlap: MayOverlap) -> None:
         """A pass uses the latest exchange, if what it needs has not changed since that began."""
         latest: PassStep | None = None
         changed: list[Variable] = []
@@ -99,18 +97,17 @@ class Replay:
                 if variable not in ready:
                     yield self._allocation(variable, reducers.get(variable))
             ready.update(_needed_by(step), _written_by(step))
-            yield (
-                step.run
-                if isinstance(step, Call)
-                else step
-                if isinstance(step, PassStep)
-                else self._combining(step)
-            )
+            yield self._step_for(step)
             if spent := [number for number, last in last_uses.items() if last == time]:
                 yield functools.partial(_release, spent)
         yield from (
             self._allocation(variable, None) for variable in results if variable not in ready
         )
+
+    def _step_for(self, step: _Planned) -> Step:
+        if isinstance(step, list):
+            return combining(step, self.devices[step[0].terms.device])
+        return step.run
 
     def _allocation(self, variable: Variable, reducer: np.ufunc | None) -> Step:
         device, tiling, dtype = self.devices[variable.device], variable.tiling, variable.dtype
@@ -131,12 +128,6 @@ class Replay:
                 device.copy(block, start)
 
         return allocate
-
-    def _combining(self, combines: list[Combine]) -> Step:
-        device = self.devices[combines[0].terms.device]
-        if _is_plain_sum(combines[0]):
-            return functools.partial(_sum, combines, device)
-        return functools.partial(_combine, *combines[0], device)
 
 
 def _place_of(step: PassStep) -> Any:
@@ -167,31 +158,3 @@ def _release(numbers: Sequence[int], frame: Frame) -> None:
     for number in numbers:
         frame.values[number] = None
         frame.arrays.pop(number, None)
-
-
-def _is_plain_sum(combine: Combine) -> bool:
-    """Whether it is one real number, to which every rank of the mesh has a term."""
-    terms = combine.terms.tiling
-    is_total = not terms.ndim and len(terms.partial_axes) == terms.grid.ndim
-    return is_total and terms.partial_op == "sum" and combine.terms.dtype.kind == "f"
-
-
-def _sum(combines: Sequence[Combine], device: Device, frame: Frame) -> None:
-    """As doubles on the host, which ride in the guard's handshake."""
-    tiling, values = combines[0].terms.tiling, frame.values
-    if frame.is_dry:
-        if tiling.grid.size > 1:
-            predict(device, tiling.grid, "Allreduce", 8 * len(combines))
-        return
-    totals: Any = [float(device.to_host(values[terms.number])) for terms, _ in combines]
-    if tiling.grid.size > 1 and len(totals) == 1:
-        totals = [sum_number(totals[0], tiling, hash((tiling.digest, combines[0].result.number)))]
-    elif tiling.grid.size > 1:
-        sum_in_place(totals := np.array(totals), tiling, HOST)
-    for (_, result), total in zip(combines, totals, strict=True):
-        values[result.number] = result.dtype.type(total)
-
-
-def _combine(terms: Variable, result: Variable, device: Device, frame: Frame) -> None:
-    share = TiledShare(frame.values[terms.number], terms.tiling, device)
-    frame.keep(result, finish_result(share, result.dtype))

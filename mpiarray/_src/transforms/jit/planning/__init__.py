@@ -1,0 +1,1 @@
+"""From statements to the steps of a replay."""
