@@ -1,6 +1,7 @@
 """A pass over memory: launches that are planned once, and run on any blocks of the same forms."""
 
 import itertools
+import operator
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
@@ -20,6 +21,7 @@ WORTH_COMPILING = 2**25
 """The interpreter takes about as long for so many steps on one element as LLVM for a kernel."""
 _STEP_OVERHEAD = 2**13
 _MOST_ROUTINES = 8
+_STRIDES = operator.attrgetter("strides")
 _BYTE = np.dtype(np.uint8)
 
 _heat: Counter[Program] = Counter()
@@ -109,29 +111,28 @@ class Pass:
         arriving: int | None = None,
         eager: bool = False,
     ) -> None:
-        self.launches, self._aliases, self._packs = launches, aliases, packs
+        self.launches, self._aliases, self._packs = launches, tuple(aliases), packs
         self._arriving, self._is_eager = arriving, eager
         self._routines: dict[Any, Routine] = {}
 
     def run(self, blocks: list[Block], device: Device, messages: Messages | None = None) -> None:
         """It may add a block of its own to the list."""
-        key: Any = (*[block.strides for block in blocks], device)
-        distances = self._distances(blocks, device) if self._aliases else ()
-        routine = self._routines.get((key, distances)) or self._plan(key, distances)
+        key = device, self._aliases and self._distances(blocks, device), *map(_STRIDES, blocks)
+        routine = self._routines.get(key) or self._plan(key)
         if routine.scratch_bytes:
             blocks.append(device.empty((routine.scratch_bytes,), _BYTE))
-        copies, early, late = routine.begin()
+        (copies, early, late), objects = routine.begin(), native.objects_of(blocks)
         for run in copies:
-            run(blocks)
+            run(blocks, objects)
         started = messages and messages.start(blocks)
         try:
             for run in early:
-                run(blocks)
+                run(blocks, objects)
         finally:
             if messages:
                 messages.finish(started)
         for run in late:
-            run(blocks)
+            run(blocks, objects)
         routine.flags.report()
 
     def _distances(self, blocks: Sequence[Block], device: Device) -> Any:
@@ -143,8 +144,8 @@ class Pass:
             and device.may_overlap(written, other)
         )
 
-    def _plan(self, key: Any, distances: Any) -> Routine:
-        *strides, device = key
+    def _plan(self, key: Any) -> Routine:
+        device, distances, *strides = key
         memory, scratch = Memory(tuple(strides), dict(distances)), Scratch(len(strides))
         snapshots, early, late = in_phases(
             self.launches, self._arriving, memory, scratch, device.piece_sizes
@@ -154,5 +155,5 @@ class Pass:
         routine.scratch_bytes = scratch.nbytes
         if len(self._routines) >= _MOST_ROUTINES:
             self._routines.clear()
-        self._routines[key, distances] = routine
+        self._routines[key] = routine
         return routine

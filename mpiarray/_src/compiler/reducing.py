@@ -14,6 +14,7 @@ from ..devices import Block, Device
 from ..devices.base import DType
 from ..layout.flat import boxes_of_run
 from ..layout.region import Region, Span, intersection, relative_to, shape_of
+from .backends.native import objects_of
 from .evaluation import numbered, planned
 from .expressions import Expression, Load, structure
 from .indices import box_of, of_box
@@ -144,10 +145,10 @@ def _computed(value: Expression, name: Any, pieces: Any, device: Device) -> Iter
         (key, name, strides, device), lambda: _routine(value, loads, pieces(), strides, device)
     )
     blocks.append(device.empty((max(sizes) * value.dtype.itemsize,), _BYTE))
-    vector = blocks[-1].view(value.dtype)
+    vector, objects = blocks[-1].view(value.dtype), objects_of(blocks)
     for runners, size in zip(routine.begin(), sizes, strict=True):
         for run in runners:
-            run(blocks)
+            run(blocks, objects)
         yield vector[:size]
     routine.flags.report()
 

@@ -5,7 +5,6 @@ numbers are its arguments.
 """
 
 import functools
-import struct
 from array import array
 from collections.abc import Sequence
 
@@ -55,6 +54,11 @@ def compiled(
     return llvm.MachineCode(kernel_text(program, spacings, ndim, is_vector))
 
 
+def objects_of(blocks: Sequence[Block]) -> bytes:
+    """Where Python has them. A kernel reads each one's data pointer from there."""
+    return array("Q", map(id, blocks)).tobytes()
+
+
 class Batch:
     """Launches that `can_compile`, which run in order within one call from Python."""
 
@@ -69,8 +73,8 @@ class Batch:
         self._tables.append(0)
         self._run, self._address = llvm.driver(), self._tables.buffer_info()[0]
 
-    def __call__(self, blocks: Sequence[Block]) -> None:
-        self._run(self._address, struct.pack("P" * len(blocks), *map(id, blocks)))
+    def __call__(self, blocks: Sequence[Block], objects: bytes) -> None:
+        self._run(self._address, objects)
 
     def _add(self, launch: Launch, memory: Memory, is_thin: bool) -> None:
         extents, windows = _collapsed(memory.extents(launch)), launch.inputs + launch.outputs

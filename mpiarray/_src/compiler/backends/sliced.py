@@ -16,7 +16,8 @@ from ..program import Basic, Launch, Program, Window
 from . import cuda
 from .interpreter import Interpreter
 
-Runner = Callable[[Sequence[Block]], None]
+Runner = Callable[[Sequence[Block], bytes], None]
+"""It takes the blocks, and `native.objects_of` them."""
 
 
 class _Slicer:
@@ -60,7 +61,7 @@ def copies_by_slices(launches: Sequence[Launch], device: Device) -> Runner:
     targets = [_Slicer(launch.outputs[0], launch.shape, device) for launch in launches]
     sources = [_Slicer(launch.inputs[0], launch.shape, device) for launch in launches]
 
-    def run(blocks: Sequence[Block]) -> None:
+    def run(blocks: Sequence[Block], objects: bytes) -> None:
         into = [view(blocks) for view in targets]
         views = (view(blocks) for view in sources)
         pairs = zip(views, launches, strict=True)
@@ -72,7 +73,7 @@ def copies_by_slices(launches: Sequence[Launch], device: Device) -> Runner:
 def launches_by_slices(launches: Sequence[Launch], device: Device) -> Runner:
     sliced = [_Sliced(launch, device) for launch in launches]
 
-    def run(blocks: Sequence[Block]) -> None:
+    def run(blocks: Sequence[Block], objects: bytes) -> None:
         kernels: dict[Program, Kernel] = {}  # with their buffers, which are not to be kept
         for launch in sliced:
             if (kernel := kernels.get(launch.program)) is None:

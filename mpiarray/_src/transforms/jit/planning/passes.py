@@ -11,7 +11,7 @@ from ....compiler.indices import box_of, of_box, whole
 from ....compiler.lowering import Store, lower
 from ....compiler.passes import Pass
 from ....compiler.program import Buffer, Launch, Window, copy_launch
-from ....devices import Device
+from ....devices import Block, Device
 from ....devices.base import DType
 from ....layout.region import relative_to, size_of
 from ....layout.tiling import Tiling
@@ -21,6 +21,8 @@ from ..statements import Variable
 from .scheduling import Group, MayOverlap
 
 _BYTE = np.dtype(np.uint8)
+_NOTHING = np.empty(0, _BYTE)
+_MOST_KEPT_BYTES = 2**15
 
 
 class Exchange:
@@ -111,6 +113,8 @@ class PassStep:
             if other is not written and may_overlap(written, other)
         ]
         self.borders = self.exchange.borders if self.exchange and self.sends else None
+        self._received = self.exchange.number if self.exchange else -1
+        self._kept: tuple[Block, Block] | None = None
         packs = self._packs() if self.borders else []
         self.pass_ = Pass(launches, aliases, packs, RECEIVED if self.borders else None, eager=True)
 
@@ -145,16 +149,17 @@ class PassStep:
             if borders:
                 borders.predict()
             return
-        sent = received = _NOTHING
         if borders:
-            borders.subject = frame.subject
-            sent = self.device.empty((borders.sends.buffer_size,), _BYTE)
-            received = self.device.empty((borders.receives.buffer_size,), _BYTE)
-            values[self.exchange.number] = received  # type: ignore[union-attr]
-        elif self.exchange:
-            received = values[self.exchange.number]
-        blocks = [sent, received, *self._constants, *[values[number] for number in self._numbers]]
+            borders.subject, exchanged = frame.subject, self._kept or self._new_buffers(borders)
+            values[self._received] = exchanged[RECEIVED]
+        else:
+            exchanged = _NOTHING, values[self._received] if self.exchange else _NOTHING
+        blocks = [*exchanged, *self._constants, *map(values.__getitem__, self._numbers)]
         self.pass_.run(blocks, self.device, borders)
 
-
-_NOTHING = np.empty(0, _BYTE)
+    def _new_buffers(self, borders: Borders) -> tuple[Block, Block]:
+        sizes = borders.sends.buffer_size, borders.receives.buffer_size
+        sent, received = (self.device.empty((size,), _BYTE) for size in sizes)
+        if max(sizes) <= _MOST_KEPT_BYTES:
+            self._kept = sent, received
+        return sent, received
