@@ -16,7 +16,7 @@ import numpy as np
 from .. import settings
 from ..compiler import reducing
 from ..compiler.evaluation import evaluate
-from ..compiler.expressions import COSTLY, Apply, Expression, Join, Load, View, nodes_of
+from ..compiler.expressions import COSTLY, Apply, Expression, Join, Load, View, nodes_of, postorder
 from ..compiler.indices import whole
 from ..compiler.program import Errors
 from ..devices import Block, Device
@@ -48,7 +48,7 @@ class Held(View):
     def __init__(self, value: Expression, length: int = 1) -> None:
         super().__init__(value, whole(value.shape), value.shape)
         self.length, self.reads = length, 0
-        self.nbytes = value.size * value.dtype.itemsize
+        self.nbytes = self.nbytes_stored
         """Of the memory that a load keeps alive."""
         self.owner: ref[Storage] | None = None
         """None for memory that no array has."""
@@ -56,6 +56,10 @@ class Held(View):
     @property
     def is_stored(self) -> bool:
         return type(self.arguments[0]) is Load
+
+    @property
+    def nbytes_stored(self) -> int:
+        return self.size * self.dtype.itemsize
 
     def belong_to(self, storage: Storage) -> "Held":
         self.owner, storage.is_read_late = ref(storage), True
@@ -160,7 +164,7 @@ def store_now(share: TiledShare) -> None:
         if type(share) is not DeferredShare:
             return
         held = share.held
-        _release_dead_operands(held.size * held.dtype.itemsize, share)
+        _release_dead_operands(held.nbytes_stored, held)
         with evaluating():
             block = evaluate(held, share.device)
         held.arguments, held.length = (Load(block),), 1
@@ -190,9 +194,9 @@ def store_costly_parts(value: Expression, sparing: TiledShare | None = None) -> 
     if len(_waiting) > (sparing is not None):
         nodes = set(nodes_of([value]))
         for share in list(_waiting.values()):
-            if share is not sparing and type(share) is DeferredShare and share.held in nodes:
-                if _is_worth_storing(share.held, COSTLY):
-                    store_now(share)
+            is_part = share is not sparing and type(share) is DeferredShare and share.held in nodes
+            if is_part and _is_worth_storing(share.held, COSTLY):
+                store_now(share)
 
 
 def _is_worth_storing(held: Held, cost: int) -> bool:
@@ -208,8 +212,10 @@ def reads(share: TiledShare, storage: Storage) -> bool:
     )
 
 
-def _loads_of(value: Expression) -> Iterator[Held]:
-    return (node for node in nodes_of([value]) if type(node) is Held and node.is_stored)
+def _loads_of(value: Expression, beside: Held | None = None) -> Iterator[Held]:
+    """But for those that only the part `beside` reads."""
+    nodes = postorder([value], lambda node: () if node is beside else node.arguments)
+    return (node for node in nodes if type(node) is Held and node.is_stored)
 
 
 def before_write(storage: Storage, sparing: TiledShare | None = None) -> None:
@@ -223,16 +229,19 @@ def before_write(storage: Storage, sparing: TiledShare | None = None) -> None:
         storage.is_read_late = False
 
 
-def _release_dead_operands(nbytes: int, sparing: TiledShare | None = None) -> None:
-    """Before memory is taken, store what keeps alive memory that would have been freed by now."""
+def _release_dead_operands(nbytes: int, due: Held | None = None) -> None:
+    """Before memory is taken, store what keeps alive memory that would have been freed by now.
+
+    If the memory is for `due`, the operands of that are about to be released anyway.
+    """
     if not _waiting or _evaluations or nbytes < FEWEST:
         return
     with evaluating():
         for share in list(_waiting.values()):
-            if share is not sparing and type(share) is DeferredShare:
-                loads, own = _loads_of(share.held), share.held.size * share.dtype.itemsize
+            if type(share) is DeferredShare:
+                loads = _loads_of(share.held, due)
                 dead = sum(held.nbytes for held in loads if not (held.owner and held.owner()))
-                if 4 * dead > own:
+                if 4 * dead > share.held.nbytes_stored:
                     store_now(share)
 
 

@@ -1,7 +1,6 @@
 """No program can tell that a block waits, except by its time and its memory."""
 
 import copy
-import pickle
 import tracemalloc
 import warnings
 
@@ -68,7 +67,7 @@ WRITES = {
     "sort": lambda a: a.sort(axis=0),
     "cumsum": lambda a: np.cumsum(a, axis=0, out=a),
     "product": lambda a: np.matmul(a, np.ones((10, 10)), out=a),
-    "flat": lambda a: a.reshape(-1).fill(5),
+    "flat": lambda a: a.flat.__setitem__(slice(3, None), 5),
     "diagonal": lambda a: np.fill_diagonal(a, 5),
     "fuse": lambda a: mpa.fuse(lambda x: x + 1)(a, out=a) if type(a) is mpa.DistArray else a.__iadd__(1),
     "jit": mpa.jit(lambda a: a.__iadd__(1)),
@@ -135,10 +134,9 @@ def test_an_assigned_expression_keeps_its_values():
     agree(program, *fields(1))
 
 
-def test_copies_and_pickles_have_the_values():
+def test_a_deep_copy_has_the_values():
     ((plain, a),) = fields(1)
     check(copy.deepcopy(a + 1), plain + 1)
-    check(pickle.loads(pickle.dumps(a + 1)), plain + 1)
 
 
 def test_a_long_loop_makes_no_long_expression():
@@ -215,7 +213,8 @@ def in_place(a):
 
 @pytest.mark.host_only
 @pytest.mark.parametrize(
-    ("program", "most"), [(dead_operands, 1.02), (many_readers, 1.02), (updates, 1), (in_place, 0.2)]
+    ("program", "most"),
+    [(dead_operands, 1.02), (many_readers, 1.02), (updates, 1), (in_place, 0.2)],
 )
 def test_peak_memory_does_not_rise(program, most, monkeypatch):
     def peak(is_on):

@@ -183,17 +183,22 @@ def test_other_attributes_are_static():
 
 def test_other_shapes_dtypes_and_layouts_are_traced_anew():
     step = mpa.jit(lambda u: u[1:] * 2)
-    for shape, dtype, kind in [(7, "d", "rows"), (9, "d", "rows"), (9, "i", "rows"), (9, "i", "uneven")]:
+    for shape, dtype, kind in [
+        (7, "d", "rows"),
+        (9, "d", "rows"),
+        (9, "i", "rows"),
+        (9, "i", "uneven"),
+    ]:
         plain = sample(shape, dtype)
         check(step(spread(plain, kind)), plain[1:] * 2)
 
 
-def test_many_traces_are_reported(capfd):
+def test_many_traces_are_reported(notes):
     (_,), (twin,) = fields(1)
     step = mpa.jit(lambda u, n: u + n)
-    for n in range(40):
+    for n in range(70):
         step(twin, n)
-    assert capfd.readouterr().err.count("pass a number that changes as a float") == (RANK == 0)
+    assert notes().count("pass a number that changes as a float") == (RANK == 0)
 
 
 def test_one_jit_within_another_joins_its_trace():

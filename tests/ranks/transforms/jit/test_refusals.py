@@ -65,15 +65,15 @@ GENERATORS = {
 
 
 @pytest.mark.parametrize("make", GENERATORS.values(), ids=GENERATORS)
-def test_a_random_draw_is_never_frozen(make, capfd):
+def test_a_random_draw_is_never_frozen(make, notes):
     ours, theirs, (_, (twin,)) = make(), make(), fields(1)
     step = mpa.jit(lambda u: u + ours(u))
     for _ in range(3):
         check(step(twin), (twin + theirs(twin)).to_numpy())
-    assert capfd.readouterr().err.count("without jit, since it draws") == (RANK == 0)
+    assert notes().count("without jit, since it draws") == (RANK == 0)
 
 
-def test_a_length_that_depends_on_values_runs_as_it_is(capfd):
+def test_a_length_that_depends_on_values_runs_as_it_is(notes):
     def step(u):
         u += 1
         return u[u > 0]
@@ -81,7 +81,7 @@ def test_a_length_that_depends_on_values_runs_as_it_is(capfd):
     compiled, ((plain,), (twin,)) = mpa.jit(step), fields(1)
     for _ in range(2):
         assert_like([compiled(twin), twin], [step(plain), plain])
-    assert capfd.readouterr().err.count("runs step without jit") == (RANK == 0)
+    assert notes().count("runs step without jit") == (RANK == 0)
 
 
 def test_arrays_that_the_function_keeps_are_real():

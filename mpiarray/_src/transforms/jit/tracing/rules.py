@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ....array.distarray import DistArray
+from ....automatic import results
 from ....compiler import expressions, indices
 from ....compiler.expressions import Join, part_of
 from ....devices.base import NoValuesError
@@ -24,6 +25,7 @@ from ....ops.elementwise import mapping
 from ....ops.elementwise.recipe import as_input
 from ....ops.elementwise.ufuncs import UfuncOperation
 from ....ops.linalg import products
+from .calls import note_call
 from .operands import BOOL, Operands, can_loop_over
 from .reductions import contract_rule, reduce_rule, vdot_rule
 from .trace import Proceed, Trace, Traced
@@ -158,6 +160,15 @@ def _box_at(offset: Shape, shape: Shape) -> Region:
     return tuple((start, start + length) for start, length in zip(offset, shape, strict=True))
 
 
+def _replicate(trace: Trace, proceed: Proceed, operation: Any, array: DistArray) -> Any:
+    """An ordinary call. A small mask that is computed twice is still known to be the same."""
+    result = proceed((array,), {})
+    note_call(trace, operation, ([array], {}), [array] if array in trace else [], [], result)
+    if result in trace:
+        trace.definitions[trace[result].variable] = trace.spelling(array)
+    return result
+
+
 def _needs_values(*args: Any, **kwargs: Any) -> Any:
     raise NoValuesError
 
@@ -175,5 +186,6 @@ _RULES: dict[Any, Callable[..., Any]] = {
     products.contract: contract_rule,
     products.vdot: vdot_rule,
     reductions.reduce: reduce_rule,
+    results.replicate: _replicate,
     subscripts.assign_to: _assign_to,
 }
