@@ -28,7 +28,8 @@ def rivals_agree(device: Device, rivals: Rivals) -> bool:
     if isinstance(ours, mpa.DistArray):
         if ours.ndim == 1:  # a sort by hand leaves other block sizes
             by_hand = mpa.from_local(by_hand, ROWS).redistribute(ours.layout).local
-        ours, by_hand = device.to_host(ours.local), device.to_host(by_hand)
+        block = ours._share.block  # after `.local`, no result of the array would be deferred
+        ours, by_hand = device.to_host(block), device.to_host(by_hand)
     return is_close(ours, by_hand)
 
 

@@ -129,13 +129,8 @@ def main():
         row(name, ours, numpys, target, rounds)
     a, b = mpa.ones(1024), mpa.ones(1024)
     s, t = a.sum(), b.sum()
-    row(
-        "explicit 0-d `s * t`, over explicit `a + b` of 1,024",
-        lambda: s * t,
-        lambda: a + b,
-        1,
-        rounds,
-    )
+    title = "explicit 0-d `s * t`, over explicit `a + b` of 1,024"
+    row(title, lambda: s * t, lambda: a + b, 1, rounds)
 
 
 if __name__ == "__main__":

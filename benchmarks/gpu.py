@@ -12,7 +12,7 @@ def rivals(n: int) -> dict[str, tuple[Call, Call, float]]:
     """Ours, CuPy's, and the most that the ratio of their times is meant to be."""
     rng, rows = mpa.random.default_rng(0), n * COMM.size
     u, tall = (rng.random(shape, device="cuda") for shape in [(rows, n), (rows * n // 4, 4)])
-    block, device = u.local, u._share.device
+    block, device = u._share.block, u._share.device
     xp, width = device.xp, n // 16
     boxes = [block[:, start : start + width] for start in range(0, 16 * width, width)]
     packed, copy = [xp.empty(box.shape) for box in boxes], xp.empty_like(block)

@@ -131,6 +131,11 @@ def conjugate_gradients(x, r, p, q):
     return step, lambda: [field[1:-1] for field in fields]
 
 
+@numba.njit(inline="always")
+def _net_flux(u, k, u_before, k_before, u_after, k_after):
+    return (k_after + k) * (u_after - u) - (k + k_before) * (u - u_before)
+
+
 @numba.njit(error_model="numpy")
 def _diffusion(u, k, v, _, first, stop, dt):
     for i in range(first, stop):
@@ -138,15 +143,9 @@ def _diffusion(u, k, v, _, first, stop, dt):
             for n in range(u.shape[2] - 2):
                 m = n + 1
                 c, w = u[i, j, m], k[i, j, m]
-                x = (k[i + 1, j, m] + w) * (u[i + 1, j, m] - c) - (w + k[i - 1, j, m]) * (
-                    c - u[i - 1, j, m]
-                )
-                y = (k[i, j + 1, m] + w) * (u[i, j + 1, m] - c) - (w + k[i, j - 1, m]) * (
-                    c - u[i, j - 1, m]
-                )
-                z = (k[i, j, n + 2] + w) * (u[i, j, n + 2] - c) - (w + k[i, j, n]) * (
-                    c - u[i, j, n]
-                )
+                x = _net_flux(c, w, u[i - 1, j, m], k[i - 1, j, m], u[i + 1, j, m], k[i + 1, j, m])
+                y = _net_flux(c, w, u[i, j - 1, m], k[i, j - 1, m], u[i, j + 1, m], k[i, j + 1, m])
+                z = _net_flux(c, w, u[i, j, n], k[i, j, n], u[i, j, n + 2], k[i, j, n + 2])
                 v[i, j, m] = c + dt * (x + y + z)
 
 
@@ -176,11 +175,9 @@ def _pull(own, everyone, v, dt):
     for i in range(len(own)):
         ax = ay = az = 0.0
         for j in range(len(everyone)):
-            dx, dy, dz = (
-                everyone[j, 0] - own[i, 0],
-                everyone[j, 1] - own[i, 1],
-                everyone[j, 2] - own[i, 2],
-            )
+            dx = everyone[j, 0] - own[i, 0]
+            dy = everyone[j, 1] - own[i, 1]
+            dz = everyone[j, 2] - own[i, 2]
             squared = dx * dx + dy * dy + dz * dz + 0.01
             weight = 1 / (squared * np.sqrt(squared))
             ax, ay, az = ax + dx * weight, ay + dy * weight, az + dz * weight

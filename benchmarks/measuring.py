@@ -11,6 +11,8 @@ from typing import Any
 from by_hand import COMM, Device
 from mpi4py import MPI
 
+from mpiarray import DistArray
+from mpiarray._src.array.deferred import DeferredShare, store_now
 from mpiarray._src.devices import HOST
 
 Call = Callable[[], Any]
@@ -19,11 +21,17 @@ SAMPLE_SECONDS = 0.05
 CLEAR_REFS = Path("/proc/self/clear_refs")
 
 
+def finish(result: Any) -> None:
+    """A deferred result that is dropped would never be computed."""
+    if type(result) is DistArray and type(result._share) is DeferredShare:
+        store_now(result._share)
+
+
 def seconds_per_call(device: Device, function: Call, calls: int) -> float:
     COMM.Barrier()
     started = time.perf_counter()
     for _ in range(calls):
-        function()
+        finish(function())
     device.synchronize()
     return COMM.allreduce((time.perf_counter() - started) / calls, MPI.MAX)
 
@@ -63,5 +71,5 @@ def extra_peak(function: Call) -> int:
     ctypes.CDLL(None).malloc_trim(0)  # memory that is free but resident would hide growth
     CLEAR_REFS.write_text("5")  # resets the peak
     before = resident_bytes("VmRSS")
-    function()
+    finish(function())
     return COMM.allreduce(max(0, resident_bytes("VmHWM") - before), MPI.MAX)

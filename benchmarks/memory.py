@@ -19,7 +19,7 @@ COLUMNS = mpa.Layout(mpa.Mesh(), [mpa.Shard(1)])
 
 def cases(share: int) -> list[tuple[str, float, Callable[[], Any]]]:
     rng = np.random.default_rng(COMM.rank)
-    x, values = (mpa.from_local(rng.random(share), ROWS) for _ in range(2))
+    x, values = (mpa.from_local(rng.random(share), ROWS).copy() for _ in range(2))
     matrix, mask = x.reshape(-1, 1024), x >= 0
     wide = x.reshape(4, -1)  # sharded on axis 1
     wide_mask = wide >= 0

@@ -138,7 +138,7 @@ def initial_state(step, shape, layout):
 
 
 class Run:
-    """A loop of steps. Looking at a result makes it be computed, and touches no field's memory."""
+    """A loop of steps. What one leaves deferred, the next computes."""
 
     def __init__(self, function, state, is_deferred=True):
         self.function, self.state, self.is_deferred = function, state, is_deferred
@@ -148,7 +148,7 @@ class Run:
         self.state = self.function(*self.state)
 
     def blocks(self, count, layout):
-        return [array.redistribute(layout).local for array in self.state[:count]]
+        return [array.redistribute(layout).copy().local for array in self.state[:count]]
 
 
 def agree(found, expected):
@@ -170,10 +170,8 @@ def measure(step, scale, options):
     advance, blocks = by_loops(*runs[0].blocks(count, rows))
     kernels, started = native.compiled.cache_info().misses, time.perf_counter()
     runs[0]()
-    first_call, kernels = (
-        time.perf_counter() - started,
-        native.compiled.cache_info().misses - kernels,
-    )
+    first_call = time.perf_counter() - started
+    kernels = native.compiled.cache_info().misses - kernels
     for run in [advance, *runs] * (COMPARED_STEPS - 1) + [advance, *runs[1:]]:
         run()
     is_right = all([agree(run.blocks(count, rows), blocks()) for run in runs])  # noqa: C419
@@ -189,9 +187,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7, help="the best of so many is reported")
     parser.add_argument("--scale", type=float, default=1, help="times the elements, such as 10")
-    parser.add_argument(
-        "--only", default="", metavar="TEXT", help="the steps with it in their title"
-    )
+    parser.add_argument("--only", default="", metavar="TEXT", help="the steps with it in the title")
     options = parser.parse_args()
     results = []
     for step in STEPS + OTHERS:

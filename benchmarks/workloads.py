@@ -24,10 +24,10 @@ class Rivals(NamedTuple):
 
 
 def random_rows(device: Device, shape: tuple[int, ...], seed: int) -> tuple[mpa.DistArray, Any]:
-    """A distributed array, and a copy of this rank's block."""
+    """A distributed array with memory of its own, and a copy of this rank's block."""
     rng = np.random.default_rng([seed, COMM.rank])
     block = rng.random((shape[0] // COMM.size, *shape[1:]))
-    return mpa.from_local(device.array(block), ROWS), device.array(block)
+    return mpa.from_local(device.array(block), ROWS).copy(), device.array(block)
 
 
 def add(device: Device, n: int) -> Rivals:

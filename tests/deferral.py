@@ -5,13 +5,14 @@ import warnings
 from mpiarray._src.array import deferred
 from mpiarray._src.ops.elementwise import recipe, ufuncs
 
+USUAL_ACTION = deferred._action_on_warnings
+
 
 def for_any_size(monkeypatch):
     """Also though the tests make warnings errors; but not where one expects a warning."""
-    usual = deferred._action_on_warnings
 
     def action():
-        return "default" if warnings.filters[0][0] == "error" else usual()
+        return "default" if warnings.filters[0][0] == "error" else USUAL_ACTION()
 
     monkeypatch.setattr(deferred, "FEWEST", 1)
     monkeypatch.setattr(deferred, "_action_on_warnings", action)

@@ -6,9 +6,8 @@ import re
 import cupy
 import numpy as np
 import pytest
-from mpiarray._src.devices.cuda_fusion import fused_kernel
 
-from mpiarray._src.devices import cuda_ufuncs
+from mpiarray._src.compiler.backends.cuda import fused_kernel
 from mpiarray._src.transforms.fusing.graph import operand, program_for
 from mpiarray._src.transforms.fusing.tracer import Tracer
 
@@ -24,17 +23,15 @@ def kernel_of(function, *dtypes):
     """None if the function is to run step by step."""
     results = function(*(Tracer(operand(without_memory(dtype))) for dtype in dtypes))
     values = [result.value for result in (results if type(results) is tuple else [results])]
-    program, inputs = program_for(values, [value.dtype for value in values])
-    are_scalars = tuple(not isinstance(value, cupy.ndarray) for value in inputs)
-    fused = fused_kernel(cupy, program, tuple(map(cuda_ufuncs.kind_of, inputs)), are_scalars)
+    program, inputs = program_for(values)
+    fused = fused_kernel(cupy, program)
     if fused is None:
         return None
-    pairs = zip(inputs, fused.dtypes, strict=True)
-    arguments = [v if dtype is None else cuda_ufuncs.scalar_for(v, dtype) for v, dtype in pairs]
+    arguments = [value[()] if type(value) is np.ndarray else value for value in inputs]
     with contextlib.suppress(cupy.cuda.runtime.CUDARuntimeError):
-        fused.kernel(*arguments, *(without_memory(value.dtype) for value in values))
-    *_, (kernel, _) = fused.kernel._memo.values()
-    assert fused.kernel.new_fusion is None and isinstance(kernel, cupy.ElementwiseKernel)
+        fused(*arguments, *(without_memory(value.dtype) for value in values))
+    *_, (kernel, _) = fused._memo.values()
+    assert fused.new_fusion is None and isinstance(kernel, cupy.ElementwiseKernel)
     return kernel
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mpi4py import MPI
 
+from mpiarray._src.compiler import evaluation, passes
 from mpiarray._src.dispatch import identity
 from mpiarray._src.ops.elementwise import recipe
 from mpiarray._src.ops.elementwise.ufuncs import UfuncOperation
@@ -62,6 +63,8 @@ def python_objects():
             each._recipes.clear()
     for table in recipe._recipes, identity._known, identity._depths, identity._sites:
         table.clear()
+    evaluation._plans.clear()
+    passes._heat.clear()
     while gc.collect():
         pass
     return sys.getallocatedblocks()

@@ -23,7 +23,7 @@ from ..devices import Block, Device
 from ..devices.base import DType, Options, before_allocating
 from ..layout.index import Part
 from ..layout.tiling import Tiling
-from .share import TiledShare
+from .share import Share, TiledShare
 from .storage import Storage
 
 FEWEST = 2**17
@@ -94,7 +94,7 @@ class DeferredShare(TiledShare):
         return self.held.dtype
 
     @property
-    def block(self) -> Block:  # type: ignore[override]
+    def block(self) -> Block:
         store_now(self)
         return _SLOT.__get__(self)
 
@@ -115,7 +115,7 @@ class DeferredShare(TiledShare):
 
 
 def _length(value: Expression) -> int:
-    """What is read twice counts twice, so it is quick to find. A join makes cells, and counts more."""
+    """What is read twice counts twice, which is quicker. A join makes cells, and counts more."""
     if type(value) is Held:
         return value.length
     lengths = list(map(_length, value.arguments))
@@ -131,11 +131,8 @@ def is_large(tiling: Any) -> bool:
 def errors_for_later() -> Errors | None:
     """The present `errstate`, for a step that waits. None if none may wait now."""
     errors, action = np.geterr(), _action_on_warnings()
-    if (
-        not settings.FUSE
-        or action in ("error", "always")
-        or not {"ignore", "warn"}.issuperset(errors.values())
-    ):
+    is_observed = action in ("error", "always") or not {"ignore", "warn"} >= {*errors.values()}
+    if is_observed or not settings.FUSE:
         return None
     return tuple((kind, "ignore" if action == "ignore" else mode) for kind, mode in errors.items())
 
@@ -159,7 +156,7 @@ def evaluating() -> Iterator[None]:
         yield
 
 
-def store_now(share: TiledShare) -> None:
+def store_now(share: Share) -> None:
     with _lock:
         if type(share) is not DeferredShare:
             return
@@ -169,12 +166,12 @@ def store_now(share: TiledShare) -> None:
             block = evaluate(held, share.device)
         held.arguments, held.length = (Load(block),), 1
         _SLOT.__set__(share, block)
-        share.__class__ = TiledShare
+        share.__class__ = TiledShare  # type: ignore[assignment]
         _waiting.pop(id(share), None)
 
 
 def note_read(share: TiledShare) -> None:
-    """One that is read again is stored, unless it only rearranges or is larger than its operands."""
+    """One that is read again is stored, unless it only rearranges, or outgrows its operands."""
     if type(share) is DeferredShare:
         share.held.reads += 1
         if share.held.reads > 1 and _is_worth_storing(share.held, 1):
@@ -219,7 +216,7 @@ def _loads_of(value: Expression, beside: Held | None = None) -> Iterator[Held]:
 
 
 def before_write(storage: Storage, sparing: TiledShare | None = None) -> None:
-    """Store all that would otherwise see a write to this memory. The caller looks after `sparing`."""
+    """Store all that would see a write to this memory. The caller looks after `sparing`."""
     with _lock:
         if isinstance(storage.share, TiledShare):
             store_now(storage.share)

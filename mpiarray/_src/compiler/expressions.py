@@ -25,7 +25,7 @@ _CHEAP = frozenset({
 })  # fmt: skip
 _ROOTS = frozenset({np.divide, np.reciprocal, np.sqrt})
 COSTLY = 40
-"""The cost, in additions, of a function such as `exp`. Storing and loading a value is about as much."""
+"""The cost of a function such as `exp`, in additions; and that of storing and loading a value."""
 
 
 class Expression:

@@ -12,7 +12,7 @@ FIXED = -1
 
 
 class Axis(NamedTuple):
-    """An axis of an array is at ``start + step * i``, where `i` counts the loop with this number."""
+    """An array's axis is at ``start + step * i``, where `i` counts the loop with this number."""
 
     loop: int
     start: int

@@ -91,7 +91,7 @@ class _Cell:
         index = compose(broadcast(node.shape, len(index)), index)
         while True:
             if isinstance(node, View):
-                node, index = node.arguments[0], compose(node.index, index)
+                index, node = compose(node.index, index), node.arguments[0]
             elif isinstance(node, Join):
                 node, index = self._part(node, index)
             elif type(node) is Load and (placed := self._place(node)) is not node:

@@ -71,7 +71,8 @@ def in_phases(
 ) -> tuple[list[Launch], list[Launch], list[Launch]]:
     """Copies to make first; what runs while the block `arriving` is received; and the rest."""
     launches = sorted(map(memory.arranged, launches), key=lambda launch: launch.size)
-    early, late = [], []
+    early: list[Launch] = []
+    late: list[Launch] = []
     for launch in launches:
         waits = any(window.source.number == arriving for window in launch.inputs)
         (late if waits else early).append(launch)

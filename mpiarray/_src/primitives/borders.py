@@ -51,9 +51,8 @@ class Footprint(NamedTuple):
         is_busy, is_served = owns(self.loops), owns(self.held)
         for first, last in spans:
             is_busy = is_busy & (first <= last)
-        for (loop, start, step), (low, high) in zip(
-            self.index, _all_bounds(self.held), strict=True
-        ):
+        held = _all_bounds(self.held)
+        for (loop, start, step), (low, high) in zip(self.index, held, strict=True):
             for end in (0,) if loop == FIXED else spans[loop]:
                 is_served = is_served & (low <= start + step * end) & (start + step * end < high)
         return bool((is_busy & ~is_served).any())
@@ -62,10 +61,8 @@ class Footprint(NamedTuple):
         for own in self.loops.regions(rank):
             if (box := intersection(own, self.box)) is not None:
                 for peer, part in self.held.holders(image(self.index, box)):
-                    if (
-                        self._serves(peer, rank)
-                        and (taking := preimage(self.index, part, box)) is not None
-                    ):
+                    taking = preimage(self.index, part, box)
+                    if taking is not None and self._serves(peer, rank):
                         yield peer, image(self.index, taking)
 
     def sent_by(self, rank: int) -> Iterator[tuple[int, Region]]:
@@ -127,13 +124,9 @@ class Borders:
         """On a large mesh, all ranks are taken to send the most that any of a sample does."""
         if self._known_load is None:
             size = self._grid.size
-            ranks = (
-                np.linspace(0, size - 1, min(size, _RANKS_PREDICTED)).round().astype(int).tolist()
-            )
-            plans = (
-                self._packed(_needs(self._footprints, Footprint.sent_by, rank)) for rank in ranks
-            )
-            sent = np.array([plan.packed.nbytes for plan in plans])
+            ranks = np.linspace(0, size - 1, min(size, _RANKS_PREDICTED)).round().astype(int)
+            needs = (_needs(self._footprints, Footprint.sent_by, rank) for rank in ranks.tolist())
+            sent = np.array([self._packed(own).packed.nbytes for own in needs])
             is_sample = size > _RANKS_PREDICTED
             sent = sent.max() if is_sample else sent
             self._known_load = Load(sent, 2 * sent, is_sample)

@@ -52,7 +52,8 @@ def _box(key: Key) -> Region:
 
 
 def _viewed(value: Expression, key: Key) -> Expression:
-    parts = [range(n)[cut] for n, cut in zip(value.shape, key, strict=False)]  # type: ignore[index]
+    cuts = (cut for cut in key if type(cut) is slice)
+    parts = [range(n)[cut] for n, cut in zip(value.shape, cuts, strict=True)]
     return View(value, of_parts(parts), tuple(map(len, parts)))
 
 
@@ -110,22 +111,20 @@ def joined_values(
 
 def transfer_values(
     source: Operand, target: Block, tiling: Tiling, device: Device, errors: Errors
-) -> tuple[Region | None, Region | None, list[Part]]:
+) -> tuple[list[tuple[Region, Region]], list[Part]]:
     """`transfer` to a block whose tiling is at most shifted. Collective.
 
-    Returns the box of the source that has stayed, where it is in `target`, and the other parts.
+    Returns each box of the source that has stayed, with its place in `target`; and the other parts.
     """
     value, sent = source.value, _Source(source.value, device)
-    held = wanted = box_of(value.shape)
+    kept = [(box_of(value.shape),) * 2]
     if source.tiling is not tiling:
         plan = plan_transfer(source.tiling, tiling, value.dtype.itemsize, tiling.grid._rank)
-        parts = [(_box(p.key), v) for p, v in _received(plan, [sent], value.dtype, device)]
-        held = wanted = None
-        for ours, theirs in plan.kept:
-            held, wanted = _box(ours.key), _box(theirs.key)
-            parts.insert(0, (wanted, part_of(value, held)))
+        kept = [(_box(held.key), _box(wanted.key)) for held, wanted in plan.kept]
+        parts = [(wanted, part_of(value, held)) for held, wanted in kept]
+        parts += [(_box(p.key), v) for p, v in _received(plan, [sent], value.dtype, device)]
         value = _joined(parts, box_of(target.shape)) if parts else value
     if target.size:
         with evaluating():
             store(target, cast(value, target.dtype, errors), device)
-    return held, wanted, sent.sent
+    return kept, sent.sent

@@ -29,7 +29,7 @@ def sweep(program: Program, inputs: Sequence[Any], outputs: Sequence[Share]) -> 
 
 
 def _pass(program: Program, blocks: Sequence[Block]) -> Pass:
-    count, launches, read, written = len(program.inputs), [], [], []
+    count, launches, read, written = len(program.inputs), [], list[int](), list[int]()
     for start in range(0, len(blocks), width := count + len(program.results)):
         numbers, shape = range(start, start + width), blocks[start + count].shape
         buffers = (Buffer(n, blocks[n].shape, blocks[n].dtype) for n in numbers)

@@ -70,7 +70,8 @@ def explain(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Explanation:
     inputs = tuple(_layouts_in([*args, *kwargs.values()]))
     name = getattr(func, "__name__", repr(func))
     steps = tuple(line for schedule in run.schedules for line in schedule.lines)
-    passes, kernels = (sum(schedule[n] for schedule in run.schedules) for n in (1, 2))
+    passes = sum(schedule.passes for schedule in run.schedules)
+    kernels = sum(schedule.kernels for schedule in run.schedules)
     outputs = tuple(_layouts_in([result]))
     return Explanation(name, inputs, outputs, tuple(log.events), steps, passes, kernels)
 

@@ -7,6 +7,7 @@ import pytest
 
 import mpiarray as mpa
 from mpiarray import Layout, Mesh, Replicate, Shard
+from mpiarray._src import settings
 from mpiarray._src.comm import channel
 from mpiarray._src.devices import HOST
 from mpiarray._src.diagnostics import recording
@@ -36,6 +37,7 @@ def stencil_that(monkeypatch, act):
         run_cells(*arguments)
 
     monkeypatch.setattr(blockwise, "_run_cells", spy)
+    monkeypatch.setattr(settings, "FUSE", False)
     x = vector()
     return x[1:] + x[:-1]
 

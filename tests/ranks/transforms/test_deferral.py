@@ -23,6 +23,7 @@ pytestmark = pytest.mark.filterwarnings("default::RuntimeWarning")
 @pytest.fixture(autouse=True)
 def for_any_size(monkeypatch):
     monkeypatch.setattr(deferred, "FEWEST", 1)
+    monkeypatch.setattr(deferred, "_action_on_warnings", deferral.USUAL_ACTION)
     deferral.forget_recipes()
     yield
     deferral.forget_recipes()
@@ -69,7 +70,7 @@ WRITES = {
     "product": lambda a: np.matmul(a, np.ones((10, 10)), out=a),
     "flat": lambda a: a.flat.__setitem__(slice(3, None), 5),
     "diagonal": lambda a: np.fill_diagonal(a, 5),
-    "fuse": lambda a: mpa.fuse(lambda x: x + 1)(a, out=a) if type(a) is mpa.DistArray else a.__iadd__(1),
+    "fuse": lambda a: mpa.fuse(np.negative)(a, out=a),
     "jit": mpa.jit(lambda a: a.__iadd__(1)),
 }  # fmt: skip
 

@@ -103,9 +103,10 @@ class Program:
         axis, shift = self.rng.integers(max(len(shape), 1)), self.pick([1, -1, 2, 5])
         scalar = self.pick([n for n, value in self.variables.items() if not np.ndim(value)] + ["3"])
         return self.pick([
-            f"({x} + {y})", f"({x} - {y})", f"({x} + {y} - {z})", f"({x} * {y} % 7)", f"({scalar} * {x})",
-            f"({x} - {scalar})", f"np.roll({x}, {shift}, {axis})", f"np.roll({x}, (1, -1), (0, -1))",
-            f"np.where({x}.real > {y}.real, {z}, {scalar})", f"np.maximum({x}.real, {y}.real)", f"(-{x})",
+            f"({x} + {y})", f"({x} - {y})", f"({x} + {y} - {z})", f"({x} * {y} % 7)",
+            f"({scalar} * {x})", f"({x} - {scalar})", f"np.roll({x}, {shift}, {axis})",
+            f"np.roll({x}, (1, -1), (0, -1))", f"np.where({x}.real > {y}.real, {z}, {scalar})",
+            f"np.maximum({x}.real, {y}.real)", f"(-{x})",
             f"({x} - {y}.sum({axis}, keepdims=True))", f"({x} * {y}.real.max() % 5)", f"{x}.copy()",
             f"({x} + {y}.T)", f"({x} + np.arange({shape[-1] if shape else 1}))", f"({x} * 1j).imag",
         ])  # fmt: skip
@@ -138,17 +139,20 @@ class Program:
         shape = self.shape(self.view())
         x, y, axis = self.expression(shape), self.view(shape), self.rng.integers(len(shape))
         return self.pick([
-            f"k = {x}.sum()", f"k = {x}.real.min() + s", f"m = np.vdot({x}, {y})", f"m = ({x} == 0).sum()",
-            f"{self.fresh()} = {x}.sum({axis})", f"{self.fresh()} = {x}.real.max({axis})",
-            f"{self.fresh()} = ({x}[:, None] - {y}).sum(1)", f"m = {y}[{', '.join('0' * len(shape))}]",
+            f"k = {x}.sum()", f"k = {x}.real.min() + s", f"m = np.vdot({x}, {y})",
+            f"m = ({x} == 0).sum()", f"{self.fresh()} = {x}.sum({axis})",
+            f"{self.fresh()} = {x}.real.max({axis})",
+            f"{self.fresh()} = ({x}[:, None] - {y}).sum(1)",
+            f"m = {y}[{', '.join('0' * len(shape))}]",
         ])  # fmt: skip
 
     def other(self):
         name, fresh = self.name(), self.fresh()
         return self.pick([
-            f"{fresh} = np.zeros_like({name})", f"{fresh} = np.cumsum({name}, 0)", f"{fresh} = {name}[[1, 0]]",
-            f"{fresh} = np.concatenate([{name}, {name}[:1]])", f"{fresh} = np.stack([{name}, -{name}], -1)",
-            f"{name}[[0]] = 1", f"{fresh} = {name}.real",
+            f"{fresh} = np.zeros_like({name})", f"{fresh} = np.cumsum({name}, 0)",
+            f"{fresh} = {name}[[1, 0]]", f"{fresh} = np.concatenate([{name}, {name}[:1]])",
+            f"{fresh} = np.stack([{name}, -{name}], -1)", f"{name}[[0]] = 1",
+            f"{fresh} = {name}.real",
         ])  # fmt: skip
 
     def forgetting(self):

@@ -63,9 +63,9 @@ def _load_dense(lanes: Lanes, pointer: str, dtype: DType) -> Value:
     code, width, element = lanes.code, lanes.width, element_type(dtype, in_memory=True)
     if dtype.kind != "c":
         value = code.load(kind := lanes.vector(element), pointer)
-        return (
-            code.value(f"icmp ne {kind} {value}, zeroinitializer") if dtype.kind == "b" else value,
-        )
+        if dtype.kind == "b":
+            value = code.value(f"icmp ne {kind} {value}, zeroinitializer")
+        return (value,)
     if width == 1:
         return code.load(element, pointer), code.load(element, pointer, real_of(dtype).itemsize)
     both = code.load(kind := f"<{2 * width} x {element}>", pointer)
@@ -82,6 +82,5 @@ def _store_dense(lanes: Lanes, pointer: str, value: Value, dtype: DType) -> None
             code.store(kind, part, pointer, number * real_of(dtype).itemsize)
     else:
         order = [lane + part * width for lane in range(width) for part in (0, 1)]
-        code.store(
-            f"<{2 * width} x {element}>", lanes.shuffle(kind, value[0], value[1], order), pointer
-        )
+        both = lanes.shuffle(kind, value[0], value[1], order)
+        code.store(f"<{2 * width} x {element}>", both, pointer)

@@ -105,9 +105,7 @@ class Lanes:
         if dtype.kind in "fc":  # LLVM spells both precisions as the bits of a double
             texts = [f"0x{int(np.array(part, np.float64).view(np.uint64)):016X}" for part in parts]
         else:
-            texts = [
-                str(int(array) if dtype.kind == "b" else int(array.view(f"i{dtype.itemsize}")))
-            ]
+            texts = [str(int(array.view(f"i{dtype.itemsize}")))]
         element = element_type(dtype)
         return tuple(text if self.width == 1 else f"splat ({element} {text})" for text in texts)
 
@@ -123,7 +121,7 @@ class Lanes:
         return self.apply(function.__name__, arguments, dtypes[0])
 
     def apply(self, name: str, arguments: Sequence[Value], dtype: DType) -> Value:
-        """NumPy's ufunc of this name. Its `maximum` and `minimum` of floats serve only reductions."""
+        """NumPy's ufunc of this name. Of floats, `maximum` and `minimum` only reduce."""
         if dtype.kind != "c":
             return (self._real(name, [part for (part,) in arguments], dtype),)
         real, imag = zip(*arguments, strict=True)
@@ -141,9 +139,8 @@ class Lanes:
         if name in ("maximum", "minimum"):
             wins = self._compare("gt" if name == "maximum" else "lt", x, values[1], dtype)
             if dtype.kind == "f":
-                wins = self.code.value(
-                    f"or {self.vector('i1')} {wins}, {self._compare('ne', x, x, dtype)}"
-                )
+                is_nan = self._compare("ne", x, x, dtype)
+                wins = self.code.value(f"or {self.vector('i1')} {wins}, {is_nan}")
             return self.select(wins, (x,), (values[1],), dtype)[0]
         return self._unary(name, x, dtype)
 
@@ -158,14 +155,13 @@ class Lanes:
                 return self._compare("ne", x, x, dtype)
             case "absolute":
                 return self.code.call(kind, f"llvm.fabs.{self._suffix(kind)}", (kind, x))
+            case "negative" if dtype.kind == "f":
+                return self.code.value(f"fneg {kind} {x}")
             case "negative":
-                return self.code.value(
-                    f"fneg {kind} {x}" if dtype.kind == "f" else f"sub {kind} zeroinitializer, {x}"
-                )
+                return self.code.value(f"sub {kind} zeroinitializer, {x}")
             case "invert" | "logical_not":
-                return self.code.value(
-                    f"xor {kind} {x}, {self.constant(~np.zeros((), dtype), dtype)[0]}"
-                )
+                (ones,) = self.constant(~np.zeros((), dtype), dtype)
+                return self.code.value(f"xor {kind} {x}, {ones}")
         return x
 
     def _compare(self, order: str, x: str, y: str, dtype: DType) -> str:
@@ -187,11 +183,9 @@ class Lanes:
                 self._compare("ne", x, "zeroinitializer", real_of(source)) for x in value
             )
             return (self._real("logical_or", [first, *other], target) if other else first,)
-        parts = [
-            self._converted(x, real_of(source), real_of(target))
-            for x in value[: 1 + (target.kind == "c")]
-        ]
-        return (*parts, "zeroinitializer")[: 1 + (target.kind == "c")]
+        count = 2 if target.kind == "c" else 1
+        parts = [self._converted(x, real_of(source), real_of(target)) for x in value[:count]]
+        return (*parts, "zeroinitializer")[:count]
 
     def _converted(self, x: str, source: DType, target: DType) -> str:
         old, new = self.type(source), self.type(target)

@@ -1,4 +1,4 @@
-"""A program as one CUDA kernel. NumPy has chosen each step's loop, and `cupy.fuse` writes the code."""
+"""A program as one CUDA kernel. NumPy has chosen each step's loop; `cupy.fuse` writes the code."""
 
 from collections.abc import Callable
 from typing import Any

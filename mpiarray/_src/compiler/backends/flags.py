@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...diagnostics.source import warn
+from ..expressions import current_errors
 from ..program import Basic, Step
 
 _KINDS = "divide", "over", "under", "invalid"
@@ -44,7 +45,8 @@ class Flags:
     def report(self) -> None:
         if not self._raised[0]:
             return
-        self._raised[0], found = 0, {}
+        self._raised[0] = 0
+        found: dict[tuple[int, str, str], None] = {}
         for words, segments in self._kernels.values():
             for number, steps in enumerate(segments):
                 raised, words[number] = words[number], 0
@@ -56,8 +58,8 @@ class Flags:
 
 
 def _mode(steps: Sequence[Step], kind: int) -> str:
-    errors = next((step.errors for step in steps if step.errors), np.geterr().items())
-    return dict(errors)[_KINDS[kind]]
+    errors = next((step.errors for step in steps if step.errors), None)
+    return dict(errors or current_errors())[_KINDS[kind]]
 
 
 def _cause(steps: Sequence[Step], kind: int) -> str:
@@ -73,6 +75,7 @@ def _handle(kind: int, cause: str, mode: str) -> None:
     if mode == "call" and callable(handler):
         handler(_WORDS[kind], 1 << kind)
     elif mode in ("log", "print"):
-        (handler if mode == "log" else sys.stderr).write(f"Warning: {message}\n")  # type: ignore[union-attr]
+        log: Any = handler if mode == "log" else sys.stderr
+        log.write(f"Warning: {message}\n")
     else:
         warn(message)

@@ -61,29 +61,24 @@ def _binding() -> Any:
     return binding
 
 
+def _address_of(function: str) -> int | None:
+    """In the C library."""
+    return ctypes.cast(ctypes.CDLL(None)[function], ctypes.c_void_p).value
+
+
 class MachineCode:
     """The function `kernel` of some text, for this processor. It lives as long as this object."""
 
     def __init__(self, text: str) -> None:
-        c_library = ctypes.CDLL(None)
-        test, clear = (
-            ctypes.cast(c_library[name], ctypes.c_void_p).value
-            for name in ("fetestexcept", "feclearexcept")
-        )
+        test, clear = map(_address_of, ("fetestexcept", "feclearexcept"))
+        text += _RUNTIME.format(test=test, clear=clear, mask=MASK)
         with _lock:
             binding = _binding()
-            module = binding.parse_assembly(
-                text + _RUNTIME.format(test=test, clear=clear, mask=MASK), binding.create_context()
-            )
+            module = binding.parse_assembly(text, binding.create_context())
             module.verify()
-            machine = binding.Target.from_triple(
-                binding.get_process_triple()
-            ).create_target_machine(
-                binding.get_host_cpu_name(),
-                binding.get_host_cpu_features().flatten(),
-                opt=2,
-                jit=True,
-            )
+            target = binding.Target.from_triple(binding.get_process_triple())
+            cpu = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+            machine = target.create_target_machine(*cpu, opt=2, jit=True)
             self._engine = binding.create_mcjit_compiler(module, machine)
             self._engine.finalize_object()
             self.address: int = self._engine.get_function_address("kernel")

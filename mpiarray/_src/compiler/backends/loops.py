@@ -4,8 +4,8 @@ The innermost loop goes in strips that stay in the first-level cache. For each s
 its *segments* in turn: steps that are compiled inline, or one call of NumPy's own loop.
 
 A kernel takes a table of integers and the addresses of the blocks' Python objects, and returns the
-next table. The table has the kernel's address, where its flags go, the lengths of the loops, and for
-each input and output its block's number, its offset, and its strides.
+next table. The table has the kernel's address, where its flags go, the lengths of the loops, and
+for each input and output its block's number, its offset, and its strides.
 """
 
 import contextlib
@@ -64,11 +64,8 @@ class _Kernel:
         self, program: Program, spacings: Sequence[Spacing], ndim: int, is_vector: bool
     ) -> None:
         self.code = code = Code()
-        self._program, self._dtypes, self._segments = (
-            program,
-            program.dtypes(),
-            segments_of(program),
-        )
+        self._program, self._dtypes = program, program.dtypes()
+        self._segments = segments_of(program)
         widest = max(real_of(dtype).itemsize for dtype in self._dtypes)
         self._widths = [min(_VECTOR_BYTES // widest, 16), 1] if is_vector else [1]
         self._words = itertools.count(1)
@@ -111,9 +108,8 @@ class _Kernel:
             with code.loop(0, shape[-1], _STRIP) as (start, _):
                 left = code.value(f"sub i64 {shape[-1]}, {start}")
                 count = code.call("i64", "llvm.smin.i64", ("i64", left), ("i64", str(_STRIP)))
-                self._strip(
-                    [r._replace(pointer=code.at(r.pointer, start, r.stride)) for r in rows], count
-                )
+                strips = [r._replace(pointer=code.at(r.pointer, start, r.stride)) for r in rows]
+                self._strip(strips, count)
             self._flush(rows, Spacing.REPEATED)
         self._flush([row for row, _ in self._operands], Spacing.SINGLE)
 
@@ -150,23 +146,19 @@ class _Kernel:
         code, (step,) = self.code, segment.steps
         values = [*step.arguments, *range(segment.first, segment.first + len(step.dtypes))]
         rows = [inputs[v] if _is_number(inputs, v) else self._buffer(v) for v in values]
-        pointers, strides, length = (
-            code.stack(8 * len(rows)),
-            code.stack(8 * len(rows)),
-            code.stack(8),
-        )
+        pointers, strides, length = (code.stack(8 * n) for n in (len(rows), len(rows), 1))
         code.store("i64", count, length)
         for number, row in enumerate(rows):
             code.store("ptr", row.pointer, pointers, 8 * number)
             code.store("i64", row.stride, strides, 8 * number)
         addresses = inner_loop(step.function, [row.dtype for row in rows])
+        assert addresses is not None
         function, data = (f"inttoptr (i64 {address} to ptr)" for address in addresses)
-        code.do(
-            f"call void {function}(ptr {pointers}, ptr {length}, ptr {strides}, ptr {data}) strictfp"
-        )
+        arguments = f"ptr {pointers}, ptr {length}, ptr {strides}, ptr {data}"
+        code.do(f"call void {function}({arguments}) strictfp")
 
     def _kept(self, number: int, inputs: Sequence[Row]) -> list[int]:
-        """The values that an inline segment puts in buffers: its own, and the next call's inputs."""
+        """What an inline segment puts in buffers: its own values, and the next call's inputs."""
         segment, *later = self._segments[number:]
         if not later:
             return []
@@ -202,8 +194,8 @@ class _Kernel:
                 parts[:] = [part for value in sums.values() for part in value]
             sums = {n: totals[n].of_lanes(lanes, v) for n, v in _regrouped(parts, sums).items()}
             start = stop
-        for output, value in sums.items():
-            totals[output].add(value)
+        for output, total in sums.items():
+            totals[output].add(total)
 
     def _needed(self, segment: Segment, kept: Sequence[int], is_last: bool) -> set[int]:
         """The values from before a segment that it uses."""
@@ -213,9 +205,7 @@ class _Kernel:
     def _compute(self, segment: Segment, lanes: Lanes, known: dict[int, Value]) -> None:
         for value, step in enumerate(segment.steps, segment.first):
             dtypes = [self._dtypes[argument] for argument in step.arguments]
-            known[value] = lanes.step(
-                step, [known[argument] for argument in step.arguments], dtypes
-            )
+            known[value] = lanes.step(step, [known[n] for n in step.arguments], dtypes)
 
     def _write(
         self,

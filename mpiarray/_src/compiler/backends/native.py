@@ -8,8 +8,6 @@ import functools
 from array import array
 from collections.abc import Sequence
 
-import numpy as np
-
 from ...devices import Block
 from ...layout.caching import cached
 from ...layout.extent import Extent
@@ -41,8 +39,7 @@ def can_compile(program: Program) -> bool:
         return False
     calls = [segment.steps[0] for segment in segments_of(program) if not segment.is_inline]
     return len(calls) <= _MOST_CALLS and all(
-        isinstance(step.function, np.ufunc)
-        and inner_loop(step.function, [*(dtypes[n] for n in step.arguments), *step.dtypes])
+        inner_loop(step.function, [*(dtypes[n] for n in step.arguments), *step.dtypes])
         for step in calls
     )
 
@@ -100,14 +97,10 @@ def _has_gaps(spacing: Spacing) -> bool:
 def _spacings(launch: Launch, extents: Sequence[Extent]) -> list[Spacing]:
     inputs = zip(extents, launch.inputs, strict=False)
     outputs = zip(extents[len(launch.inputs) :], launch.program.reducers, strict=True)
+    is_many = launch.size > 1
     return [
         *(_spacing(extent, not window.source.shape) for extent, window in inputs),
-        *(
-            _spacing(extent, not any(extent.strides))
-            if reducer or launch.size > 1
-            else Spacing.DENSE
-            for extent, reducer in outputs
-        ),
+        *(_spacing(e, not any(e.strides)) if r or is_many else Spacing.DENSE for e, r in outputs),
     ]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...devices.base import DType
+from ..program import Basic
 
 OBJECT_HEAD = object.__basicsize__
 
@@ -21,12 +22,14 @@ class _Ufunc(ctypes.Structure):
     )
 
 
-def inner_loop(ufunc: np.ufunc, dtypes: Sequence[DType]) -> tuple[int, int] | None:
+def inner_loop(ufunc: np.ufunc | Basic, dtypes: Sequence[DType]) -> tuple[int, int] | None:
     """The addresses of the loop for these inputs and outputs, and of its last argument.
 
     None where a loop might call back into Python: in another library, or for a negative exponent.
     """
-    if getattr(np, ufunc.__name__, None) is not ufunc or (ufunc, dtypes[0].kind) == (np.power, "i"):
+    if isinstance(ufunc, Basic) or getattr(np, ufunc.__name__, None) is not ufunc:
+        return None
+    if ufunc is np.power and dtypes[0].kind == "i":
         return None
     loops = [list(map(np.dtype, codes.replace("->", ""))) for codes in ufunc.types]
     if list(dtypes) not in loops:

@@ -20,9 +20,8 @@ class Total:
     def __init__(self, code: Code, reducer: np.ufunc, dtype: DType) -> None:
         self._code, self._single, self.dtype = code, Lanes(code, 1), dtype
         self._name, self.identity = reducer.__name__, identity(OPS[reducer], dtype)
-        self._levels = Row(
-            code.stack(_LEVELS * dtype.itemsize), dtype.itemsize, Spacing.DENSE, dtype
-        )
+        memory = code.stack(_LEVELS * dtype.itemsize)
+        self._levels = Row(memory, dtype.itemsize, Spacing.DENSE, dtype)
         self._count = code.stack(8)
         code.store("i64", 0, self._count)
         with code.loop(0, str(_LEVELS)) as (level, _):
@@ -49,12 +48,10 @@ class Total:
     def flush(self, output: Row) -> None:
         """Combine all strips so far with the output's element, and begin anew."""
         code, single = self._code, self._single
-        zeros = code.call(
-            "i64", "llvm.ctlz.i64", ("i64", code.load("i64", self._count)), ("i1", "0")
-        )
-        total = self._drained(
-            single.constant(self.identity, self.dtype), code.value(f"sub i64 64, {zeros}")
-        )
+        count = code.load("i64", self._count)
+        zeros = code.call("i64", "llvm.ctlz.i64", ("i64", count), ("i1", "0"))
+        levels = code.value(f"sub i64 64, {zeros}")
+        total = self._drained(single.constant(self.identity, self.dtype), levels)
         output.store(single, "0", self.combine(single, output.load(single, "0"), total))
         code.store("i64", 0, self._count)
 

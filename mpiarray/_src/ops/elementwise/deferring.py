@@ -105,9 +105,8 @@ def _operand(value: Any, context: Context, result: Tiling, can_wait: bool) -> An
         return Operand(Held(Load(near.block)), near.tiling)
     if _is_watched(value):
         return Operand(_held(value, near), near.tiling)
-    return Operand(
-        Held(Load(near.device.clone(near.block) if can_wait else near.block)), near.tiling
-    )
+    block = near.device.clone(near.block) if can_wait else near.block
+    return Operand(Held(Load(block)), near.tiling)
 
 
 def _shares_memory(first: Share, second: Share) -> bool:
@@ -123,7 +122,7 @@ def _held(array: DistArray, share: TiledShare) -> Held:
 def converted(array: DistArray, dtype: DType) -> DistArray | None:
     """A cast of a deferred block, or a copy. None if it cannot wait."""
     share: Any = array._share
-    if not is_numeric(dtype) or (dtype.kind != "c" and array.dtype.kind == "c"):  # which warns
+    if not _casts_quietly(array.dtype, dtype):
         return None
     context = Context(share.tiling.grid, share.device)
     context.device.check_dtype(dtype)
@@ -150,32 +149,30 @@ def assigned(target: DistArray, array: DistArray, role: str) -> bool:
     into: Any = target._share
     if not _fits(source, into) or (errors := deferred.errors_for_later()) is None:
         return False
-    deferred.store_now(into)
     can_move_in = source.dtype == into.dtype and _is_watched(target) and not is_mirrored(target)
-    deferred.note_read(source)
-    if type(source) is DeferredShare:
-        deferred.store_costly_parts(source.held, source if can_move_in else None)
-    if type(source) is not DeferredShare:
+    if not _prepare_assignment(target, array, role, can_move_in):
         return False
-    storage = target._shared_storage()
-    if not can_move_in and deferred.reads(source, storage):
-        return False
-    writable_share(target, role, source)
-    if type(source) is not DeferredShare:
-        return False
-    held = source.held
+    held, storage = source.held, target._shared_storage()
     with deferred.evaluating():
-        kept, place, sent = transfer_values(
-            Operand(held, source.tiling), into.block, into.tiling, into.device, errors
-        )
+        operand = Operand(held, source.tiling)
+        kept, sent = transfer_values(operand, into.block, into.tiling, into.device, errors)
     if can_move_in:  # what it has read may be gone, but its values are in the target now
-        parts = (
-            []
-            if place is None
-            else [(kept, Held(Load(into.block[key_of(place)])).belong_to(storage))]
-        )
-        held.arguments, held.length = (Join(parts + sent, held.shape),), 3
+        parts = [(box, Held(Load(into.block[key_of(to)])).belong_to(storage)) for box, to in kept]
+        held.arguments, held.length = (Join([*parts, *sent], held.shape),), 3
     return True
+
+
+def _prepare_assignment(target: DistArray, array: DistArray, role: str, can_move_in: bool) -> bool:
+    """Store what must not see the write. Each step may store `array`: whether it still waits."""
+    source: Any = array._share
+    deferred.store_now(target._share)
+    deferred.note_read(source)
+    if is_deferred(array):
+        deferred.store_costly_parts(source.held, source if can_move_in else None)
+    if is_deferred(array) and (can_move_in or not deferred.reads(source, target._shared_storage())):
+        writable_share(target, role, source)
+        return is_deferred(array)
+    return False
 
 
 def _fits(source: TiledShare, target: Share) -> bool:
@@ -183,8 +180,8 @@ def _fits(source: TiledShare, target: Share) -> bool:
     if source is target or not isinstance(tiling, Tiling) or source.device is not target.device:
         return False
     is_near = source.tiling.shape == tiling.shape and is_shift(source.tiling, tiling)
-    return (
-        is_near
-        and is_numeric(target.dtype)
-        and (source.dtype.kind != "c" or target.dtype.kind == "c")
-    )
+    return is_near and _casts_quietly(source.dtype, target.dtype)
+
+
+def _casts_quietly(source: DType, target: DType) -> bool:
+    return is_numeric(target) and (source.kind != "c" or target.kind == "c")

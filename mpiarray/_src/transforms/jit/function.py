@@ -19,7 +19,8 @@ from .compiled import Compiled
 from .signatures import Static, of_arguments, of_static
 from .tracing.running import Call, trace_call
 
-Numbers, Names = int | Iterable[int], str | Iterable[str]
+Numbers = int | Iterable[int]
+Names = str | Iterable[str]
 
 _MOST_TRACES = 32
 
@@ -103,16 +104,14 @@ class _Traces:
             kwargs = {name: Static(x) if name in self._static else x for name, x in kwargs.items()}
         given: list[Any] = []
         static: list[Any] = []
-        key: Any = (
-            of_arguments(args, given, static),
-            (kwargs and of_arguments([kwargs], given, static)) or (),
-        )
+        key: Any = of_arguments([args, kwargs] if kwargs else args, given, static), not kwargs
         if static:
             key = key, of_static(static, given)
         compiled, inputs = None, given[:]
         if (captures := self._captures.get(key)) is not None:
             entry = self._entries.get(_signature(key, captures, inputs))
-            compiled = entry and entry.traces.get(entry.values_in(inputs) if entry.frozen else ())
+            if entry is not None:
+                compiled = entry.traces.get(entry.values_in(inputs) if entry.frozen else ())
         if compiled is None:
             return self._trace(Call(self._func, self._name, (args, kwargs), given), key, static)
         return (None if interceptors and _share_mirrors(inputs) else compiled), inputs

@@ -39,7 +39,7 @@ class Result(NamedTuple):
 
 
 class Returned:
-    """`inputs` are what the function has had for them: stand-ins, or the arrays that it captures."""
+    """`inputs` are as the function has had them: stand-ins, or the arrays that it captures."""
 
     def __init__(self, trace: Trace, inputs: Sequence[Any], returned: Any) -> None:
         self.results: list[Result] = []

@@ -54,16 +54,8 @@ def of_arguments(values: Iterable[Any], inputs: list[Any], static: list[Any]) ->
         if kind is DistArray:
             share = value._share
             inputs.append(value)
-            key.append(
-                (
-                    share.tiling,
-                    share.dtype,
-                    value._strides,
-                    share.device,
-                    value._access,
-                    value._automatic,
-                )
-            )
+            key += share.tiling, share.dtype, share.device
+            key += value._strides, value._access, value._automatic
         elif kind in _TRACED:
             inputs.append(value)
             key.append(kind)
@@ -107,11 +99,8 @@ def is_compared(value: Any) -> bool:
     if type(value) is DistArray:
         has_value = value._access is _SCALAR and value._share.device.has_values
         return has_value or value._whole is not None
-    return (
-        type(value) is np.ndarray
-        and is_small(value.shape, value.nbytes)
-        and not value.dtype.hasobject
-    )
+    is_plain = type(value) is np.ndarray and not value.dtype.hasobject
+    return is_plain and is_small(value.shape, value.nbytes)
 
 
 def _identity(value: Any) -> Any:

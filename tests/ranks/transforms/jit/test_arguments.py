@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import mpiarray as mpa
+from mpiarray._src.transforms.jit import function
 from tests.matrix import sample, spread
 from tests.oracle import RANK, check
 
@@ -60,8 +61,8 @@ def test_containers():
         rest[0] += state.u * state.rate
         return {"sum": rest[0] + named["w"], "same": (state.u, [None, "text", 3])}
 
-    def call(function, u, v, w):
-        return function(State(u, 0.5), [v], named={"w": w})
+    def call(version, u, v, w):
+        return version(State(u, 0.5), [v], named={"w": w})
 
     plain, twins = fields(3)
     found = call(mpa.jit(step), *twins)
@@ -193,10 +194,11 @@ def test_other_shapes_dtypes_and_layouts_are_traced_anew():
         check(step(spread(plain, kind)), plain[1:] * 2)
 
 
-def test_many_traces_are_reported(notes):
+def test_many_traces_are_reported(notes, monkeypatch):
+    monkeypatch.setattr(function, "_MOST_TRACES", 2)
     (_,), (twin,) = fields(1)
     step = mpa.jit(lambda u, n: u + n)
-    for n in range(70):
+    for n in range(5):
         step(twin, n)
     assert notes().count("pass a number that changes as a float") == (RANK == 0)
 

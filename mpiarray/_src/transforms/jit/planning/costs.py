@@ -23,8 +23,8 @@ def variables_of(value: Expression) -> list[Variable]:
 def evaluations(statements: Sequence[Statement]) -> dict[Variable, float]:
     """How often each element would be computed if its variable were never stored."""
     works: dict[Variable, dict[Any, int]] = defaultdict(dict)
-    for statement in statements:
-        for read in statement.reads if isinstance(statement, Assign) else ():
+    for statement in (one for one in statements if isinstance(one, Assign)):
+        for read in statement.reads:
             shape = statement.loops.shape
             works[read.variable][read.index, read.shifts, shape] = work_of(read, shape)
     return {v: sum(own.values()) / max(v.tiling.size, 1) for v, own in works.items()}

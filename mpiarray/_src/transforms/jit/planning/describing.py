@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from ....compiler.program import Program
 from ....diagnostics.recording import Schedule
 from ..statements import Call, Variable
 from .passes import PassStep
@@ -9,7 +10,7 @@ from .replay import Replay
 
 
 def describe(replay: Replay) -> Schedule:
-    lines, passes, kernels = [], 0, set()
+    lines, passes, kernels = [], 0, set[Program]()
     for step in replay.planned:
         if isinstance(step, PassStep):
             programs = {launch.program for launch in step.pass_.launches}
@@ -25,14 +26,13 @@ def describe(replay: Replay) -> Schedule:
 def _pass_line(step: PassStep, kernels: int) -> str:
     reduced = sum(map(bool, step.writes.values()))
     written = [variable for variable, reducer in step.writes.items() if not reducer]
-    parts = [f"{_counted(kernels, 'kernel')}", f"reads {_arrays(step.reads)}"]
-    parts += [f"writes {_arrays(written)}"] * bool(written) + [
-        _counted(reduced, "reduction")
-    ] * bool(reduced)
+    parts = [_counted(kernels, "kernel"), f"reads {_arrays(step.reads)}"]
+    if written:
+        parts.append(f"writes {_arrays(written)}")
+    if reduced:
+        parts.append(_counted(reduced, "reduction"))
     if step.exchange:
-        parts.append(
-            "during an exchange" if step.sends else "with the borders of an earlier exchange"
-        )
+        parts.append("during an exchange" if step.sends else "with the earlier exchange's borders")
     return f"pass     {', '.join(parts)}"
 
 

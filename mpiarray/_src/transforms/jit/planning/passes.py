@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ....compiler.expressions import Expression, Join, Load
-from ....compiler.indices import box_of, of_box, whole
+from ....compiler.indices import box_of, compose, of_box, whole, within
 from ....compiler.lowering import Store, lower
 from ....compiler.passes import Pass
 from ....compiler.program import Buffer, Launch, Window, copy_launch
 from ....devices import Block, Device
 from ....devices.base import DType
-from ....layout.region import relative_to, size_of
+from ....layout.region import Region, relative_to, size_of
 from ....layout.tiling import Tiling
 from ....primitives.borders import RECEIVED, SENT, Borders, Footprint
 from ..frames import Frame
@@ -22,6 +22,8 @@ from .scheduling import Group, MayOverlap
 
 _BYTE = np.dtype(np.uint8)
 _NOTHING = np.empty(0, _BYTE)
+_FIRST = RECEIVED + 1
+"""The blocks of a pass are the two buffers, the constants, and then the variables."""
 _MOST_KEPT_BYTES = 2**15
 
 
@@ -29,8 +31,9 @@ class Exchange:
     """The borders of a pass, and of later ones whose arrays are ready by then."""
 
     def __init__(self, number: int, device: Device) -> None:
-        self.number, self._device = number, device
+        self.number = number
         """In a frame, that of the buffer with what has been received."""
+        self._device = device
         self.footprints: list[Footprint] = []
         self.variables: dict[int, Variable] = {}
 
@@ -65,28 +68,18 @@ class PassStep:
         if type(number := load.source) is not np.ndarray:
             return load
         if (key := (number.dtype, number.tobytes())) not in self._numbers_at:
-            self._numbers_at[key] = Load(
-                Buffer(RECEIVED + 1 + len(self._constants), (), load.dtype)
-            )
+            self._numbers_at[key] = Load(Buffer(_FIRST + len(self._constants), (), load.dtype))
             self._constants.append(number)
         return self._numbers_at[key]
 
-    def _survey(self, launch: Launch, cell: Any, loops: Tiling) -> None:
-        self.writes.update(
-            zip((w.source for w in launch.outputs), launch.program.reducers, strict=True)
-        )
-        for variable, index in launch.inputs:
-            if type(variable) is not Variable:
-                continue
+    def _survey(self, launch: Launch, cell: Region, loops: Tiling) -> None:
+        written = (window.source for window in launch.outputs)
+        self.writes.update(zip(written, launch.program.reducers, strict=True))
+        for variable, index in (w for w in launch.inputs if type(w.source) is Variable):
             self.reads[variable] = None
             if not variable.tiling.is_replicated:
-                index = tuple(
-                    a._replace(start=a.start - a.step * cell[a.loop][0]) if a.step else a
-                    for a in index
-                )
-                footprint = Footprint(
-                    variable.number, variable.tiling, variable.dtype.itemsize, index, cell, loops
-                )
+                held = variable.number, variable.tiling, variable.dtype.itemsize
+                footprint = Footprint(*held, compose(index, within(cell)), cell, loops)
                 if footprint.is_remote():
                     self.remote[footprint] = variable
 
@@ -97,7 +90,7 @@ class PassStep:
         self._numbers = [variable.number for variable in variables]
         self._buffers = {
             v: Buffer(n, v.tiling.local_shape, v.dtype)
-            for n, v in enumerate(variables, RECEIVED + 1 + len(self._constants))
+            for n, v in enumerate(variables, _FIRST + len(self._constants))
         }
         place = functools.cache(self._placed)
         launches = [

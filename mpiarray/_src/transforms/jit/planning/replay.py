@@ -38,9 +38,8 @@ class Replay:
         self.devices = {v.device: open_device(v.tiling.grid, v.device) for v in variables}
         self.is_dry = not all(device.has_values for device in self.devices.values())
         self.values: list[Any] = [self._initial(variable) for variable in variables]
-        self.planned = list(
-            self._planned(Scheduler(statements, inputs, results, may_overlap).steps)
-        )
+        scheduler = Scheduler(statements, inputs, results, may_overlap)
+        self.planned = list(self._planned(scheduler.steps))
         self._plan_exchanges(may_overlap)
         for step in self.planned:
             if isinstance(step, PassStep):
@@ -100,9 +99,7 @@ class Replay:
             yield self._step_for(step)
             if spent := [number for number, last in last_uses.items() if last == time]:
                 yield functools.partial(_release, spent)
-        yield from (
-            self._allocation(variable, None) for variable in results if variable not in ready
-        )
+        yield from (self._allocation(result, None) for result in results if result not in ready)
 
     def _step_for(self, step: _Planned) -> Step:
         if isinstance(step, list):
@@ -112,11 +109,9 @@ class Replay:
     def _allocation(self, variable: Variable, reducer: np.ufunc | None) -> Step:
         device, tiling, dtype = self.devices[variable.device], variable.tiling, variable.dtype
         order, number = memory_order(variable.shape, variable.strides), variable.number
-        start = (
-            None
-            if reducer is None or self.is_dry
-            else device.from_host(identity(OPS[reducer], dtype))
-        )
+        start: Any = None
+        if reducer is not None and not self.is_dry:
+            start = device.from_host(identity(OPS[reducer], dtype))
         is_total = start is not None and not tiling.local_shape
 
         def allocate(frame: Frame) -> None:
@@ -149,9 +144,9 @@ def _needed_by(step: _Planned) -> Sequence[Variable]:
 def _numbers_in(step: _Planned) -> list[int]:
     """Of the memory that it uses. Scalars are not worth releasing."""
     numbers = [v.number for v in (*_needed_by(step), *_written_by(step)) if v.shape]
-    return numbers + (
-        [step.exchange.number] if isinstance(step, PassStep) and step.exchange else []
-    )
+    if isinstance(step, PassStep) and step.exchange:
+        numbers.append(step.exchange.number)
+    return numbers
 
 
 def _release(numbers: Sequence[int], frame: Frame) -> None:

@@ -74,9 +74,8 @@ def apply_ufunc(
     present = [python_number(x) if type(x) is DistArray else x for x in inputs]
     if python and all(type(number) in PYTHONS_NUMBERS for number in present):
         result = trace.number(python(*present), like.tiling.grid, like.device, True)
-        trace.origins[trace[result].variable] = frozenset().union(
-            *map(trace.origins.get, variables)
-        )  # type: ignore[arg-type]
+        origins = (origin for variable in variables for origin in trace.origins[variable])
+        trace.origins[trace[result].variable] = frozenset(origins)
     else:
         with np.errstate(all="ignore"):
             zero = np.zeros((), ufunc(*map(dtype_sample, inputs)).dtype)[()]
@@ -104,9 +103,10 @@ def _note(
     reads = [operand for operand in operands if type(operand) is Variable]
     places = [(at, x.number) for at, x in enumerate(operands) if type(x) is Variable]
     run = functools.partial(_run, function, operands, places, result.number)
-    trace.statements.append(
+    call = (
         Call(run, [*reads, result], [result], []) if is_update else Call(run, reads, [], [result])
     )
+    trace.statements.append(call)
 
 
 def _run(

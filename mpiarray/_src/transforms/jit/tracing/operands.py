@@ -41,12 +41,9 @@ def _is_usable(trace: Trace, value: Any, like: DistArray) -> bool:
     if value is not like and numbers.is_number(trace, value):
         return type(value) is not DistArray or is_numeric(value.dtype)
     if type(value) is not DistArray:
-        is_array = type(value) is np.ndarray or is_gpu_array(value)
-        return (
-            is_array
-            and is_numeric(value.dtype)
-            and is_gpu_array(value) <= like.device.startswith("cuda")
-        )
+        is_on_gpu = is_gpu_array(value) and like.device.startswith("cuda")
+        is_array = type(value) is np.ndarray or is_on_gpu
+        return is_array and is_numeric(value.dtype)
     tiling = value._share.tiling
     is_plain = type(tiling) is Tiling and not tiling.partial_op and is_numeric(value.dtype)
     return is_plain and tiling.grid is like.mesh and value.device == like.device
@@ -80,10 +77,8 @@ class Operands:
         """One that is far from the loops is moved first, unless it is to be read `in place`."""
         trace = self._trace
         if type(value) is not DistArray:
-            tiling = replicated(self.loops.grid, value.shape)
-            constant = trace.variable(
-                tiling, value.dtype, self._like.device, constant=as_constant(value)
-            )
+            tiling, device = replicated(self.loops.grid, value.shape), self._like.device
+            constant = trace.variable(tiling, value.dtype, device, constant=as_constant(value))
             return self._read(constant, whole(value.shape), value.shape)
         self._is_plain.append(trace[value].variable.is_plain)
         if not (is_in_place or self._is_near(value)):
@@ -116,7 +111,8 @@ class Operands:
             trace.declare(array, is_plain=self.are_plain)
         variable, index, _ = trace[array]
         value = stretched(expressions.cast(value, array.dtype, self.errors), array.shape)
-        trace.statements.append(Assign(variable, index, value, array._share.tiling, self._reads))  # type: ignore[arg-type]
+        loops: Any = array._share.tiling
+        trace.statements.append(Assign(variable, index, value, loops, self._reads))
         return array
 
     def reduce(self, terms: Variable, index: Index, value: Expression, reducer: np.ufunc) -> None:

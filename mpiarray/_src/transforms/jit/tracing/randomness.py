@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import itertools
 import pickle
 import random
 from collections.abc import Iterator
@@ -15,15 +16,12 @@ from ....diagnostics.recording import Untraceable
 @contextlib.contextmanager
 def refusing_draws() -> Iterator[None]:
     """If the block draws from NumPy or `random`, their states are put back, and it raises."""
-    kinds = {random.Random, *_subclasses(np.random.BitGenerator)}
-    generators = [item for item in gc.get_objects() if type(item) in kinds]
-    before, seeds = list(map(_state, generators)), []
-    seeding: Any = np.random.bit_generator
-    entropy, seeding.randbits = seeding.randbits, lambda bits: seeds.append(bits) or entropy(bits)
+    generators = _all_generators()
+    before = list(map(_state, generators))
     try:
-        yield
+        with _noting_fresh_seeds() as seeds:
+            yield
     finally:
-        seeding.randbits = entropy
         pairs = zip(generators, before, strict=True)
         drawn = [(generator, state) for generator, state in pairs if _state(generator) != state]
         for generator, state in drawn:
@@ -32,7 +30,31 @@ def refusing_draws() -> Iterator[None]:
         raise Untraceable("draws random numbers")
 
 
-def _subclasses(kind: type) -> list[type]:
+@contextlib.contextmanager
+def _noting_fresh_seeds() -> Iterator[list[int]]:
+    """Those that NumPy takes from the system, as for ``default_rng()``."""
+    seeding: Any = np.random.bit_generator
+    entropy, seeds = seeding.randbits, []
+
+    def noted(bits: int) -> int:
+        seeds.append(entropy(bits))
+        return seeds[-1]
+
+    seeding.randbits = noted
+    try:
+        yield seeds
+    finally:
+        seeding.randbits = entropy
+
+
+def _all_generators() -> list[Any]:
+    """Wherever they are kept, as in another library."""
+    gc.unfreeze()  # frozen objects are not listed
+    kinds, objects = {random.Random, *_subclasses(np.random.BitGenerator)}, gc.get_objects()
+    return list(itertools.compress(objects, map(kinds.__contains__, map(type, objects))))
+
+
+def _subclasses(kind: Any) -> list[type]:
     return [found for child in kind.__subclasses__() for found in (child, *_subclasses(child))]
 
 

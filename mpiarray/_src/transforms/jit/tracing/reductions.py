@@ -15,6 +15,7 @@ from ....devices.monoids import OPS, identity
 from ....dispatch.placing import is_automatic_call
 from ....layout.plans.traffic import is_shift
 from ....layout.region import Shape
+from ....layout.tiling import Tiling
 from ....rules.reduction import terms_tiling
 from ..statements import Combine
 from .operands import BOOL, Operands, can_loop_over
@@ -68,11 +69,10 @@ def contract_rule(trace: Trace, proceed: Proceed, _: Any, *args: Any, **options:
 def _inner_product(trace: Trace, a: Any, b: Any, result: DistArray, conjugates: bool) -> Any:
     if not (type(b) is DistArray and a.shape == b.shape and can_loop_over(trace, a, [b])):
         return NotImplemented
-    if not (
-        a.ndim and _can_reduce(np.add, result.dtype) and is_shift(a._share.tiling, b._share.tiling)
-    ):  # type: ignore[arg-type]
+    operands, other = Operands(trace, a), b._share.tiling
+    is_near = isinstance(other, Tiling) and is_shift(operands.loops, other)
+    if not (a.ndim and _can_reduce(np.add, result.dtype) and is_near):
         return NotImplemented
-    operands = Operands(trace, a)
     left, right = operands.typed(a, result.dtype), operands.typed(b, result.dtype)
     if conjugates and result.dtype.kind == "c":
         (left,) = expressions.apply(np.conjugate, [left], operands.errors)

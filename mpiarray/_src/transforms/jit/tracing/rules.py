@@ -82,10 +82,8 @@ def _assign_to(trace: Trace, proceed: Proceed, _: Any, array: Any, key: Any, val
         return NotImplemented
     if value.ndim > view.ndim:  # assignment drops leading axes of length 1
         value = _indexed(trace, value, (0,) * (value.ndim - view.ndim) + (...,))
-    is_in_place = (
-        type(value) is DistArray and value in trace and trace[value][:2] == trace[view][:2]
-    )
-    if not (is_in_place and value.shape == view.shape):  # as at the end of ``u[key] += v``
+    is_alike = type(value) is DistArray and value in trace and value.shape == view.shape
+    if not (is_alike and trace[value][:2] == trace[view][:2]):  # as at the end of ``u[key] += v``
         operands = Operands(trace, view)
         operands.assign(view, operands.typed(value, view.dtype))
     return None
@@ -143,17 +141,16 @@ def _join(trace: Trace, proceed: Proceed, _: Any, parts: Any, shape: Shape, *res
     operands, pieces = Operands(trace, result), []
     for array, offset in parts:
         value = operands.array(array, is_in_place=True)
-        pieces.append(
-            (_box_at(offset, array.shape), expressions.cast(value, result.dtype, operands.errors))
-        )
+        value = expressions.cast(value, result.dtype, operands.errors)
+        pieces.append((_box_at(offset, array.shape), value))
     return operands.assign(result, Join(pieces, shape))
 
 
-def _lies_along(part: Any, result: DistArray) -> bool:
+def _lies_along(part: Any, result: Any) -> bool:
     if np.ndim(part) != result.ndim:
         return False
     tiling: Any = part._share.tiling if type(part) is DistArray else None
-    return tiling is None or tiling.is_replicated or is_shift(tiling, result._share.tiling)  # type: ignore[arg-type]
+    return tiling is None or tiling.is_replicated or is_shift(tiling, result._share.tiling)
 
 
 def _box_at(offset: Shape, shape: Shape) -> Region:

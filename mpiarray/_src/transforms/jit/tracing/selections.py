@@ -35,12 +35,8 @@ class Selection(NDArrayOperatorsMixin, StandIn):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         (out,) = options.pop("out", (None,)) if ufunc.nout == 1 else self._refuse()
-        if (
-            method != "__call__"
-            or ufunc.signature
-            or options
-            or not (out is None or self._is_like(out))
-        ):
+        is_elementwise = method == "__call__" and not (ufunc.signature or options)
+        if not (is_elementwise and (out is None or self._is_like(out))):
             self._refuse()
         values = ufunc(*(self._operand(value, ufunc) for value in inputs))
         if out is None:
@@ -73,11 +69,11 @@ class Selection(NDArrayOperatorsMixin, StandIn):
         return function(self._values, where=self._mask)
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("all", "any", "mean", "sum"):
-            return lambda *args, **kwargs: getattr(np, name)(self, *args, **kwargs)
         if name.startswith("_"):
             raise AttributeError(name)
-        self._refuse()
+        if name not in ("all", "any", "mean", "sum"):
+            self._refuse()
+        return lambda *args, **kwargs: getattr(np, name)(self, *args, **kwargs)
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise Untraceable("needs the length of what a mask selects")

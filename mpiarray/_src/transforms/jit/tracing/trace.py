@@ -78,11 +78,9 @@ class Trace(DryRun):
 
     def selection(self, array: Any, key: Any) -> Selection | None:
         is_mask = type(key) is DistArray and key in self and key.dtype == bool and key.ndim
-        return (
-            Selection(array.copy(), key, self.spelling)
-            if is_mask and key.shape == array.shape
-            else None
-        )
+        if is_mask and key.shape == array.shape:
+            return Selection(array.copy(), key, self.spelling)
+        return None
 
     def spelling(self, value: Any) -> Any:
         """Equal for two operands only if they have the same values."""
@@ -90,11 +88,8 @@ class Trace(DryRun):
             return repr(value) if np.isscalar(value) else object()
         (variable, index, _), writes = self[value], value._shared_storage().writes
         definition = self.definitions.get(variable)
-        return (
-            definition if definition and not writes else (variable, self.writes),
-            index,
-            value.shape,
-        )
+        source = definition if definition and not writes else (variable, self.writes)
+        return source, index, value.shape
 
     def __contains__(self, array: DistArray) -> bool:
         return array._share in self._traced

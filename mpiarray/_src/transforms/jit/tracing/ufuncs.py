@@ -24,10 +24,12 @@ def ufunc_rule(
     ufunc, inputs = operation.ufunc, list(map(as_input, given))
     outs, mask = options.get("out", ()), options.get("where", True)
     traced = _traced_among(trace, [*inputs, *outs, mask])
-    is_arithmetic = ufunc.nout == 1 and options.keys() <= {"out", "casting"}
-    if is_arithmetic and all(numbers.is_number(trace, x) for x in (*inputs, *outs)):
-        if _traced_among(trace, inputs) and len(_traced_among(trace, outs)) == len(outs):
-            return numbers.apply_ufunc(trace, proceed, ufunc, inputs, options)
+    if (
+        ufunc.nout == 1
+        and options.keys() <= {"out", "casting"}
+        and _are_scalars(trace, inputs, outs)
+    ):
+        return numbers.apply_ufunc(trace, proceed, ufunc, inputs, options)
     weak = [x if python_number(x) is None else python_number(x) for x in inputs]
     if not _traced_among(trace, [*weak, *outs]):
         weak = inputs
@@ -39,11 +41,17 @@ def ufunc_rule(
             spelling = ufunc, *map(trace.spelling, inputs)
             trace.definitions[trace[result].variable] = spelling
     else:
-        args = [
-            x if x is number else trace[x].variable for x, number in zip(inputs, weak, strict=True)
-        ]
+        pairs = zip(inputs, weak, strict=True)
+        args = [x if x is number else trace[x].variable for x, number in pairs]
         note_call(trace, operation, (args, options), traced, _traced_among(trace, outs), result)
     return result
+
+
+def _are_scalars(trace: Trace, inputs: Sequence[Any], outs: Sequence[Any]) -> bool:
+    """Of which some input and all outputs are traced."""
+    if not all(numbers.is_number(trace, value) for value in (*inputs, *outs)):
+        return False
+    return bool(_traced_among(trace, inputs)) and len(_traced_among(trace, outs)) == len(outs)
 
 
 def _traced_among(trace: Trace, values: Sequence[Any]) -> list[DistArray]:
@@ -70,7 +78,7 @@ def _applied(
         return expressions.apply(ufunc, typed, operands.errors, options)[0]
     chosen = operands.typed(options["where"], BOOL)
     for number, x in enumerate(typed):  # the loops compute all elements
-        if type(x) is not int:
+        if isinstance(x, Expression):
             typed[number] = expressions.where(chosen, x, harmless(ufunc), x.dtype, ())
     (value,) = expressions.apply(ufunc, typed, operands.errors, options)
     if options.get("out", (None,))[0] is None:
