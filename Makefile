@@ -36,6 +36,7 @@ endif
 
 .PHONY: demo test test-slow test-more test-all test-tcp test-soak test-notebook test-large test-cupy
 .PHONY: check-gpu test-emulated test-mutants test-oldest test-types test-numpy test-array-api test-gpu test-slurm lint clean
+.PHONY: bench-steps test-deferred
 .PHONY: bench bench-automatic bench-guard bench-memory bench-planning bench-cliffs bench-predictions
 .NOTPARALLEL:
 
@@ -55,6 +56,12 @@ test: $(VENV)/.has-examples $(VENV)/.has-test
 # The jobs that `test` leaves out.
 test-slow: $(VENV)/.has-examples $(VENV)/.has-test
 	$(LIMIT) $(PYTEST) $(SLOW_JOBS)
+
+# With blocks of any size deferred.
+test-deferred: $(VENV)/.has-test
+	$(call on-ranks,2,cpu,0:70) --defer
+	$(call on-ranks,3,direct,70:85) --defer
+	$(call on-ranks,1,cpu,85:100) --defer
 
 # The jobs whose outcome depends on the MPI library, and other parts of the cases. With `test`, each
 # case runs on one rank, on several, and on several with the simulated GPU: tests/unit/test_ci.py.
@@ -164,6 +171,11 @@ docs: $(VENV)/.has-docs
 # BENCH takes options of run.py, such as --no-tenfold or --json FILE.
 bench: $(VENV)/.has-$(if $(filter cuda,$(DEVICE)),$(CUDA),$(MPI))
 	$(MPIEXEC) -n 2 $(BIN)/python benchmarks/run.py --device $(DEVICE) $(BENCH)
+	$(if $(filter cpu,$(DEVICE)),$(MAKE) bench-steps)
+
+# Beside Numba loops. STEPS takes options of steps.py, such as --scale 10.
+bench-steps: $(VENV)/.has-bench
+	$(MPIEXEC) -n 2 $(BIN)/python benchmarks/steps.py $(STEPS)
 
 bench-automatic: $(VENV)/.has-$(MPI)
 	$(LIMIT) $(BIN)/python benchmarks/automatic.py

@@ -108,3 +108,8 @@ def test_the_guards_benchmark_compares_each_workload():
     options = ["--shrink", "16", "--runs", "1", "--rounds", "1"]
     table = output_of("benchmarks/guard.py", *options, ranks=2)
     assert len(re.findall(r"\| \d+\.\d\d \| ", table)) == 15
+
+
+def test_the_steps_agree_with_their_loops():
+    table = output_of("benchmarks/steps.py", "--scale", "0.002", "--rounds", "1", ranks=2)
+    assert len(re.findall(r"s \| \d+\.\d\d \| ", table)) == 13

@@ -15,9 +15,9 @@ from ..devices.base import DType
 from ..layout.flat import boxes_of_run
 from ..layout.region import Region, Span, intersection, relative_to, shape_of
 from .backends.native import objects_of
-from .evaluation import numbered, planned
-from .expressions import Expression, Load, structure
-from .indices import box_of, of_box
+from .evaluation import evaluate, numbered, planned
+from .expressions import Expression, Load, View, apply, constant, current_errors, structure
+from .indices import box_of, fixed, of_box
 from .lowering import Store, lower
 from .memory import Memory
 from .ordering import tile_size
@@ -31,6 +31,7 @@ _SUMS_BUFFERS_IN_TURN = np.lib.NumpyVersion(np.__version__) < "2.3.0"
 """Later versions add all of a contiguous array pairwise."""
 _SHORTEST_RUN = 128
 """NumPy halves no shorter one."""
+_FEWEST_PAIRWISE = 8
 _NARROWEST = 32
 """A slab along the last axis has at least so many columns."""
 _BYTE = np.dtype(np.uint8)
@@ -43,6 +44,9 @@ def reduced(
     has_order = dtype.kind in "fc" and ufunc in (np.add, np.multiply)
     if has_order and (device.is_gpu or dtype != value.dtype or dtype == np.float16):
         return None
+    is_short = axes == (len(value.shape) - 1,) and value.shape[-1] < _FEWEST_PAIRWISE
+    if is_short and value.shape[1:] and ufunc is np.add and dtype.kind == "f":
+        return evaluate(_sum_of_components(value), device)
     fewest, most = device.piece_sizes
     size = tile_size(value.size, (2 * fewest, 8 * most))
     if any(n > 1 for axis, n in enumerate(value.shape) if axis not in axes):
@@ -51,6 +55,16 @@ def reduced(
         return None
     total = (_sum if has_order else _in_any_order)(value, ufunc, dtype, device, size)
     return total.reshape((1,) * (len(value.shape) - len(axes)))
+
+
+def _sum_of_components(value: Expression) -> Expression:
+    """Over a short last axis. NumPy, which is slow at that, adds them to zero in turn."""
+    (*shape, count), errors = value.shape, current_errors()
+    total: Expression = constant(0, value.dtype)
+    for number in range(count):
+        term = View(value, (*of_box(box_of(tuple(shape))), fixed(number)), tuple(shape))
+        (total,) = apply(np.add, [total, term], errors)
+    return total
 
 
 def _in_slabs(
@@ -65,11 +79,8 @@ def _in_slabs(
     shape = value.shape
     kept = [axis for axis in range(len(shape)) if axis not in axes]
     axis = next((axis for axis in kept if shape[axis] >= 64), max(kept, key=shape.__getitem__))
-    thinnest = (
-        _NARROWEST
-        if math.prod(shape[axis + 1 :]) < _NARROWEST and min(axes, default=axis) < axis
-        else 2
-    )
+    is_narrow = math.prod(shape[axis + 1 :]) < _NARROWEST and min(axes, default=axis) < axis
+    thinnest = _NARROWEST if is_narrow else 2
     count = shape[axis] // max(size * shape[axis] // value.size, thinnest)
     if count < 2:
         return None
@@ -79,9 +90,8 @@ def _in_slabs(
     slabs = _computed(value, ("slabs", axis, count), lambda: [[box] for box in boxes], device)
     for number, slab in enumerate(slabs):
         part = result[(*[slice(None)] * kept.index(axis), slice(*spans[number]))]
-        device.copy(
-            part, device.reduce(ufunc, slab.reshape(shape_of(boxes[number])), axes, dtype, {})
-        )
+        slab = slab.reshape(shape_of(boxes[number]))
+        device.copy(part, device.reduce(ufunc, slab, axes, dtype, {}))
     return result
 
 
@@ -122,9 +132,9 @@ def _leaves(tree: Any) -> list[Span]:
 
 
 def _added(tree: Any, totals: Iterator[Any]) -> Any:
-    return (
-        next(totals) if type(tree) is tuple else _added(tree[0], totals) + _added(tree[1], totals)
-    )
+    if type(tree) is tuple:
+        return next(totals)
+    return _added(tree[0], totals) + _added(tree[1], totals)
 
 
 def _runs_of(value: Expression, runs: tuple[Span, ...], device: Device) -> Iterator[Block]:

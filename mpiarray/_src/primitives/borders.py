@@ -110,12 +110,11 @@ class Borders:
     def start(self, blocks: Sequence[Block]) -> Pending:
         """Collective. The packed pieces are in the block `SENT`."""
         send, receive = (blocks[SENT], self.sends.packed), (blocks[RECEIVED], self.receives.packed)
-        return channel_along(self._grid).start(
-            _NEIGHBOURS, send, receive, self._device, self._digest, self.subject
-        )
+        self._channel = channel = channel_along(self._grid)
+        return channel.start(_NEIGHBOURS, send, receive, self._device, self._digest, self.subject)
 
     def finish(self, started: Pending) -> None:
-        channel_along(self._grid).finish(started)
+        self._channel.finish(started)
 
     def predict(self) -> None:
         predict(self._device, self._grid, _NEIGHBOURS.value, self.sends.packed.nbytes, self._load)

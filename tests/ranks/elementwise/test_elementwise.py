@@ -210,10 +210,10 @@ def test_a_shifted_operand_is_read_in_place():
     x = mpa.ones((400 * SIZE, 400), layout=layout("rows", (1, 1)))
     HOST.pool.clear()
     tracemalloc.start()
-    y = x[1:] + x[:-1]
+    block = (x[1:] + x[:-1]).local
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert y.local.nbytes < peak < 1.3 * x.local.nbytes
+    assert block.nbytes < peak < 1.3 * x.local.nbytes
 
 
 def test_result_layout():

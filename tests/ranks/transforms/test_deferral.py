@@ -168,8 +168,9 @@ def test_mpi_calls_do_not_depend_on_what_waits(monkeypatch):
 
 
 @pytest.mark.host_only
-def test_sums_have_the_bits_that_they_have_eagerly(monkeypatch):
-    a = mpa.random.default_rng(0).random((700, 301))
+@pytest.mark.parametrize("shape", [(700, 301), (5000, 3), (5000, 7), (5000, 8), (5000, 1)])
+def test_sums_have_the_bits_that_they_have_eagerly(shape, monkeypatch):
+    a = mpa.random.default_rng(0).random(shape)
     sums = [(a * a).sum(axis) for axis in (None, 0, 1)]
     monkeypatch.setattr(settings, "FUSE", False)
     for axis, total in zip((None, 0, 1), sums, strict=True):

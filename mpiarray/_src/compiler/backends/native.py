@@ -53,7 +53,7 @@ def compiled(
 
 def objects_of(blocks: Sequence[Block]) -> bytes:
     """Where Python has them. A kernel reads each one's data pointer from there."""
-    return array("Q", map(id, blocks)).tobytes()
+    return array("Q", [*map(id, blocks)]).tobytes()
 
 
 class Batch:

@@ -35,6 +35,7 @@ class Captures:
             self._visit(root, 0, is_root=True)
         while self._follow_attributes():
             pass
+        self.is_empty = not (self.entries or self.cells)
         del self._seen, self._objects, self._followed
 
     def values(self) -> list[Any]:

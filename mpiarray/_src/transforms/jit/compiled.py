@@ -60,15 +60,7 @@ class Compiled:
             if type(array := inputs[position]) is DistArray:
                 writable_share(array, "an array that the function changes")
         frame = Frame(replay.values, replay.devices, replay.is_dry)
-        for variable, value in zip(self._inputs, inputs, strict=True):
-            if type(value) is DistArray:
-                frame.keep(variable, value)
-                if not variable.tiling.is_replicated:
-                    frame.subject = hash((frame.subject, value._origin, value._offset))
-            elif variable.is_number:
-                frame.values[variable.number] = value
-            elif not replay.is_dry:
-                frame.values[variable.number] = replay.devices[variable.device].from_host(value)
+        frame.enter(self._inputs, inputs)
         for step in replay.steps:
             step(frame)
         return [result.value(frame) for result in self._returned.results]
@@ -90,8 +82,13 @@ class Compiled:
 
     def _overlaps(self, inputs: Sequence[Any]) -> Overlaps:
         if self._are_sharded:  # the usual case, in few steps
-            storages = {inputs[n]._storage or inputs[n]._shared_storage() for n in self._arrays}
-            if len(storages) == len(self._arrays) and sum([s.has_escaped for s in storages]) < 2:
+            owners = set()
+            for position in self._arrays:
+                storage = inputs[position]._storage
+                owners.add(
+                    None if storage and storage.has_escaped else id(storage or inputs[position])
+                )
+            if len(owners) == len(self._arrays):
                 return _NO_OVERLAPS
         return frozenset(
             (self._inputs[written].number, self._inputs[other].number)

@@ -26,6 +26,17 @@ class Frame:
         self.subject = 0
         """A digest of the inputs, for the guard."""
 
+    def enter(self, variables: Sequence[Variable], inputs: Sequence[Any]) -> None:
+        for variable, value in zip(variables, inputs):  # noqa: B905, a keyword is slow
+            if type(value) is DistArray:
+                self.keep(variable, value)
+                if not variable.tiling.is_replicated:
+                    self.subject = hash((self.subject, value._origin, value._offset))
+            elif variable.is_number:
+                self.values[variable.number] = value
+            elif not self.is_dry:
+                self.values[variable.number] = self.devices[variable.device].from_host(value)
+
     def array(self, variable: Variable) -> DistArray:
         if variable.is_number:
             return self._scalar(variable)

@@ -22,7 +22,7 @@ from .tracing.running import Call, trace_call
 Numbers = int | Iterable[int]
 Names = str | Iterable[str]
 
-_MOST_TRACES = 32
+_MOST_TRACES = 16
 
 
 @overload
@@ -76,23 +76,40 @@ def _static_parameters(func: Any, name: str, given: Numbers, named: Names) -> se
 class _Entry:
     """The traces for one signature."""
 
-    def __init__(self, frozen: list[int]) -> None:
+    def __init__(self, frozen: tuple[int, ...]) -> None:
         self.frozen = frozen
         """The inputs that count by their values."""
-        self.traces: dict[tuple[str, ...], Compiled] = {}
+        self.traces: dict[tuple[Any, ...], Compiled] = {}
 
     def values_in(self, inputs: Sequence[Any]) -> tuple[str, ...]:
         return tuple([repr(inputs[position]) for position in self.frozen])
+
+
+class _Kind:
+    """What is known for one kind of arguments."""
+
+    def __init__(self, captures: Captures) -> None:
+        self.captures = captures
+        self.entries: dict[Any, _Entry] = {}
+
+    def signature(self, inputs: list[Any]) -> Any:
+        """All else that a trace depends on. Appends the captured arrays to `inputs`."""
+        count, repeats = len(inputs), None
+        captured = self.captures.is_empty or of_static(self.captures.values(), inputs)
+        if len(inputs) > count or len({*map(id, inputs)}) < count:
+            shares = [x._share for x in inputs if type(x) is DistArray]
+            repeats = len(set(shares)) < len(shares) and tuple(map(shares.index, shares))
+        mode = bool(dry_runs) and (dry_runs[-1].device,)
+        return captured, repeats or None, mode, default_mesh(), *np.geterr().values()
 
 
 class _Traces:
     def __init__(self, func: Callable[..., Any], numbers: Numbers, names: Names) -> None:
         self._func, self._name = func, getattr(func, "__name__", type(func).__name__)
         self._static = _static_parameters(func, self._name, numbers, names)
-        self._captures: dict[Any, Captures] = {}
+        self._kinds: dict[Any, _Kind] = {}
         self._refusals: dict[Any, str] = {}
-        """By the arguments' key, as the captures are: why the function runs as it is."""
-        self._entries: dict[Any, _Entry] = {}
+        """For a kind of arguments, why the function runs as it is."""
         self._count = 0
 
     def find(
@@ -104,14 +121,12 @@ class _Traces:
             kwargs = {name: Static(x) if name in self._static else x for name, x in kwargs.items()}
         given: list[Any] = []
         static: list[Any] = []
-        key: Any = of_arguments([args, kwargs] if kwargs else args, given, static), not kwargs
-        if static:
-            key = key, of_static(static, given)
-        compiled, inputs = None, given[:]
-        if (captures := self._captures.get(key)) is not None:
-            entry = self._entries.get(_signature(key, captures, inputs))
-            if entry is not None:
-                compiled = entry.traces.get(entry.values_in(inputs) if entry.frozen else ())
+        key: Any = of_arguments([args, kwargs] if kwargs else args, given, static)
+        if static or kwargs:
+            key = key, not kwargs, of_static(static, given)
+        kind, inputs = self._kinds.get(key), given[:]
+        entry = kind.entries.get(kind.signature(inputs)) if kind else None
+        compiled = entry.traces.get(entry.frozen and entry.values_in(inputs)) if entry else None
         if compiled is None:
             return self._trace(Call(self._func, self._name, (args, kwargs), given), key, static)
         return (None if interceptors and _share_mirrors(inputs) else compiled), inputs
@@ -119,35 +134,35 @@ class _Traces:
     def _trace(self, call: Call, key: Any, static: list[Any]) -> tuple[Compiled | None, list[Any]]:
         if key in self._refusals:
             return self._refused(key)
-        captures, inputs = self._captures_for(key, static), call.inputs[:]
-        _signature(key, captures, inputs)
+        kind, inputs = self._kind_for(key, static), call.inputs[:]
+        kind.signature(inputs)
         if not _is_for_jit(inputs):
             return None, inputs
-        outcome = trace_call(call._replace(inputs=inputs), captures)
-        captures.containers = []
+        outcome = trace_call(call._replace(inputs=inputs), kind.captures)
+        kind.captures.containers = []
         if isinstance(outcome, str):
             _remember(self._refusals, key, outcome)
             return self._refused(key)
         compiled, frozen = outcome
-        signature = _signature(key, captures, call.inputs[:])  # after Python's own effects
-        entry = self._entries.get(signature)
+        signature = kind.signature(call.inputs[:])  # after Python's own effects
+        entry = kind.entries.get(signature)
         if entry is None or entry.frozen != frozen:
             entry = _Entry(frozen)
         _remember(entry.traces, entry.values_in(inputs), compiled)
-        _remember(self._entries, signature, entry)
+        _remember(kind.entries, signature, entry)
         self._count_trace()
         return (None if _share_mirrors(inputs) else compiled), inputs
 
-    def _captures_for(self, key: Any, static: list[Any]) -> Captures:
-        """The earlier ones if they name the same places, since those are part of a signature."""
-        captures, known = Captures([self._func, *static]), self._captures.get(key)
-        if known is not None and known.places() == captures.places():
-            known.containers, captures = captures.containers, known
-        _remember(self._captures, key, captures)
-        return captures
+    def _kind_for(self, key: Any, static: list[Any]) -> _Kind:
+        """Earlier traces stay if the function still names the same places."""
+        kind, known = _Kind(Captures([self._func, *static])), self._kinds.get(key)
+        if known is not None and known.captures.places() == kind.captures.places():
+            kind.entries = known.entries
+        _remember(self._kinds, key, kind)
+        return kind
 
     def _refused(self, key: Any) -> tuple[None, list[Any]]:
-        self._captures.pop(key, None)
+        self._kinds.pop(key, None)
         if dry_runs:
             line = f"not compiled, since it {self._refusals[key]}"
             dry_runs[-1].schedules.append(Schedule((line,), 0, 0))
@@ -158,15 +173,6 @@ class _Traces:
         if self._count == 2 * _MOST_TRACES and not dry_runs:
             advice = "pass a number that changes as a float argument, and not as an int or a global"
             note(default_mesh().rank, f"has traced {self._name} {self._count} times; {advice}")
-
-
-def _signature(arguments: Any, captures: Captures, inputs: list[Any]) -> Any:
-    """Appends the captured arrays to `inputs`."""
-    captured = of_static(captures.values(), inputs)
-    shares = [x._share for x in inputs if type(x) is DistArray]
-    repeats = len(set(shares)) < len(shares) and tuple(map(shares.index, shares))
-    mode = bool(dry_runs) and (dry_runs[-1].device,)
-    return arguments, captures, captured, repeats, mode, default_mesh(), *np.geterr().values()
 
 
 def _remember(table: dict[Any, Any], key: Any, value: Any) -> None:

@@ -1,6 +1,7 @@
 """What a traced function has returned, made anew at each call."""
 
 import copy
+import itertools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -54,7 +55,7 @@ class Returned:
         if is_sequence(value):
             makers = [self._maker(trace, item) for item in value]
             join = getattr(type(value), "_make", type(value))
-            return lambda values: join([make(values) for make in makers])
+            return lambda values: join(map(operator.call, makers, itertools.repeat(values)))
         if id(value) in self._places or (type(value) is DistArray and value in trace):
             return operator.itemgetter(self._place_of(trace, value))
         parts = getattr(value, "__dict__", {}).values()

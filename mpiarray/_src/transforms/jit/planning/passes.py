@@ -32,7 +32,7 @@ class Exchange:
 
     def __init__(self, number: int, device: Device) -> None:
         self.number = number
-        """In a frame, that of the buffer with what has been received."""
+        """In a frame, that of its two buffers."""
         self._device = device
         self.footprints: list[Footprint] = []
         self.variables: dict[int, Variable] = {}
@@ -40,6 +40,22 @@ class Exchange:
     @functools.cached_property
     def borders(self) -> Borders:
         return Borders(list(dict.fromkeys(self.footprints)), self._device)
+
+    @functools.cached_property
+    def kept(self) -> tuple[Block, ...] | None:
+        """Small buffers serve every call."""
+        if not self._device.has_values:
+            return _NOTHING, _NOTHING
+        return self._new_buffers() if max(self._sizes()) <= _MOST_KEPT_BYTES else None
+
+    def allocate(self, frame: Frame) -> None:
+        frame.values[self.number] = self._new_buffers()
+
+    def _sizes(self) -> tuple[int, int]:
+        return self.borders.sends.buffer_size, self.borders.receives.buffer_size
+
+    def _new_buffers(self) -> tuple[Block, ...]:
+        return tuple(self._device.empty((size,), _BYTE) for size in self._sizes())
 
 
 class PassStep:
@@ -107,7 +123,7 @@ class PassStep:
         ]
         self.borders = self.exchange.borders if self.exchange and self.sends else None
         self._received = self.exchange.number if self.exchange else -1
-        self._kept: tuple[Block, Block] | None = None
+        self._fixed = self.exchange.kept if self.exchange else (_NOTHING, _NOTHING)
         packs = self._packs() if self.borders else []
         self.pass_ = Pass(launches, aliases, packs, RECEIVED if self.borders else None, eager=True)
 
@@ -143,16 +159,7 @@ class PassStep:
                 borders.predict()
             return
         if borders:
-            borders.subject, exchanged = frame.subject, self._kept or self._new_buffers(borders)
-            values[self._received] = exchanged[RECEIVED]
-        else:
-            exchanged = _NOTHING, values[self._received] if self.exchange else _NOTHING
+            borders.subject = frame.subject
+        exchanged = self._fixed or values[self._received]
         blocks = [*exchanged, *self._constants, *map(values.__getitem__, self._numbers)]
         self.pass_.run(blocks, self.device, borders)
-
-    def _new_buffers(self, borders: Borders) -> tuple[Block, Block]:
-        sizes = borders.sends.buffer_size, borders.receives.buffer_size
-        sent, received = (self.device.empty((size,), _BYTE) for size in sizes)
-        if max(sizes) <= _MOST_KEPT_BYTES:
-            self._kept = sent, received
-        return sent, received

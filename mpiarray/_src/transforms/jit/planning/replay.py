@@ -96,15 +96,17 @@ class Replay:
                 if variable not in ready:
                     yield self._allocation(variable, reducers.get(variable))
             ready.update(_needed_by(step), _written_by(step))
-            yield self._step_for(step)
+            yield from self._steps_for(step)
             if spent := [number for number, last in last_uses.items() if last == time]:
                 yield functools.partial(_release, spent)
         yield from (self._allocation(result, None) for result in results if result not in ready)
 
-    def _step_for(self, step: _Planned) -> Step:
+    def _steps_for(self, step: _Planned) -> list[Step]:
         if isinstance(step, list):
-            return combining(step, self.devices[step[0].terms.device])
-        return step.run
+            return [combining(step, self.devices[step[0].terms.device])]
+        if isinstance(step, PassStep) and step.sends and step.exchange and not step.exchange.kept:
+            return [step.exchange.allocate, step.run]
+        return [step.run]
 
     def _allocation(self, variable: Variable, reducer: np.ufunc | None) -> Step:
         device, tiling, dtype = self.devices[variable.device], variable.tiling, variable.dtype
@@ -144,7 +146,7 @@ def _needed_by(step: _Planned) -> Sequence[Variable]:
 def _numbers_in(step: _Planned) -> list[int]:
     """Of the memory that it uses. Scalars are not worth releasing."""
     numbers = [v.number for v in (*_needed_by(step), *_written_by(step)) if v.shape]
-    if isinstance(step, PassStep) and step.exchange:
+    if isinstance(step, PassStep) and step.exchange and not step.exchange.kept:
         numbers.append(step.exchange.number)
     return numbers
 

@@ -38,7 +38,7 @@ class Call(NamedTuple):
     """What is traced among the arguments, and then the captured arrays."""
 
 
-def trace_call(call: Call, captures: Captures) -> tuple[Compiled, list[int]] | str:
+def trace_call(call: Call, captures: Captures) -> tuple[Compiled, tuple[int, ...]] | str:
     """The trace, and the inputs whose values are frozen in it; or else why there is none."""
     snapshot, trace = Snapshot(captures), Trace()
     try:
@@ -51,7 +51,7 @@ def trace_call(call: Call, captures: Captures) -> tuple[Compiled, list[int]] | s
         if not isinstance(error, Untraceable | NoValuesError):
             raise
         return _reason(error, call)
-    return compiled, [n for n, variable in enumerate(variables) if variable in trace.frozen]
+    return compiled, tuple(n for n, variable in enumerate(variables) if variable in trace.frozen)
 
 
 def _run(trace: Trace, call: Call) -> tuple[Compiled, list[Variable]]:
