@@ -13,7 +13,7 @@ PYTEST = $(BIN)/python -m pytest -q
 on-ranks = $(MPIEXEC) -n $(1) $(PYTEST) --with-mpi --device $(2) --percent $(3) tests/ranks
 jobs = $(1:%=tests/jobs/test_%.py)
 MPI_SPECIFIC := $(call jobs,start_and_end checks guard timeout profile threads files checkpoints)
-SLOW_JOBS := $(call jobs,benchmarks packaging run guard timeout lockstep plan)
+SLOW_JOBS := $(call jobs,benchmarks packaging run guard timeout lockstep plan jit)
 COMMUNICATION := $(addprefix tests/ranks/,layout/test_mesh.py layout/test_redistribute.py \
 	layout/test_submeshes.py reductions/test_reductions.py indexing/test_gather_scatter.py \
 	transforms/test_fuse.py extensions/test_halo.py extensions/test_window.py sorting io/test_files.py)

@@ -1,4 +1,4 @@
-"""The 2-D heat equation on the unit square, in plain NumPy slices.
+"""The 2-D heat equation on the unit square, in plain NumPy slices that `jit` compiles.
 
 mpiexec -n 4 python examples/heat.py --mesh 2x2
 """
@@ -29,6 +29,7 @@ def exact_solution(n: int, time: float) -> np.DistArray:
     return np.fromfunction(field, (n, n))
 
 
+@np.jit
 def step(u: np.DistArray) -> None:
     neighbours = u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]
     u[1:-1, 1:-1] += COURANT * (neighbours - 4 * u[1:-1, 1:-1])

@@ -93,8 +93,10 @@ def test_the_bytes_of_every_rank_equal_those_of_a_real_run(tmp_path, followed):
 
 def test_the_peak_memory_is_that_of_a_real_run(tmp_path):
     path = script(tmp_path, MEMORY)
-    real = json.loads(output_of(path, ranks=4, env={"MPIARRAY_POOL_MIB": "0"}))
-    assert plan("--ranks", 4, path)["peak_bytes"] == pytest.approx(real, rel=0.02)
+    switches = ({"MPIARRAY_POOL_MIB": "0", "MPIARRAY_FUSE": flag} for flag in "01")
+    eager, deferred = (json.loads(output_of(path, ranks=4, env=env)) for env in switches)
+    assert plan("--ranks", 4, path)["peak_bytes"] == pytest.approx(eager, rel=0.02)
+    assert max(deferred) <= max(eager)
 
 
 def test_the_heat_example_at_4096_ranks(tmp_path):

@@ -59,6 +59,12 @@ def through_a_file(x):
     return mpa.load("soak.npy")
 
 
+def compiled(x):
+    """A trace takes long, so most calls are of the other kind."""
+    wrap = mpa.jit if x.size % 16 == 0 else mpa.fuse
+    return wrap(lambda a, b: a * b + 1)(x[1:], x[:-1])
+
+
 def refused(x):
     with pytest.raises(IndexError):
         x[mpa.arange(len(x) + 1)]
@@ -68,6 +74,7 @@ def refused(x):
 STEPS = [
     (lambda x: x[1:] - x[:-1],) * 2,
     (lambda x: x.sum(axis=0),) * 2,
+    (compiled, lambda a: a[1:] * a[:-1] + 1),
     (lambda x: np.sort(x.ravel()),) * 2,
     (lambda x: x.T @ x,) * 2,
     (lambda x: x[np.arange(len(x))[::-2]],) * 2,

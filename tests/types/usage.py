@@ -50,6 +50,16 @@ assert_type(mpa.linalg.svd(x, compute_uv=False), DistArray)
 mpa.fft.fft2(x, axis=0)  # type: ignore[call-arg]
 assert_type(mpa.random.default_rng(0).normal(size=3), DistArray | Any)  # or a Python number
 
+
+@mpa.jit
+def doubled(a: DistArray) -> DistArray:
+    return 2 * a
+
+
+assert_type(doubled(x), DistArray)
+assert_type(mpa.jit(static_argnums=0)(doubled)(x), DistArray)
+doubled(x, x)  # type: ignore[call-arg]
+
 assert_type(mpa.explain(mpa.sum, x), Explanation)
 with mpa.record() as log, x.window() as window:
     assert_type(log, Log)

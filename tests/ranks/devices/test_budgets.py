@@ -41,6 +41,7 @@ ELEMENTWISE = {
     "choice": lambda x, n: np.where(n, x, 0.5),
     "strided": lambda x, n: x[:, ::-2] + x[:, ::2],
     "fused": lambda x, n: mpa.fuse(lambda a, b: np.where(a > 0, a * b + 2, a % 3))(x, n, out=x),
+    "jit": mpa.jit(lambda x, n: (x.__iadd__(np.sin(x) * n), x + n)),
 }
 
 
