@@ -5,29 +5,32 @@ can tell. Memory is read late only while all writes to it are seen: see `before_
 """
 
 import contextlib
+import dis
+import sys
 import threading
 import warnings
 from collections.abc import Iterator
 from typing import Any
-from weakref import WeakValueDictionary, ref
+from weakref import WeakSet, WeakValueDictionary, ref
 
 import numpy as np
 
 from .. import settings
 from ..compiler import reducing
 from ..compiler.evaluation import evaluate
-from ..compiler.expressions import COSTLY, Apply, Expression, Join, Load, View, nodes_of, postorder
+from ..compiler.expressions import COSTLY, Apply, Expression, Join, Load, View, nodes_of
 from ..compiler.indices import whole
 from ..compiler.program import Errors
 from ..devices import Block, Device
 from ..devices.base import DType, Options, before_allocating
+from ..diagnostics.source import is_users
 from ..layout.index import Part
 from ..layout.tiling import Tiling
 from .share import Share, TiledShare
 from .storage import Storage
 
-FEWEST = 2**17
-"""The elements of a block that may wait. A smaller one stays in the cache anyway."""
+FEWEST = 400_000
+"""The elements of a block that may wait. For a smaller one, that costs more than it saves."""
 _LONGEST = 96
 """The most steps and reads of one expression."""
 _MOST_WAITING = 64
@@ -37,21 +40,28 @@ _SLOT: Any = vars(TiledShare)["block"]
 _lock = threading.RLock()
 _waiting: "WeakValueDictionary[int, DeferredShare]" = WeakValueDictionary()
 """Oldest first."""
+_large_loads: "WeakSet[Held]" = WeakSet()
 _evaluations: list[None] = []
 
 
 class Held(View):
     """The values of one array's block, for other expressions to read: a load, once it is stored."""
 
-    __slots__ = ("length", "nbytes", "owner", "reads")
+    __slots__ = ("__weakref__", "length", "memories", "memory", "nbytes", "owner", "reads")
 
-    def __init__(self, value: Expression, length: int = 1) -> None:
+    def __init__(self, value: Expression) -> None:
         super().__init__(value, whole(value.shape), value.shape)
-        self.length, self.reads = length, 0
+        self.memories: set[int] = set()
+        """The `memory` of all that it has ever read. That spares most walks through it."""
+        self.length, self.reads = _survey(value, self.memories), 0
         self.nbytes = self.nbytes_stored
         """Of the memory that a load keeps alive."""
         self.owner: ref[Storage] | None = None
         """None for memory that no array has."""
+        self.memory = id(self)
+        """The same for all of one storage."""
+        if self.is_stored and self.nbytes >= FEWEST:
+            _large_loads.add(self)
 
     @property
     def is_stored(self) -> bool:
@@ -62,9 +72,23 @@ class Held(View):
         return self.size * self.dtype.itemsize
 
     def belong_to(self, storage: Storage) -> "Held":
-        self.owner, storage.is_read_late = ref(storage), True
+        self.owner = ref(storage, _on_death) if self.is_stored else ref(storage)
+        self.memory, storage.is_read_late = id(storage), True
         self.nbytes = storage.share.tiling.largest * storage.share.dtype.itemsize
+        if self.is_stored:
+            _large_loads.add(self)
         return self
+
+    @property
+    def is_dead(self) -> bool:
+        return not (self.owner and self.owner())
+
+    def move_to(self, value: Expression) -> None:
+        """Its values are now to be found in `value`."""
+        self.arguments, self.length = (value,), _survey(value, self.memories)
+        for share in list(_waiting.values()):
+            if type(share) is DeferredShare and self.memory in share.held.memories:
+                share.held.memories |= self.memories
 
 
 class DeferredShare(TiledShare):
@@ -81,8 +105,8 @@ class DeferredShare(TiledShare):
 
     def become(self, value: Expression) -> None:
         """Have other values. Expressions that have read the old ones keep those."""
-        _SLOT.__set__(self, Held(value, length := _length(value)))
-        if length > _LONGEST:
+        _SLOT.__set__(self, held := Held(value))
+        if held.length > _LONGEST:
             store_now(self)
 
     @property
@@ -114,11 +138,12 @@ class DeferredShare(TiledShare):
         return result.reshape(tuple(kept)) if options else result
 
 
-def _length(value: Expression) -> int:
-    """What is read twice counts twice, which is quicker. A join makes cells, and counts more."""
+def _survey(value: Expression, memories: set[int]) -> int:
+    """Its length. What is read twice counts twice; a join makes cells, and counts more."""
     if type(value) is Held:
+        memories.update(value.memories, [value.memory])
         return value.length
-    lengths = list(map(_length, value.arguments))
+    lengths = [_survey(argument, memories) for argument in value.arguments]
     return 2 + max(lengths) if type(value) is Join else (type(value) is not View) + sum(lengths)
 
 
@@ -148,12 +173,14 @@ def _action_on_warnings() -> str:
 @contextlib.contextmanager
 def evaluating() -> Iterator[None]:
     """Around a pass. A warning that was no error when its step was made does not become one."""
-    with _lock, contextlib.ExitStack() as stack:
-        if _action_on_warnings() == "error":
-            stack.enter_context(warnings.catch_warnings(action="default", category=RuntimeWarning))
+    is_strict = not _evaluations and _action_on_warnings() == "error"
+    lenient = warnings.catch_warnings(action="default", category=RuntimeWarning)
+    with _lock, lenient if is_strict else contextlib.nullcontext():
         _evaluations.append(None)
-        stack.callback(_evaluations.pop)
-        yield
+        try:
+            yield
+        finally:
+            _evaluations.pop()
 
 
 def store_now(share: Share) -> None:
@@ -168,6 +195,8 @@ def store_now(share: Share) -> None:
         _SLOT.__set__(share, block)
         share.__class__ = TiledShare  # type: ignore[assignment]
         _waiting.pop(id(share), None)
+        if storage := held.owner and held.owner():
+            held.belong_to(storage)
 
 
 def note_read(share: TiledShare) -> None:
@@ -190,6 +219,8 @@ def store_costly_parts(value: Expression, sparing: TiledShare | None = None) -> 
     """Those of arrays that are alive."""
     if len(_waiting) > (sparing is not None):
         nodes = set(nodes_of([value]))
+        if not any(type(node) is Apply and node.cost >= COSTLY for node in nodes):
+            return
         for share in list(_waiting.values()):
             is_part = share is not sparing and type(share) is DeferredShare and share.held in nodes
             if is_part and _is_worth_storing(share.held, COSTLY):
@@ -204,15 +235,13 @@ def _is_worth_storing(held: Held, cost: int) -> bool:
 
 
 def reads(share: TiledShare, storage: Storage) -> bool:
-    return type(share) is DeferredShare and any(
-        held.owner and held.owner() is storage for held in _loads_of(share.held)
-    )
+    if type(share) is not DeferredShare or id(storage) not in share.held.memories:
+        return False
+    return any(held.owner and held.owner() is storage for held in _loads_of(share.held))
 
 
-def _loads_of(value: Expression, beside: Held | None = None) -> Iterator[Held]:
-    """But for those that only the part `beside` reads."""
-    nodes = postorder([value], lambda node: () if node is beside else node.arguments)
-    return (node for node in nodes if type(node) is Held and node.is_stored)
+def _loads_of(value: Expression) -> Iterator[Held]:
+    return (node for node in nodes_of([value]) if type(node) is Held and node.is_stored)
 
 
 def before_write(storage: Storage, sparing: TiledShare | None = None) -> None:
@@ -233,13 +262,33 @@ def _release_dead_operands(nbytes: int, due: Held | None = None) -> None:
     """
     if not _waiting or _evaluations or nbytes < FEWEST:
         return
-    with evaluating():
-        for share in list(_waiting.values()):
-            if type(share) is DeferredShare:
-                loads = _loads_of(share.held, due)
-                dead = sum(held.nbytes for held in loads if not (held.owner and held.owner()))
-                if 4 * dead > share.held.nbytes_stored:
-                    store_now(share)
+    _store_keepers(0.25, due)
+
+
+def _on_death(storage: Any) -> None:
+    """NumPy may allocate next, which we would not see.
+
+    Our own code must not be interrupted. And when a function returns, its readers die too.
+    """
+    frame = sys._getframe().f_back
+    if _waiting and not _evaluations and frame and is_users(frame):
+        instruction = dis.opname[frame.f_code.co_code[frame.f_lasti]]
+        if instruction.startswith(("DELETE_", "STORE_", "BINARY_OP", "COMPARE_OP")):
+            _store_keepers(1.25, None)
+
+
+def _store_keepers(ratio: float, due: Held | None) -> None:
+    """The blocks that keep over so many times their own size of dead operands alive."""
+    with _lock:
+        dead = {held.memory for held in list(_large_loads) if held.is_dead}
+        if dead and due:
+            dead -= {held.memory for held in _loads_of(due)}
+        for share in list(_waiting.values()) if dead else ():
+            if type(share) is DeferredShare and not dead.isdisjoint(share.held.memories):
+                kept = {x.memory: x.nbytes for x in _loads_of(share.held) if x.memory in dead}
+                if sum(kept.values()) > ratio * share.held.nbytes_stored:
+                    with evaluating():
+                        store_now(share)
 
 
 before_allocating.append(_release_dead_operands)

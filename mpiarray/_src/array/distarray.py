@@ -14,7 +14,7 @@ from ..devices import HOST, Block
 from ..devices.base import DType
 from ..devices.meta import META
 from ..diagnostics.recording import refuse_in_trace
-from ..diagnostics.source import users_line, warn
+from ..diagnostics.source import module_of, users_line, warn
 from ..layout.extent import Extent
 from ..layout.grid import Grid
 from ..layout.layout import Layout, boxes_in, layout_of
@@ -241,7 +241,9 @@ class DistArray(Methods):
         """What `isinstance` asks last. Other modules might pass an `ndarray` to compiled code."""
         if self._automatic and sys._getframe(1).f_globals.get("__name__") in _TYPE_TESTERS:
             return np.ndarray
-        return type(self)
+        kind = self._storage.stands_for if self._storage else None
+        is_ours = kind and module_of(sys._getframe(1)).startswith("mpiarray.")
+        return type(self) if kind is None or is_ours else kind
 
     @property
     def flags(self) -> Flags:

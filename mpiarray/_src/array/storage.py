@@ -24,7 +24,7 @@ class Storage:
 
     __slots__ = (
         "__weakref__", "has_escaped", "is_read_late", "mirror", "number", "owner", "share",
-        "strides", "writes",
+        "stands_for", "strides", "writes",
     )  # fmt: skip
 
     def __init__(self, owner: Any, share: Share, strides: Strides | None) -> None:
@@ -39,6 +39,8 @@ class Storage:
         """Whether a deferred block may read it."""
         self.number: float | complex | None = None
         """While `jit` traces: a Python number of the type that this scalar stands for."""
+        self.stands_for: type | None = None
+        """While `jit` traces: the type of what the function would have had instead."""
 
     @property
     def leader(self) -> "Storage":

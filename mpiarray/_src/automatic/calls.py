@@ -181,7 +181,7 @@ def _from_numpy(name: str, operands: Operands, copies: dict[int, Any], result: A
         is_kept = not (is_small(result.shape, result.nbytes) or name in _CONVERTERS)
         if is_kept and any(_is_view_of(result, given) for given in operands.plain):
             return result
-    return placed(result, mesh, device)
+    return placed(result, mesh, device, bool(dry_runs) and dry_runs[-1].stands_in_for(name))
 
 
 def _is_view_of(view: Any, array: Any) -> bool:

@@ -15,7 +15,7 @@ from ..layout.strides import inverse, memory_order
 from .results import explicit
 
 _WORTH_A_NOTE = 2**20
-_noted: set[Line] = set()
+_noted: set[tuple[Line, str]] = set()
 
 
 def check_gather(nbytes: int, what: str) -> None:
@@ -53,10 +53,10 @@ def gathered(array: DistArray) -> NDArray[Any]:
     return whole
 
 
-def note(rank: int | None, message: str) -> None:
-    """On rank 0, once for each line of the program."""
-    if rank == 0 and (line := users_line(sys._getframe())) not in _noted:
-        _noted.add(line)
+def note(rank: int | None, message: str, subject: str = "") -> None:
+    """On rank 0, once for each line of the program and subject."""
+    if rank == 0 and (line := users_line(sys._getframe()), subject) not in _noted:
+        _noted.add((line, subject))
         source = f"\n    {shortened(line.source)}" if line.source else ""
         print(f"mpiarray: {line.place} {message}{source}", file=sys.stderr, flush=True)
 

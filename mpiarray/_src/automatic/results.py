@@ -74,13 +74,20 @@ def _moved(array: DistArray, tiling: Tiling | BoxTiling) -> DistArray:
     return result
 
 
-def placed(whole: NDArray[Any], mesh: Grid | None = None, device: str | None = None) -> Any:
+def placed(
+    whole: NDArray[Any], mesh: Grid | None = None, device: str | None = None, copy: bool = False
+) -> Any:
     """A NumPy array that every rank has, as an automatic one. No communication.
 
-    A small one keeps its memory. One that the device cannot hold, such as of objects, stays plain.
+    Unless `copy`, a small one keeps its memory. One that the device cannot hold stays plain.
     """
     mesh, small = mesh or default_mesh(), is_small(whole.shape, whole.nbytes)
-    if small and (device or device_name(None)) == "cpu" and _is_on_host(mesh, whole.dtype):
+    if (
+        small
+        and not copy
+        and (device or device_name(None)) == "cpu"
+        and _is_on_host(mesh, whole.dtype)
+    ):
         return replica(whole, mesh)
     where = open_device(mesh, device)
     try:

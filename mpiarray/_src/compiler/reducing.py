@@ -48,7 +48,9 @@ def reduced(
     if is_short and value.shape[1:] and ufunc is np.add and dtype.kind == "f":
         return evaluate(_sum_of_components(value), device)
     fewest, most = device.piece_sizes
-    size = tile_size(value.size, (2 * fewest, 8 * most))
+    if value.size <= 8 * most:  # stored, it is still in the cache
+        return None
+    size = tile_size(value.size, (4 * fewest, 8 * most))
     if any(n > 1 for axis, n in enumerate(value.shape) if axis not in axes):
         return _in_slabs(value, ufunc, axes, dtype, device, size)
     if has_order and ufunc is not np.add:

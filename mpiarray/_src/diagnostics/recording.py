@@ -97,6 +97,10 @@ class DryRun:
         """What one of NumPy's functions gets in place of these."""
         return values
 
+    def stands_in_for(self, name: str) -> bool:
+        """Whether a small array that this function of NumPy's makes is to have no values."""
+        return False
+
     def selection(self, array: Any, key: Any) -> Any:
         """What stands for ``array[key]`` although its shape is not known; else None."""
 

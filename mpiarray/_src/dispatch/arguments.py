@@ -12,7 +12,7 @@ from ..array.distarray import Access, DistArray
 from ..comm.mesh import is_virtual
 from ..devices.base import DType, host_array
 from ..devices.selection import is_gpu_array
-from ..diagnostics.recording import dry_runs
+from ..diagnostics.recording import dry_runs, is_tracing
 from ..layout.caching import cached
 from ..layout.grid import Grid
 from ..layout.layout import Layout, checked_layout, has_boxes
@@ -219,7 +219,7 @@ def is_true(flag: Any) -> bool:
 
 
 def check_writable(array: DistArray, role: str) -> None:
-    if dry_runs and array._share.device.has_values:
+    if dry_runs and array._share.device.has_values and not is_tracing():
         raise TypeError("a dry run cannot change real data; pass every DistArray as an argument")
     if array._access is _SCALAR:
         raise TypeError(f"{role} is a scalar, which cannot be changed")

@@ -97,7 +97,8 @@ class _Values(DistArray):
 
     def _before_look(self) -> None:
         """A trace knows when a scalar or a small automatic array changes, but no other."""
-        if dry_runs and self._access is not _SCALAR and self._whole is None:
+        is_known = self._access is _SCALAR and self._share.device.has_values
+        if dry_runs and not is_known and self._whole is None:
             dry_runs[-1].refuse("reads the values of a replicated array")
 
     def __bool__(self) -> bool:

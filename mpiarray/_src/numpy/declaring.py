@@ -41,10 +41,9 @@ def entry_point(function: Function, name: str | None = None) -> Function:
     @functools.wraps(function)
     def run(*args: Any, **kwargs: Any) -> Any:
         if dry_runs:
-            args = tuple(dry_runs[-1].arguments_for(name, args))
-            kwargs = dict(
-                zip(kwargs, dry_runs[-1].arguments_for(name, [*kwargs.values()]), strict=True)
-            )
+            values = dry_runs[-1].arguments_for(name, [*args, *kwargs.values()])
+            kwargs = dict(zip(kwargs, values[len(args) :], strict=True))
+            args = tuple(values[: len(args)])
         if has_automatic(args) or (kwargs and has_automatic(kwargs.values())):
             return on_explicit_views(run, args, kwargs)
         return call_as(name, function, args, kwargs) if open_logs else function(*args, **kwargs)

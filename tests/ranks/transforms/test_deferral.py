@@ -11,10 +11,11 @@ import mpiarray as mpa
 from mpiarray._src import settings
 from mpiarray._src.array import deferred
 from mpiarray._src.devices import HOST
+from mpiarray._src.devices.host import Host
 from mpiarray._src.ops.elementwise.deferring import is_deferred
 from tests import deferral
 from tests.matrix import pair, sample
-from tests.oracle import RANK, agree, as_block, check
+from tests.oracle import RANK, SIZE, agree, as_block, check
 
 SHAPE = 24, 10
 pytestmark = pytest.mark.filterwarnings("default::RuntimeWarning")
@@ -170,6 +171,7 @@ def test_mpi_calls_do_not_depend_on_what_waits(monkeypatch):
 @pytest.mark.host_only
 @pytest.mark.parametrize("shape", [(700, 301), (5000, 3), (5000, 7), (5000, 8), (5000, 1)])
 def test_sums_have_the_bits_that_they_have_eagerly(shape, monkeypatch):
+    monkeypatch.setattr(Host, "piece_sizes", (200, 200))
     a = mpa.random.default_rng(0).random(shape)
     sums = [(a * a).sum(axis) for axis in (None, 0, 1)]
     monkeypatch.setattr(settings, "FUSE", False)
@@ -209,6 +211,26 @@ def updates(a):
     return a.sum()
 
 
+def far(a):
+    a[...] = a[::-1, ::-1] * 2
+    return (np.roll(a, 2000, 0) + 1).local
+
+
+def shared_dead_operand(a):
+    x, y = a.copy(), a.copy()
+    b = x * y
+    del x
+    e = b + y
+    del y
+    return (e * b).local
+
+
+def plain_allocation(a):
+    mask = a.copy() > a.copy()
+    HOST.pool.clear()
+    return mask, np.ones(2 * a.size // SIZE)
+
+
 def in_place(a):
     a[1:-1] = a[2:] + a[:-2] + 2 * a[1:-1]
 
@@ -216,7 +238,14 @@ def in_place(a):
 @pytest.mark.host_only
 @pytest.mark.parametrize(
     ("program", "most"),
-    [(dead_operands, 1.02), (many_readers, 1.02), (updates, 1), (in_place, 0.2)],
+    [
+        *(
+            (p, 1.02)
+            for p in (dead_operands, many_readers, far, shared_dead_operand, plain_allocation)
+        ),
+        (updates, 0.8),
+        (in_place, 0.2),
+    ],
 )
 def test_peak_memory_does_not_rise(program, most, monkeypatch):
     def peak(is_on):

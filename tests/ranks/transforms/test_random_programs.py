@@ -179,7 +179,7 @@ def test_a_random_program(way, seed, monkeypatch):
     monkeypatch.setattr(evaluation, "_plans", {})
     monkeypatch.setattr(passes, "WORTH_COMPILING", 0 if seed % 4 == 0 else math.inf)
     for device in Host, Cuda:
-        monkeypatch.setattr(device, "piece_sizes", [(40, 40), (2**14, 2**14)][seed % 3 > 0])
+        monkeypatch.setattr(device, "piece_sizes", [(40, 40), (2**14, 2**14), (4, 4)][seed % 3])
     if way == "deferred":
         deferral.for_any_size(monkeypatch)
 

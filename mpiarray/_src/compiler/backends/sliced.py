@@ -11,7 +11,6 @@ from ...layout.index import as_slice
 from ...layout.region import Shape
 from ...layout.tiles import tiles
 from ..indices import FIXED
-from ..ordering import tile_size
 from ..program import Basic, Launch, Program, Window
 from . import cuda
 from .interpreter import Interpreter
@@ -96,7 +95,9 @@ class _Sliced:
         steps, self._reduces = self.program.steps, any(self.program.reducers)
         has_temporaries = steps[1:] or steps[0].function is Basic.WHERE
         is_whole = not self._reduces and (device.is_gpu or not has_temporaries)
-        self._size = launch.size if is_whole else tile_size(launch.size, device.piece_sizes)
+        self._size = (
+            launch.size if is_whole else device.piece_sizes[1] // (1 if device.is_gpu else 2)
+        )
         self._is_whole = self._size >= launch.size
 
     def run(self, kernel: Kernel, blocks: Sequence[Block]) -> None:
@@ -105,19 +106,11 @@ class _Sliced:
         if self._is_whole:
             self._compute(kernel, inputs, outputs, self._shape)
             return
+        pairs = list(zip(self._inputs + self._outputs, inputs + outputs, strict=True))
         for tile in tiles(self._shape, self._size):
-            self._compute(
-                kernel,
-                [
-                    slicer.within(view, tile)
-                    for slicer, view in zip(self._inputs, inputs, strict=True)
-                ],
-                [
-                    slicer.within(view, tile)
-                    for slicer, view in zip(self._outputs, outputs, strict=True)
-                ],
-                tuple(cut.stop - cut.start for cut in tile),
-            )
+            parts = [slicer.within(view, tile) for slicer, view in pairs]
+            shape = tuple([cut.stop - cut.start for cut in tile])
+            self._compute(kernel, parts[: len(inputs)], parts[len(inputs) :], shape)
 
     def _compute(
         self, kernel: Kernel, inputs: list[Any], outputs: list[Block], shape: Shape

@@ -21,7 +21,7 @@ from ...dispatch.mirrors import is_mirrored
 from ...dispatch.operands import Context, writable_share
 from ...layout.plans.traffic import is_shift
 from ...layout.plans.transfer import Plan
-from ...layout.region import Key, key_of
+from ...layout.region import Key, intersection, key_of, size_of
 from ...layout.tiling import Tiling
 from ...primitives.blockwise import within_a_shift
 from ...primitives.deferring import Operand, aligned_values, joined_values, transfer_values
@@ -29,8 +29,9 @@ from ...primitives.deferring import Operand, aligned_values, joined_values, tran
 Formula = Callable[[list[Any], Errors], Expression]
 """Makes an elementwise result of expressions and scalars."""
 
+_FEW = 2**14
 _SMALL = 8
-"""Memory that must not be read late is copied if it is at most this part of the result."""
+"""An operand that is at most this part of the result is copied, and not read late."""
 
 
 def is_numeric(dtype: DType) -> bool:
@@ -103,9 +104,10 @@ def _operand(value: Any, context: Context, result: Tiling, can_wait: bool) -> An
     near = within_a_shift(share, result, context.device)
     if near is not share and not _shares_memory(near, share):
         return Operand(Held(Load(near.block)), near.tiling)
-    if _is_watched(value):
+    is_small = _SMALL * near.tiling.largest <= result.local_size
+    if _is_watched(value) and not is_small:
         return Operand(_held(value, near), near.tiling)
-    block = near.device.clone(near.block) if can_wait else near.block
+    block = near.device.clone(near.block) if can_wait or is_small else near.block
     return Operand(Held(Load(block)), near.tiling)
 
 
@@ -136,7 +138,8 @@ def rolled(array: DistArray, tiling: Tiling, keys: Sequence[Key], plan: Plan) ->
     share: Any = array._share
     if not (deferred.is_large(tiling) and is_numeric(array.dtype) and _is_watched(array)):
         return None
-    if deferred.errors_for_later() is None:
+    is_edge = _is_an_edge(plan.receives.buffer_size // array.itemsize, tiling)
+    if not is_edge or deferred.errors_for_later() is None:
         return None
     deferred.note_read(share)
     value = joined_values(plan, _held(array, share), keys, tiling, share.device)
@@ -158,7 +161,7 @@ def assigned(target: DistArray, array: DistArray, role: str) -> bool:
         kept, sent = transfer_values(operand, into.block, into.tiling, into.device, errors)
     if can_move_in:  # what it has read may be gone, but its values are in the target now
         parts = [(box, Held(Load(into.block[key_of(to)])).belong_to(storage)) for box, to in kept]
-        held.arguments, held.length = (Join([*parts, *sent], held.shape),), 3
+        held.move_to(Join([*parts, *sent], held.shape))
     return True
 
 
@@ -180,7 +183,16 @@ def _fits(source: TiledShare, target: Share) -> bool:
     if source is target or not isinstance(tiling, Tiling) or source.device is not target.device:
         return False
     is_near = source.tiling.shape == tiling.shape and is_shift(source.tiling, tiling)
-    return is_near and _casts_quietly(source.dtype, target.dtype)
+    if not (is_near and _casts_quietly(source.dtype, target.dtype)):
+        return False
+    own = source.tiling
+    kept = tiling.region and own.region and intersection(tiling.region, own.region)
+    return _is_an_edge(max(own.local_size, tiling.local_size) - (size_of(kept) if kept else 0), own)
+
+
+def _is_an_edge(moving: int, tiling: Tiling) -> bool:
+    """Of so many elements. Deferred, they would take more buffers than they do otherwise."""
+    return moving <= max(tiling.local_size // _SMALL, _FEW)
 
 
 def _casts_quietly(source: DType, target: DType) -> bool:

@@ -3,19 +3,22 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ...array.distarray import DistArray
 from ...automatic.results import explicit
+from ...automatic.shortcuts import unwrap_small
 from ...devices import HOST
 from ...diagnostics.recording import Untraceable, dry_runs
 from ...dispatch.operands import writable_share
-from ...dispatch.operation import Operation
+from ...dispatch.operation import Operation, interceptors
 from ...layout.extent import overlap
 from .frames import Frame
 from .planning.describing import describe
 from .planning.replay import Overlaps, Replay
 from .results import Returned
 from .statements import Assign, Call, Statement, Variable
-from .tracing.trace import Trace
+from .tracing.trace import Trace, stand_in_for
 
 _MOST_REPLAYS = 8
 _NO_OVERLAPS: Overlaps = frozenset()
@@ -30,12 +33,13 @@ class Compiled:
         name: str,
         inputs: Sequence[Variable],
         given: Sequence[Any],
+        objects: Sequence[Any],
         returned: Any,
     ) -> None:
         self._variables, self._statements = trace.variables, trace.statements
         self._inputs = [*inputs, *(variable for variable, _ in trace.found)]
         self._found = [array for _, array in trace.found]
-        self._returned = Returned(trace, [*given, *self._found], returned)
+        self._returned = Returned(trace, [*given, *self._found, *objects], returned)
         written = {v.root for statement in trace.statements for v in _written_by(statement)}
         self._written = [n for n, variable in enumerate(self._inputs) if variable in written]
         if any(v.is_plain and v.device.startswith("cuda") for v in written.intersection(inputs)):
@@ -45,10 +49,22 @@ class Compiled:
         self._replays: dict[Overlaps, Replay] = {}
         self._operation = Operation(self._replay, name, updates=True)
 
-    def __call__(self, inputs: list[Any]) -> Any:
-        """Collective."""
+    def __call__(self, inputs: list[Any], objects: Sequence[Any]) -> Any:
+        """Collective. `NotImplemented` if the inputs overlap in a way that the trace would miss."""
         inputs += self._found
-        return self._returned.make(inputs + self._operation(*inputs))
+        if interceptors and _share_mirrors(inputs):
+            return NotImplemented
+        if objects and not self._are_sharded and self._writes_to_any(inputs, objects):
+            return NotImplemented
+        return self._returned.make([*inputs, *objects, *self._operation(*inputs)])
+
+    def _writes_to_any(self, inputs: Sequence[Any], objects: Sequence[Any]) -> bool:
+        """Of the captured NumPy arrays, which are constants of the trace."""
+        plain = [x for x in map(unwrap_small, objects) if type(x) is np.ndarray]
+        written = (unwrap_small(inputs[position]) for position in self._written)
+        return any(
+            np.may_share_memory(x, y) for x in written if type(x) is np.ndarray for y in plain
+        )
 
     def _replay(self, *inputs: Any) -> list[Any]:
         overlaps = self._overlaps(inputs) if self._written else _NO_OVERLAPS
@@ -66,12 +82,16 @@ class Compiled:
         return [result.value(frame) for result in self._returned.results]
 
     def _without_values(self, inputs: Sequence[Any]) -> tuple[Any, ...]:
-        """In a planned job small arrays have values, until something is written to them."""
+        """In a planned job small arrays have values, until they are written. So have captured
+        arrays under `explain`.
+        """
         arrays = [explicit(x) if type(x) is DistArray and x._automatic else x for x in inputs]
         for array, view in ((inputs[n], arrays[n]) for n in self._written):
             if array is not view and array._whole is not None:
                 array._share, array._whole = view._share, None
-        return tuple(arrays)
+        return tuple(
+            stand_in_for(x) if type(x) is DistArray and x.has_values else x for x in arrays
+        )
 
     def _planned(self, overlaps: Overlaps) -> Replay:
         if len(self._replays) >= _MOST_REPLAYS:
@@ -96,6 +116,13 @@ class Compiled:
             for other in self._arrays
             if other != written and _may_overlap(inputs[written], inputs[other])
         )
+
+
+def _share_mirrors(inputs: Sequence[Any]) -> bool:
+    """Then a write to one array must reach another before the next statement."""
+    storages = {x._storage for x in inputs if type(x) is DistArray}
+    families = [id(storage.mirror.members) for storage in storages if storage and storage.mirror]
+    return len(set(families)) < len(families)
 
 
 def _written_by(statement: Statement) -> Sequence[Variable]:

@@ -13,10 +13,10 @@ from ...array.distarray import DistArray
 from ...automatic.gathering import note
 from ...comm.mesh import default_mesh, is_alone
 from ...diagnostics.recording import Schedule, dry_runs, is_tracing
-from ...dispatch.operation import Function, interceptors
-from .captures import Captures
+from ...dispatch.operation import Function
+from ..captures.captures import Captures
 from .compiled import Compiled
-from .signatures import Static, of_arguments, of_static
+from .signatures import Reading, Static, of_arguments, of_static
 from .tracing.running import Call, trace_call
 
 Numbers = int | Iterable[int]
@@ -50,8 +50,8 @@ def jit(func: Any = None, static_argnums: Numbers = (), static_argnames: Names =
     def call(*args: Any, **kwargs: Any) -> Any:
         if dry_runs and is_tracing():
             return func(*args, **kwargs)
-        compiled, inputs = traces.find(args, kwargs)
-        return func(*args, **kwargs) if compiled is None else compiled(inputs)
+        result = traces.replay(args, kwargs)
+        return func(*args, **kwargs) if result is NotImplemented else result
 
     return call
 
@@ -88,19 +88,28 @@ class _Entry:
 class _Kind:
     """What is known for one kind of arguments."""
 
-    def __init__(self, captures: Captures) -> None:
-        self.captures = captures
+    def __init__(self, func: Callable[..., Any]) -> None:
+        self.captures = Captures(func)
         self.entries: dict[Any, _Entry] = {}
+        self.refusals: list[str] = []
+        """Why the latest traces have failed. After two, the function always runs as it is."""
 
-    def signature(self, inputs: list[Any]) -> Any:
-        """All else that a trace depends on. Appends the captured arrays to `inputs`."""
-        count, repeats = len(inputs), None
-        captured = self.captures.is_empty or of_static(self.captures.values(), inputs)
+    def signature(self, static: list[Any], inputs: list[Any]) -> tuple[Any, Sequence[Any]]:
+        """All else that a trace depends on, and the objects in that.
+
+        Appends the captured arrays to `inputs`.
+        """
+        captures, count, repeats = self.captures, len(inputs), None
+        captured, objects = None, list[Any]()
+        if static or captures.globals or captures.cells or captures.fixed:
+            reading = Reading(captures, inputs)
+            captured = reading.of(static + captures.fixed), reading.of_named(captures.variables())
+            objects = reading.objects
         if len(inputs) > count or len({*map(id, inputs)}) < count:
             shares = [x._share for x in inputs if type(x) is DistArray]
             repeats = len(set(shares)) < len(shares) and tuple(map(shares.index, shares))
         mode = bool(dry_runs) and (dry_runs[-1].device,)
-        return captured, repeats or None, mode, default_mesh(), *np.geterr().values()
+        return (captured, repeats or None, mode, default_mesh(), *np.geterr().values()), objects
 
 
 class _Traces:
@@ -108,70 +117,67 @@ class _Traces:
         self._func, self._name = func, getattr(func, "__name__", type(func).__name__)
         self._static = _static_parameters(func, self._name, numbers, names)
         self._kinds: dict[Any, _Kind] = {}
-        self._refusals: dict[Any, str] = {}
-        """For a kind of arguments, why the function runs as it is."""
         self._count = 0
 
-    def find(
-        self, args: Sequence[Any], kwargs: dict[str, Any]
-    ) -> tuple[Compiled | None, list[Any]]:
-        """The trace, or None if the function must run as it is; and its inputs."""
+    def replay(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """The function's result, or `NotImplemented` if it must run as it is."""
         if self._static:
             args = [Static(x) if n in self._static else x for n, x in enumerate(args)]
             kwargs = {name: Static(x) if name in self._static else x for name, x in kwargs.items()}
-        given: list[Any] = []
+        inputs: list[Any] = []
         static: list[Any] = []
-        key: Any = of_arguments([args, kwargs] if kwargs else args, given, static)
+        key: Any = of_arguments([args, kwargs] if kwargs else args, inputs, static)
         if static or kwargs:
-            key = key, not kwargs, of_static(static, given)
-        kind, inputs = self._kinds.get(key), given[:]
-        entry = kind.entries.get(kind.signature(inputs)) if kind else None
+            key = key, not kwargs, of_static(static)
+        kind, count = self._kinds.get(key) or self._new_kind(key), len(inputs)
+        signature, objects = kind.signature(static, inputs)
+        entry = kind.entries.get(signature)
         compiled = entry.traces.get(entry.frozen and entry.values_in(inputs)) if entry else None
         if compiled is None:
-            return self._trace(Call(self._func, self._name, (args, kwargs), given), key, static)
-        return (None if interceptors and _share_mirrors(inputs) else compiled), inputs
+            call = Call(self._func, self._name, (args, kwargs), static, inputs[:count], [])
+            return self._trace(kind, call)
+        return compiled(inputs, objects)
 
-    def _trace(self, call: Call, key: Any, static: list[Any]) -> tuple[Compiled | None, list[Any]]:
-        if key in self._refusals:
-            return self._refused(key)
-        kind, inputs = self._kind_for(key, static), call.inputs[:]
-        kind.signature(inputs)
-        if not _is_for_jit(inputs):
-            return None, inputs
-        outcome = trace_call(call._replace(inputs=inputs), kind.captures)
-        kind.captures.containers = []
+    def _new_kind(self, key: Any) -> _Kind:
+        _remember(self._kinds, key, kind := _Kind(self._func))
+        return kind
+
+    def _trace(self, kind: _Kind, call: Call) -> Any:
+        if len(kind.refusals) > 1:
+            return self._refuse(kind)
+        if kind.captures.update(call.static):
+            kind.entries.clear()
+        signature, objects = kind.signature(call.static, call.inputs)
+        if not _is_for_jit(call.inputs):
+            return NotImplemented
+        outcome = trace_call(call._replace(objects=objects), kind.captures)
         if isinstance(outcome, str):
-            _remember(self._refusals, key, outcome)
-            return self._refused(key)
+            kind.refusals.append(outcome)
+            return self._refuse(kind)
         compiled, frozen = outcome
-        signature = kind.signature(call.inputs[:])  # after Python's own effects
         entry = kind.entries.get(signature)
         if entry is None or entry.frozen != frozen:
             entry = _Entry(frozen)
-        _remember(entry.traces, entry.values_in(inputs), compiled)
+        _remember(entry.traces, entry.values_in(call.inputs), compiled)
         _remember(kind.entries, signature, entry)
+        kind.refusals.clear()
         self._count_trace()
-        return (None if _share_mirrors(inputs) else compiled), inputs
+        return compiled(call.inputs, objects)
 
-    def _kind_for(self, key: Any, static: list[Any]) -> _Kind:
-        """Earlier traces stay if the function still names the same places."""
-        kind, known = _Kind(Captures([self._func, *static])), self._kinds.get(key)
-        if known is not None and known.captures.places() == kind.captures.places():
-            kind.entries = known.entries
-        _remember(self._kinds, key, kind)
-        return kind
-
-    def _refused(self, key: Any) -> tuple[None, list[Any]]:
-        self._kinds.pop(key, None)
+    def _refuse(self, kind: _Kind) -> Any:
+        """A first call may only have set something up, and so the user is told at the second."""
+        reason = kind.refusals[-1]
         if dry_runs:
-            line = f"not compiled, since it {self._refusals[key]}"
-            dry_runs[-1].schedules.append(Schedule((line,), 0, 0))
-        return None, []
+            dry_runs[-1].schedules.append(Schedule((f"not compiled, since it {reason}",), 0, 0))
+        elif len(kind.refusals) == 2:
+            note(default_mesh().rank, f"runs {self._name} without jit, since it {reason}", reason)
+            kind.refusals.append(reason)
+        return NotImplemented
 
     def _count_trace(self) -> None:
         self._count += 1
         if self._count == 2 * _MOST_TRACES and not dry_runs:
-            advice = "pass a number that changes as a float argument, and not as an int or a global"
+            advice = "a number that changes should be a float argument, and used in arithmetic"
             note(default_mesh().rank, f"has traced {self._name} {self._count} times; {advice}")
 
 
@@ -183,15 +189,6 @@ def _remember(table: dict[Any, Any], key: Any, value: Any) -> None:
 
 
 def _is_for_jit(inputs: Sequence[Any]) -> bool:
-    """Not if its arrays are all plain; nor in a dry run if some are real, which that refuses."""
-    arrays = [x for x in inputs if type(x) is DistArray]
-    if is_alone() or (not arrays and any(getattr(x, "ndim", 0) for x in inputs)):
-        return False
-    return not (dry_runs and any(x.ndim and x._whole is None and x.has_values for x in arrays))
-
-
-def _share_mirrors(inputs: Sequence[Any]) -> bool:
-    """Then a write to one array must reach another before the next statement."""
-    storages = {x._storage for x in inputs if type(x) is DistArray}
-    families = [id(storage.mirror.members) for storage in storages if storage and storage.mirror]
-    return len(set(families)) < len(families)
+    """Not if its arrays are all plain."""
+    is_plain = DistArray not in map(type, inputs) and any(getattr(x, "ndim", 0) for x in inputs)
+    return not (is_plain or is_alone())

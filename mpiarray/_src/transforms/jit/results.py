@@ -1,6 +1,8 @@
 """What a traced function has returned, made anew at each call."""
 
 import copy
+import dataclasses
+import functools
 import itertools
 import operator
 from collections.abc import Callable, Sequence
@@ -10,11 +12,11 @@ import numpy as np
 
 from ...array.distarray import Access, DistArray
 from ...automatic.results import automatic
+from ...automatic.shortcuts import unwrap_small
 from ...diagnostics.recording import Untraceable
 from ...dispatch.mirrors import is_mirrored
+from ..trees import is_sequence
 from .frames import Frame, Reference
-from .signatures import is_sequence
-from .tracing.selections import Selection
 from .tracing.trace import Trace
 
 Maker = Callable[[Sequence[Any]], Any]
@@ -40,15 +42,18 @@ class Result(NamedTuple):
 
 
 class Returned:
-    """`inputs` are as the function has had them: stand-ins, or the arrays that it captures."""
+    """`inputs` are as the function has had them: stand-ins, or what it captures."""
 
-    def __init__(self, trace: Trace, inputs: Sequence[Any], returned: Any) -> None:
+    def __init__(self, trace: Trace, inputs: Sequence[Any], value: Any) -> None:
         self.results: list[Result] = []
         self._places = {id(array): place for place, array in enumerate(inputs)}
         self._count = len(inputs)
-        self.make = self._maker(trace, returned)
+        self._plain = [x for x in map(unwrap_small, inputs) if type(x) is np.ndarray]
+        self.make = self._maker(trace, value)
 
     def _maker(self, trace: Trace, value: Any) -> Maker:
+        if id(value) in self._places or (type(value) is DistArray and value in trace):
+            return operator.itemgetter(self._place_of(trace, value))
         if type(value) is dict:
             names, items = list(value), self._maker(trace, list(value.values()))
             return lambda values: dict(zip(names, items(values), strict=True))
@@ -56,14 +61,16 @@ class Returned:
             makers = [self._maker(trace, item) for item in value]
             join = getattr(type(value), "_make", type(value))
             return lambda values: join(map(operator.call, makers, itertools.repeat(values)))
-        if id(value) in self._places or (type(value) is DistArray and value in trace):
-            return operator.itemgetter(self._place_of(trace, value))
-        parts = getattr(value, "__dict__", {}).values()
-        if type(value) is Selection or any(type(x) is DistArray and x in trace for x in parts):
-            raise Untraceable(f"returns a {type(value).__name__}")
-        if type(value) is np.ndarray or (type(value) is DistArray and value._whole is not None):
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            names = [*getattr(value, "__dict__", {}), *(f.name for f in dataclasses.fields(value))]
+            fields = self._maker(trace, {name: getattr(value, name) for name in names})
+            return functools.partial(_instance, type(value), fields)
+        if type(whole := unwrap_small(value)) is np.ndarray and not self._is_captured(whole):
             return _copies_of(value)
         return lambda values: value
+
+    def _is_captured(self, array: Any) -> bool:
+        return any(np.may_share_memory(array, other) for other in self._plain)
 
     def _place_of(self, trace: Trace, array: DistArray) -> int:
         if id(array) not in self._places:
@@ -72,6 +79,13 @@ class Returned:
             self._places[id(array)] = self._count + len(self.results)
             self.results.append(Result(trace.reference(array), array._automatic, array._origin))
         return self._places[id(array)]
+
+
+def _instance(kind: type, fields: Maker, values: Sequence[Any]) -> Any:
+    instance: Any = object.__new__(kind)
+    for name, value in fields(values).items():
+        object.__setattr__(instance, name, value)
+    return instance
 
 
 def _copies_of(array: Any) -> Maker:

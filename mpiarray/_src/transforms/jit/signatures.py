@@ -1,20 +1,19 @@
 """All that a trace may depend on, as a key; and the values that it takes anew at each call."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
-from ...array.distarray import Access, DistArray
+from ...array.distarray import DistArray
 from ...devices.selection import is_gpu_array
-from ...dispatch.placing import is_small
-
-MOST_ITEMS = 256
-"""A longer list or dict that the function captures counts by its length."""
-DEEPEST = 6
+from ..captures.captures import CONTAINERS, DEEPEST, Captures, Named, items_of
+from ..captures.snapshots import is_compared
+from ..trees import is_sequence
 
 _TRACED = frozenset({float, complex, *(np.dtype(code).type for code in "efdgFDG")})
-_SCALAR = Access.SCALAR  # looking an Enum's member up is slow
+_SELF_EVIDENT = frozenset({int, str, type(None), FunctionType, type(len), np.ufunc})
 
 
 class Static:
@@ -32,10 +31,6 @@ class _Same(Static):
 
     def __hash__(self) -> int:
         return id(self.value)
-
-
-def is_sequence(value: Any) -> bool:
-    return type(value) in (list, tuple) or (isinstance(value, tuple) and hasattr(value, "_make"))
 
 
 def is_input(value: Any) -> bool:
@@ -72,39 +67,57 @@ def of_arguments(values: Iterable[Any], inputs: list[Any], static: list[Any]) ->
     return tuple(key)
 
 
-def of_static(values: Iterable[Any], arrays: list[Any], depth: int = 0) -> tuple[Any, ...]:
-    """By value, or else by identity. Distributed arrays are appended to `arrays` instead."""
-    key: list[Any] = []
-    for value in values:
-        kind = type(value)
-        if kind in _SELF_EVIDENT:
-            key.append(value)
-        elif kind is float:
-            key.append((value.hex(),))  # which tells 0.0 from -0.0, and finds a NaN again
-        elif kind is DistArray and not is_compared(value):
-            key.append(of_arguments([value], arrays, []))
-        elif (kind is dict or is_sequence(value)) and depth < DEEPEST and len(value) <= MOST_ITEMS:
-            items = (*value, *value.values()) if kind is dict else value
-            key.append((kind, of_static(items, arrays, depth + 1)))
-        else:
-            key.append((kind, _identity(value)))
-    return tuple(key)
+def of_static(values: Iterable[Any]) -> tuple[Any, ...]:
+    """As much of static arguments as needs no look inside them."""
+    return tuple([(type(x), x if type(x) in _SELF_EVIDENT else None) for x in values])
 
 
-_SELF_EVIDENT = frozenset({int, str, type(None), type(np), type(of_static), type(len), np.ufunc})
+class Reading:
+    """What a function's captures and static arguments are at one call."""
 
+    def __init__(self, captures: Captures, arrays: list[Any]) -> None:
+        self._captures, self._arrays = captures, arrays
+        """Distributed arrays are appended to this, and count by their form alone."""
+        self.objects: list[Any] = []
+        self._numbers: dict[int, int] = {}
 
-def is_compared(value: Any) -> bool:
-    """Whether it is an array that counts by its values, since the function may read those."""
-    if type(value) is DistArray:
-        has_value = value._access is _SCALAR and value._share.device.has_values
-        return has_value or value._whole is not None
-    is_plain = type(value) is np.ndarray and not value.dtype.hasobject
-    return is_plain and is_small(value.shape, value.nbytes)
+    def of_named(self, pairs: Iterable[Named], depth: int = 0) -> tuple[Any, ...]:
+        is_tally = self._captures.names.is_tally
+        return self.of([value for name, value in pairs if not is_tally(name, value)], depth)
+
+    def of(self, values: Iterable[Any], depth: int = 0) -> tuple[Any, ...]:
+        key: list[Any] = []
+        for value in values:
+            kind = type(value)
+            if kind in _SELF_EVIDENT:
+                key.append(value)
+            elif kind is float:
+                key.append((value.hex(),))  # which tells 0.0 from -0.0, and finds a NaN again
+            elif kind is DistArray and not is_compared(value):
+                key.append(of_arguments([value], self._arrays, []))
+            elif id(value) in self._numbers:
+                key.append((None, self._numbers[id(value)]))
+            else:
+                self._numbers[id(value)] = len(self.objects)
+                self.objects.append(value)
+                key.append((kind, self._of_object(value, depth + 1)))
+        return tuple(key)
+
+    def _of_object(self, value: Any, depth: int) -> Any:
+        if depth > DEEPEST or isinstance(value, complex | np.generic) or is_compared(value):
+            return _identity(value)
+        count, items = len(self._arrays), items_of(value)
+        if not self._captures.is_own(value):
+            is_open = items or isinstance(value, CONTAINERS)
+            return self.of(items, depth) if is_open else _identity(value)
+        attributes = self._captures.attributes_of(value)
+        key = self.of(items, depth), self.of_named(attributes, depth)
+        # One that holds fields may swap places with its like. Another may be a mere token.
+        return key, len(self._arrays) > count or _identity(value)
 
 
 def _identity(value: Any) -> Any:
-    if is_compared(value) or isinstance(value, complex | np.generic):
+    if isinstance(value, complex | np.generic) or is_compared(value):
         array = np.asarray(value)
         return array.shape, array.dtype, array.tobytes()
     if type(value) is slice:
@@ -112,14 +125,4 @@ def _identity(value: Any) -> Any:
     try:
         return hash(value), value
     except TypeError:
-        return _Same(value), len(value) if type(value) in (list, dict) else None
-
-
-def rebuilt(value: Any, convert: Callable[[Any], Any]) -> Any:
-    """With `convert` applied to all in it that is no tuple, list or dict, in their order."""
-    if type(value) is dict:
-        return {name: rebuilt(item, convert) for name, item in value.items()}
-    if not is_sequence(value):
-        return convert(value)
-    items = [rebuilt(item, convert) for item in value]
-    return getattr(value, "_make", type(value))(items)
+        return _Same(value)

@@ -87,3 +87,9 @@ class Combine(NamedTuple):
 
 
 Statement = Assign | Call | Combine
+
+
+def used_by(statement: Statement) -> Sequence[Variable]:
+    if isinstance(statement, Assign):
+        return [statement.target, *(read.variable for read in statement.reads)]
+    return statement if isinstance(statement, Combine) else [*statement.reads, *statement.results]

@@ -1,6 +1,9 @@
 """What a call under `jit` takes anew, and what makes it trace again."""
 
 import collections
+import dataclasses
+import enum
+import functools
 import types
 
 import numpy as np
@@ -173,13 +176,13 @@ def test_a_method_finds_the_present_arrays_of_its_object():
     assert_like(twins, plain)
 
 
-def test_other_attributes_are_static():
+def test_attributes_are_compared():
     (plain,), (twin,) = fields(1)
     model = types.SimpleNamespace(rate=2.0)
     step = mpa.jit(lambda u: model.rate * u)
     step(twin)
     model.rate = 3.0
-    check(step(twin), 2 * plain)
+    check(step(twin), 3 * plain)
 
 
 def test_other_shapes_dtypes_and_layouts_are_traced_anew():
@@ -200,7 +203,7 @@ def test_many_traces_are_reported(notes, monkeypatch):
     step = mpa.jit(lambda u, n: u + n)
     for n in range(5):
         step(twin, n)
-    assert notes().count("pass a number that changes as a float") == (RANK == 0)
+    assert notes().count("a number that changes should be a float") == (RANK == 0)
 
 
 def test_one_jit_within_another_joins_its_trace():
@@ -229,3 +232,154 @@ def test_each_call_has_fresh_results():
         zeros, counted = step(twin)
         assert not zeros.any() and counted.tolist() == [0, 1, 2]
         zeros[...] = counted[...] = 5
+
+
+class Field:
+    def __init__(self, data):
+        self.data = data
+
+    def __getitem__(self, key):
+        return self.data[key]
+
+
+@dataclasses.dataclass(slots=True)
+class Levels:
+    old: Field
+    new: Field
+
+
+def test_objects_with_fields_may_swap_places():
+    traces = []
+
+    def step(levels):
+        traces.append(None)
+        levels.new.data[1:] = levels.old[:-1] + 1
+        return levels
+
+    compiled, (plain, twins) = mpa.jit(step), fields(2)
+    for arrays, version in (twins, compiled), (plain, step):
+        levels = Levels(*map(Field, arrays))
+        for _ in range(3):
+            assert version(levels) is levels
+            levels.old, levels.new = levels.new, levels.old
+    assert_like(twins, plain)
+    assert len(traces) == 1 + 3
+
+
+def test_a_dataclass_goes_in_and_comes_out():
+    @dataclasses.dataclass(frozen=True)
+    class State:
+        u: object
+
+    traces = Counter()
+    step = mpa.jit(lambda state: traces() or State(state.u + 1))
+    (plain,), (twin,) = fields(1)
+    check(step(step(step(State(twin)))).u, plain + 3)
+    assert traces.count == 1
+
+
+def rotated(a, b):
+    levels = collections.deque([a, b])
+    return lambda: levels[0] * 2, levels.rotate
+
+
+def ordered(a, b):
+    named = collections.OrderedDict(u=a)
+    return lambda: named["u"] * 2, lambda: named.update(u=b)
+
+
+def by_default(a, b):
+    options = {"rate": 1}
+    return lambda options=options: a * options["rate"], lambda: options.update(rate=2)
+
+
+def by_partial(a, b):
+    rates = list(range(300))
+    return functools.partial(lambda rates: a * rates[-1], rates), lambda: rates.append(1)
+
+
+def of_a_class(a, b):
+    class Model:
+        u = a
+
+    return lambda: Model.u * 2, lambda: setattr(Model, "u", b)
+
+
+def set_later(a, b):
+    model = types.SimpleNamespace(force=None)
+    return lambda: a if model.force is None else a + model.force, lambda: setattr(model, "force", b)
+
+
+def by_text(a, b):
+    model, name = types.SimpleNamespace(velocity=a), "velo" + "CITY".lower()
+    return lambda: getattr(model, name) * 2, lambda: setattr(model, name, b)
+
+
+def of_a_member(a, b):
+    Mode = enum.Enum("Mode", "SLOW FAST", module=__name__)
+    modes = [Mode.SLOW]
+    return lambda: a + (modes[0] is Mode.FAST), lambda: modes.insert(0, Mode.FAST)
+
+
+@pytest.mark.parametrize(
+    "make", [rotated, ordered, by_default, by_partial, of_a_class, set_later, by_text, of_a_member]
+)
+def test_a_change_between_calls_is_seen(make):
+    plain, twins = fields(2)
+    (function, change), (twin, change_twin) = make(*plain), make(*twins)
+    compiled = mpa.jit(twin)
+    check(compiled(), function())
+    change(), change_twin()
+    check(compiled(), function())
+
+
+def test_an_argument_has_the_type_that_it_stands_for():
+    def step(u, k, row):
+        return u + [isinstance(k, float), np.isscalar(k), isinstance(row, np.ndarray)].count(True)
+
+    (plain,), (twin,) = fields(1)
+    check(mpa.jit(step)(twin, 0.5, np.ones(3)), plain + 3)
+
+
+WITH_A_FLOAT = {
+    "mask": lambda u, k: u.__setitem__(u < k, k),
+    "indices": lambda u, k: u.__setitem__([0, -1], k),
+    "clip": lambda u, k: u * np.clip(k, 0, 1) * k.real,
+    "gradient": lambda u, k: np.gradient(u, k, axis=0),
+    "asarray": lambda u, k: u * (mpa if type(u) is mpa.DistArray else np).asarray(k),
+    "pad": lambda u, k: np.pad(u, 1, constant_values=k),
+    "initial": lambda u, k: u.max(initial=40 * k),
+}
+
+
+@pytest.mark.parametrize("dtype", ["f", "d"])
+@pytest.mark.parametrize("step", WITH_A_FLOAT.values(), ids=WITH_A_FLOAT)
+def test_a_float_as_a_functions_parameter(step, dtype):
+    compiled, ((plain,), (twin,)) = mpa.jit(step), fields(1, dtype=dtype)
+    for k in 0.25, 0.5:
+        assert_like([compiled(twin, k), twin], [step(plain, k), plain], rounding=True)
+
+
+def test_masks_and_indices_write_to_a_captured_array():
+    def make(u):
+        mask = u > 2
+
+        def step():
+            u[mask] *= 2
+            u[[0, 1]] = u[[3, 2]]
+            np.add.at(u, [1, 1], 1)
+
+        return step
+
+    (plain,), (twin,) = fields(1)
+    step, serial = mpa.jit(make(twin)), make(plain)
+    assert is_compiled(step)
+    step(), step(), serial(), serial()
+    check(twin, plain)
+
+
+def test_a_numpy_array_that_is_both_captured_and_written():
+    (plain,), (twin,) = fields(1)
+    row = np.zeros(SHAPE[1])
+    step = mpa.jit(lambda u, given: given.__iadd__(1) is None or u * row)
+    assert_like([step(twin, row), step(twin, row)], [plain, 2 * plain])

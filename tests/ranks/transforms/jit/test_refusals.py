@@ -1,12 +1,20 @@
 """What `jit` cannot trace raises, or runs as it is. Nothing is frozen or lost."""
 
+import collections
+import contextlib
+import functools
 import math
 import random
+import types
 
 import numpy as np
 import pytest
+import scipy.fft
+import scipy.stats
 
 import mpiarray as mpa
+import mpiarray.numpy as auto
+from tests.automatic import limits
 from tests.oracle import RANK, check
 
 from .comparing import assert_like, fields
@@ -135,3 +143,78 @@ def test_a_file_is_written_at_each_call(folder):
     step = mpa.jit(lambda u: mpa.save(folder / "u.npy", np.add(u, 1, out=u)))
     step(twin), step(twin)
     assert np.array_equal(np.load(folder / "u.npy"), plain + 2)
+
+
+def a_clock(u):
+    t = 0.0
+
+    def step():
+        nonlocal t
+        u[...] += t
+        t += 0.5
+
+    return step
+
+
+def a_step_number(u):
+    grid = types.SimpleNamespace(steps=0)
+
+    def step():
+        u[grid.steps] += 1
+        grid.steps += 1
+
+    return step
+
+
+def a_deque(u):
+    past = collections.deque([u * 1], 2)
+    return lambda: past.append(np.add(u, past[0], out=u) * 2)
+
+
+def a_large_array(u):
+    total = np.zeros(2**14)
+    return lambda: np.add(u, np.add(total, 1, out=total)[0], out=u)
+
+
+def a_generator_within_scipy(u):
+    noise = scipy.stats.norm()
+    noise.random_state = np.random.default_rng(0)
+    return lambda: np.add(u, noise.rvs(), out=u)
+
+
+@pytest.mark.parametrize(
+    "make", [a_clock, a_step_number, a_deque, a_large_array, a_generator_within_scipy]
+)
+def test_state_that_the_function_changes_is_not_frozen(make, notes):
+    (plain,), (twin,) = fields(1)
+    step, serial = mpa.jit(make(twin)), make(plain)
+    for _ in range(4):
+        step(), serial()
+    check(twin, plain)
+    assert notes().count("without jit") == (RANK == 0)
+
+
+def test_what_the_first_call_sets_up_is_used_by_later_ones(notes):
+    (plain,), (twin,) = fields(1)
+    weights = functools.cache(lambda n: mpa.arange(float(n)))
+    step = mpa.jit(lambda u: u * weights(u.shape[1]))
+    for _ in range(3):
+        check(step(twin), plain * np.arange(10))
+    check(weights(10), np.arange(10.0))
+    assert not notes()
+
+
+def test_the_function_cannot_catch_the_error():
+    def step(u):
+        with contextlib.suppress(BaseException):
+            return u * float(u.sum())
+
+    with pytest.raises(TypeError, match="runs under jit"):
+        mpa.jit(step)(*fields(1)[1])
+
+
+def test_a_library_that_needs_the_values_runs_as_it_is():
+    (plain,), _ = fields(1)
+    with limits(small=100):
+        found = mpa.jit(lambda u: scipy.fft.dct(u + 1))(auto.array(plain))
+    np.testing.assert_allclose(found, scipy.fft.dct(plain + 1))

@@ -60,6 +60,16 @@ def test_interleaved_writes_share_a_pass():
     assert mpa.explain(mpa.jit(red_black), *fields(2)[1]).passes <= 4
 
 
+def test_sweeps_over_copies_are_not_merged_without_end():
+    def relax(p):
+        for _ in range(8):
+            q = p.copy()
+            p[1:-1, 1:-1] = q[2:, 1:-1] + q[:-2, 1:-1] + q[1:-1, 2:] + q[1:-1, :-2]
+            p[:, -1], p[0] = p[:, -2], p[1]
+
+    assert mpa.explain(mpa.jit(relax), mpa.ones((200, 200))).kernels < 20
+
+
 def test_a_row_that_three_reads_need_travels_once():
     @mpa.jit
     def step(u):

@@ -170,6 +170,19 @@ def test_small_automatic_arrays_make_no_mpi_call():
     assert_same(ours, plain)
 
 
+def test_small_automatic_arrays_that_the_function_makes():
+    def step(u, np):
+        totals = np.zeros(SHAPE[1])
+        totals += u.sum(axis=0)
+        return totals, np.array([u.sum(), u.max()])
+
+    (plain,), _ = fields(1)
+    with limits(small=200):
+        compiled, ours = mpa.jit(step), auto.array(plain)
+        assert is_compiled(compiled, ours, auto)
+        assert_same([compiled(ours, auto), compiled(ours, auto)], [step(plain, np)] * 2)
+
+
 @pytest.mark.mpi(min_size=2)
 def test_a_sub_mesh_runs_a_step_alone():
     mesh = mpa.Mesh(ranks=range(1, SIZE))

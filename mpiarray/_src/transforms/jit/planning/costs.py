@@ -8,11 +8,11 @@ from typing import Any
 from ....compiler import indices
 from ....compiler.backends.native import SHORT
 from ....compiler.expressions import Apply, Expression, Join, Load, View, nodes_of, postorder
-from ....layout.region import Shape
+from ....layout.region import Shape, size_of
 from ..statements import Assign, Read, Statement, Variable
 
 _MOST_STEPS, _MOST_JOINS = 200, 48
-_MUCH_LARGER = 8
+_MUCH_LARGER = _EDGE = 8
 
 
 def variables_of(value: Expression) -> list[Variable]:
@@ -37,17 +37,26 @@ def work_of(read: Read, shape: Shape) -> int:
 
 
 def _evaluated(value: Expression) -> list[Expression]:
-    """Each step and load, once for each view in which the most usual element needs it."""
+    """Each step and load, once for each view in which a usual element needs it."""
 
     def arguments(item: tuple[Expression, Any]) -> list[tuple[Expression, Any]]:
         node, path = item
         if isinstance(node, Join):
-            return [(node.arguments[0], (*path, node.regions))]
+            return [(part, (*path, node.regions)) for part in _main_parts(node)]
         if isinstance(node, View) and node.index != indices.whole(node.arguments[0].shape):
             path = (*path, node.index)
         return [(argument, path) for argument in node.arguments]
 
     return [node for node, _ in postorder([(value, ())], arguments)]
+
+
+def _main_parts(join: Join) -> list[Expression]:
+    """Without edges. The first part hides some of a last one that has all elements."""
+    sizes = list(map(size_of, join.regions))
+    if sizes[-1] == join.size:
+        sizes[-1] -= sum(sizes[:-1])
+    most = max(sizes)
+    return [part for part, n in zip(join.arguments, sizes, strict=True) if _EDGE * n >= most]
 
 
 def cost_of(value: Expression) -> int:

@@ -11,7 +11,7 @@ from ....comm.opening import open_device
 from ....devices.monoids import OPS, identity
 from ....layout.strides import memory_order
 from ..frames import Frame
-from ..statements import Call, Combine, Statement, Variable
+from ..statements import Call, Combine, Statement, Variable, used_by
 from .passes import Exchange, PassStep
 from .scheduling import Group, MayOverlap, Scheduler
 from .sums import combining, is_plain_sum
@@ -35,7 +35,8 @@ class Replay:
             pair = first.root.number, second.root.number
             return pair[0] == pair[1] or pair in overlaps or pair[::-1] in overlaps
 
-        self.devices = {v.device: open_device(v.tiling.grid, v.device) for v in variables}
+        used = [*inputs, *results, *(v for statement in statements for v in used_by(statement))]
+        self.devices = {v.device: open_device(v.tiling.grid, v.device) for v in used}
         self.is_dry = not all(device.has_values for device in self.devices.values())
         self.values: list[Any] = [self._initial(variable) for variable in variables]
         scheduler = Scheduler(statements, inputs, results, may_overlap)
@@ -48,7 +49,7 @@ class Replay:
         self.steps = list(self._steps({*inputs, *constants}, results))
 
     def _initial(self, variable: Variable) -> Any:
-        if variable.constant is None or self.is_dry:
+        if variable.constant is None or self.is_dry or variable.device not in self.devices:
             return None
         return self.devices[variable.device].from_host(variable.constant)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ....array.distarray import Access, DistArray
+from ....array.distarray import DistArray
 from ....automatic.operands import mapped
 from ....devices.base import NoValuesError
 from ....diagnostics.recording import Untraceable
@@ -56,9 +56,10 @@ def _declared(trace: Trace, array: DistArray, operands: Sequence[DistArray]) -> 
     viewed = next((trace[x].variable for x in operands if x._storage is array._storage), None)
     if viewed is not None and not viewed.is_number:
         return trace.declare(array, is_plain=is_plain, is_number=False, base=viewed.root)
-    if viewed is not None and array._access is Access.WRITABLE:
-        raise Untraceable("takes a view of an array without axes")
-    return trace.declare(array, is_plain=is_plain or (is_automatic_call() and not array.ndim))
+    variable = trace.declare(array, is_plain=is_plain or (is_automatic_call() and not array.ndim))
+    if viewed is not None:
+        trace.copies |= {viewed, variable}
+    return variable
 
 
 def _run(

@@ -13,7 +13,7 @@ from ....dispatch.mirrors import is_mirrored
 from ....dispatch.operation import Operation, interceptors
 from .calls import note_call
 from .rules import rule_for
-from .trace import Proceed, Trace
+from .trace import ALLOCATIONS, Proceed, Trace
 
 _REPLAYABLE = "mpiarray._src.ops.", "mpiarray._src.automatic."
 """The operations of files, halos and windows have state of their own."""
@@ -67,12 +67,15 @@ def _intercept(
         trace.is_within_operation = False
     for array in written():
         _note_write(trace, array)
-    return given.get(id(result), result)
+    return given[id(result)] if id(result) in given else mapped(trace.hand_out, result)
 
 
 def _note_write(trace: Trace, array: DistArray) -> None:
     trace.writes += 1
     if is_mirrored(array):
         raise Untraceable("writes to an array of which a reshape has made a copy")
+    if trace[array].variable.root in trace.copies:
+        raise Untraceable("writes to an array without axes, of which it has a view")
     if trace[array].variable.root.constant is not None:
-        raise Untraceable("writes a traced value to a small array that is not an argument")
+        trace.suspect = "" if ALLOCATIONS in trace.freezing else ALLOCATIONS
+        raise Untraceable("writes to a small array that is not an argument")

@@ -1,57 +1,118 @@
 """Trace one call: give the function stand-ins, and take back what it did if that fails."""
 
+import contextlib
+import functools
+import gc
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ....array.distarray import Access, DistArray
-from ....automatic.gathering import note
 from ....comm.mesh import default_mesh
 from ....devices.base import NoValuesError
-from ....diagnostics.recording import Untraceable, dry_runs
-from ....diagnostics.source import Line, is_users
+from ....diagnostics.recording import Untraceable
+from ....diagnostics.source import Line, is_installed, is_users
 from ....layout.grid import same_members
 from ....layout.tiling import replicated
-from ..captures import Captures
+from ...captures.captures import Captures
+from ...captures.randomness import undoing_draws
+from ...captures.snapshots import Snapshot, is_compared
+from ...trees import rebuilt
 from ..compiled import Compiled
-from ..signatures import Static, is_input, rebuilt
-from ..statements import Variable
+from ..signatures import Static, is_input
+from ..statements import Variable, used_by
 from .intercepting import tracing
-from .randomness import refusing_draws
-from .snapshots import Snapshot
-from .trace import Trace, stand_in, stand_in_for
+from .trace import ALLOCATIONS, Trace, stand_in, stand_in_for
 
 _LOOKS = frozenset({
     "__array__", "__bool__", "__complex__", "__float__", "__format__", "__hash__", "__index__",
     "__int__", "__round__", "__trunc__", "blocks", "local", "tobytes", "tolist",
 })  # fmt: skip
 """By these the program itself asks for values."""
+_REFUSALS = Untraceable, NoValuesError
+_CACHE = type(functools.cache(id))
 
 
 class Call(NamedTuple):
     func: Callable[..., Any]
     name: str
     arguments: tuple[Sequence[Any], dict[str, Any]]
+    static: list[Any]
     inputs: list[Any]
     """What is traced among the arguments, and then the captured arrays."""
+    objects: Sequence[Any]
+    """The containers and other objects among the captures and the static arguments."""
 
 
-def trace_call(call: Call, captures: Captures) -> tuple[Compiled, tuple[int, ...]] | str:
-    """The trace, and the inputs whose values are frozen in it; or else why there is none."""
-    snapshot, trace = Snapshot(captures), Trace()
+Outcome = tuple[Compiled, tuple[int, ...]]
+"""The trace, and the inputs whose values are frozen in it."""
+
+
+def trace_call(call: Call, captures: Captures) -> Outcome | str:
+    """Or else why there is no trace. A function that fails on a float's stand-in gets its value."""
+    trace = Trace(frozenset())
     try:
-        with refusing_draws(), tracing(trace):
+        return _attempt(trace, call, captures)
+    except (Exception, Untraceable) as error:
+        failure = error
+    while trace.suspect:
+        trace = Trace(trace.freezing | {trace.suspect})
+        try:
+            return _attempt(trace, call, captures)
+        except (Exception, Untraceable) as error:
+            is_telling = isinstance(error, _REFUSALS) and ALLOCATIONS not in trace.freezing
+            failure = error if is_telling else failure
+    if not isinstance(failure, _REFUSALS):
+        raise failure
+    return _reason(failure, call)
+
+
+def _attempt(trace: Trace, call: Call, captures: Captures) -> Outcome:
+    snapshot = Snapshot(captures, call.static)
+    objects = [value for _, value in snapshot.objects]
+    caches = [(x, x.cache_info().misses) for x in objects if type(x) is _CACHE]
+    try:
+        with undoing_draws(objects) as draws, _unwritable(objects), tracing(trace):
             compiled, variables = _run(trace, call)
-        if snapshot.has_other_arrays():
-            raise Untraceable("keeps an array other than by returning it, or changes a small one")
-    except BaseException as error:
+        _check_effects(trace, snapshot, draws)
+    except BaseException:
         snapshot.restore()
-        if not isinstance(error, Untraceable | NoValuesError):
-            raise
-        return _reason(error, call)
+        for cache, misses in caches:  # which may hold stand-ins
+            if cache.cache_info().misses != misses:
+                cache.cache_clear()
+        raise
     return compiled, tuple(n for n, variable in enumerate(variables) if variable in trace.frozen)
+
+
+@contextlib.contextmanager
+def _unwritable(objects: Sequence[Any]) -> Iterator[None]:
+    """A write to a large NumPy array would happen once, and a snapshot is too costly to show it."""
+    arrays = [x for x in objects if type(x) is np.ndarray and not is_compared(x)]
+    arrays = [array for array in arrays if array.flags.writeable]
+    for array in arrays:
+        array.flags.writeable = False
+    try:
+        yield
+    except ValueError as error:
+        if arrays and "read-only" in str(error):
+            raise Untraceable("writes to a NumPy array that is not an argument") from None
+        raise
+    finally:
+        for array in sorted(arrays, key=lambda array: array.base is not None):
+            array.flags.writeable = True
+
+
+def _check_effects(trace: Trace, snapshot: Snapshot, draws: Sequence[Any]) -> None:
+    if draws:
+        raise Untraceable("draws random numbers")
+    if name := snapshot.changed_name():
+        raise Untraceable(f"changes {name}")
+    if trace.handed_out:
+        gc.collect()
+    if trace.handed_out:
+        raise Untraceable("keeps an array, or returns one within an object that is no dataclass")
 
 
 def _run(trace: Trace, call: Call) -> tuple[Compiled, list[Variable]]:
@@ -65,17 +126,20 @@ def _run(trace: Trace, call: Call) -> tuple[Compiled, list[Variable]]:
         stand_ins.append(known[id(value)] if id(value) in known else _stand_in(trace, value, like))
         if type(value) is DistArray:
             known[id(value)] = stand_ins[-1]
-        return stand_ins[-1]
+        return trace.hand_out(stand_ins[-1])
 
     args, kwargs = given = rebuilt((list(call.arguments[0]), call.arguments[1]), convert)
     captured = call.inputs[len(stand_ins) :]
     variables = [trace[array].variable for array in stand_ins] + list(map(trace.capture, captured))
     before = rebuilt(given, id)
     returned = call.func(*args, **kwargs)
+    if trace.refusal:  # which the function has caught
+        raise trace.refusal
     if rebuilt(given, id) != before:
         raise Untraceable("changes a list or a dict among its arguments")
-    _check_ranks(trace.variables)
-    return Compiled(trace, call.name, variables, [*stand_ins, *captured], returned), variables
+    _check_ranks([*variables, *(v for statement in trace.statements for v in used_by(statement))])
+    arrays = [*stand_ins, *captured]
+    return Compiled(trace, call.name, variables, arrays, call.objects, returned), variables
 
 
 def _stand_in(trace: Trace, value: Any, like: DistArray | None) -> DistArray:
@@ -92,6 +156,7 @@ def _stand_in(trace: Trace, value: Any, like: DistArray | None) -> DistArray:
         access = Access.WRITABLE if getattr(value.flags, "writeable", True) else Access.READ_ONLY
         array = stand_in(replicated(mesh, value.shape), value.dtype, device, None, access)
         trace.declare(array, is_number=False, is_plain=True)
+        array._shared_storage().stands_for = type(value)
     return array
 
 
@@ -105,22 +170,19 @@ def _check_ranks(variables: Sequence[Variable]) -> None:
 
 
 def _reason(error: BaseException, call: Call) -> str:
-    """Why a function runs as it is, which the user is told. Raises if it has asked for values."""
-    line, names = None, []
+    """Why a function runs as it is. Raises if it has asked for values."""
+    line, names, is_direct = None, list[str](), True
     for frame, number in traceback.walk_tb(error.__traceback__):
         names.append(frame.f_code.co_name)
         if is_users(frame):
-            line, names = Line(frame.f_code.co_filename, number), []
+            is_direct = line is None or not is_installed(frame.f_code.co_filename)
+            line, names = Line(frame.f_code.co_filename, number) if is_direct else line, []
     is_gather = {"item", "to_numpy"}.intersection(names) and "by_numpy" not in names
-    if line and (is_gather or _LOOKS.intersection(names[:1])):
+    if line and is_direct and (is_gather or _LOOKS.intersection(names[:1])):
         raise TypeError(
             f"{call.name} runs under jit, where arrays and floats have no values, at {line}\n"
-            "To choose use np.where, and in place of math use NumPy. Else return the value and use "
-            "it outside, or list the argument that it comes from in static_argnames."
+            "Use NumPy on them: np.where for if, np.maximum for max, np.sin for math.sin. Or "
+            "return the value, or list the argument that it comes from in static_argnames."
         ) from None
     reason = str(error) if isinstance(error, Untraceable) else "makes a call that depends on values"
-    reason += f", at {line}" if line else ""
-    if not dry_runs:
-        mesh = next((x.mesh for x in call.inputs if type(x) is DistArray), default_mesh())
-        note(mesh.rank, f"runs {call.name} without jit, since it {reason}")
-    return reason
+    return f"{reason}, at {line}" if line else reason

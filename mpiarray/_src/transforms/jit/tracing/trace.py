@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from ....array.distarray import Access, DistArray
 from ....array.share import Share
-from ....automatic.operands import mapped
+from ....automatic.operands import Operands, mapped
 from ....comm.opening import open_device
 from ....compiler.indices import Index, whole
-from ....diagnostics.recording import DryRun, Load, Untraceable, dry_runs
+from ....diagnostics.recording import DryRun, Load, Untraceable, current_call, dry_runs
 from ....dispatch.placing import is_automatic_call, is_small
 from ....layout.grid import Grid
 from ....layout.tiling import replicated
@@ -23,6 +24,9 @@ PYTHONS_NUMBERS = bool, int, float, complex
 
 _KEEP_NUMBERS_WEAK = {"clip", "copyto", "fill", "full", "full_like", "setitem", "where"}
 """These functions let a stand-in for a Python float take the precision of the arrays."""
+ALLOCATIONS = "<small arrays>"
+"""In `Trace.freezing`, it gives small arrays that the function allocates stand-ins too."""
+_ALLOCATORS = {"copy", "empty", "full", "ones", "zeros"}
 _OF_NO_OPERATION = "uses an array that no operation has made, as from a file"
 
 
@@ -35,8 +39,17 @@ class Traced(NamedTuple):
 class Trace(DryRun):
     is_trace = True
 
-    def __init__(self) -> None:
+    def __init__(self, freezing: frozenset[str]) -> None:
         super().__init__(dry_runs[-1].device if dry_runs else None)
+        self.freezing = freezing
+        """The functions that get the present values of Python's numbers."""
+        self.suspect = ""
+        """The latest other one that has had their stand-ins."""
+        self.refusal: Untraceable | None = None
+        self.handed_out: WeakValueDictionary[int, DistArray] = WeakValueDictionary()
+        """The stand-ins that the function has had, and that are still alive."""
+        self.copies: set[Variable] = set()
+        """Numbers, and arrays that stand for views of them. A write would not reach the other."""
         self.variables: list[Variable] = []
         self.statements: list[Statement] = []
         self.found: list[tuple[Variable, DistArray]] = []
@@ -54,7 +67,13 @@ class Trace(DryRun):
 
     def refuse(self, action: str) -> None:
         if not self.is_within_operation:
-            raise Untraceable(action)
+            self.refusal = Untraceable(action)
+            raise self.refusal
+
+    def hand_out(self, array: DistArray) -> DistArray:
+        if array in self:
+            self.handed_out[id(array)] = array
+        return array
 
     def add_call(self, grid: Grid, routine: str, load: Callable[[], Load]) -> None:
         self.refuse("communicates outside an array operation")
@@ -66,9 +85,18 @@ class Trace(DryRun):
 
     def arguments_for(self, name: str, values: Sequence[Any]) -> Sequence[Any]:
         """A function that might take a Python float for a double gets its present value."""
-        if self.is_within_operation or name in _KEEP_NUMBERS_WEAK:
+        arrays = Operands(values, {}).arrays
+        numbers = [array for array in arrays if python_number(array) is not None]
+        if self.is_within_operation or current_call() or not numbers:
             return values
-        return [mapped(self._frozen, value) for value in values]
+        is_narrow = any(array.dtype.char in "efF" for array in arrays)
+        if name in self.freezing or (is_narrow and name not in _KEEP_NUMBERS_WEAK):
+            return [mapped(self._frozen, value) for value in values]
+        self.suspect = name
+        return values
+
+    def stands_in_for(self, name: str) -> bool:
+        return ALLOCATIONS in self.freezing and name.removesuffix("_like") in _ALLOCATORS
 
     def _frozen(self, array: DistArray) -> Any:
         if (number := python_number(array)) is None:
@@ -77,13 +105,14 @@ class Trace(DryRun):
         return number
 
     def selection(self, array: Any, key: Any) -> Selection | None:
-        is_mask = type(key) is DistArray and key in self and key.dtype == bool and key.ndim
+        is_mask = type(key) is DistArray and key.dtype == bool and key.ndim and key._whole is None
         if is_mask and key.shape == array.shape:
             return Selection(array.copy(), key, self.spelling)
         return None
 
     def spelling(self, value: Any) -> Any:
         """Equal for two operands only if they have the same values."""
+        value = self.substituted(value) if type(value) is DistArray else value
         if type(value) is not DistArray or value not in self:
             return repr(value) if np.isscalar(value) else object()
         (variable, index, _), writes = self[value], value._shared_storage().writes
@@ -124,6 +153,8 @@ class Trace(DryRun):
         array = stand_in(replicated(mesh, ()), np.asarray(value).dtype, device, None, Access.SCALAR)
         if type(value) in PYTHONS_NUMBERS:
             array._shared_storage().number = value
+        if is_plain:
+            array._shared_storage().stands_for = type(value)
         self.declare(array, is_plain=is_plain)
         return array
 

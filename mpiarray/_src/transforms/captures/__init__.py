@@ -1,0 +1,1 @@
+"""What a function reaches other than through its arguments, and what it does to that."""
