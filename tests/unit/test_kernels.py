@@ -148,15 +148,15 @@ def test_extrema_keep_a_nan_and_raise_no_flag(position):
 @pytest.mark.parametrize(
     "shape", [(700_001,), (301, 1003), (3, 70, 1500), (40_000, 9), (2, 150_000)]
 )
-def test_a_deferred_reduction_has_the_bits_of_the_stored_array(code, shape):
+def test_a_deferred_reduction_has_the_bits_of_the_stored_array(code, shape, monkeypatch):
+    monkeypatch.setattr(type(HOST), "piece_sizes", (2**13, 2**15))
     array = values(code, 0, math.prod(shape), special=False).reshape(shape)
     (value,) = expressions.apply(np.negative, [Load(array)], ())
     every = range(len(shape))
     choices = [axes for count in every for axes in itertools.combinations(every, count + 1)]
     found = {axes: reducing.reduced(value, np.add, axes, array.dtype, HOST) for axes in choices}
-    assert found[choices[-1]] is not None and sum(x is not None for x in found.values()) >= len(
-        shape
-    )
+    assert found[choices[-1]] is not None
+    assert sum(total is not None for total in found.values()) >= len(shape)
     for axes, total in found.items():
         if total is not None:
             assert_same_bits(total, np.asarray((-array).sum(axes)), axes)
