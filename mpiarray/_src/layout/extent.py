@@ -10,7 +10,8 @@ from .caching import cached
 from .region import Shape
 from .strides import Strides, is_dense
 
-_ORIGIN = 2**20
+_ORIGIN = 2**61
+"""Offsets may be negative, and an address may not."""
 _MOST_WORK = 10_000
 
 

@@ -348,3 +348,10 @@ def test_without_values():
         x.layout,
         "meta",
     )
+
+
+def test_a_stencil_in_place_on_blocks_of_several_megabytes():
+    def smooth(u):
+        mpa.fuse(np.add)(u[2:], u[:-2], out=u[1:-1])
+
+    agree(smooth, pair(sample((300 * SIZE, 1024)), "rows"))
