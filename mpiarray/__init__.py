@@ -227,6 +227,9 @@ from ._src.numpy.sorting.sets import (
 from ._src.numpy.sorting.sort import argpartition, argsort, lexsort, partition, sort, sort_complex
 from ._src.transforms.explain import explain
 from ._src.transforms.fusing.fuse import fuse
+from ._src.transforms.gradients.custom import custom_vjp
+from ._src.transforms.gradients.loops import loop
+from ._src.transforms.gradients.transforms import grad, stop_gradient, value_and_grad, vjp
 from ._src.transforms.jit.function import jit
 
 __version__ = "0.1.0"
@@ -312,6 +315,7 @@ __all__ = [
     "cumsum",
     "cumulative_prod",
     "cumulative_sum",
+    "custom_vjp",
     "delete",
     "diag",
     "diag_indices",
@@ -362,6 +366,7 @@ __all__ = [
     "geomspace",
     "get_printoptions",
     "geterr",
+    "grad",
     "gradient",
     "hamming",
     "hanning",
@@ -406,6 +411,7 @@ __all__ = [
     "load",
     "loadtxt",
     "logspace",
+    "loop",
     "matrix_transpose",
     "max",
     "may_share_memory",
@@ -503,6 +509,7 @@ __all__ = [
     "squeeze",
     "stack",
     "std",
+    "stop_gradient",
     "stop_requested",
     "sum",
     "swapaxes",
@@ -532,10 +539,12 @@ __all__ = [
     "unravel_index",
     "unstack",
     "unwrap",
+    "value_and_grad",
     "vander",
     "var",
     "vdot",
     "vectorize",
+    "vjp",
     "vsplit",
     "vstack",
     "where",

@@ -9,12 +9,13 @@ from ._src.array.distarray import DistArray
 from ._src.dispatch.arguments import is_distributed, is_true, unwrap_scalars
 from ._src.numpy.declaring import takes_automatic
 from ._src.ops.arrays import as_array
+from ._src.transforms.gradients.checking import check_grad
 
 __all__ = [
     "assert_", "assert_allclose", "assert_almost_equal", "assert_approx_equal",
     "assert_array_almost_equal", "assert_array_almost_equal_nulp", "assert_array_equal",
     "assert_array_less", "assert_array_max_ulp", "assert_equal", "assert_raises",
-    "assert_raises_regex", "assert_string_equal",
+    "assert_raises_regex", "assert_string_equal", "check_grad",
 ]  # fmt: skip
 
 

@@ -12,6 +12,7 @@ OURS = {"Box", "DistArray", "Layout", "Mesh", "Owner", "Partial", "Replicate", "
 OURS |= {"distribute", "from_local", "blockwise", "explain", "cat", "from_blocks", "Halo", "show"}
 OURS |= {"gather", "scatter", "scatter_add", "slice_scatter", "index_put"}
 OURS |= {"Checkpointer", "stop_requested", "fuse", "jit"}
+OURS |= {"custom_vjp", "grad", "loop", "stop_gradient", "value_and_grad", "vjp"}
 OURS |= {"sliding_window_view"}  # NumPy has it in lib.stride_tricks
 MODULES = {"fft", "lib", "linalg", "random", "testing", "typing"}
 OWN_OBJECTS = {"__array_namespace_info__", "c_", "mgrid", "ndarray", "ogrid", "r_", "vectorize"}

@@ -27,6 +27,7 @@ from .flags import Flags
 from .methods import Methods
 from .share import Share, TiledShare
 from .storage import COPY_OR_ASSIGN, Storage
+from .taping import before_look
 
 INTEGERS = frozenset({int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])})
 NUMBERS = frozenset({*INTEGERS, bool, float, complex, *(np.dtype(c).type for c in "?efdgFDG")})
@@ -192,6 +193,7 @@ class DistArray(Methods):
     def _hand_out(self) -> None:
         """Before the program gets this rank's memory."""
         refuse_in_trace("looks at a block")
+        before_look(self, "a look at a block")
         self._warn_if_stale()
         self._escape()
 
@@ -297,7 +299,7 @@ class DistArray(Methods):
         """A look by one rank cannot bring the array up to date."""
         mirror = self._storage and self._storage.mirror
         if mirror and (missed := mirror.missed_in(self._extent())):
-            remedy = "Use the array in an operation first." if missed[-1].values else COPY_OR_ASSIGN
+            remedy = "Use the array in an operation first." if missed[-1].source else COPY_OR_ASSIGN
             warn(missed[-1].warning(users_line(sys._getframe()), remedy))
 
     def _guarded(self, block: Block) -> Block:

@@ -48,12 +48,21 @@ class Storage:
         return (self.mirror and self.mirror.leader()) or self
 
 
+class Source(NamedTuple):
+    """The array that has been written, without its storage."""
+
+    share: Share
+    strides: Strides | None
+    offset: int
+    mirror: "Mirror"
+
+
 class Write(NamedTuple):
     """A write that a stale storage has missed."""
 
     extent: Extent
     line: Line
-    values: tuple[Share, Strides | None] | None
+    source: Source | None
     """The writer's memory in that extent, if the stale storage is to follow it."""
 
     def warning(self, use: Line, remedy: str) -> str:
@@ -88,11 +97,11 @@ class Mirror:
             if theirs and theirs not in (self, *current) and overlap(write.extent, theirs.extent):
                 missed = write if len(theirs.missed) < _MOST_MISSED else whole
                 theirs._miss(
-                    missed if theirs.leader is self.leader else missed._replace(values=None)
+                    missed if theirs.leader is self.leader else missed._replace(source=None)
                 )
 
     def _miss(self, new: Write) -> None:
         def is_replaced(old: Write) -> bool:
-            return bool(old.values) == bool(new.values) and new.extent.covers(old.extent)
+            return bool(old.source) == bool(new.source) and new.extent.covers(old.extent)
 
         self.missed = [*itertools.filterfalse(is_replaced, self.missed), new]

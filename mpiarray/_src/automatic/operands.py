@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..array.distarray import NUMBERS, Access, DistArray
+from ..array.distarray import NUMBERS, DistArray
+from ..array.taping import tapes
 from ..devices.selection import is_gpu_array
+from ..dispatch.arguments import is_known_scalar
 from ..layout.grid import Grid
+from .results import conceal
 
 Arguments = tuple[Sequence[Any], Mapping[str, Any]]
 
-_SCALAR = Access.SCALAR  # looking an Enum's member up is slow
 _ATOMS = NUMBERS | {str, slice, type(None)}
 
 
@@ -40,9 +42,9 @@ class Operands:
             kind = type(value)
             if kind is DistArray:
                 self.arrays.append(value)
-                if value._whole is None and not (
-                    value._access is _SCALAR and value._share.device.has_values
-                ):
+                if tapes:
+                    conceal(value)
+                if value._whole is None and not is_known_scalar(value):
                     self.are_whole = False
             elif kind is np.ndarray:
                 self.plain.append(value)

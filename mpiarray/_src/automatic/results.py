@@ -1,12 +1,14 @@
 """Making automatic arrays of what NumPy or an operation has given."""
 
 from typing import Any
+from weakref import ref
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..array.distarray import Access, DistArray, replica
 from ..array.share import TiledShare
+from ..array.taping import is_taped, tapes
 from ..comm.mesh import default_mesh, is_alone, is_connected, is_virtual, out_of_reach
 from ..comm.opening import open_device
 from ..devices import HOST
@@ -27,12 +29,29 @@ _SCALAR = Access.SCALAR  # looking an Enum's member up is slow
 def automatic(array: DistArray) -> Any:
     """The automatic form of an operation's result, where it lies. `array` itself is changed."""
     share = array._share
+    if tapes and is_taped(array):
+        array._automatic = True
+        return array
     if array._access is _SCALAR and share.device.has_values:
         return HOST.read_only(share.device.to_host(share.blocks[0]))[()]  # a record is only a copy
     array._automatic, tiling = True, share.tiling
     if tiling.is_replicated and share.device is HOST and is_small(tiling.shape, array.nbytes):
         array._whole = array._guarded(share.blocks[0])
     return array
+
+
+def conceal(array: DistArray) -> None:
+    """While a tape is open. NumPy must not get a small automatic array that it follows."""
+    share: Any = array._share
+    storage = array._storage
+    if storage and array._automatic and share.tiling.is_replicated and share.device is HOST:
+        whole = storage.share.blocks[0]
+        array._offset = HOST.address(share.block) - HOST.address(
+            whole
+        )  # NumPy may have made the view
+        if array._whole is not None and is_taped(array):
+            array._whole = None
+            tapes[-1].concealed.append(ref(array))
 
 
 def explicit(array: DistArray) -> DistArray:

@@ -8,6 +8,7 @@ import numpy as np
 from .. import settings
 from ..array.distarray import NUMBERS, DistArray, replica, small_replica
 from ..array.share import AnyTiling
+from ..array.taping import tapes
 from ..comm.mesh import is_alone
 from ..diagnostics.recording import dry_runs
 from ..dispatch.arguments import is_stretched
@@ -35,7 +36,7 @@ def elementwise(function: Callable[..., Any], left: Any, right: Any = _ABSENT) -
     array, other = (left, right) if type(left) is DistArray else (right, left)
     if type(array) is not DistArray or dry_runs:
         return None
-    whole = array._whole
+    whole = None if tapes else array._whole
     tiling: Any = array._share.tiling  # a `Tiling` if there is a `whole`
     if type(other) is DistArray:
         if whole is None or other._whole is None:

@@ -97,6 +97,10 @@ class DryRun:
         """What one of NumPy's functions gets in place of these."""
         return values
 
+    def substituted(self, array: Any) -> Any:
+        """What an operation gets in its place."""
+        return array
+
     def stands_in_for(self, name: str) -> bool:
         """Whether a small array that this function of NumPy's makes is to have no values."""
         return False

@@ -1,6 +1,7 @@
 """Users' arguments, in terms of whole arrays. Nothing here looks at a block."""
 
 import functools
+import itertools
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..array.distarray import Access, DistArray
+from ..array.taping import is_taped, tapes
 from ..comm.mesh import is_virtual
 from ..devices.base import DType, host_array
 from ..devices.selection import is_gpu_array
@@ -76,12 +78,14 @@ def arrays_among(values: Iterable[Any]) -> list[DistArray]:
         if isinstance(value, DistArray):
             found.append(value)
         elif type(value) in (list, tuple) and not _NUMBERS.issuperset(map(type, value)):
-            found += filter(_is_no_known_scalar, arrays_among(value))
+            found += itertools.filterfalse(is_known_scalar, arrays_among(value))
     return found
 
 
-def _is_no_known_scalar(array: DistArray) -> bool:
-    return array._access is not Access.SCALAR or not array._share.device.has_values
+def is_known_scalar(array: DistArray) -> bool:
+    """Whether NumPy's scalar may take its place."""
+    has_value = array._access is _SCALAR and array._share.device.has_values
+    return has_value and not (tapes and is_taped(array))
 
 
 def lists_arrays(value: Any) -> bool:
@@ -106,7 +110,7 @@ def is_distributed(values: Sequence[Any]) -> bool:
 
 def unwrap_scalars(value: Any) -> Any:
     """NumPy's scalar for each of ours that has a value, also inside lists."""
-    if isinstance(value, DistArray) and not value._share.device.has_values:
+    if isinstance(value, DistArray) and not is_known_scalar(value):
         return value
     return (
         type(value)(map(unwrap_scalars, value))

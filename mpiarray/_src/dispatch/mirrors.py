@@ -12,7 +12,7 @@ from weakref import WeakSet, ref
 from ..algorithms.overlap import copy_overlap
 from ..array.deferred import before_write
 from ..array.distarray import Access, DistArray
-from ..array.storage import COPY_OR_ASSIGN, Mirror, Storage, Write
+from ..array.storage import COPY_OR_ASSIGN, Mirror, Source, Storage, Write
 from ..diagnostics.recording import dry_runs
 from ..diagnostics.source import users_line, warn
 from ..layout.extent import Extent
@@ -115,18 +115,20 @@ def _refresh(array: DistArray) -> None:
     """Its whole storage. Collective. Each write comes straight from its writer's memory."""
     storage, mirror = _place_of(array)
     for write in mirror.missed:
-        if write.values:
+        if write.source:
             before_write(storage)
             target = DistArray(storage.share, storage.strides)
-            copy_overlap(DistArray(*write.values), write.extent, target, mirror.extent)
-    mirror.missed = [write for write in mirror.missed if not write.values]
+            copy_overlap(DistArray(*write.source[:2]), write.extent, target, mirror.extent)
+    mirror.missed = [write for write in mirror.missed if not write.source]
 
 
 def _announce(array: DistArray, is_alone: bool) -> None:
     """Beside a second output, the rest of the storage may no longer be up to date."""
     (storage, mirror), line = _place_of(array), users_line(sys._getframe())
-    write = Write(array._extent(), line, (array._share, array._strides))
-    whole = Write(mirror.extent, line, (storage.share, storage.strides))
+    write = Write(
+        array._extent(), line, Source(array._share, array._strides, array._offset, mirror)
+    )
+    whole = Write(mirror.extent, line, Source(storage.share, storage.strides, 0, mirror))
     mirror.announce(write, whole if is_alone else write, _current)
 
 
@@ -135,7 +137,7 @@ def _warn_of_lost_writes(operands: list[DistArray], replaced: list[DistArray]) -
     lost: list[Write] = []
     for array in [*operands, *replaced]:
         mirror, extent = _place_of(array)[1], array._extent()
-        missed = [write for write in mirror.missed_in(extent) if not write.values]
+        missed = [write for write in mirror.missed_in(extent) if not write.source]
         if sum(array is x for x in operands) > sum(array is x for x in replaced):
             lost += missed
         elif array.nbytes < mirror.extent.nbytes:

@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, ParamSpec, TypeVar
 
+from ..array.taping import tapes
 from ..diagnostics.recording import call_as, open_logs
 from ..layout.digests import digest_of_text
 from .kernel_errors import note_kernel_error
@@ -56,6 +57,8 @@ class Operation(Generic[Parameters, Result]):
 
     def __call__(self, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
         try:
+            if tapes:
+                return tapes[-1](self, args, kwargs)
             if open_logs or interceptors:
                 return dispatch(self, args, kwargs)
             return self.function(*args, **kwargs)

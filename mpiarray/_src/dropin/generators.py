@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..array.distarray import INTEGERS, NUMBERS, DistArray
+from ..array.taping import before_draw
 from ..automatic.calls import CHEAP
 from ..automatic.results import placed
 from ..comm.lockstep import in_lockstep
@@ -46,6 +47,7 @@ class _Drawing:
 
     def _source(self) -> Any:
         refuse_in_trace("draws random numbers")
+        before_draw()
         if watching:
             watch(self._plain)
         is_explained = dry_runs and dry_runs[-1].device is not None  # which changes nothing

@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary, ref
 import numpy as np
 
 from ..array.distarray import Access, DistArray, replica
+from ..array.taping import tapes
 from ..automatic.calls import Routes, call
 from ..diagnostics.recording import refuse_in_trace
 from ..dispatch.arguments import check_writable
@@ -54,7 +55,7 @@ class _Attributes(DistArray):
         """The elements may have to move. That would cut a view off from its base, so it raises."""
         if self._access is Access.SCALAR:
             raise AttributeError("the shape of a scalar cannot be changed")
-        if self._whole is not None:
+        if self._whole is not None and not tapes:
             whole = self._whole[...]
             whole.shape = shape
             _become(self, replica(whole, self.mesh, self))
@@ -110,10 +111,9 @@ class _Attributes(DistArray):
     @property
     def T(self) -> DistArray:
         """A view with the axes reversed. No communication."""
-        whole = self._whole
-        return (
-            self.transpose() if whole is None else replica(whole.T, self._share.tiling.grid, self)
-        )
+        if self._whole is None or tapes:
+            return self.transpose()
+        return replica(self._whole.T, self._share.tiling.grid, self)
 
     @property
     def mT(self) -> DistArray:

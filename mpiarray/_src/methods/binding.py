@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from ..array.distarray import DistArray, replica
+from ..array.taping import tapes
 from ..automatic.calls import call
 from ..diagnostics.recording import open_logs
 from ..dispatch.operation import Function
@@ -40,7 +41,7 @@ def as_in_numpy(function: Function) -> Function:
     def run(self: DistArray, /, *args: Any, **kwargs: Any) -> Any:
         if not self._automatic:
             return function(self, *args, **kwargs) if args or kwargs or open_logs else bare(self)
-        if is_usual and self._whole is not None and not (args or kwargs):
+        if is_usual and self._whole is not None and not (args or kwargs or tapes):
             result = theirs(self._whole)
             if type(result) is not np.ndarray:
                 return result

@@ -10,10 +10,11 @@ import numpy as np
 
 from .. import settings
 from ..array.distarray import INTEGERS, NUMBERS, DistArray, small_replica
+from ..array.taping import tapes
 from ..automatic.calls import Routes, call
 from ..automatic.gathering import note
 from ..automatic.operands import has_automatic
-from ..automatic.results import automatic, explicit
+from ..automatic.results import automatic, conceal, explicit
 from ..diagnostics.recording import dry_runs
 from ..layout.index import selects_element
 from ..layout.tiling import replicated
@@ -39,6 +40,8 @@ class _Indexing(DistArray):
 
     def __getitem__(self, key: Any) -> Any:
         is_basic = type(key) in _BASIC or (type(key) is tuple and _BASIC.issuperset(map(type, key)))
+        if tapes:
+            conceal(self)
         whole = self._whole
         if whole is not None and is_basic:
             found = whole[key]
@@ -57,7 +60,7 @@ class _Indexing(DistArray):
     def __setitem__(self, key: Any, value: Any) -> None:
         is_basic = type(key) in _BASIC or (type(key) is tuple and _BASIC.issuperset(map(type, key)))
         whole = self._whole
-        if whole is not None and is_basic and not dry_runs:
+        if whole is not None and is_basic and not (dry_runs or tapes):
             if type(value) in NUMBERS:
                 whole[key] = value
                 return
@@ -103,7 +106,7 @@ def _count_element(array: DistArray) -> None:
 
 
 def _automatic_setitem(array: DistArray, key: Any, value: Any) -> None:
-    if array._whole is None and type(value) in NUMBERS and not is_advanced(key):
+    if array._whole is None and type(value) in NUMBERS and not (tapes or is_advanced(key)):
         explicit(array)[key] = value
     else:
         call(_ASSIGNMENT, (array, key, value), {})

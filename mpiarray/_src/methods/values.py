@@ -1,12 +1,17 @@
 """Reading an array as Python and NumPy values, and printing it."""
 
-from typing import Any
+import dis
+import functools
+import sys
+from types import FrameType
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ..array.distarray import Access, DistArray
 from ..array.share import TiledShare
+from ..array.taping import before_look, off_the_tapes, tapes
 from ..automatic.gathering import gathered_for_numpy
 from ..automatic.results import explicit
 from ..comm.lockstep import in_lockstep
@@ -14,6 +19,7 @@ from ..devices import HOST
 from ..diagnostics.recording import dry_runs
 from ..diagnostics.source import is_called_by
 from ..dispatch.arguments import check_not_local_of_meta
+from ..dispatch.operation import Function
 from ..extensions.printing import summary_for_all
 from ..layout.layout import describe
 from ..numpy.creation.conversion import to_numpy
@@ -22,6 +28,26 @@ from ..refusals import refusal
 from .binding import as_in_numpy, extends_distarray
 
 _SCALAR = Access.SCALAR  # looking an Enum's member up is slow
+
+
+def _without_gradient(method: Function) -> Function:
+    """For what gives text, or is piecewise constant. Nothing of a gradient is lost in that."""
+
+    @functools.wraps(method)
+    def run(self: DistArray, *args: Any) -> Any:
+        if not tapes:
+            return method(self, *args)
+        tapes[-1].settle([self])
+        with off_the_tapes():
+            return method(self, *args)
+
+    return cast(Function, run)
+
+
+def _is_formatting(frame: FrameType) -> bool:
+    """Whether it is at ``text % values``. A remainder of floats would not convert our array."""
+    instructions = dis.get_instructions(frame.f_code)
+    return any(one.offset == frame.f_lasti and one.argrepr == "%" for one in instructions)
 
 
 @extends_distarray
@@ -63,6 +89,7 @@ class _Values(DistArray):
         if not self._share.tiling.is_replicated:
             raise BufferError(f"no rank has all of {self!r}; export .local, or to_numpy()")
         self._share.device.require_values()
+        before_look(self, "DLPack")
         options = {"stream": stream, "max_version": max_version, "dl_device": dl_device}
         return self._guarded(self._share.blocks[0]).__dlpack__(**options, copy=copy)
 
@@ -100,17 +127,24 @@ class _Values(DistArray):
         is_known = self._access is _SCALAR and self._share.device.has_values
         if dry_runs and not is_known and self._whole is None:
             dry_runs[-1].refuse("reads the values of a replicated array")
+        if tapes:
+            before_look(self, "a conversion to a Python or NumPy value")
 
+    @_without_gradient
     def __bool__(self) -> bool:
         return bool(self._value())
 
+    @_without_gradient
     def __int__(self) -> int:
         return int(self._value())
 
     def __float__(self) -> float:
         share: Any = self._share
         is_here = self._access is _SCALAR and share.device is HOST  # a reduction's usual result
-        return float(share.block if is_here else self._value())
+        if tapes and _is_formatting(sys._getframe(1)):
+            with off_the_tapes():
+                return float(self)
+        return float(share.block if is_here and not tapes else self._value())
 
     def __complex__(self) -> complex:
         return complex(self._value())
@@ -120,6 +154,7 @@ class _Values(DistArray):
             raise TypeError("only integer scalar arrays can be converted to a scalar index")
         return int(self)
 
+    @_without_gradient
     def __round__(self, ndigits: int | None = None) -> Any:
         return round(self._scalar("round()"), ndigits)
 
@@ -129,6 +164,7 @@ class _Values(DistArray):
     def __dir__(self) -> list[str]:
         return [name for name in object.__dir__(self) if hasattr(type(self), name)]
 
+    @_without_gradient
     def __hash__(self) -> int:
         return hash(self._scalar("hash()"))
 
@@ -142,6 +178,7 @@ class _Values(DistArray):
             raise TypeError(f"{use} takes only scalars, not {self!r}; see to_numpy() and .local")
         return self._value()[()]
 
+    @_without_gradient
     def __repr__(self) -> str:
         tiling, device = self._share.tiling, self._share.device
         if self._automatic and tiling.is_replicated and device.has_values:
@@ -152,11 +189,13 @@ class _Values(DistArray):
         values = np.array2string(self.__array__(), separator=", ", prefix="DistArray(")
         return f"DistArray({values}, {where})"
 
+    @_without_gradient
     def __str__(self) -> str:
         if self._share.tiling.is_replicated and self._share.device.has_values:
             return str(self.__array__())
         return automatic_text(self) if self._automatic else repr(self)
 
+    @_without_gradient
     def __format__(self, specification: str) -> str:
         if not specification:
             return str(self)
@@ -208,6 +247,7 @@ def automatic_attribute(array: DistArray, name: str) -> Any:
         from ..dropin.compiled import array_type  # Numba has asked, so it is there
 
         return array_type(array)
+    before_look(array, f"the attribute {name}")
     if array._whole is None:
         raise AttributeError(f"{array!r} has no attribute {name!r}: no rank has all its memory")
     return getattr(array._whole, name)

@@ -23,7 +23,7 @@ from ..layout.region import Shape
 from ..rules.fourier import Step
 from .arrays import move_result
 
-_OPPOSITE = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
+OPPOSITE_NORMS = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
 
 
 def checked_steps(shape: Shape, requests: Sequence[tuple[str, Any, Any]]) -> tuple[Step, ...]:
@@ -55,7 +55,7 @@ def transform(
     NumPy's "hfft" of an "irfft", and "ihfft" of an "rfft".
     """
     norm = "backward" if norm is None else norm
-    if norm not in tuple(_OPPOSITE):
+    if norm not in tuple(OPPOSITE_NORMS):
         raise ValueError(f'Invalid norm value {norm}; should be "backward", "ortho" or "forward".')
     dtype = _result_dtype(a.dtype, steps)
     a._share.device.check_dtype(dtype)
@@ -65,7 +65,7 @@ def transform(
     share = _padded_if_grown(reduce_partials(share), steps, dtype)
     if hermitian and dtype.kind != "c":
         share = conjugated(share, overwrite=False)
-    share = take_steps(share, steps, _OPPOSITE[norm] if hermitian else norm, dtype)
+    share = take_steps(share, steps, OPPOSITE_NORMS[norm] if hermitian else norm, dtype)
     if hermitian:
         share = conjugated(share, overwrite=True)
     is_placed = layout is not None and geometry_for(layout, share.tiling.shape) is share.tiling

@@ -7,6 +7,7 @@ import numpy as np
 from ..algorithms.reproducible_sums import reproducible_sum
 from ..array.distarray import Access, DistArray, small_scalar
 from ..array.share import BoxShare, Share, TiledShare
+from ..array.taping import tapes
 from ..devices import HOST, Device
 from ..devices.base import DType
 from ..devices.monoids import OPS, identity, is_associative
@@ -121,7 +122,7 @@ def sum_of_doubles(a: DistArray, is_dispatched: bool = False) -> DistArray | Non
 
     Solvers take such sums at every step. Of a small array, the general steps take longer than MPI.
     """
-    if (open_logs or interceptors) and not is_dispatched:
+    if (open_logs or interceptors or tapes) and not is_dispatched:
         return None
     share: Any = a._share
     is_stored = type(share) is TiledShare

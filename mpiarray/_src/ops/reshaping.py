@@ -33,7 +33,7 @@ def view_or_mirror(a: DistArray, shape: Shape, copy: bool | None) -> DistArray:
         return reshaped_copy(a, shape, None)
     extent = a._extent()
     strides = _reshaped_strides(a.shape, extent.strides, shape)
-    view = None if strides is None and is_following(a) else _view(a, shape)
+    view = None if strides is None and is_following(a) else reshaped_view(a, shape)
     if view is not None:
         return view
     if copy is False and (strides is None or not is_automatic_call()):
@@ -63,7 +63,8 @@ def _reshaped_strides(old: Shape, strides: Strides, new: Shape) -> Strides | Non
     return None if found is None else tuple(0 if length == 1 else next(steps) for length in new)
 
 
-def _view(a: DistArray, shape: Shape) -> DistArray | None:
+def reshaped_view(a: DistArray, shape: Shape) -> DistArray | None:
+    """None if elements would have to move."""
     core = index(a, (*(0 if length == 1 else slice(None) for length in a.shape), ...))
     lengths = _without_units(shape)
     if core.shape != lengths:

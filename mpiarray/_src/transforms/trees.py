@@ -27,3 +27,19 @@ def leaves_of(tree: Any) -> list[Any]:
 def with_leaves(tree: Any, leaves: Iterable[Any]) -> Any:
     remaining = iter(leaves)
     return rebuilt(tree, lambda _: next(remaining))
+
+
+def leaves_like(model: Any, tree: Any) -> list[Any]:
+    """In the order of those of `model`. None in `tree` stands for None in place of each."""
+    if type(model) is not dict and not is_sequence(model):
+        return [tree]
+    if tree is None:
+        return [None] * len(leaves_of(model))
+    keys, kind = _keys(model), type(model).__name__
+    if set(keys) != set(_keys(tree)):
+        raise TypeError(f"expected a {kind} with the items {keys}, as in the result, not {tree!r}")
+    return [leaf for key in keys for leaf in leaves_like(model[key], tree[key])]
+
+
+def _keys(tree: Any) -> list[Any]:
+    return list(tree if type(tree) is dict else range(len(tree)) if is_sequence(tree) else [None])

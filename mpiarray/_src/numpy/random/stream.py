@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from ...array.taping import before_draw
 from ...diagnostics.recording import DryRun, dry_runs, refuse_in_trace
 from ...ops.random import FlatIndices
 from .jumps import UInt128, Words, geometric_sums, words_after, words_on_gpu
@@ -73,6 +74,7 @@ class Stream:
     def reserve(self, count: int) -> Reservation:
         """The next `count` words, whether or not this rank will read any."""
         refuse_in_trace("draws random numbers")
+        before_draw()
         source = self.bit_generator
         if len(dry_runs) > self._depth:  # `explain` changes nothing, and may run on one rank only
             source = self._copies.setdefault(dry_runs[-1], copy.deepcopy(source))

@@ -8,6 +8,7 @@ import numpy as np
 from ...array.deferred import is_large
 from ...array.distarray import DistArray
 from ...array.share import Share, TiledShare
+from ...array.taping import tapes
 from ...compiler.expressions import Expression, apply
 from ...compiler.program import Errors
 from ...devices import HOST, Block, Device
@@ -43,7 +44,7 @@ class UfuncOperation(Operation[..., Any]):
 
         Each step shows in the time of ``a + b``, so `form_of` and the constructors are written out.
         """
-        if (open_logs or interceptors) and not is_dispatched:
+        if (open_logs or interceptors or tapes) and not is_dispatched:
             return self(left) if right is _ABSENT else self(left, right)
         try:
             if type(left) is DistArray:

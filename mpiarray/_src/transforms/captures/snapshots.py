@@ -11,6 +11,7 @@ import numpy as np
 
 from ...array.distarray import Access, DistArray
 from ...dispatch.placing import is_small
+from ..trees import leaves_of
 from .captures import ABSENT, ATOMS, Captures, contents_of
 
 _MUTABLE = dict, list, deque, set
@@ -38,10 +39,13 @@ class Snapshot:
         found = ((place, old, place.read()) for place, old in pairs)
         return [(place, old, new) for place, old, new in found if not place.are_same(old, new)]
 
-    def changed_name(self) -> str | None:
+    def changed_name(self, or_arrays: bool = False) -> str | None:
         """Of a change that the code could depend on when it runs again."""
         for place, _, new in self._changes():
-            if not self._names.is_tally(place.name, new if place.holder is None else place.holder):
+            has_arrays = or_arrays and DistArray in map(type, leaves_of(new))
+            if has_arrays or not self._names.is_tally(
+                place.name, new if place.holder is None else place.holder
+            ):
                 return place.name or "an argument"
         return None
 

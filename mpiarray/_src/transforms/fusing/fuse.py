@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...array.distarray import Access, DistArray
+from ...array.taping import tapes
 from ...compiler.expressions import Expression
 from ...devices.base import DType
 from ...diagnostics.recording import is_tracing
@@ -14,7 +15,9 @@ from ...dispatch.arguments import is_distributed, is_scalar, unwrap_scalars
 from ...dispatch.operation import Result
 from ...layout.layout import Layout
 from ...numpy.declaring import entry_point
+from ...ops.arrays import move_result
 from ...ops.elementwise.mapping import run_program
+from ..trees import rebuilt
 from . import functions  # noqa: F401
 from .graph import operand, program_for, serials
 from .tracer import Tracer, cast, value_of
@@ -35,9 +38,11 @@ def fuse(func: Callable[..., Result]) -> Callable[..., Result]:
     def call(*args: Any, out: Any = None, layout: Layout | None = None, **kwargs: Any) -> Any:
         given = [*args, *kwargs.values(), *_listed(out)]
         is_fused = layout is not None or (is_distributed(given) and not is_tracing())
-        if is_fused and not _has_tracers(given):
+        if is_fused and not (tapes or _has_tracers(given)):
             return fused(func, *args, out=out, layout=layout, **kwargs)
         results = func(*args, **kwargs)  # on plain arrays, or within a function that is traced
+        if layout is not None and tapes and out is None:
+            return rebuilt(results, lambda result: move_result(result, None, layout))
         return results if out is None else _copied_to(out, results)
 
     return call

@@ -10,6 +10,7 @@ from typing import Any, overload
 import numpy as np
 
 from ...array.distarray import DistArray
+from ...array.taping import tapes
 from ...automatic.gathering import note
 from ...comm.mesh import default_mesh, is_alone
 from ...diagnostics.recording import Schedule, dry_runs, is_tracing
@@ -48,7 +49,7 @@ def jit(func: Any = None, static_argnums: Numbers = (), static_argnames: Names =
 
     @functools.wraps(func)
     def call(*args: Any, **kwargs: Any) -> Any:
-        if dry_runs and is_tracing():
+        if tapes or (dry_runs and is_tracing()):
             return func(*args, **kwargs)
         result = traces.replay(args, kwargs)
         return func(*args, **kwargs) if result is NotImplemented else result

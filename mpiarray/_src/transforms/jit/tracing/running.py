@@ -173,7 +173,7 @@ def _reason(error: BaseException, call: Call) -> str:
     """Why a function runs as it is. Raises if it has asked for values."""
     line, names, is_direct = None, list[str](), True
     for frame, number in traceback.walk_tb(error.__traceback__):
-        names.append(frame.f_code.co_name)
+        names += [frame.f_code.co_name] * ("_without_gradient" not in frame.f_code.co_qualname)
         if is_users(frame):
             is_direct = line is None or not is_installed(frame.f_code.co_filename)
             line, names = Line(frame.f_code.co_filename, number) if is_direct else line, []
