@@ -5,6 +5,7 @@ mpiexec -n 4 python examples/mlp.py
 
 import argparse
 import sys
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy
@@ -27,20 +28,29 @@ class Network(NamedTuple):
     w2: Any
     b2: Any
 
-    def forward(self, x: Any) -> tuple[Any, Any]:
+    def forward(self, x: Any) -> Any:
         hidden = np.tanh(x @ self.w1 + self.b1)  # each rank has its own units
-        return hidden, hidden @ self.w2 + self.b2  # the one reduction
+        return hidden @ self.w2 + self.b2  # the one reduction
+
+    def loss(self, x: Any, y: Any) -> Any:
+        return ((self.forward(x) - y) ** 2).mean()
 
     def train(self, x: Any, y: Any) -> float:
         """One step down the gradient of the mean squared error, which is returned."""
-        hidden, output = self.forward(x)
-        error = output - y
-        d_output = 2 * error / error.size
+        loss, gradients = np.value_and_grad(Network.loss)(self, x, y)
+        self.descend(gradients)
+        return float(loss)
+
+    def train_by_hand(self, x: Any, y: Any) -> None:
+        """The same step, to check it."""
+        hidden = np.tanh(x @ self.w1 + self.b1)
+        d_output = 2 * (hidden @ self.w2 + self.b2 - y) / y.size
         d_hidden = (d_output @ self.w2.T) * (1 - hidden**2)
-        gradients = x.T @ d_hidden, d_hidden.sum(0), hidden.T @ d_output, d_output.sum(0)
+        self.descend([x.T @ d_hidden, d_hidden.sum(0), hidden.T @ d_output, d_output.sum(0)])
+
+    def descend(self, gradients: Iterable[Any]) -> None:
         for parameter, gradient in zip(self, gradients, strict=True):
             parameter -= LEARNING_RATE * gradient
-        return float((error**2).mean())
 
 
 def blueprint(mesh: np.Mesh, inputs: int, hidden: int, outputs: int) -> Network:
@@ -99,13 +109,13 @@ def main() -> None:
     for _ in trange(arguments.steps, unit="step", disable=mesh.rank != 0):
         x, y = batch(teacher, arguments.batch, rng)
         losses.append(network.train(x, y))
-        serial.train(x, y)
+        serial.train_by_hand(x, y)
 
     x, _ = batch(teacher, arguments.batch, rng)
     with np.record() as log:
-        _, output = network.forward(x)
+        output = network.forward(x)
     routines = [event.routine for event in log.events]
-    difference = abs(output.to_numpy() - serial.forward(x)[1]).max()
+    difference = abs(output.to_numpy() - serial.forward(x)).max()
     if mesh.rank == 0:
         print(f"loss {losses[0]:.6f} -> {losses[-1]:.6f} in {arguments.steps} steps")
         print(f"largest difference from the serial run: {difference:.1e}")

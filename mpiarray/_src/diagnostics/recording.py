@@ -81,6 +81,8 @@ class DryRun:
     device: Device | None = None
     """If given, it stands in for every device."""
     schedules: deque[Schedule] = field(default_factory=lambda: deque(maxlen=100))
+    has_gradients: bool = False
+    """Whether a tape has been open. That relies on knowing which arrays share memory."""
     is_trace = False
     """Whether it is that of `jit`, whose operations are to be replayed on values."""
 

@@ -109,6 +109,7 @@ class Tape:
     def _on_stand_ins(self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """Under `jit`, a captured array and its views meet only in their stand-ins."""
         given: dict[int, DistArray] = {}
+        dry_runs[-1].has_gradients = True
 
         def substitute(array: DistArray) -> DistArray:
             given[id(stand_in := dry_runs[-1].substituted(array))] = array

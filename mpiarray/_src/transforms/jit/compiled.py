@@ -46,6 +46,7 @@ class Compiled:
             raise Untraceable("writes to a plain array beside arrays on a GPU")
         self._arrays = [n for n, variable in enumerate(self._inputs) if not variable.is_number]
         self._are_sharded = not any(self._inputs[n].tiling.is_replicated for n in self._arrays)
+        self._has_gradients = trace.has_gradients
         self._replays: dict[Overlaps, Replay] = {}
         self._operation = Operation(self._replay, name, updates=True)
 
@@ -55,6 +56,8 @@ class Compiled:
         if interceptors and _share_mirrors(inputs):
             return NotImplemented
         if objects and not self._are_sharded and self._writes_to_any(inputs, objects):
+            return NotImplemented
+        if self._has_gradients and self._overlaps(inputs):
             return NotImplemented
         return self._returned.make([*inputs, *objects, *self._operation(*inputs)])
 

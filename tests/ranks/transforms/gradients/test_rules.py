@@ -11,6 +11,7 @@ from mpiarray._src.transforms.gradients.rules import RULES, derivatives
 from tests.automatic import limits
 from tests.matrix import ALL, BOXED, CORE, layout
 
+from ..jit.comparing import is_compiled
 from .comparing import SHAPE, agree, values
 
 SHIFTS = {np.arccosh: 1, np.modf: 2, np.frexp: 2}
@@ -203,9 +204,18 @@ def test_automatic_arrays(name, small):
         agree(REAL[name], values(), values(seed=1), make=lambda array, _: auto.array(array))
 
 
+DEPEND_ON_VALUES = {"bincount", "interp", "moments", "quantiles"}
+
+
 @pytest.mark.parametrize("name", REAL)
 def test_under_jit(name):
-    agree(REAL[name], values(), values(seed=1), wrap=mpa.jit)
+    def compiled(function):
+        function = mpa.jit(function)
+        if name not in DEPEND_ON_VALUES:
+            assert is_compiled(function, *(mpa.empty(SHAPE) for _ in "ab"))
+        return function
+
+    agree(REAL[name], values(), values(seed=1), wrap=compiled)
 
 
 @pytest.mark.parametrize("target", [*CORE, *BOXED, "other-mesh"])
