@@ -13,7 +13,7 @@ PYTEST = $(BIN)/python -m pytest -q
 on-ranks = $(MPIEXEC) -n $(1) $(PYTEST) --with-mpi --device $(2) --percent $(3) tests/ranks
 jobs = $(1:%=tests/jobs/test_%.py)
 MPI_SPECIFIC := $(call jobs,start_and_end checks guard timeout profile threads files checkpoints)
-SLOW_JOBS := $(call jobs,benchmarks packaging run guard timeout lockstep plan jit)
+SLOW_JOBS := $(call jobs,benchmarks packaging run guard timeout lockstep plan jit gradients)
 COMMUNICATION := $(addprefix tests/ranks/,layout/test_mesh.py layout/test_redistribute.py \
 	layout/test_submeshes.py reductions/test_reductions.py indexing/test_gather_scatter.py \
 	transforms/test_fuse.py extensions/test_halo.py extensions/test_window.py sorting io/test_files.py)
@@ -36,7 +36,7 @@ endif
 
 .PHONY: demo test test-slow test-more test-all test-tcp test-soak test-notebook test-large test-cupy
 .PHONY: check-gpu test-emulated test-mutants test-oldest test-types test-numpy test-array-api test-gpu test-slurm lint clean
-.PHONY: bench-steps test-deferred
+.PHONY: bench-gradients bench-steps test-deferred
 .PHONY: bench bench-automatic bench-guard bench-memory bench-planning bench-cliffs bench-predictions
 .NOTPARALLEL:
 
@@ -176,6 +176,9 @@ bench: $(VENV)/.has-$(if $(filter cuda,$(DEVICE)),$(CUDA),$(MPI))
 # Beside Numba loops. STEPS takes options of steps.py, such as --scale 10.
 bench-steps: $(VENV)/.has-bench
 	$(MPIEXEC) -n 2 $(BIN)/python benchmarks/steps.py $(STEPS)
+
+bench-gradients: $(VENV)/.has-examples
+	$(MPIEXEC) -n 2 $(BIN)/python benchmarks/gradients.py
 
 bench-automatic: $(VENV)/.has-$(MPI)
 	$(LIMIT) $(BIN)/python benchmarks/automatic.py

@@ -22,36 +22,35 @@ State = tuple[Any, Any, Any]
 
 
 class Survey(NamedTuple):
-    """Sources on the left and the right wall fire in turn, and receivers on both walls listen."""
+    """A pulse starts from the left wall, and then one from the top. The opposite walls listen."""
 
-    sources: Any
-    """For each wall, a column of weights."""
+    profile: Any
+    """The sources' weights along a wall."""
     pulses: Field
-    """For each time step, the strength at each wall."""
+    """For each time step, the strength at the two walls."""
 
     def signals(self, speed: Any) -> Any:
-        """The pressure at each time step and receiver."""
-        n, steps = len(speed), len(self.pulses)
-        weight, walls = (COURANT * speed[1:-1, 1:-1]) ** 2, slice(MARGIN, None, n - 1 - 2 * MARGIN)
+        """The pressure at each receiver, wall and time step."""
+        weight, steps = (COURANT * speed[1:-1, 1:-1]) ** 2, len(self.pulses)
 
         def step(i: int, state: State) -> State:
             old, u, signals = state
             around = u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]
             inside = u[1:-1, 1:-1]
             old[1:-1, 1:-1] = 2 * inside - old[1:-1, 1:-1] + weight * (around - 4 * inside)
-            old[:, walls] += self.sources * self.pulses[i]
-            signals[:, :, i] = old[:, walls]
+            for wall, field in enumerate([old, old.T]):
+                field[:, MARGIN] += self.pulses[i, wall] * self.profile
+                signals[:, wall, i] = field[:, -1 - MARGIN]
             return u, old, signals
 
-        at_rest = np.zeros_like(speed), np.zeros_like(speed), np.zeros((n, 2, steps))
+        at_rest = np.zeros_like(speed), np.zeros_like(speed), np.zeros((len(speed), 2, steps))
         return np.loop(step, at_rest, steps, snapshots=30)[2]
 
 
 def make_survey(n: int, steps: int) -> Survey:
     period = WAVELENGTH * n / COURANT
-    phases = numpy.pi * (numpy.arange(steps)[:, None] / period - [1, 3.5])
-    sources = np.sin(np.pi * np.linspace(0, 1, n))[:, None] * np.ones((n, 2))
-    return Survey(sources, (1 - 2 * phases**2) * numpy.exp(-(phases**2)))
+    phases = numpy.pi * (numpy.arange(steps)[:, None] / period - [1, 3])
+    return Survey(np.sin(np.linspace(0, np.pi, n)), (1 - 2 * phases**2) * numpy.exp(-(phases**2)))
 
 
 def true_speed(n: int) -> Any:
@@ -68,20 +67,21 @@ def smoothed(field: Any) -> Any:
 
 
 def invert(survey: Survey, recorded: Any, iterations: int) -> tuple[Any, list[float]]:
-    """Steepest descent from a speed of 1, with the step lengths of Barzilai and Borwein."""
+    """Conjugate gradients from a speed of 1. A parabola through one trial gives the step length."""
 
     def misfit(speed: Any) -> Any:
         return ((survey.signals(speed) - recorded) ** 2).sum() / (recorded**2).sum()
 
-    speed, misfits, earlier = np.ones((len(recorded),) * 2), [], None
+    speed, misfits = np.ones((len(recorded),) * 2), []
+    direction, earlier = np.zeros_like(speed), np.inf
     for _ in (bar := trange(iterations, unit="gradient", disable=np.Mesh().rank != 0)):
         value, gradient = np.value_and_grad(misfit)(speed)
-        direction = smoothed(gradient)
-        if earlier is None:
-            length = value / np.vdot(gradient, direction)
-        else:
-            length *= np.vdot(*earlier) / np.vdot(earlier[0] - gradient, earlier[1])
-        speed, earlier = speed - length * direction, (gradient, direction)
+        size = float(np.vdot(gradient, smooth := smoothed(gradient)))
+        direction, earlier = size / earlier * direction - smooth, size
+        slope = np.vdot(gradient, direction)
+        trial = -0.2 * value / slope
+        curvature = (misfit(speed + trial * direction) - value - trial * slope) / trial**2
+        speed -= slope / (2 * curvature) * direction
         misfits.append(float(value))
         bar.set_postfix(misfit=f"{misfits[-1]:.1e}")
     return speed, [*misfits, float(misfit(speed))]
@@ -105,11 +105,11 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--size", type=int, default=64, help="grid points along each side")
     parser.add_argument("--steps", type=int, default=500)
-    parser.add_argument("--iterations", type=int, default=12)
+    parser.add_argument("--iterations", type=int, default=10)
     parser.add_argument("--png", default="inversion.png", help="where to draw the speeds")
     arguments = parser.parse_args()
-    if arguments.size < 16 or arguments.steps < 3 * arguments.size or arguments.iterations < 4:
-        parser.error("--size must be at least 16, --steps 3 times that, and --iterations 4")
+    if arguments.size < 16 or arguments.steps < 5 * arguments.size or arguments.iterations < 4:
+        parser.error("--size must be at least 16, --steps 5 times that, and --iterations 4")
     return arguments
 
 
@@ -123,7 +123,7 @@ def main() -> None:
         plot(*fields, misfits, arguments.png)
         print(f"misfit {misfits[0]:.3e} -> {misfits[-1]:.3e} in {arguments.iterations} iterations")
         print(f"error of the speed: {error:.1%} of that at the start; drawn in {arguments.png}")
-    if not (misfits[-1] < 0.2 * misfits[0] and error < 0.7):
+    if not (misfits[-1] < 0.2 * misfits[0] and error < 0.6):
         sys.exit("the speed has not been recovered")
 
 

@@ -113,3 +113,8 @@ def test_the_guards_benchmark_compares_each_workload():
 def test_the_steps_agree_with_their_loops():
     table = output_of("benchmarks/steps.py", "--scale", "0.002", "--rounds", "1", ranks=2)
     assert len(re.findall(r"s \| \d+\.\d\d \| ", table)) == 13
+
+
+def test_the_gradients_agree_with_each_other():
+    table = output_of("benchmarks/gradients.py", "--shrink", "16", "--rounds", "1", ranks=2)
+    assert len(table.splitlines()) == 2 + 9 and table.count("| 1 | 1 |") == 2
