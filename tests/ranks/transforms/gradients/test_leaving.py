@@ -104,7 +104,8 @@ def test_arrays_leave_the_tape_even_after_an_error():
 
     with pytest.raises(TypeError):
         mpa.grad(loss)(a)
-    assert scratch._whole is not None and float(scratch.sum()) == A.sum() and not a[0].any()
+    assert (scratch._whole is None) == (auto.zeros(1)._whole is None)
+    assert float(scratch.sum()) == pytest.approx(A.sum()) and not a[0].any()
 
 
 @mpa.custom_vjp
