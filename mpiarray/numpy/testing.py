@@ -13,6 +13,8 @@ if _typing.TYPE_CHECKING:
 else:
     __all__ = list(_testing.__all__)
     globals().update({name: getattr(_testing, name) for name in __all__})
-    for _name in (name for name in _distributed.__all__ if "raises" not in name):
+    for _name in (
+        name for name in _distributed.__all__ if name in __all__ and "raises" not in name
+    ):
         _routes = _Routes.of(globals()[_name], getattr(_distributed, _name))
         globals()[_name] = _Function(_routes.serial, __name__, _routes)

@@ -154,6 +154,7 @@ def any_array(value: Any) -> Any:
 
 def with_axes(array: Any, ndim: int) -> Any:
     """A view with leading axes of length 1, up to `ndim` in all."""
+    array = array if hasattr(array, "ndim") else stacked(array)
     array = array if hasattr(array, "ndim") else np.asarray(array)
     return array[(None,) * (ndim - array.ndim) + (...,)]
 

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from ..array.distarray import DistArray
+from ..array.taping import tapes
 from ..devices.base import host_array
 from ..devices.selection import is_gpu_array
 from ..layout.region import Shape
-from .arguments import SCALARS, unwrap_scalars
+from .arguments import SCALARS, stacked, unwrap_scalars
 
 
 def assignable(value: Any, target: DistArray, ndim: int | None, is_element: bool = False) -> Any:
@@ -16,6 +17,7 @@ def assignable(value: Any, target: DistArray, ndim: int | None, is_element: bool
 
     A nested list may have at most `ndim` levels.
     """
+    value = stacked(value) if tapes else value
     if isinstance(value, DistArray) and value.dtype != target.dtype:
         value = unwrap_scalars(value)  # NumPy checks that a scalar fits
     if not (isinstance(value, DistArray) or is_gpu_array(value)):

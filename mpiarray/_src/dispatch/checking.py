@@ -7,6 +7,7 @@ from typing import Any
 from ..algorithms.halo import PaddedShare
 from ..array.distarray import Access, DistArray, is_meta
 from ..array.share import Share
+from ..array.taping import off_the_tapes
 from ..comm.guards.agreement import Session
 from ..comm.mesh import checker_of, common_parent, default_mesh, entered_meshes, parent_of
 from ..diagnostics.recording import dry_runs
@@ -51,7 +52,8 @@ def checked(
 
     def describe() -> str:
         assert scope is not None
-        return _call(name, _arguments(function, args, kwargs), scope)
+        with off_the_tapes():
+            return _call(name, _arguments(function, args, kwargs), scope)
 
     session = Session(checker_of(scope) if scope else None, describe)
     result = session.run(run, may_be_alone=_is_view(name, args) or _is_replicated(name, found))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..array.distarray import Access, DistArray
+from ..dispatch.arguments import stacked
 from ..dispatch.operands import Context, reduce_partials
 from ..dispatch.operation import operation
 from ..dispatch.results import destination, written_to
@@ -16,12 +17,10 @@ def as_view(value: Any, *others: Any, layout: Layout | None = None) -> DistArray
     A plain array counts as replicated, on the mesh and the device of the arrays among `others`.
     Without any, the mesh is that of `layout`, or else the default one.
     """
-    context = Context.of((value, *others), layout)
-    return (
-        value
-        if isinstance(value, DistArray)
-        else DistArray(context.share(value).on(context.device))
-    )
+    context, value = Context.of((value, *others), layout), stacked(value)
+    if isinstance(value, DistArray):
+        return value
+    return DistArray(context.share(value).on(context.device))
 
 
 def as_array(value: Any, *others: Any, layout: Layout | None = None) -> DistArray:

@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike, NDArray
 
 from ...array.distarray import DistArray
+from ...array.taping import is_taped
 from ...comm.opening import open_device
 from ...devices import Block, Device
 from ...devices.base import DType
@@ -168,7 +169,11 @@ def linspace(
 
 def _plain_if_replicated(end: Any) -> Any:
     end = stacked(end)
-    return np.asarray(end) if isinstance(end, DistArray) and is_replicated(end) else end
+    return (
+        np.asarray(end)
+        if isinstance(end, DistArray) and is_replicated(end) and not is_taped(end)
+        else end
+    )
 
 
 def _linspace_of_arrays(

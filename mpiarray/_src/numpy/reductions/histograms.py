@@ -9,7 +9,7 @@ import numpy as np
 
 from ...array.distarray import DistArray
 from ...diagnostics.source import warn
-from ...dispatch.arguments import unwrap_scalars, without_boxes
+from ...dispatch.arguments import scalar_values, unwrap_scalars, without_boxes
 from ...ops.arrays import as_array, fresh_copy
 from ...ops.reductions import count_by_bin
 from ..composing import composed, layout_for_counts, on_axis
@@ -44,8 +44,9 @@ def _counts_at(indices: tuple[Any, ...], weights: Any, shape: tuple[int, ...], d
 def _limits(a: Any, given: Any) -> Limits:
     if given is not None:
         return tuple(unwrap_scalars(given))
-    low, high = unwrap_scalars((a.min(), a.max())) if a.size else (0, 1)
-    return (0, 1) if isinstance(low, DistArray) else (low, high)  # no values, and any will do
+    low, high = (a.min(), a.max()) if a.size else (0, 1)
+    has_values = not isinstance(low, DistArray) or low.has_values
+    return scalar_values((low, high)) if has_values else (0, 1)  # without values, any will do
 
 
 def _quartile_width(a: Any) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...array.distarray import DistArray
+from ...array.taping import is_taped
 from ...diagnostics.source import warn
 from ...dispatch.arguments import as_mask, unless_boxes, unwrap_scalars
 from ...layout.layout import Layout
@@ -77,7 +78,11 @@ def _variance(
     if mean is None:
         total = sum(a, axis, dtype, keepdims=True, where=where)
         mean = _divided(total, _count(a, axis, True, where))
-    squares = _squared_magnitude(a - mean)
+    is_masked = where is not True and is_taped(
+        a
+    )  # a NaN that is left out must not reach a gradient
+    squares: Any = np.where(where, a - mean, 0) if is_masked else a - mean
+    squares = _squared_magnitude(squares)
     dtype = accumulator(squares.dtype, dtype, out if name == "var" else None)
     total = sum(squares, axis, dtype, keepdims=keepdims, where=where, layout=unless_boxes(layout))
     result: Any = _divided(total, np.maximum(freedom, 0))

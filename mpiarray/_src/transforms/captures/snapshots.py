@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import io
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from types import CellType, MemberDescriptorType, ModuleType
@@ -47,7 +48,8 @@ class Snapshot:
                 place.name, new if place.holder is None else place.holder
             ):
                 return place.name or "an argument"
-        return None
+        iterators = (name for name, value in self.objects if _is_iterator(value))
+        return next(iterators, None) if "next" in self._names.all else None
 
     def restore(self) -> None:
         for place, old, _ in self._changes():
@@ -63,6 +65,11 @@ class Snapshot:
         finally:
             for place, _, new in changes:
                 place.write(new)
+
+
+def _is_iterator(value: Any) -> bool:
+    """Its state cannot be seen, so it counts as changed if the code may have advanced it."""
+    return issubclass(type(value), Iterator) and not issubclass(type(value), io.IOBase)
 
 
 def is_compared(value: Any) -> bool:

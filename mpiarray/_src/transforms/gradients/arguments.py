@@ -15,6 +15,7 @@ from ...automatic.results import automatic, conceal, explicit, placed
 from ...comm.mesh import default_mesh
 from ...devices.selection import is_gpu_array
 from ...diagnostics.recording import dry_runs
+from ...dispatch.placing import largest_operand
 from ...layout.extent import overlap
 from ...layout.layout import layout_of
 from ...layout.tiling import replicated
@@ -40,8 +41,10 @@ def as_operand(value: Any) -> Any:
     if type(value) is not DistArray:
         return value
     conceal(value)
-    if dry_runs and value._whole is None:
+    if dry_runs:  # a trace takes a small array for a constant only within an automatic call
+        token = largest_operand.set(None if value._whole is None else 0)
         value = dry_runs[-1].substituted(value)
+        largest_operand.reset(token)
     return explicit(value) if value._automatic else value
 
 
@@ -80,6 +83,17 @@ def copy_of(array: DistArray) -> DistArray:
     return converted(array, array.dtype, "K")
 
 
+def constant_copy(array: DistArray, among: Sequence[Any]) -> Any:
+    """Made on these tapes, so that they see the use, and then taken off them."""
+    numbers = (tape.number_of(array) for tape in among)
+    copy = copy_of(as_operand(array))
+    if (number := next((n for n in numbers if n is not None), None)) is not None:
+        return number
+    for tape in among:
+        tape.nodes.pop(copy._shared_storage(), None)
+    return automatic(copy) if array._automatic else copy
+
+
 class Form:
     """What a value is like, so that its adjoint can be given in the same way."""
 
@@ -110,7 +124,7 @@ class Argument:
         self.copy = copy_of(self.original)
         if self.original._access is Access.READ_ONLY:
             self.copy = with_access(self.copy, Access.READ_ONLY)
-        tape.activate(self.copy).number = value if type(value) in _PYTHONS else None
+        tape.activate(self.copy, value if type(value) in _PYTHONS else None)
         self.form, self.view = Form(value, self.copy), tape.view_of(self.copy)
         self.is_changed = False
         """Whether the copy has values that the original lacks."""

@@ -11,7 +11,7 @@ from ...automatic.operands import mapped
 from ...diagnostics.source import entry_point
 from ...dispatch.arguments import stacked
 from ...dispatch.operation import Operation
-from ...ops import creation, indexing, random, views
+from ...ops import copying, creation, custom, indexing, random, views
 from ...ops.elementwise.mapping import select_elements
 from ...ops.elementwise.ufuncs import UfuncOperation
 from ...ops.subscripts import assign_to
@@ -21,6 +21,8 @@ from .places import extent_of
 _WRITE_TO_THE_FIRST = {
     creation.fill_boxes, indexing.copy_where, indexing.scatter_entries, random.fill_with_samples,
 }  # fmt: skip
+CALLING_BACK = {copying.from_plain, custom.blockwise, custom.map_lines}
+"""They call functions of the program, or convert its containers."""
 _NO_VIEWS = {creation.allocate, *_WRITE_TO_THE_FIRST}
 _NOTHING = slice(0)
 _UNREAD = "like", "model"
@@ -75,7 +77,10 @@ class Call:
     def check_constant(self, results: Sequence[Any]) -> None:
         """Without a rule, only integers and booleans may come of active operands."""
         if any(map(is_inexact, results)):
-            raise no_gradient(f"{self._name()} has no gradient")
+            raise self.no_rule()
+
+    def no_rule(self) -> TypeError:
+        return no_gradient(f"{self._name()} has no gradient")
 
     def _name(self) -> str:
         return entry_point(sys._getframe()) or self._operation.name

@@ -12,7 +12,7 @@ from ...array.taping import tapes
 from ...automatic.results import automatic, explicit
 from ...ops.views import with_access
 from ..trees import leaves_like, leaves_of, rebuilt, with_leaves
-from .arguments import Form, as_adjoint, as_explicit, as_operand, copy_of
+from .arguments import Form, as_adjoint, as_explicit, as_operand, constant_copy, copy_of
 from .steps import Step
 from .tape import Tape
 
@@ -73,15 +73,13 @@ def _call(tape: Tape, fwd: Any, bwd: Any, bound: Any, nondiff: Sequence[int]) ->
 
 
 def _passive(tape: Tape, value: Any) -> Any:
-    """A read-only copy, since a write would have no gradient."""
-    if (node := tape.node_of(value)) is None:
+    """Read-only, since a write would have no gradient."""
+    if type(value) is DistArray and tape.follows(value):
+        value = constant_copy(value, [tape])
+    if type(value) is not DistArray or value._access is not Access.WRITABLE:
         return value
-    if node.number is not None:
-        return node.number
-    with tape.paused():
-        copy = copy_of(as_operand(value))
-    copy = with_access(copy, Access.READ_ONLY) if copy._access is Access.WRITABLE else copy
-    return automatic(copy) if value._automatic else copy
+    view = with_access(as_operand(value), Access.READ_ONLY)
+    return automatic(view) if value._automatic else view
 
 
 def _is_automatic(value: Any) -> bool:

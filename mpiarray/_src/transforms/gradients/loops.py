@@ -22,7 +22,7 @@ from .arguments import as_operand, up_to_date
 from .errors import not_repeatable
 from .saving import have_equal_blocks
 from .schedule import states_in_reverse
-from .states import copied, entered, is_mutable
+from .states import copied, entered, is_mutable, refilled
 from .steps import Sweep
 from .survey import Survey
 from .tape import Tape
@@ -64,6 +64,8 @@ class _Loop:
         self._are_active: list[list[bool]] = []
         """For each step, which leaves of the state before it are."""
         self._starts: list[_Start] = []
+        self._is_in_place = True
+        """Whether each step has returned the list or the dict that it got."""
         self._dropped: list[tuple[int, int, View]] = []
         """The copies that a step has left out of the state: its number, and their place before."""
 
@@ -85,7 +87,8 @@ class _Loop:
             original[...] = copy
         originals = {id(copy): original for original, copy in self._starts}
         del self._starts, self._given
-        return rebuilt(final, lambda leaf: originals.get(id(leaf), leaf))
+        final = rebuilt(final, lambda leaf: originals.get(id(leaf), leaf))
+        return refilled(state, final) if self._is_in_place else final
 
     def _first_run(self, survey: Survey, first: Any) -> Any:
         self._first = first
@@ -120,7 +123,9 @@ class _Loop:
                 state = self._begin(survey, state)
             inputs = leaves_of(state)
             self._are_active.append([bool(survey.view_of(as_operand(x))) for x in inputs])
-            state = rebuilt(self._step(number, state), up_to_date)
+            returned = self._step(number, state)
+            self._is_in_place &= returned is state and type(state) in (dict, list)
+            state = rebuilt(returned, up_to_date)
             outputs = leaves_of(state)
             survey.note_reads(as_operand(leaf) for leaf in outputs if type(leaf) is DistArray)
         for start in self._starts[:]:

@@ -99,7 +99,7 @@ class Saver:
             is_array = isinstance(value, np.ndarray) or is_gpu_array(value)
             return self._copy_of_plain(value) if is_array else value
         if value._access is Access.SCALAR or not value.size:
-            return value
+            return value._view(value._share, value._strides)  # which stays explicit
         share, storage = value._share, value._shared_storage()
         is_seen = storage in self._active or is_taped(value) or not share.device.has_values
         if share.tiling.is_replicated and not is_seen:

@@ -53,8 +53,8 @@ def _copy(leaf: Any, tape: Tape | None) -> Any:
                 f"a loop's state has arrays and numbers in tuples, lists and dicts, not a {kind}"
             )
         return leaf
-    if tape and (node := tape.node_of(leaf)) and node.number is not None:
-        return node.number
+    if tape and (number := tape.number_of(leaf)) is not None:
+        return number
     copy = copy_of(as_operand(leaf))
     return automatic(copy) if leaf._automatic else copy
 
@@ -74,3 +74,13 @@ def entered(
         return argument.handed_in()
 
     return with_leaves(state, _each_once(leaves_of(state), enter)), views
+
+
+def refilled(container: Any, state: Any) -> Any:
+    """For steps that change a list or a dict in place."""
+    if type(container) is dict:
+        container.clear()
+        container.update(state)
+    else:
+        container[:] = state
+    return container

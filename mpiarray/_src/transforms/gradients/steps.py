@@ -68,10 +68,8 @@ class Step:
 
     def number_of(self, operand: Any) -> Any:
         """One of Python's numbers if the operand stands for that; else the operand."""
-        view = (
-            self._tape.view_of(operand) if type(operand) is DistArray and not operand.ndim else None
-        )
-        return operand if view is None or view.node.number is None else view.node.number
+        number = self._tape.number_of(operand)
+        return operand if number is None else number
 
     def flows(self, operand: Any, function: Callable[..., Any], *needed: Any) -> None:
         """`function` gives what is added to the operand's adjoint, but for broadcasting."""

@@ -35,6 +35,10 @@ class Survey(Tape):
     def before_draw(self) -> None:
         raise not_repeatable("draws random numbers")
 
+    def before_look(self, array: Any, how: str) -> None:
+        super().before_look(array, how)
+        self.note_reads([array])
+
     def before(self, call: Call) -> None:
         if any(map(self._is_outside, call.written)):
             raise not_repeatable("writes to an array outside its state")

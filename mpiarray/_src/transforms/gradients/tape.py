@@ -1,20 +1,22 @@
 """Recording the base operations that a function applies to what depends on its arguments."""
 
 import contextlib
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...array.distarray import DistArray
+from ...array.distarray import Access, DistArray
 from ...array.storage import Mirror, Storage
 from ...array.taping import tapes
 from ...automatic.operands import mapped
 from ...automatic.results import automatic
 from ...diagnostics.recording import dry_runs, is_tracing
+from ...dispatch.operation import dispatch
 from .adjoints import Adjoints, Node, View
-from .calls import Call, gives_view, is_inexact, listed, with_lists_stacked
+from .calls import CALLING_BACK, Call, gives_view, is_inexact, listed, with_lists_stacked
 from .errors import no_gradient
 from .places import extent_of, owner_of
 from .rules import rule_for
@@ -63,9 +65,17 @@ class Tape:
         node = self.node_of(value)
         return node.view(extent_of(value), value.dtype) if node and value.size else None
 
-    def activate(self, array: DistArray) -> Node:
-        self.nodes[array._shared_storage()] = node = Node(array)
-        return node
+    def number_of(self, value: Any) -> float | complex | None:
+        """The Python number that it stands for."""
+        node = self.node_of(value)
+        is_whole = node and value._access is Access.SCALAR and value.dtype == node.dtype
+        return node.number if node and is_whole else None
+
+    def activate(self, array: DistArray, number: float | complex | None = None) -> None:
+        storage = array._shared_storage()
+        self.nodes[storage] = node = Node(array)
+        if number is not None:
+            node.number, storage.stands_for = number, type(number)
 
     def keep(self, values: Any) -> Any:
         return self._saver.keep(values)
@@ -135,6 +145,8 @@ class Tape:
         step.undos = [undo for x in call.written if (undo := self._saver.undo_for(x, step.patch))]
         results: Any = []
         try:
+            if operation in CALLING_BACK and not (active or tapes):
+                proceed = functools.partial(_Seal(self, call).around, operation, args, kwargs)
             result = proceed() if proceed else operation(*args, **kwargs)
             if not has_rule:
                 call.check_constant(listed(result))
@@ -158,7 +170,7 @@ class Tape:
         if type(array) is not DistArray:
             return None, False
         if is_new := step.has_flows and is_inexact(array) and not self.node_of(array):
-            self.activate(array).number = step.number
+            self.activate(array, step.number)
         if array._storage and array._storage.mirror:
             self._writers[array._storage.mirror] = self.node_of(array)
         return self.view_of(array), is_new
@@ -186,6 +198,22 @@ class Tape:
         record, self._entries = Record(self._entries, is_kept), []
         self.nodes.clear()
         return record
+
+
+class _Seal(Tape):
+    """Within an operation that runs the program's code, which may reach an active array."""
+
+    def __init__(self, tape: Tape, call: Call) -> None:
+        super().__init__()
+        self.nodes, self._call = tape.nodes, call
+
+    def around(self, operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        with self:
+            return dispatch(operation, args, kwargs)
+
+    def before(self, call: Call) -> None:
+        if any(map(self.node_of, call.read)):
+            raise self._call.no_rule()
 
 
 class Record:

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ...array.distarray import Access, DistArray
-from ...array.taping import is_taped, off_the_tapes, tapes
+from ...array.taping import is_taped, tapes
 from ...automatic.results import automatic, explicit
 from ..trees import leaves_like, leaves_of, rebuilt
 from .adjoints import Adjoints
-from .arguments import ArgumentTape, as_adjoint, as_operand, copy_of, gradient, up_to_date
+from .arguments import ArgumentTape, as_adjoint, as_operand, constant_copy, gradient, up_to_date
 from .tape import Tape
 
 Tree = TypeVar("Tree")
@@ -84,18 +84,7 @@ def stop_gradient(x: Tree) -> Tree:
 
 
 def _constant(value: Any) -> Any:
-    if type(value) is not DistArray or not is_taped(value):
-        return value
-    value, number = up_to_date(value), _number_for(value, tapes)
-    with off_the_tapes():
-        copy = copy_of(as_operand(value))
-    return number if number is not None else automatic(copy) if value._automatic else copy
-
-
-def _number_for(array: DistArray, among: Sequence[Any]) -> Any:
-    """The Python number that it stands for, or None."""
-    nodes = (tape.node_of(array) for tape in among if isinstance(tape, Tape))
-    return next((node.number for node in nodes if node and array._access is Access.SCALAR), None)
+    return constant_copy(value, tapes[:]) if type(value) is DistArray and is_taped(value) else value
 
 
 def _positions(numbers: Sequence[int], count: int) -> list[int]:
@@ -165,7 +154,7 @@ class _Pullback:
 
 def _split(result: Any) -> tuple[Any, Any]:
     if not (isinstance(result, tuple | list) and len(result) == 2):
-        raise TypeError(f"with has_aux the function returns a pair, not {type(result).__name__}")
+        raise TypeError("with has_aux the function must return a pair, (value, aux)")
     return result[0], result[1]
 
 
@@ -173,7 +162,7 @@ def _released(tape: Tape, is_plain: bool, value: Any) -> Any:
     """As the function would have given it without a tape."""
     if not tape.node_of(value) or is_taped(value):
         return value
-    if (number := _number_for(value, [tape])) is not None:
+    if (number := tape.number_of(value)) is not None:
         return number
     is_number = is_plain and value._access is Access.SCALAR
     return automatic(explicit(value)) if value._automatic or is_number else value

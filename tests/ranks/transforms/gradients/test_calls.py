@@ -69,6 +69,12 @@ def test_single_precision_stays_single(wrap):
     assert float(by_rate) == pytest.approx(1.5 * squares(A), 1e-5)
 
 
+def test_a_float_argument_behaves_as_a_float():
+    assert mpa.grad(auto.exp)(0.25) == pytest.approx(np.exp(0.25))
+    assert mpa.grad(lambda s: (s * (1 + 2j)).imag * s)(3.0) == 12
+    assert mpa.grad(lambda s: s * (isinstance(s, float) + np.isscalar(s / 2)))(3.0) == 2
+
+
 def test_each_gradient_has_memory_of_its_own():
     a = spread(A, "rows")
     first, second, unused = mpa.grad(lambda a, b, c: (a + b).sum(), (0, 1, 2))(a, a, a)

@@ -1,5 +1,6 @@
 """No part of a gradient is left out in silence."""
 
+import collections
 import math
 import pickle
 
@@ -36,6 +37,9 @@ LEAVES = {
     "blockwise": lambda a: mpa.blockwise(np.sin, "ij->ij", a),
     "weights": lambda a: np.histogram(A, weights=a),
     "multiply.at": lambda a: np.multiply.at(a, [0, 0], 2),
+    "bins": lambda a: np.histogram(a, 2),
+    "closure": lambda a: mpa.apply_along_axis(np.multiply, 1, mpa.ones((4, 2)), a.sum()),
+    "deque": lambda a: mpa.array(collections.deque([a.sum()])),
     "halo": lambda a: mpa.Halo(a, 1),
     "file": lambda a: mpa.save("never written.npy", a),
     "bits": lambda a: (a + 0j).view(float) + 1,

@@ -81,7 +81,34 @@ def nested(u, c, snapshots):
     return mpa.loop(step, u, 3, snapshots)
 
 
-LOOPS = in_place, leapfrog, with_totals, dropping_a_written_array, one_array_twice, shots, nested
+product = mpa.custom_vjp(lambda u, c: u * c)
+product.defvjp(lambda u, c: (u * c, (u, c)), lambda kept, g: (g * kept[1], g * kept[0]))
+
+
+def with_a_custom_gradient(u, c, snapshots):
+    return mpa.loop(lambda i, u: product(u, c), u, 3, snapshots)
+
+
+def in_one_dict(u, c, snapshots):
+    def step(i, fields):
+        fields["u"] = np.sin(fields["u"]) * c
+        return fields
+
+    mpa.loop(step, fields := {"u": u}, 3, snapshots)
+    return fields["u"]
+
+
+LOOPS = (
+    with_a_custom_gradient,
+    in_one_dict,
+    in_place,
+    leapfrog,
+    with_totals,
+    dropping_a_written_array,
+    one_array_twice,
+    shots,
+    nested,
+)
 
 
 @pytest.mark.parametrize("snapshots", [1, 2, 50, None])
@@ -104,6 +131,15 @@ def test_under_jit(program):
         return mpa.jit(function)
 
     agree(lambda u, c: program(u, c, 2), A, B, wrap=compiled)
+
+
+def test_under_jit_a_small_state_gets_its_writes():
+    def loss(x):
+        mpa.loop(lambda i, u: u.__iadd__(x), total := auto.ones(4), 3)
+        return total.sum()
+
+    value, found = mpa.jit(mpa.value_and_grad(loss))(auto.ones(4))
+    assert (float(value), found.tolist()) == (16, [3] * 4)
 
 
 def test_a_float_argument_keeps_the_state_in_single_precision():
@@ -195,6 +231,7 @@ def writes_by_two_names(u):
         (writes_to_a_small_array, "changes record"),
         (appends, "changes signals"),
         (keeps_a_clock, "changes clock"),
+        (lambda u: (lambda count: lambda i, u: u * next(count))(iter(range(99))), "changes count"),
         (writes_by_two_names, "another name"),
         (lambda u: lambda i, u: u + mpa.random.default_rng(i).random(u.shape), "draws random"),
         (lambda u: lambda i, u: u + np.random.random(), "draws random"),  # noqa: NPY002

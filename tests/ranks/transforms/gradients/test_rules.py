@@ -169,6 +169,17 @@ ONLY_REAL = {
     "interp": lambda a, b: np.interp(a, np.linspace(0, 1, 5) + b[0] / 9, b[1]),
     "polyval": lambda a, b: np.polyval(b[0], a),
     "bincount": lambda a, b: np.bincount([0, 2, 2, 1, 0], a[0]),
+    "nanvar": lambda a, b: (
+        np.nanvar(np.where(MASK, np.nan, a)) + np.std(np.where(MASK, b, 1), where=MASK)
+    ),
+    "lists of scalars": lambda a, b: (
+        np.append(a[0], [b[0, 0]]),
+        np.outer(a[1], [b[1, 1], 2]),
+        np.hstack([[b[2, 2]], a[2]]),
+        put(a, ([0, 1], [2, 2]), [b[3, 3], 1.0]),
+    ),
+    "linspace": lambda a, b: np.linspace(a[0, 0], b[1, 1], 4),
+    "a norm of zero": lambda a, b: np.linalg.norm(a - a) ** 2 + np.exp(b.sum() / 30),
     "ldexp": lambda a, b: np.ldexp(a, 3),
     "to complex": lambda a, b: (np.exp(1j * a) * b, np.angle(a + 1j * b), abs(a + 1j * b)),
     "rounding": lambda a, b: np.round(a * 10) * b + (a * 10).astype(int) * a,
@@ -204,7 +215,7 @@ def test_automatic_arrays(name, small):
         agree(REAL[name], values(), values(seed=1), make=lambda array, _: auto.array(array))
 
 
-DEPEND_ON_VALUES = {"bincount", "interp", "moments", "quantiles"}
+DEPEND_ON_VALUES = {"bincount", "interp", "linspace", "nanvar", "moments", "quantiles"}
 
 
 @pytest.mark.parametrize("name", REAL)

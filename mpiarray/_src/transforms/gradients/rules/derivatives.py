@@ -35,7 +35,7 @@ HOLOMORPHIC: Table = {
     np.negative: (lambda g: -g,),
     np.reciprocal: (lambda g, r: -g * r * r,),
     np.square: (lambda g, x: 2 * g * x,),
-    np.sqrt: (lambda g, r: g / (2 * r),),
+    np.sqrt: (lambda g, r: g / (2 * r + (g == 0) * (r == 0)),),  # an unused root of 0 gives no NaN
     np.power: (_by_base, _by_exponent),
     np.float_power: (_by_base, _by_exponent),
     np.exp: (lambda g, r: g * r,),
