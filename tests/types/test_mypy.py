@@ -30,6 +30,7 @@ MAY_BE_ANY = {
     "DistArray.tolist": "lists as deep as the array has axes",
     "DistArray.local": "NumPy's array, CuPy's, or a meta array",
     "Halo.local": "the same",
+    "grad": "a function whose result is like the arguments that argnums picks",
     "load": "an array or an archive, by the file",
     "typing.Window.get": "NumPy's array or scalar, by the key",
     "vectorize.__call__": "one array or several, by the function",

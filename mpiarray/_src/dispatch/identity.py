@@ -35,8 +35,8 @@ _kinds: dict[str, int] = {}
 _sites: dict[tuple[int, int, object], Branch] = {}
 _depths: dict[int, int] = {}
 """By an exchange's word: how far up the stack the program's frame was last time."""
-_known: dict[tuple[int, int, int, int], tuple[Branch, int, Operation[..., Any] | None]] = {}
-"""For each site, word and depth: at which depth which operation was found."""
+_known: dict[tuple[int, ...], tuple[Branch, int, Operation[..., Any] | None]] = {}
+"""For each site, function called there, word and depth: at which depth which operation was found."""
 
 
 def identify(word: int, subject: int | None) -> tuple[int, Site]:
@@ -45,14 +45,16 @@ def identify(word: int, subject: int | None) -> tuple[int, Site]:
     A walk up the stack would take longer than a small exchange, so it first looks where it was.
     """
     try:
-        caller = sys._getframe(depth := _depths[word])
-        branch, nearer, expected = _known[id(caller.f_code), caller.f_lasti, word, depth]
+        called = sys._getframe((depth := _depths[word]) - 1)
+        caller: Any = called.f_back
+        place = id(caller.f_code), caller.f_lasti, id(called.f_code), word, depth
+        branch, nearer, expected = _known[place]
         site = branch.site if branch.callers is None else through_callers(branch, caller)
         if subject is not None:
             return subject, site
         running = sys._getframe(nearer or 1)  # a frame that refers to itself would keep all others
         operation, args = readers[running.f_code.co_qualname](variables := running.f_locals)
-    except (KeyError, ValueError):
+    except (AttributeError, KeyError, ValueError):
         return _search(word, subject)
     if operation is not expected:
         return _search(word, subject)
@@ -76,7 +78,8 @@ def _search(word: int, subject: int | None) -> tuple[int, Site]:
     if (branch := _sites.get((*place, operation))) is None:
         call = entry_point(frames[0]) or (operation.name if operation else _asker(frames))
         branch = _sites[*place, operation] = branch_at(caller, Site(call, (), 0))
-    _depths[word], _known[*place, word, depth] = depth, (branch, running, operation)
+    called = id(frames[depth - 1].f_code)  # one line may call `jit` at one time, and `grad` next
+    _depths[word], _known[*place, called, word, depth] = depth, (branch, running, operation)
     return subject, through_callers(branch, caller)
 
 

@@ -7,9 +7,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import mpiarray as mpa
 import mpiarray.numpy as auto
+from mpiarray._src.dispatch import identity
 from mpiarray._src.transforms.gradients.rules import RULES, derivatives
 from tests.automatic import limits
 from tests.matrix import ALL, BOXED, CORE, layout
+from tests.oracle import RANK
 
 from ..jit.comparing import is_compiled
 from .comparing import SHAPE, agree, values
@@ -227,6 +229,14 @@ def test_under_jit(name):
         return function
 
     agree(REAL[name], values(), values(seed=1), wrap=compiled)
+
+
+def test_the_guard_tells_a_replay_from_a_plain_call_on_one_line():
+    """The two have stacks of the same depth, and only some ranks remember the first."""
+    for wrap in lambda f: f, mpa.jit:
+        agree(REAL["einsum"], values(), values(seed=1), wrap=wrap)
+        if RANK == 0:
+            identity._known.clear()
 
 
 @pytest.mark.parametrize("target", [*CORE, *BOXED, "other-mesh"])
