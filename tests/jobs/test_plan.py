@@ -102,8 +102,8 @@ def test_the_peak_memory_is_that_of_a_real_run(tmp_path):
 def test_the_heat_example_at_4096_ranks(tmp_path):
     arguments = ["examples/heat.py", "--size", 2**16, "--steps", 3, "--mesh", "64x64"]
     text = output_of("-m", "mpiarray", "plan", "--ranks", 4096, *arguments)
-    assert re.search(r"heat.py:\d+ +\d+ x Isend/Irecv +[\d.]+ KiB .* MiB  neighbours = ", text)
-    assert re.search(r"peak memory: 32.0 MiB at most", text)
+    assert re.search(r"heat.py:\d+ +\d+ x Isend/Irecv +~96.0 KiB .* 8.1 MiB  step\(u\)", text)
+    assert re.search(r"peak memory: 24.0 MiB at most", text)
     assert re.search(r"Stopped at heat.py:\d+: it needs a value.\n +field = u", text)
 
 

@@ -36,7 +36,7 @@ _sites: dict[tuple[int, int, object], Branch] = {}
 _depths: dict[int, int] = {}
 """By an exchange's word: how far up the stack the program's frame was last time."""
 _known: dict[tuple[int, ...], tuple[Branch, int, Operation[..., Any] | None]] = {}
-"""For each site, function called there, word and depth: at which depth which operation was found."""
+"""By site, called function, word and depth: at which depth which operation was found."""
 
 
 def identify(word: int, subject: int | None) -> tuple[int, Site]:
