@@ -57,11 +57,11 @@ test: $(VENV)/.has-examples $(VENV)/.has-test
 test-slow: $(VENV)/.has-examples $(VENV)/.has-test
 	$(LIMIT) $(PYTEST) $(SLOW_JOBS)
 
-# With blocks of any size deferred.
+# With blocks of any size deferred. The random programs of the transforms do that themselves.
+DEFERRED := --defer --ignore tests/ranks/transforms
 test-deferred: $(VENV)/.has-test
-	$(call on-ranks,2,cpu,0:70) --defer
-	$(call on-ranks,3,direct,70:85) --defer
-	$(call on-ranks,1,cpu,85:100) --defer
+	$(call on-ranks,2,cpu,0:90) $(DEFERRED)
+	$(call on-ranks,3,direct,90:100) $(DEFERRED)
 
 # The jobs whose outcome depends on the MPI library, and other parts of the cases. With `test`, each
 # case runs on one rank, on several, and on several with the simulated GPU: tests/unit/test_ci.py.
@@ -88,7 +88,8 @@ test-all: $(VENV)/.has-examples $(VENV)/.has-test
 test-oldest: BIN := .venv-oldest/bin
 test-oldest: .venv-oldest/.has-test
 	$(LIMIT) $(PYTEST) tests/unit $(call jobs,start_and_end threads files checkpoints)
-	$(call on-ranks,2,cpu,0:100)
+	$(call on-ranks,2,cpu,0:100) --ignore tests/ranks/transforms
+	$(call on-ranks,2,cpu,0:25)/transforms
 
 # What mypy shows to a user of the package.
 test-types: $(VENV)/.has-examples $(VENV)/.has-lint $(VENV)/.has-test

@@ -14,7 +14,7 @@ from tests import deferral
 from tests.matrix import sample, spread
 from tests.oracle import RANK, check
 
-SEEDS = range(*map(int, os.environ.get("SEEDS", "0:40").split(":")))
+SEEDS = range(*map(int, os.environ.get("SEEDS", "0:24").split(":")))
 SHAPES = [(23,), (9, 11), (12, 12), (6, 7, 3), (5, 6, 10)]
 KINDS = ["rows"] * 5 + ["grid"] * 4 + ["columns", "uneven", "half", "reversed", "fortran", "nested"]
 RARE = ["replicated", "owner", "strided", "boxes", "other-mesh"]

@@ -8,6 +8,8 @@ from tests.oracle import check
 
 SHAPE = 6, 5
 STEP = 1e-6
+_known = {}
+"""The differences, which are the same for each layout."""
 
 
 def values(shape=SHAPE, dtype=float, seed=0):
@@ -59,11 +61,11 @@ def agree(function, *arrays, kind="rows", wrap=lambda f: f, make=spread):
 
     twins = [make(array, kind) for array in arrays]
     value, gradients = wrap(mpa.value_and_grad(loss, range(len(arrays))))(*twins)
+    if (key := (function, *((a.shape, a.tobytes()) for a in arrays))) not in _known:
+        _known[key] = differences(loss, arrays)
     copies = [array.copy() for array in arrays]
     assert_close(value, loss(*copies), 1e-12)
-    for twin, copy, found, expected in zip(
-        twins, copies, gradients, differences(loss, arrays), strict=True
-    ):
+    for twin, copy, found, expected in zip(twins, copies, gradients, _known[key], strict=True):
         assert_close(twin, copy, 1e-12)
         assert_close(found, expected)
         assert (found.shape, found.dtype, found.layout) == (twin.shape, twin.dtype, twin.layout)
