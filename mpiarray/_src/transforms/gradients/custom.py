@@ -29,7 +29,7 @@ class CustomVjp(Protocol):
 def custom_vjp(fun: Callable[..., Any], nondiff_argnums: Sequence[int] = ()) -> CustomVjp:
     """`fun` with the gradient that ``.defvjp(fwd, bwd)`` then gives it, as in JAX.
 
-    ``fwd(*args)`` returns the result and some residuals, and may use `.local`.
+    ``fwd(*args)`` returns the result and some residuals, and may use ``.local``.
     ``bwd(residuals, g)`` returns a tuple with the gradient for each argument, or None. The
     arguments listed in `nondiff_argnums` have none, and `bwd` gets them first.
     """
