@@ -94,6 +94,7 @@ def test_the_same_call_in_a_later_cell_is_another_call(client):
     client[:].execute("z = x.copy()").get(20)
     alone = client[0].execute("z.sum()")
     assert "idle" in notice_of(alone)
+    time.sleep(2.1)  # the notice may come at once, and cells within 2 s count as sent together
     client[:].execute("z *= 10\ntotal = float(z.sum())").get(20)
     assert client[:]["total"] == [660] * 3 and "another cell" in error_of(alone)
 
