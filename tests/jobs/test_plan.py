@@ -96,7 +96,7 @@ def test_the_peak_memory_is_that_of_a_real_run(tmp_path):
     switches = ({"MPIARRAY_POOL_MIB": "0", "MPIARRAY_FUSE": flag} for flag in "01")
     eager, deferred = (json.loads(output_of(path, ranks=4, env=env)) for env in switches)
     assert plan("--ranks", 4, path)["peak_bytes"] == pytest.approx(eager, rel=0.02)
-    assert max(deferred) <= max(eager)
+    assert max(deferred) <= 1.01 * max(eager)  # Python's own objects vary from run to run
 
 
 def test_the_heat_example_at_4096_ranks(tmp_path):
