@@ -17,6 +17,7 @@ SLOW_JOBS := $(call jobs,benchmarks packaging run guard timeout lockstep plan ji
 COMMUNICATION := $(addprefix tests/ranks/,layout/test_mesh.py layout/test_redistribute.py \
 	layout/test_submeshes.py reductions/test_reductions.py indexing/test_gather_scatter.py \
 	transforms/test_fuse.py extensions/test_halo.py extensions/test_window.py sorting io/test_files.py)
+SCALAPACK := tests/scalapack/test_factorisations.py
 TCP := MPIR_CVAR_NOLOCAL=1 MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo
 
 # The tests start hundreds of processes, and each would compile the package again.
@@ -36,7 +37,7 @@ endif
 
 .PHONY: demo test test-slow test-more test-all test-tcp test-soak test-notebook test-large test-cupy
 .PHONY: check-gpu test-emulated test-mutants test-oldest test-types test-numpy test-array-api test-gpu test-slurm lint clean
-.PHONY: bench-gradients bench-steps test-deferred
+.PHONY: bench-gradients bench-steps bench-scaling bench-sparse test-deferred test-scalapack
 .PHONY: bench bench-automatic bench-guard bench-memory bench-planning bench-cliffs bench-predictions
 .NOTPARALLEL:
 
@@ -149,6 +150,12 @@ test-gpu: $(VENV)/.has-test $(VENV)/.has-$(CUDA)
 	MPIARRAY_DEVICE=cuda $(MPIEXEC) -n 2 $(BIN)/mpiarray doctor
 	set -e; for n in 1 2 3 4; do TEST_DEADLOCK_SECONDS=900 $(call on-ranks,$$n,cuda,0:100); done
 
+# On MKL's ScaLAPACK, or on the one that MPIARRAY_SCALAPACK names. Of 5 ranks, one is left idle.
+test-scalapack: $(VENV)/.has-test $(VENV)/.has-scalapack
+	$(LIMIT) $(PYTEST) --scalapack tests/scalapack/test_jobs.py
+	$(MPIEXEC) -n 2 $(PYTEST) --with-mpi --scalapack --device direct $(SCALAPACK)
+	$(MPIEXEC) -n 5 $(PYTEST) --with-mpi --scalapack $(SCALAPACK)
+
 # Messages over 2 GiB; needs 12 GiB of memory.
 test-large: $(VENV)/.has-test
 	$(MPIEXEC) -n 2 $(PYTEST) --with-mpi tests/large
@@ -198,6 +205,12 @@ bench-memory: $(VENV)/.has-$(MPI)
 
 bench-planning: $(VENV)/.has-$(MPI)
 	$(LIMIT) $(BIN)/python benchmarks/planning.py
+
+bench-scaling: $(VENV)/.has-$(MPI)
+	$(BIN)/python benchmarks/scaling.py
+
+bench-sparse: $(VENV)/.has-$(MPI)
+	$(MPIEXEC) -n 2 $(BIN)/python benchmarks/sparse.py
 
 clean:
 	rm -rf .venv .venv-* build *.egg-info *.png

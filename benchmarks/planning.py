@@ -5,13 +5,14 @@ compares with a job a sixteenth the size, in the same run.
 """
 
 import argparse
-import gc
+import itertools
 import math
 import time
 from collections.abc import Callable
 
 import mpiarray as mpa
 from mpiarray import Box, Layout, Mesh
+from mpiarray._src.layout.caching import forget
 from mpiarray._src.layout.plans.transfer import plan_transfer
 
 Task = Callable[[], object]
@@ -32,6 +33,24 @@ def stencil_shift(ranks: int) -> Task:
     return planning(u[2:, 1:-1], u[1:-1, 1:-1])
 
 
+def new_slice(ranks: int) -> Task:
+    with Mesh.virtual(ranks, rank=ranks // 2):
+        x, starts = mpa.empty(ranks * 2**18), itertools.count(1)
+    return lambda: x[next(starts) :: 3]
+
+
+def new_shift(ranks: int) -> Task:
+    with Mesh.virtual(ranks, rank=ranks // 2):
+        x = mpa.empty(ranks * 2**18)
+    return planning(x[7:], x[:-7])
+
+
+def new_lag(ranks: int) -> Task:
+    with Mesh.virtual(ranks, rank=ranks // 2):
+        x, lags = mpa.empty(ranks * 2**18), itertools.count(1)
+    return lambda: x[(lag := next(lags)) :] * x[:-lag]
+
+
 def pencil_transpose(ranks: int) -> Task:
     pencils = [("x", "y", None), ("x", None, "y")]
     layouts = (Layout.from_axes(interior_rank(ranks), axes) for axes in pencils)
@@ -40,7 +59,7 @@ def pencil_transpose(ranks: int) -> Task:
 
 def box_check(ranks: int) -> Task:
     """Bricks in rows that are each shifted a little, so that the boxes form no grid."""
-    side, boxes = round(100 * math.sqrt(ranks / 4096)), []
+    side, boxes = round(100 * math.sqrt(ranks / 16384)), []
     for row in range(side):
         edges = [0, *range(row + 1, (side - 1) * 128, 128), side * 128]
         for column, start in enumerate(edges[:-1]):
@@ -50,6 +69,9 @@ def box_check(ranks: int) -> Task:
 
 
 TASKS = [
+    ("take a new slice", new_slice, 1),
+    ("plan a vector's shift", new_shift, 1),
+    ("x[k:] * x[:-k], all three", new_lag, 3),
     ("plan a stencil's shift", stencil_shift, 1),
     ("plan a pencil transpose", pencil_transpose, 50),
     ("check 10,000 boxes", box_check, 1000),
@@ -57,11 +79,9 @@ TASKS = [
 
 
 def milliseconds(task: Task, rounds: int) -> float:
-    caches = [c for c in gc.get_objects() if type(c) is type(plan_transfer)]
     samples = []
     for _ in range(rounds):
-        for cache in caches:
-            cache.cache_clear()
+        forget()
         started = time.perf_counter()
         task()
         samples.append(time.perf_counter() - started)
@@ -72,11 +92,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=21, help="the best of so many is reported")
     rounds = parser.parse_args().rounds
-    print(f"{'at 4,096 ranks':<26}{'ms':>8}{'target':>8}{'':8}{'over 256 ranks':>15}")
+    print(f"{'at 16,384 ranks':<26}{'ms':>8}{'target':>8}{'':8}{'over 1,024 ranks':>17}")
     for title, prepare, target in TASKS:
-        large, small = (milliseconds(prepare(ranks), rounds) for ranks in (4096, 256))
+        large, small = (milliseconds(prepare(ranks), rounds) for ranks in (16384, 1024))
         verdict = "met" if large <= target else "missed"
-        print(f"{title:<26}{large:>8.2f}{target:>8}  {verdict:<6}{large / small:>15.1f}")
+        print(f"{title:<26}{large:>8.2f}{target:>8}  {verdict:<6}{large / small:>17.1f}")
 
 
 if __name__ == "__main__":

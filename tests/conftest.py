@@ -28,6 +28,7 @@ def pytest_addoption(parser):
         help="the default device; direct and staged are the simulated GPU in its two modes",
     )
     parser.addoption("--defer", action="store_true", help="let blocks of any size wait")
+    parser.addoption("--scalapack", action="store_true", help="use the library, if there is one")
     parser.addoption(
         "--percent", default="0:100", help="run only this range of the cases, such as 0:25"
     )
@@ -36,6 +37,8 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     device = config.getoption("device")
     os.environ.update(DEVICES[device])
+    if not config.getoption("scalapack"):
+        os.environ["MPIARRAY_SCALAPACK"] = "0"
     if device in ("direct", "staged"):
         sys.path.insert(0, str(TESTS / "simulated"))
     elif device.startswith("emulated"):

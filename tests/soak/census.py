@@ -10,8 +10,7 @@ from mpi4py import MPI
 
 from mpiarray._src.compiler import evaluation, passes
 from mpiarray._src.dispatch import identity
-from mpiarray._src.ops.elementwise import recipe
-from mpiarray._src.ops.elementwise.ufuncs import UfuncOperation
+from mpiarray._src.layout import caching
 
 PROBES = 200
 """More than are ever alive at once."""
@@ -59,9 +58,8 @@ def python_objects():
     for each in gc.get_objects():
         if type(each) is functools._lru_cache_wrapper and each.cache_info().maxsize is not None:
             each.cache_clear()
-        elif type(each) is UfuncOperation:
-            each._recipes.clear()
-    for table in recipe._recipes, identity._known, identity._depths, identity._sites:
+    caching.forget()
+    for table in identity._known, identity._depths, identity._sites:
         table.clear()
     evaluation._plans.clear()
     passes._heat.clear()

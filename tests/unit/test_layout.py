@@ -84,7 +84,8 @@ def test_slicing_a_split_keeps_each_element_where_it_is():
         split = Split.of_sizes((0,), sizes, descending)
         for key in itertools.starmap(slice, itertools.product(bounds, bounds, [1, 2, -1, -4])):
             indices = range(9)[key]
-            for before, after in zip(split.spans, split.sliced(indices).spans, strict=True):
+            for position in range(len(sizes)):
+                before, after = split.span(position), split.sliced(indices).span(position)
                 held = [index for index in indices if before[0] <= index < before[1]]
                 assert list(indices[slice(*after)]) == list(indices_within(indices, before)) == held
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from ..array.share import Share, TiledShare
+from ..comm.mesh import squared
 from ..devices import Block, Device
 from ..devices.base import DType
 from ..layout.grid import group_size
@@ -13,8 +14,8 @@ from ..layout.region import Region, Span, shape_of
 from ..layout.tiling import Tiling, window
 from ..primitives.combine import resolve
 from ..primitives.redistribute import copy_into
-from ..primitives.transfer import transferred
-from ..rules.contraction import contraction_rule
+from ..primitives.transfer import moved, transferred
+from ..rules.contraction import contraction_rule, gains_on_two_axes, on_two_axes
 from ..rules.panels import Loop, panels_for, with_owners
 from ..rules.product import Labels, Product
 from .local_product import multiply_blocks
@@ -37,6 +38,11 @@ def contract(
 
     If `target` is `Partial`, it is a sum.
     """
+    if gains_on_two_axes(product, target):
+        product, tiling = on_two_axes(product, squared(product.grid, device.has_values))
+        pairs = zip(operands, product.operands, strict=True)
+        placed = (moved(share.on(device), wanted) for share, (wanted, _) in pairs)
+        return moved(contract(product, list(placed), tiling, dtype, device), target)
     choice = contraction_rule(product, target)
     loops = panels_for(product, choice.operands, choice.result, target).loops
     outer = [loop for loop in loops if loop.label in product.output]

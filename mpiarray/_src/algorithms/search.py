@@ -7,7 +7,7 @@ from ..primitives.blockwise import broadcast_block
 from ..primitives.lookup import lookup_of, router_for
 from ..primitives.redistribute import aligned
 from ..rules.routing import entries_tiling, routed_table
-from .sample_sort import INDEX, gathered_samples
+from .sample_sort import INDEX, keys_at
 
 
 def search_sharded(table: TiledShare, values: TiledShare, side: str) -> TiledShare:
@@ -29,9 +29,9 @@ def search_sharded(table: TiledShare, values: TiledShare, side: str) -> TiledSha
 def _places_in_blocks(table: TiledShare, sought: Block, tiling: Tiling, side: str) -> TiledShare:
     """For each value, the first index of the block in which it belongs."""
     (split,), device = table.tiling.splits, table.device
-    lasts = gathered_samples(table, [range(max(size - 1, 0), size) for size in split.sizes])
+    lasts = keys_at(table, split.stops[split.occupied] - 1)
     if not device.has_values:
         return Share.empty(tiling, INDEX, device)
-    blocks = device.searchsorted(lasts.block[:-1], sought, side)
-    starts = device.from_host(split.table[0, split.occupied])
+    blocks = device.searchsorted(lasts[:-1], sought, side)
+    starts = device.from_host(split.starts[split.occupied])
     return TiledShare(starts[blocks].reshape(tiling.local_shape), tiling, device)

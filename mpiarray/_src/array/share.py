@@ -305,7 +305,7 @@ class BoxShare(Share):
     def in_any_order(self) -> TiledShare:
         """All elements as a vector, each on its own rank. It may be a copy."""
         grid, device = self.tiling.grid, self.device
-        split = Split.of_sizes(tuple(range(grid.ndim)), self.tiling.sizes_by_rank.tolist())
+        split = Split.of_sizes(tuple(range(grid.ndim)), self.tiling.sizes_by_rank)
         tiling = replicated(grid, ()).with_splits([split])
         runs = ((block.T if self.tiling.repeats else block).reshape(-1) for block in self._blocks)
         if self.tiling.most_parts <= 1:

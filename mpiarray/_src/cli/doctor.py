@@ -13,11 +13,13 @@ from threadpoolctl import threadpool_info
 from ..comm.mesh import Mesh, channel_along
 from ..comm.opening import cuda_awareness, open_device, staging_forced
 from ..comm.runtime import has_threads, library_name, node_name
+from ..comm.scalapack.library import library
 from ..comm.threads import usable_cores
 from ..devices.cuda import Cuda
 from ..devices.selection import device_name, load_device
+from ..rules.matrices import MAX_SIDE
 from ..settings import GUARD
-from .selftest import CHECKS, bandwidth, failures
+from .selftest import CHECKS, bandwidth, failures, scalapack_error
 
 _IF_IT_CRASHES = """\
 GPU buffers go straight to MPI. If the job crashes now, MPI cannot take them after all:
@@ -77,6 +79,25 @@ class Doctor:
         self._say("ranks per node", _summary(nodes.values(), "node"))
         self._say("threads per rank", _summary(self._from_all(_threads)))
         self._say("ranks out of step", _summary(self._from_all(_guard)))
+        self._try_scalapack()
+
+    def _try_scalapack(self) -> None:
+        try:
+            paths = self._from_all(lambda: found.path if (found := library()) else None)
+        except RuntimeError as error:
+            self._problem("ScaLAPACK", str(error))
+            return
+        if not all(paths):
+            self._say("ScaLAPACK", f"none, so eigh, svd and qr stop at {MAX_SIDE} a side")
+            return
+        self._say("ScaLAPACK", _summary(paths))
+        difference = scalapack_error()
+        if difference < 1e-10:
+            self._say("self-test, ScaLAPACK", "eigenvalues agree with NumPy")
+        else:
+            self._problem(
+                "self-test, ScaLAPACK", f"eigenvalues differ from NumPy's by {difference:g}"
+            )
 
     def _describe_gpus(self) -> list[str]:
         """The devices to test. No GPU is a problem only if one is asked for or others have one."""

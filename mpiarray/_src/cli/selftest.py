@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from ..algorithms.dense.scalapack import eigh
 from ..comm.mesh import Mesh
 from ..comm.opening import open_device
 from ..diagnostics.recording import record
+from ..dispatch.operands import tiled
 from ..layout.layout import Layout
 from ..layout.placements import Shard
 from ..numpy.creation.conversion import asarray
-from ..numpy.creation.filled import ones
+from ..numpy.creation.filled import ones, zeros
 
 CHECKS: dict[str, Callable[[Any], Any]] = {
     "round trip": lambda x: x,
@@ -49,3 +51,11 @@ def bandwidth(device: str, block_bytes: int) -> float:
         open_device(mesh, device).synchronize()
         times.append(time.perf_counter() - started)
     return log.bytes_sent / min(times)
+
+
+def scalapack_error() -> float:
+    """How far its eigenvalues of a small matrix are from NumPy's. Collective."""
+    plain = np.random.default_rng(0).random((100, 100))
+    a, values = asarray(plain, device="cpu"), zeros(100, device="cpu")
+    eigh(tiled(a._share), tiled(values._share), UPLO="L")
+    return float(abs(values.to_numpy() - np.linalg.eigvalsh(plain)).max())

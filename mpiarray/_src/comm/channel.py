@@ -67,6 +67,12 @@ class Channel:
         """Around an MPI call of all ranks that is made elsewhere, so that the watchdog sees it."""
         return self._ledger.waiting()
 
+    def subset(self, rank: int | None) -> MPI.Comm | None:
+        """A new communicator for a library, of the ranks that give their `rank` in it."""
+        comm = self._comm
+        with self._meeting("Comm_split"):
+            return comm.Split(MPI.UNDEFINED if rank is None else 0, rank or 0) or None
+
     def open_window(self, nbytes: int) -> Window:
         comm = self._comm
         with self._meeting("Win_allocate"):

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Self
 from weakref import WeakValueDictionary
 
 from ..devices.base import NoValuesError
-from ..layout.grid import Grid, find_axis, includes, position_of, ranks_along
+from ..layout.caching import cached
+from ..layout.grid import Grid, find_axis, includes, position_of, ranks_along, square_shape
 from ..layout.region import ShapeLike, as_integers
 from .channel import Channel
 from .communicators import checked_parent, connect, meshes_of
@@ -190,6 +191,20 @@ def folded(grid: Grid, ndim: int) -> Mesh | None:
         return Mesh.virtual(MPI.Compute_dims(grid.size, ndim), rank=grid._rank)
     everyone = _simulated[-1].size if _simulated else MPI.COMM_WORLD.size
     return Mesh((-1,) * ndim) if list(grid._processes) == list(range(everyone)) else None
+
+
+def squared(line: Grid, is_used: bool) -> Mesh:
+    """The ranks of a 1-D mesh on two axes. Collective if it `is_used` for more than a dry run."""
+    assert isinstance(line, Mesh)
+    if is_used:
+        return Mesh(square_shape(line.size), comm=line.comm)
+    return _unconnected(line)
+
+
+@cached
+def _unconnected(line: Grid) -> Mesh:
+    definition = define(line.size, square_shape(line.size), None, False, None, None)
+    return _family_of(definition, line.rank, line._processes)
 
 
 @contextmanager

@@ -201,6 +201,17 @@ class Device(ABC):
     def synchronize(self) -> None:
         """Wait until all work that has been started is done."""
 
+    def check_sparse_dtype(self, dtype: DType) -> None:
+        if dtype.char not in ("fdFD" if self.is_gpu else "?bBhHiIlLqQfdgFDG"):
+            raise TypeError(f"a sparse array on {self.name!r} cannot have the dtype {dtype}")
+
+    def sparse_from_host(self, matrix: Any) -> Any:
+        """One of SciPy's CSR arrays as a block of this device."""
+        return matrix
+
+    def sparse_to_host(self, matrix: Any) -> Any:
+        return matrix
+
     def kernel_for(self, ufunc: np.ufunc, shape: Shape) -> Kernel:
         """`apply` without options, for blocks of about this shape."""
         return lambda inputs, outputs: self.apply(ufunc, inputs, outputs, {})

@@ -217,6 +217,13 @@ class Cuda(Device):
         """CuPy's own uses an FFT, which spreads a NaN and the rounding of large values."""
         _CORRELATE(self.xp, block, weights, lead, out)
 
+    def sparse_from_host(self, matrix: Any) -> Any:
+        self._gpu.use()
+        return importlib.import_module("cupyx.scipy.sparse").csr_matrix(matrix)
+
+    def sparse_to_host(self, matrix: Any) -> Any:
+        return matrix.get()
+
     def find_extreme(self, name: str, block: Block, axis: int) -> Block:
         return cuda_reductions.find_extreme(self.xp, name, block, axis)
 

@@ -137,7 +137,12 @@ class Host(Device):
         return np.histogram(block, bins, limits, weights=weights)[0]
 
     def correlate(self, block: Block, weights: Block, lead: int, out: Block) -> None:
-        out[...] = np.convolve(block, weights[::-1])[weights.size - 1 - lead :][: out.size]
+        if block.size <= 2 * out.size:
+            out[...] = np.convolve(block, weights[::-1])[weights.size - 1 - lead :][: out.size]
+            return
+        for start in range(-lead, out.size - lead):  # few of the full convolution are wanted
+            window = block[max(start, 0) : start + weights.size]
+            out[start + lead] = window.dot(weights[max(-start, 0) :][: window.size])
 
     def find_extreme(self, name: str, block: Block, axis: int) -> Block:
         return getattr(block, name)(axis=axis, keepdims=True)

@@ -146,7 +146,7 @@ def _geometry(geometry: Tiling | BoxTiling) -> str:
         columns = (table.ranks, table.starts, table.widths)
         bounds = _digest(str(table.periods), *(column.tobytes() for column in columns))
     else:
-        bounds = _digest(str([(split.mesh_axes, split.spans) for split in geometry.splits]))
+        bounds = _digest(str([split.digest for split in geometry.splits]))
     text = describe(geometry)
     exact = "" if text.endswith("]") else f" #{bounds}"
     return f"{geometry.shape} as {_bounded(text)}{exact} on {_mesh(geometry.grid)}"

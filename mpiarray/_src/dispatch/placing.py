@@ -12,7 +12,7 @@ from ..comm.mesh import Mesh, default_mesh, folded
 from ..devices.base import DType
 from ..layout.boxes.tiling import BoxTiling
 from ..layout.caching import cached
-from ..layout.grid import Grid, group_size
+from ..layout.grid import Grid
 from ..layout.layout import Layout, checked_layout, geometry_for
 from ..layout.region import Shape
 from ..layout.tiling import Tiling
@@ -81,5 +81,5 @@ def is_small(shape: Shape, nbytes: int) -> bool:
 
 @cached
 def _uses_all_ranks(tiling: Tiling) -> bool:
-    is_full = (len(s.occupied) == group_size(tiling.grid, s.mesh_axes) for s in tiling.splits)
+    is_full = (s.occupancy == s.parts for s in tiling.splits)
     return len(tiling.shard_axes) == tiling.grid.ndim and all(is_full)

@@ -44,10 +44,10 @@ def is_in_place(tiling: Tiling, order: FileOrder) -> bool:
     if any(tiling.grid.shape[axis] > 1 for axis in tiling.replica_axes):
         return False
     if order.chunks is None:
-        cut = [axis for axis, split in enumerate(tiling.splits) if len(split.occupied) > 1]
+        cut = [axis for axis, split in enumerate(tiling.splits) if split.occupancy > 1]
         return not cut or math.prod(tiling.shape[: cut[-1]]) == 1
     axes = zip(tiling.splits, order.chunks, strict=True)
-    return not any(split.spans[p][0] % chunk for split, chunk in axes for p in split.occupied)
+    return not any((split.starts[split.occupied] % chunk).any() for split, chunk in axes)
 
 
 def own_pieces(tiling: Tiling, order: FileOrder) -> Iterator[Region | None]:

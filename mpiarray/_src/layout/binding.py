@@ -2,7 +2,7 @@
 
 from numpy.lib.array_utils import normalize_axis_index
 
-from .caching import cached
+from .caching import cached, charge
 from .grid import Grid
 from .placements import Placement, Shard
 from .region import Shape
@@ -27,10 +27,9 @@ def bind(
 
 
 def _check_sizes(shard: Shard, outer: Split) -> None:
-    if shard.sizes is not None and set(outer.sizes) != {sum(shard.sizes)}:
-        divided = (
-            f"blocks of lengths {outer.sizes}" if outer.mesh_axes else f"length {outer.length}"
-        )
+    if shard.sizes is not None and not outer.longest == outer.shortest == sum(shard.sizes):
+        lengths = tuple(outer.sizes.tolist())
+        divided = f"blocks of lengths {lengths}" if outer.mesh_axes else f"length {outer.length}"
         raise ValueError(f"the sizes of {shard} add up to {sum(shard.sizes)}, but split {divided}")
 
 
@@ -68,8 +67,9 @@ def _likely_shards(grid: Grid, axis: int, split: Split) -> dict[int, Shard]:
     shards, sizes = {}, split.sizes
     for mesh_axis in split.mesh_axes:
         parts = grid.shape[mesh_axis]
-        inner = len(sizes) // parts
-        level = [sum(sizes[part * inner : (part + 1) * inner]) for part in range(parts)]
-        shards[mesh_axis] = Shard(axis, None if level == even_sizes(sum(level), parts) else level)
-        sizes = sizes[:inner]
+        blocks = sizes.reshape(parts, -1)
+        level, sizes = blocks.sum(1), blocks[0]
+        is_even = (level == even_sizes(int(level.sum()), parts)).all()
+        charge(0 if is_even else 40 * parts)
+        shards[mesh_axis] = Shard(axis, None if is_even else level.tolist())
     return shards

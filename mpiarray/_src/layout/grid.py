@@ -3,9 +3,11 @@
 import math
 import operator
 from collections.abc import Iterable, Sequence
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
-from .caching import cached
+import numpy as np
+
+from .caching import cached, charge
 from .region import Shape, unravelled
 
 
@@ -105,8 +107,8 @@ def position_of(grid: Grid, coords: Shape, mesh_axes: Iterable[int]) -> int:
     return position
 
 
-def rank_step(grid: Grid, position: int, mesh_axes: Sequence[int]) -> int:
-    """What being at `position` along `mesh_axes` adds to a rank's number."""
+def rank_step(grid: Grid, position: Any, mesh_axes: Sequence[int]) -> Any:
+    """What being at `position`, or at each of many, along `mesh_axes` adds to a rank's number."""
     step = 0
     for axis in reversed(mesh_axes):
         position, coord = divmod(position, grid.shape[axis])
@@ -124,8 +126,19 @@ def rank_map(source: Grid, target: Grid, partly: bool = False) -> Sequence[int]:
             f"arrays cannot move between {source} and {target} here: their ranks differ. Only "
             "redistribute and copyto cross, and only between meshes with a common parent"
         )
+    charge(40 * source.size)
     ranks = {process: rank for rank, process in enumerate(target._processes)}
     return tuple(ranks[process] for process in source._processes)
+
+
+def renumbered(source: Grid, target: Grid, ranks: Any) -> Any:
+    """`rank_map` of an array of ranks."""
+    return ranks if source is target else _rank_table(source, target)[ranks]
+
+
+@cached
+def _rank_table(source: Grid, target: Grid) -> Any:
+    return np.array(rank_map(source, target))
 
 
 @cached
@@ -141,3 +154,9 @@ def ranks_along(grid: Grid, mesh_axes: Sequence[int]) -> list[int]:
     """The ranks that differ from this one only along `mesh_axes`."""
     first = grid._rank - rank_step(grid, position_of(grid, grid._coords, mesh_axes), mesh_axes)
     return [first + rank_step(grid, p, mesh_axes) for p in range(group_size(grid, mesh_axes))]
+
+
+def square_shape(size: int) -> tuple[int, int]:
+    """The two factors of `size` that are nearest to each other."""
+    rows = next(rows for rows in range(math.isqrt(size), 0, -1) if size % rows == 0)
+    return rows, size // rows

@@ -124,7 +124,7 @@ def element_tiling(tiling: Tiling, *holders: int) -> Tiling:
     """Of any one element of the block at these positions of the splits."""
     owners: dict[int, Role] = {}
     for split, holder in zip(tiling.splits, holders, strict=True):
-        owners |= owners_of(tiling, split, split.spans[holder][0])
+        owners |= owners_of(tiling, split, split.span(holder)[0])
     return tiling.with_splits((), owners)
 
 

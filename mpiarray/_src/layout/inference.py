@@ -37,7 +37,7 @@ def guess_geometry(layout: Layout, block: Shape, shape: Shape | None) -> Tiling 
     if has_boxes(layout) or shape is not None:
         return _bound(layout, shape)
     outline, given = _outline(without_bounds(layout), [block]), layout.placements or ()
-    lengths = [n * len(split.spans) for n, split in zip(block, outline.splits, strict=True)]
+    lengths = [n * split.parts for n, split in zip(block, outline.splits, strict=True)]
     for axis, split in enumerate(outline.splits):
         outermost = given[split.mesh_axes[0]] if given and split.mesh_axes else None
         if split.mesh_axes and layout.shape is not None:
@@ -112,7 +112,7 @@ def _split_along(outline: Tiling, axis: int, blocks: dict[int, Shape]) -> Split:
                 f"the blocks of ranks {first} and {rank} must agree on axis {axis}, "
                 f"but have shapes {blocks[first]} and {block}"
             )
-    return Split.of_sizes(mesh_axes, (blocks[first_at[p]][axis] for p in sorted(first_at)))
+    return Split.of_sizes(mesh_axes, [blocks[first_at[p]][axis] for p in sorted(first_at)])
 
 
 def _checked_against(tiling: Tiling, blocks: dict[int, Shape]) -> Tiling:

@@ -1,14 +1,48 @@
 """How one array axis is divided among ranks."""
 
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+import functools
+import zlib
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .caching import Interned
+from .caching import Interned, cached, charge
 from .region import Span
+
+Sizes = NDArray[np.int64]
+
+_FEW = 512
+"""A split with up to so many blocks keeps its edges. Of the others, only the latest few do."""
+
+
+class _Packed(NamedTuple):
+    """Block sizes in a few bytes.
+
+    Even blocks, and any slice of them, are the longest or one shorter, but for those at the ends.
+    So the last bit of each shortfall is stored by itself, and the rest in runs of equal values.
+    """
+
+    last_bits: bytes
+    runs: bytes
+
+    @staticmethod
+    def of(sizes: Sizes) -> "_Packed":
+        is_odd = (sizes.max() - sizes).astype(np.uint8) & 1
+        rounded = sizes + is_odd
+        stops = np.append(np.flatnonzero(rounded[1:] != rounded[:-1]) + 1, len(sizes))
+        return _Packed(
+            np.packbits(is_odd).tobytes(), stops.tobytes() + rounded[stops - 1].tobytes()
+        )
+
+    def unpacked(self) -> Sizes:
+        stops, rounded = np.frombuffer(self.runs, np.int64).reshape(2, -1)
+        counts = stops.copy()
+        counts[1:] -= stops[:-1]
+        is_odd = np.unpackbits(np.frombuffer(self.last_bits, np.uint8), count=stops[-1])
+        return rounded.repeat(counts) - is_odd
 
 
 class Split(metaclass=Interned):
@@ -18,73 +52,122 @@ class Split(metaclass=Interned):
     covers even, uneven, nested and reversed blocks, so every slice of a split is a split.
     """
 
-    def __init__(self, mesh_axes: tuple[int, ...], spans: tuple[Span, ...]) -> None:
-        self.mesh_axes = mesh_axes
-        self.spans = spans
-        self.sizes = tuple(stop - start for start, stop in spans)
-        self.length = sum(self.sizes)
-        self.longest = max(self.sizes)
-        self.occupied = sorted((p for p, n in enumerate(self.sizes) if n), key=spans.__getitem__)
-        """The positions that hold something, in the order of the array axis."""
-        self.descending = bool(self.occupied) and self.occupied[0] > self.occupied[-1]
-        self._starts = [spans[position][0] for position in self.occupied]
+    def __init__(self, mesh_axes: tuple[int, ...], packed: _Packed, descending: bool) -> None:
+        self.mesh_axes, self._packed, self.descending = mesh_axes, packed, descending
+        sizes = packed.unpacked()
+        self.parts, self.length = len(sizes), int(sizes.sum())
+        self.longest, self.shortest = int(sizes.max()), int(sizes.min())
+        self.occupancy = int(np.count_nonzero(sizes))
+        """How many positions hold something."""
+        self.digest = hash((mesh_axes, descending, *map(zlib.crc32, packed)))
+        self._kept_edges = _edges_of(sizes, descending) if self.parts <= _FEW else None
+        charge(sum(map(len, packed)))
 
     @staticmethod
+    @cached
     def whole(length: int) -> "Split":
-        return Split((), ((0, length),))
+        return Split.of_sizes((), [length])
 
     @staticmethod
     def of_sizes(
-        mesh_axes: tuple[int, ...], sizes: Iterable[int], descending: bool = False
+        mesh_axes: tuple[int, ...], sizes: Sequence[int] | Sizes, descending: bool = False
     ) -> "Split":
-        sizes = list(sizes)
+        sizes = np.asarray(sizes, np.int64)
         # One occupied block has no order; giving it just one form keeps equal splits identical.
-        descending = descending and sum(size > 0 for size in sizes) > 1
-        spans, start = [], 0
-        for size in reversed(sizes) if descending else sizes:
-            spans.append((start, start + size))
-            start += size
-        return Split(mesh_axes, tuple(reversed(spans) if descending else spans))
+        descending = descending and bool(np.count_nonzero(sizes) > 1)
+        return Split(mesh_axes, _Packed.of(sizes), descending)
 
     def nested(self, mesh_axis: int, parts: int, sizes: Sequence[int] | None = None) -> "Split":
         """Divide each block again along `mesh_axis`, evenly unless `sizes` are given."""
-        inner = (n for outer in self.sizes for n in sizes or even_sizes(outer, parts))
-        return Split.of_sizes((*self.mesh_axes, mesh_axis), inner, self.descending)
+        inner = np.tile(sizes, self.parts) if sizes else even_sizes(self.sizes[:, None], parts)
+        return Split.of_sizes((*self.mesh_axes, mesh_axis), inner.ravel(), self.descending)
 
     def sliced(self, indices: range) -> "Split":
-        sizes = (len(indices_within(indices, span)) for span in self.spans)
+        if not self.mesh_axes:
+            return Split.whole(len(indices))
+        if indices == range(self.length):
+            return self
+        rising = indices if indices.step > 0 else indices[::-1]
+        first, step = rising[0] if rising else 0, rising.step if len(rising) > 1 else 1
+        below = self.edges - first if step == 1 else (self.edges + (step - 1 - first)) // step
+        below.clip(0, len(rising), out=below)
+        sizes = self._by_position(below[1:] - below[:-1])
         return Split.of_sizes(self.mesh_axes, sizes, self.descending != (indices.step < 0))
 
-    def resized(self, sizes: Iterable[int]) -> "Split":
+    def resized(self, sizes: Sequence[int] | Sizes) -> "Split":
         return Split.of_sizes(self.mesh_axes, sizes, self.descending)
+
+    @property
+    def _edges(self) -> Any:
+        return self._kept_edges or _recent_edges(self)
+
+    @property
+    def edges(self) -> Sizes:
+        """Where each block starts, in the order of the array axis, and then the length."""
+        return self._edges.obj
+
+    @property
+    def starts(self) -> Sizes:
+        return self._by_position(self.edges[:-1])
+
+    @property
+    def stops(self) -> Sizes:
+        return self._by_position(self.edges[1:])
+
+    @property
+    def sizes(self) -> Sizes:
+        return self.stops - self.starts
+
+    @property
+    def occupied(self) -> Sizes:
+        """The positions that hold something, in the order of the array axis."""
+        return self._by_position(np.flatnonzero(self.sizes))
+
+    def _by_position(self, values: Sizes) -> Sizes:
+        return values[::-1] if self.descending else values
+
+    def _turned(self, number: Any) -> Any:
+        """A block's number along the array axis from its position, or the other way round."""
+        return self.parts - 1 - number if self.descending else number
+
+    def span(self, position: int) -> Span:
+        edges, number = self._edges, self._turned(position)
+        return edges[number], edges[number + 1]
 
     def holder(self, index: int) -> int:
         """The position that holds `index`."""
-        return self.occupied[bisect_right(self._starts, index) - 1]
+        return self._turned(bisect_right(self._edges, index) - 1)
 
-    def overlaps(self, span: Span) -> Iterator[tuple[int, Span]]:
-        """Each position that holds some of `span`, with that part."""
-        start, stop = span
-        while start < stop:
-            position = self.holder(start)
-            end = min(stop, self.spans[position][1])
-            yield position, (start, end)
-            start = end
-
-    @cached_property
-    def table(self) -> NDArray[np.int64]:
-        """The starts and the stops as two rows, for questions about all ranks at once."""
-        return np.array(self.spans, dtype=np.int64).T
-
-    def holders(self, indices: NDArray[np.int64]) -> NDArray[np.int64]:
+    def holders(self, indices: Sizes) -> Sizes:
         """`holder` of many indices."""
-        occupied = np.array(self.occupied)
-        return occupied[np.searchsorted(self.table[0, occupied], indices, side="right") - 1]
+        return self._turned(self.edges.searchsorted(indices, "right") - 1)
+
+    def overlaps(self, span: Span) -> tuple[Sizes, Sizes]:
+        """The positions that hold some of the non-empty `span`; and those parts, as in `Cover`."""
+        if not self.mesh_axes:
+            return np.zeros(1, np.int64), np.array(span).reshape(1, 2, 1)
+        first, last = bisect_right(self._edges, span[0]) - 1, bisect_left(self._edges, span[1])
+        edges = self.edges[first : last + 1].copy()
+        edges[0], edges[-1] = span
+        held = (edges[1:] != edges[:-1]).nonzero()[0]
+        return self._turned(held + first), np.array([[edges[held], edges[held + 1]]])
 
 
-def even_sizes(length: int, parts: int) -> list[int]:
-    size, longer = divmod(length, parts)
-    return [size + 1] * longer + [size] * (parts - longer)
+def _edges_of(sizes: Sizes, descending: bool) -> memoryview:
+    """As a memoryview, which gives Python's integers, and is quick to bisect."""
+    edges = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes[::-1] if descending else sizes, out=edges[1:])
+    edges.flags.writeable = False
+    return edges.data
+
+
+@functools.lru_cache(maxsize=16)
+def _recent_edges(split: Split) -> memoryview:
+    return _edges_of(split._packed.unpacked(), split.descending)
+
+
+def even_sizes(length: int | Sizes, parts: int) -> Sizes:
+    return length // parts + (np.arange(parts) < length % parts)
 
 
 def indices_within(indices: range, span: Span) -> range:

@@ -1,22 +1,33 @@
 """The bound form of a layout: exactly which elements each rank holds."""
 
-import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Protocol, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .caching import Interned, cached
 from .digests import digest_of_text
 from .grid import Grid, coords_of, group_size, position_of, rank_step
 from .placements import REPLICATE, Owner, Partial, Replicate
-from .region import Region, Shape, shape_of
-from .split import Split
+from .region import Region, Shape, shape_of, size_of
+from .split import Sizes, Split
 
 Kind = TypeVar("Kind")
 
 Role = Replicate | Partial | Owner | None
 """What a mesh axis does; None if it splits an array axis."""
+
+
+class Cover(NamedTuple):
+    """The boxes that make up a region, and the ranks that hold them."""
+
+    spans: NDArray[np.int64]
+    """By axis, start or stop, and box."""
+    ranks: NDArray[np.int64]
+    """A row for each box, with a column for each copy of it."""
 
 
 class Geometry(Protocol):
@@ -35,8 +46,8 @@ class Geometry(Protocol):
     def regions(self, rank: int) -> Sequence[Region]:
         """The boxes that `rank` holds."""
 
-    def holders(self, region: Region) -> Iterator[tuple[int, Region]]:
-        """Each rank that holds some of `region`, with that part."""
+    def cover(self, region: Region) -> Cover:
+        """The non-empty `region`, cut into the parts that different ranks hold."""
 
 
 class Tiling(metaclass=Interned):
@@ -67,7 +78,7 @@ class Tiling(metaclass=Interned):
 
     @cached_property
     def digest(self) -> int:
-        splits = ((split.mesh_axes, split.spans) for split in self.splits)
+        splits = (split.digest for split in self.splits)
         return hash((self.grid.shape, digest_of_text(str(self.roles)), *splits))
 
     def _axes_with(self, kind: type) -> tuple[int, ...]:
@@ -77,25 +88,38 @@ class Tiling(metaclass=Interned):
         for role, coord in zip(self.roles, coords, strict=True):
             if isinstance(role, Owner) and role.coord != coord:
                 return None
-        return tuple(s.spans[position_of(self.grid, coords, s.mesh_axes)] for s in self.splits)
+        return tuple(s.span(position_of(self.grid, coords, s.mesh_axes)) for s in self.splits)
 
     def regions(self, rank: int) -> Sequence[Region]:
         region = self._region_at(coords_of(self.grid, rank))
         return () if region is None else (region,)
 
-    def holders(self, region: Region) -> Iterator[tuple[int, Region]]:
-        per_axis = [
-            [(rank_step(self.grid, p, split.mesh_axes), part) for p, part in split.overlaps(span)]
-            for split, span in zip(self.splits, region, strict=True)
-        ]
-        copies = self._copy_steps()
-        for choice in itertools.product(*per_axis):
-            rank = sum(step for step, _ in choice)
-            overlap = tuple(part for _, part in choice)
-            for step in copies:
-                yield rank + step, overlap
+    def cover(self, region: Region) -> Cover:
+        axes = zip(self.splits, region, strict=True)
+        return self.cover_of([split.overlaps(span) for split, span in axes])
 
-    def _copy_steps(self) -> list[int]:
+    def cover_of(self, parts: Sequence[tuple[Sizes, Sizes]]) -> Cover:
+        """All combinations of each split's parts, given as their positions and their spans."""
+        counts = [len(positions) for positions, _ in parts]
+        choices = np.indices(counts).reshape(len(counts), math.prod(counts))
+        ranks, spans = (
+            np.zeros(choices.shape[1], np.int64),
+            [np.empty((0, 2, choices.shape[1]), int)],
+        )
+        for split, (positions, own), chosen in zip(self.splits, parts, choices, strict=True):
+            spans.append(own[..., chosen])
+            if split.mesh_axes:
+                ranks += rank_step(self.grid, positions, split.mesh_axes)[chosen]
+        return Cover(np.concatenate(spans), ranks[:, None] + self._copy_steps())
+
+    def holders(self, region: Region) -> Iterator[tuple[int, Region]]:
+        """Each rank that holds some of `region`, with that part."""
+        if size_of(region):
+            spans, ranks = self.cover(region)
+            for copies, box in zip(ranks.tolist(), spans.transpose(2, 0, 1).tolist(), strict=True):
+                yield from ((rank, tuple(map(tuple, box))) for rank in copies)
+
+    def _copy_steps(self) -> Any:
         """What the mesh axes that split nothing add to a holder's rank, once for each copy."""
         owner = sum(
             rank_step(self.grid, role.coord, (axis,))
@@ -103,7 +127,7 @@ class Tiling(metaclass=Interned):
             if isinstance(role, Owner)
         )
         free = self.replica_axes + self.partial_axes
-        return [owner + rank_step(self.grid, p, free) for p in range(group_size(self.grid, free))]
+        return owner + rank_step(self.grid, np.arange(group_size(self.grid, free)), free)
 
     def with_splits(
         self, splits: Sequence[Split], roles: Mapping[int, Role] | None = None
@@ -155,7 +179,7 @@ def without_partials(tiling: Kind) -> Kind:
 @cached
 def stacked(tiling: Tiling, mesh_axes: tuple[int, ...]) -> Tiling:
     """The blocks along `mesh_axes`, seen as the slabs of an array with a new first axis."""
-    slabs = Split.of_sizes(mesh_axes, [1] * group_size(tiling.grid, mesh_axes))
+    slabs = Split.of_sizes(mesh_axes, np.ones(group_size(tiling.grid, mesh_axes), np.int64))
     return tiling.with_splits((slabs, *tiling.splits))
 
 

@@ -1,5 +1,6 @@
 """NumPy's own functions, for arrays that every rank can have whole."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..layout.layout import Layout
 from ..ops.arrays import fresh_copy
 from .composing import SMALL_RESULT
 from .creation.conversion import asarray
+from .creation.ranges import arange
 from .declaring import creator, implements
 from .variants import variant
 
@@ -24,12 +26,38 @@ def _made_whole(
     return asarray(whole, layout=layout, device=device)
 
 
-bartlett, blackman, hamming, hanning, kaiser, fromiter, genfromtxt, loadtxt = (
-    variant(_made_whole, name, "", creator)
-    for name in (
-        "bartlett", "blackman", "hamming", "hanning", "kaiser", "fromiter", "genfromtxt", "loadtxt"
-    )
-)  # fmt: skip
+fromiter, genfromtxt, loadtxt = (
+    variant(_made_whole, name, "", creator) for name in ("fromiter", "genfromtxt", "loadtxt")
+)
+
+_WINDOWS: dict[str, Callable[..., Any]] = {
+    "bartlett": lambda x: 1 - abs(x),
+    "hanning": lambda x: 0.5 + 0.5 * np.cos(np.pi * x),
+    "hamming": lambda x: 0.54 + 0.46 * np.cos(np.pi * x),
+    "blackman": lambda x: 0.42 + 0.5 * np.cos(np.pi * x) + 0.08 * np.cos(2 * np.pi * x),
+    "kaiser": lambda x, beta: np.i0(beta * np.sqrt(1 - x * x)) / np.i0(float(beta)),
+}
+"""As functions of a position between -1 and 1."""
+
+
+def _window(
+    name: str,
+    /,
+    M: Any,
+    *args: Any,
+    layout: Layout | None = None,
+    device: str | None = None,
+    **kw: Any,
+) -> DistArray:
+    """The window `numpy.{}`. No communication."""
+    M, *rest = scalar_values((M, *args))
+    if M <= SMALL_RESULT:
+        return _made_whole(name, M, *rest, layout=layout, device=device, **kw)
+    steps = arange(1 - M, M, 2, float, layout=layout, device=device)
+    return _WINDOWS[name](steps / (M - 1), *rest, **kw)
+
+
+bartlett, hanning, hamming, blackman, kaiser = (variant(_window, n, "", creator) for n in _WINDOWS)
 
 
 def _coefficients(p: Any) -> Any:

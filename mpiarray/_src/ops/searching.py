@@ -68,7 +68,7 @@ def find_extreme(
     share = Context.of((array, out)).values(array)
     tiling, xp = share.tiling, share.device.xp
     axes = tuple(range(tiling.ndim)) if axis is None else (axis,)
-    occupied = math.prod(len(tiling.splits[a].occupied) for a in axes)
+    occupied = math.prod(tiling.splits[a].occupancy for a in axes)
 
     def merge(values: Block, indices: Block) -> Block:
         # In index order the first of a tie wins, and the empty blocks come last.

@@ -1,15 +1,13 @@
 """Sorting along an axis."""
 
-import numpy as np
-
-from ..algorithms.sample_sort import INDEX, sample_sort, sort_blocks
+from ..algorithms.sample_sort import sample_sort, sort_blocks, sort_few_lines
+from ..algorithms.slicing import swapped
 from ..array.distarray import DistArray
-from ..array.share import Share
 from ..dispatch.operands import reduce_partials, tiled
 from ..dispatch.operation import operation
 from ..layout.layout import layout_of
 from ..layout.tiling import Tiling
-from ..primitives.transfer import moved, transfer, transferred
+from ..primitives.transfer import moved, transferred
 from ..rules.lines import evened_along, with_whole_lines
 
 
@@ -23,15 +21,8 @@ def sorted_lines(a: DistArray, axis: int, kind: str | None, with_order: bool) ->
         return list(map(DistArray, sort_blocks(lines, axis, kind, with_order, lines is not share)))
     if a.ndim == 1:
         return list(map(DistArray, sample_sort(share, kind, with_order)))
-    tiling = evened_along(share.tiling, axis)
-    dtypes = [a.dtype, *[INDEX] * with_order]
-    results = [Share.empty(tiling, dtype, share.device) for dtype in dtypes]
-    for index in np.ndindex(*a.shape[:axis], *a.shape[axis + 1 :]):  # fewer than there are ranks
-        key = (*index[:axis], range(a.shape[axis]), *index[axis:])
-        columns = sample_sort(share.indexed(key), kind, with_order)
-        for line, result in zip(columns, results, strict=True):
-            transfer(line, result.indexed(key))
-    return list(map(DistArray, results))
+    columns = sort_few_lines(swapped(share, axis, -1), kind, with_order)
+    return [DistArray(swapped(column, axis, -1).copied(column.dtype)) for column in columns]
 
 
 def evened_like(model: DistArray, result: DistArray, axis: int) -> DistArray:

@@ -101,6 +101,6 @@ def _place_of_element(array: DistArray, key: Any) -> tuple[Tiling, Key | None] |
         if not -split.length <= at < split.length:
             return None
         holders.append(holder := split.holder(at := at % split.length))
-        local.append(at - split.spans[holder][0])
+        local.append(at - split.span(holder)[0])
     held = element_tiling(tiling, *holders)
     return held, None if held.region is None else (*local, ...)

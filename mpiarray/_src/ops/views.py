@@ -140,5 +140,5 @@ def _with_rescaled_last_axis(array: DistArray, itemsize: int) -> Any:
         raise refusal(ValueError(f"{reason}; redistribute so that it is not"))
     if is_box_tiling:
         return with_last_axis(tiling, length * old // itemsize)
-    sizes = (size * old // itemsize for size in tiling.splits[-1].sizes)
+    sizes = tiling.splits[-1].sizes * old // itemsize
     return tiling.with_split(array.ndim - 1, tiling.splits[-1].resized(sizes))

@@ -74,10 +74,10 @@ def combined_before(ufunc: np.ufunc, terms: TiledShare, order: Split) -> TiledSh
 
     def scan(stack: Block) -> Block:
         result = device.zeros(stack.shape, stack.dtype)
-        if later and stack.size:
+        if later.size and stack.size:
             running = device.empty((len(later), *stack.shape[1:]), stack.dtype)
-            device.accumulate(ufunc, stack[device.from_host(np.array(earlier))], 0, running)
-            result[device.from_host(np.array(later))] = running
+            device.accumulate(ufunc, stack[device.from_host(earlier.copy())], 0, running)
+            result[device.from_host(later.copy())] = running
         return result
 
     _, (stack,) = _collect_terms([terms], without_partials(terms.tiling), order.mesh_axes)

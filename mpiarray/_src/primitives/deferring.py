@@ -61,8 +61,7 @@ def _received(
     plan: Plan, sources: Sequence[Any], dtype: DType | None, device: Device
 ) -> list[tuple[Any, Expression]]:
     """Each piece of `plan.receives`, and its values. Collective."""
-    packed = plan._replace(sends=plan.sends._replace(in_place=None))
-    exchange = Exchange(packed, sources, None, dtype, device)
+    exchange = Exchange(plan._replace(sends=plan.sends.buffered), sources, None, dtype, device)
     exchange.start()
     pairs = zip(plan.receives.slots, exchange.finish(), strict=True)
     return [(piece, Held(Load(block))) for (piece, _), block in pairs]

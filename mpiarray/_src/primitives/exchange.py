@@ -123,7 +123,7 @@ class Exchange:
                 unpacked.append(self._device.empty(held.shape, sources[held.block].dtype))
                 packed.append(unpacked[-1])
             elif unpacked:  # a gather expects this rank's piece among those that it receives
-                packed.append(unpacked[plan.receives.pieces.index(wanted)])
+                packed.append(unpacked[[piece for piece, _ in plan.receives.slots].index(wanted)])
             else:
                 packed.append(_piece_of(targets, wanted))
 

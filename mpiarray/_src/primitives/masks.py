@@ -97,7 +97,8 @@ def _selected_tiling(rows: Tiling, mask: TiledShare, flags: TiledShare) -> Tilin
         flags.device.require_values()
         return with_counts(rows, flags.device.count_true(flags.block))
     split, flat = rows.splits[0], mask.block.reshape(-1)
-    counts = (int(np.count_nonzero(flat[start:stop])) for start, stop in split.spans)
+    spans = zip(split.starts.tolist(), split.stops.tolist(), strict=True)
+    counts = [int(np.count_nonzero(flat[start:stop])) for start, stop in spans]
     return rows.with_split(0, split.resized(counts))
 
 
@@ -122,4 +123,4 @@ def with_counts(tiling: Tiling, count: int) -> Tiling:
     mine = None if tiling.region is None else (position, count)
     along = sorted(split.mesh_axes + tiling.owner_axes)
     counts = dict(filter(None, channel_along(grid, along).poll(lambda: mine)))
-    return tiling.with_split(0, split.resized(counts[p] for p in sorted(counts)))
+    return tiling.with_split(0, split.resized([counts[p] for p in sorted(counts)]))

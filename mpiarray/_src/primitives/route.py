@@ -19,7 +19,7 @@ from ..comm.predicting import predict
 from ..devices import Block, Device
 from ..devices.base import Indices
 from ..diagnostics.recording import Load, dry_runs
-from ..layout.caching import cached
+from ..layout.caching import cached, charge
 from ..layout.grid import Grid, group_size, position_of
 from ..layout.plans.forecast import sizes_by_rank
 from ..layout.plans.packing import Message
@@ -44,7 +44,7 @@ class Directory:
 
     def __init__(self, split: Split, ranks: Sequence[int], group_size: int, device: Device) -> None:
         self._device, self._runs = device, []
-        starts, stops = split.table[:, split.occupied]
+        starts, stops = split.starts[split.occupied], split.stops[split.occupied]
         first = 0
         for size, run in itertools.groupby((stops - starts)[:-1].tolist()):
             self._runs.append((int(starts[first]), size, count := len(list(run))))
@@ -216,15 +216,16 @@ def _group_of(lookup: Lookup, table: Tiling, listed: Tiling) -> _Group:
             first = _rank_steps(grid, split, mesh_axes)
     divided = [axis for axis in lookup.searched if table.splits[axis].mesh_axes]
     steps = {axis: _rank_steps(grid, table.splits[axis], mesh_axes) for axis in divided}
+    charge(40 * size * (1 + len(steps)))
     senders = first + sorted(set(range(size)) - set(first))
     return _Group(mesh_axes, size, position_of(grid, grid._coords, mesh_axes), steps, senders)
 
 
 def _rank_steps(grid: Grid, split: Split, mesh_axes: tuple[int, ...]) -> list[int]:
     """What holding each occupied block of `split` adds to a rank's number along `mesh_axes`."""
-    coords = np.zeros((grid.ndim, len(split.occupied)), np.intp)
+    coords = np.zeros((grid.ndim, split.occupancy), np.intp)
     lengths = [grid.shape[axis] for axis in split.mesh_axes]
-    coords[list(split.mesh_axes)] = np.unravel_index(np.array(split.occupied, np.intp), lengths)
+    coords[list(split.mesh_axes)] = np.unravel_index(split.occupied, lengths)
     return np.asarray(position_of(grid, tuple(coords), mesh_axes)).tolist()
 
 

@@ -1,11 +1,12 @@
 """An exchange of rows whose counts depend on values."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
 from ..comm.channel import Channel
 from ..devices import Block, Device
-from ..layout.plans.packing import Message
+from ..layout.plans.packing import Message, many
 from ..layout.plans.transfer import plan_rows
 from .exchange import Exchange
 
@@ -25,8 +26,6 @@ def swap_rows(
 
 def runs(counts: Sequence[int], order: Sequence[int] | None = None) -> list[Message]:
     """For each peer, its rows in a buffer that has the peers in `order`."""
-    messages, offset = [], 0
-    for peer in order or range(len(counts)):
-        messages.append(Message(peer, offset, counts[peer]))
-        offset += counts[peer]
-    return sorted(messages)
+    peers = order or range(len(counts))
+    sizes = list(map(counts.__getitem__, peers))
+    return sorted(many(Message, peers, itertools.accumulate(sizes, initial=0), sizes))

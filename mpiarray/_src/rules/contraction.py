@@ -10,16 +10,19 @@ the three arrays where it is:
 
 from collections.abc import Iterator, Sequence
 
-from ..layout.grid import group_size
+from ..layout.caching import cached
+from ..layout.grid import Grid, group_size, square_shape
 from ..layout.placements import Partial
 from ..layout.plans.traffic import elements_moved
-from ..layout.tiling import Tiling, without_partials
+from ..layout.tiling import Tiling, replicated, without_partials
 from .default import spread
-from .engine import Candidate, Cost, cost_to_align, rule
+from .engine import BYTES_PER_MESSAGE, Candidate, Cost, cost_to_align, rule
 from .labelled import dividing_axes, following, projected
 from .panels import LoopNest, panels_for
 from .product import Labels, Product
 
+LEAST_GAIN = 1.5
+"""By which a square mesh must cut the traffic: it takes a copy of each array."""
 _MULTIPLICATIONS_PER_BYTE = 16
 """Multiplications that a rank does in the time that it takes to send one byte."""
 _REPEATED_WORK = 2**18
@@ -48,6 +51,47 @@ def contraction_rule(product: Product, target: Tiling) -> Iterator[Candidate]:
         cost = fetching.plus(computing).plus(_delivering(product, terms, target, panels))
         stays = not fetching.bytes and not product.expands
         yield Candidate(wanted, terms, cost, preference=(not panels.is_bounded, not stays))
+
+
+@cached
+def gains_on_two_axes(product: Product, target: Tiling) -> bool:
+    """Whether it pays to move all three arrays from a line of ranks to a square of them.
+
+    On a line, every rank sees the whole of one array. In SUMMA it sees a band of each operand.
+    """
+    grid, groups = product.grid, product.groups
+    if grid.ndim > 1 or target.partial_op or not (groups.rows and groups.summed and groups.columns):
+        return False
+    (rows, columns), (first, second) = square_shape(grid.size), product.operands
+    summa = first[0].size * first[1] * columns + second[0].size * second[1] * rows
+    panels = 2 * (rows + columns) * grid.size * BYTES_PER_MESSAGE
+    cost = summa + target.size * product.itemsize + panels
+    return rows > 1 and LEAST_GAIN * cost < _traffic(product, target)
+
+
+def _traffic(product: Product, target: Tiling) -> int:
+    choice = contraction_rule(product, target)
+    panels = panels_for(product, choice.operands, choice.result, target)
+    delivering = _delivering(product, choice.result, target, panels)
+    return _fetching(product, choice.operands, panels).plus(delivering).bytes
+
+
+@cached
+def on_two_axes(product: Product, square: Grid) -> tuple[Product, Tiling]:
+    """The product with its operands where SUMMA wants them, and the tiling of its result."""
+    _, rows, summed, columns = (
+        max(labels, key=product.lengths.__getitem__, default=0) for labels in product.groups
+    )
+
+    def tiled(labels: Labels, *divided: int) -> Tiling:
+        tiling = replicated(square, product.whole(labels).shape)
+        for mesh_axis, label in enumerate(divided):
+            tiling = spread(tiling, [mesh_axis], [labels.index(label)])
+        return tiling
+
+    tilings = tiled(product.inputs[0], rows, summed), tiled(product.inputs[1], summed, columns)
+    operands = tuple(zip(tilings, (size for _, size in product.operands), strict=True))
+    return product._replace(grid=square, operands=operands), tiled(product.output, rows, columns)
 
 
 def _work(product: Product, space: Labels, arrays: Sequence[tuple[Tiling, Labels]]) -> Tiling:

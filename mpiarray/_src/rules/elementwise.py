@@ -84,7 +84,7 @@ def _computed_in(result: Tiling, operands: tuple[Operand, ...]) -> Candidate:
 
 
 def _unevenness(tiling: Tiling) -> int:
-    return sum(split.longest - min(split.sizes) for split in tiling.splits)
+    return sum(split.longest - split.shortest for split in tiling.splits)
 
 
 @cached

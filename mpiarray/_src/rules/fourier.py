@@ -109,7 +109,7 @@ def _transposed(tiling: Tiling, source: int, target: int) -> Tiling:
 def _staying_sharded(tiling: Tiling, steps: tuple[Step, ...]) -> Iterator[Stage]:
     """Transform the only long axis. All ways end in the same tiling, so the rank count may pick."""
     axis, result = steps[0].axis, after_steps(tiling, steps)
-    ranks = len(tiling.splits[axis].spans)
+    ranks = tiling.splits[axis].parts
     others = [other for other in range(tiling.ndim) if other != axis]
     detours = [_transposed(tiling, axis, other) for other in others]
     fed = [t for t in detours if after_steps(t, steps).largest < 2 * result.largest]

@@ -60,7 +60,7 @@ def repetition_rule(
     tiling, itemsize = operand
     for source in (tiling, balanced(without_owners(tiling))):
         axes = zip(source.splits, repeats, strict=True)
-        grown = source.with_splits([s.resized(n * count for n in s.sizes) for s, count in axes])
+        grown = source.with_splits([s.resized(s.sizes * count) for s, count in axes])
         moved = elements_moved(grown, result) if interleaved else result.size
         # A sender needs memory for all copies of its block.
         excess = max(grown.largest - _TOLERABLE_PARTS * result.largest, 0) * result.grid.size

@@ -6,6 +6,8 @@ has a rank repeat another's work: each result is computed once, and then copied.
 
 import math
 
+import numpy as np
+
 from ..layout.caching import cached
 from ..layout.grid import Grid
 from ..layout.placements import Owner
@@ -46,23 +48,26 @@ def _has_one_for_each_rank(tiling: Tiling) -> bool:
     return tiling.ndim > 2 and batch_tiling(tiling).largest * tiling.grid.size < 2 * count
 
 
-def check_gatherable(name: str, tiling: Tiling) -> None:
-    if is_split(tiling) and max(tiling.shape[-2:]) > MAX_SIDE:
-        error = ValueError(
-            f"{name} needs the whole {tiling.shape[-2]} x {tiling.shape[-1]} matrix on one rank, "
-            f"and a sharded one is gathered only if no side exceeds {MAX_SIDE}. If it fits, "
-            "redistribute it to Replicate or Owner, or split a stack on its batch axes"
-        )
-        raise refusal(error)
+def is_too_large(tiling: Tiling, needs_only_a_triangle: bool = False) -> bool:
+    """Whether a sharded matrix, or else its triangular factor, is too large for one rank."""
+    side = (min if needs_only_a_triangle else max)(tiling.shape[-2:])
+    return is_split(tiling) and side > MAX_SIDE
 
 
-def uses_tree(name: str, tiling: Tiling) -> bool:
-    """Whether a reduced factorisation uses the QR tree. Raises if the matrix is too large."""
+def too_large(name: str, tiling: Tiling, other_remedy: str = "") -> ValueError:
+    error = ValueError(
+        f"{name} needs the whole {tiling.shape[-2]} x {tiling.shape[-1]} matrix on one rank, "
+        f"and a sharded one is gathered only if no side exceeds {MAX_SIDE}. If it fits, "
+        f"redistribute it to Replicate or Owner, or split a stack on its batch axes{other_remedy}"
+    )
+    return refusal(error)
+
+
+def uses_tree(tiling: Tiling) -> bool:
+    """Whether a reduced factorisation uses the QR tree."""
     short, long = sorted(tiling.shape[-2:])
-    if not (is_split(tiling) and tiling.size):
+    if not (is_split(tiling) and tiling.size) or short > MAX_SIDE:
         return False
-    if short > MAX_SIDE:
-        check_gatherable(f"unless one side is at most {MAX_SIDE}, {name}", tiling)
     return (long >= 2 * short or long > MAX_SIDE) and not _has_one_for_each_rank(tiling)
 
 
@@ -98,6 +103,15 @@ def result_tiling(operand: Tiling, core: Shape) -> Tiling:
 
 
 @cached
+def factor_tiling(operand: Tiling, core: Shape) -> Tiling:
+    """`result_tiling`, but a matrix that is too large for one rank is split."""
+    tiling = result_tiling(operand, core)
+    if tiling is operand or len(core) < 2 or max(core) <= MAX_SIDE:
+        return tiling
+    return spread(tiling, sorted(operand.mesh_axes_of((-2, -1))), range(tiling.ndim)[-2:])
+
+
+@cached
 def solution_tiling(a: Tiling, b: Tiling, batch: Shape) -> Tiling:
     """The solution follows `b`, or else `a`, if that is distributed and has the whole batch."""
     for tiling in (b, a):
@@ -121,16 +135,15 @@ def tall_tiling(tiling: Tiling) -> Tiling:
 def triangles_tiling(tall: Tiling) -> Tiling:
     """The triangular factors of the blocks, one below the other."""
     rows = tall.splits[-2]
-    return tall.with_split(tall.ndim - 2, rows.resized(min(n, tall.shape[-1]) for n in rows.sizes))
+    return tall.with_split(tall.ndim - 2, rows.resized(rows.sizes.clip(0, tall.shape[-1])))
 
 
 @cached
 def merged_tiling(triangles: Tiling, fan_in: int) -> Tiling:
     """One level up the QR tree: each `fan_in` occupied blocks joined on the rank of the first."""
     rows = triangles.splits[-2]
-    sizes = [0] * len(rows.sizes)
-    for index, position in enumerate(rows.occupied):
-        sizes[rows.occupied[index - index % fan_in]] += rows.sizes[position]
+    sizes, occupied = np.zeros_like(rows.sizes), rows.occupied
+    np.add.at(sizes, occupied[np.arange(len(occupied)) // fan_in * fan_in], rows.sizes[occupied])
     return triangles.with_split(triangles.ndim - 2, rows.resized(sizes))
 
 
@@ -149,7 +162,7 @@ def panel_width(side: int, ranks: int) -> int:
 def cyclic_tiling(grid: Grid, shape: Shape, width: int) -> Tiling:
     """Column blocks of the sizes that a block-cyclic distribution of the panels would give."""
     rounds, left = divmod(shape[1], width * grid.size)
-    sizes = (rounds * width + min(max(left - rank * width, 0), width) for rank in range(grid.size))
+    sizes = rounds * width + (left - np.arange(grid.size) * width).clip(0, width)
     return replicated(grid, shape).with_split(1, Split.of_sizes(tuple(range(grid.ndim)), sizes))
 
 

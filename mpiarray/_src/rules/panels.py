@@ -76,7 +76,7 @@ def panels_for(
 
 
 def _split_labels(tiling: Tiling, labels: Labels) -> list[int]:
-    return [label for label, s in zip(labels, tiling.splits, strict=True) if len(s.spans) > 1]
+    return [label for label, s in zip(labels, tiling.splits, strict=True) if s.parts > 1]
 
 
 def _merit(
@@ -109,8 +109,8 @@ def with_owners(panel: Tiling) -> Tiling:
     """`Owner` for each split that has one occupied block, so that the panel goes by `Bcast`."""
     splits, owners = list(panel.splits), {}
     for axis, split in enumerate(panel.splits):
-        if len(split.occupied) == 1:
-            rank = rank_step(panel.grid, split.occupied[0], split.mesh_axes)
+        if split.occupancy == 1:
+            rank = rank_step(panel.grid, split.holder(0), split.mesh_axes)
             owners.update({m: Owner(coords_of(panel.grid, rank)[m]) for m in split.mesh_axes})
             splits[axis] = Split.whole(split.length)
     return panel.with_splits(splits, owners)

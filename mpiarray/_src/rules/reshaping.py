@@ -44,7 +44,7 @@ def merged_in_place(tiling: Tiling, groups: Groups) -> Tiling | None:
         else:
             lead = tiling.splits[sharded[0]]
             row = math.prod(tiling.shape[sharded[0] + 1 : axes.stop])
-            splits.append(lead.resized(size * row for size in lead.sizes))
+            splits.append(lead.resized(lead.sizes * row))
     return tiling.with_splits(splits)
 
 

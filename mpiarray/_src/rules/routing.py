@@ -8,6 +8,8 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from ..layout.caching import cached
 from ..layout.grid import group_size
 from ..layout.placements import REPLICATE, Owner, Partial
@@ -166,8 +168,7 @@ def routed_table(lookup: Lookup) -> Tiling:
     for mesh_axis in table.owner_axes:
         owner, split = table.roles[mesh_axis], table.splits[axis]
         assert isinstance(owner, Owner)
-        coords = range(table.grid.shape[mesh_axis])
-        sizes = [size * (coord == owner.coord) for size in split.sizes for coord in coords]
+        sizes = np.outer(split.sizes, np.arange(table.grid.shape[mesh_axis]) == owner.coord).ravel()
         table = table.with_split(
             axis, Split.of_sizes((*split.mesh_axes, mesh_axis), sizes, split.descending)
         )

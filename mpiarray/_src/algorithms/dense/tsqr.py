@@ -27,7 +27,7 @@ class QRTree:
 
         head, rest = self._cut(transferred(a, self._leaves))
         triangles = self._factorised(rest)
-        while len(triangles.tiling.splits[-2].occupied) > matrices.FAN_IN:
+        while triangles.tiling.splits[-2].occupancy > matrices.FAN_IN:
             merged = matrices.merged_tiling(triangles.tiling, matrices.FAN_IN)
             triangles = self._factorised(transferred(triangles, merged))
         self.r = self._factorised(self._joined(head, triangles))

@@ -36,7 +36,7 @@ def unfolded(matrices: TiledShare, result: Tiling, axis: int) -> TiledShare:
 def _in_full_rows(tiling: Tiling, axis: int, columns: int) -> Tiling:
     """The last block along `axis` made longer, so that the axis ends with a row."""
     split = tiling.splits[axis]
-    sizes = list(split.sizes)
+    sizes = split.sizes
     sizes[split.occupied[-1]] += -split.length % columns
     return tiling.with_split(axis % tiling.ndim, split.resized(sizes))
 

@@ -32,7 +32,7 @@ def transformed_in_shards(
     """
     tiling, split = share.tiling, share.tiling.splits[step.axis]
     lines = swapped(share, step.axis, -1)
-    if shape := matrix_shape(step.n, len(split.spans)):
+    if shape := matrix_shape(step.n, split.parts):
         matrices = _transformed_matrices(folded(lines, *shape), step.kind, norm)
     else:
         matrices = _by_convolution(lines, step, norm)

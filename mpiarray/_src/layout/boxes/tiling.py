@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..caching import Interned
+from ..caching import Interned, charge
 from ..grid import Grid
 from ..region import Key, Region, Shape
 from .hyperslab import ONCE, UNCUT, Hyperslab, overlaps
@@ -88,6 +88,7 @@ class BoxTiling(metaclass=Interned):
         self.ndim, self.size = len(shape), math.prod(shape)
         self.is_loose, self.replicas = is_loose, replicas
         """Each rank's replica number, if there are several. Data moves only within a replica."""
+        charge(2 * len(rows) + 56 * grid.size)  # with the columns that are derived from it
         cells = np.frombuffer(rows, np.int64).reshape(-1, 1 + 2 * self.ndim)
         self.table = Table(shape, periods, cells[:, 0], *np.hsplit(cells[:, 1:], 2))
         self.repeats = any(period not in (ONCE, UNCUT) for period in periods)

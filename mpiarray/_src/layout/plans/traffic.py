@@ -11,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..caching import cached
-from ..grid import Grid, group_size, rank_map
+from ..grid import Grid, group_size, renumbered
 from ..placements import Owner
+from ..split import Split
+from ..strides import inverse
 from ..tiling import Geometry, Tiling
 
 PerRank = NDArray[Any]
@@ -48,14 +50,14 @@ def choose_pattern(source: Geometry, target: Geometry) -> Pattern:
         return everywhere
     if source.grid is not target.grid:
         return everywhere if elements_moved(source, target) else Pattern(Routine.LOCAL, ())
-    crossed, reach = _crossings(source, target) if target.size else ((), 0)
+    crossed, is_near = _crossings(source, target) if target.size else ((), True)
     if not crossed:
         return Pattern(Routine.LOCAL, ())
     if set(crossed) <= set(target.replica_axes):
         one_sender = not set(crossed) & set(source.shard_axes)
         return Pattern(Routine.BCAST if one_sender else Routine.ALLGATHERV, crossed)
-    near = is_shift(source, target) and reach <= 1
-    return Pattern(Routine.NEIGHBOURS if near else Routine.ALLTOALLV, crossed)
+    is_between_neighbours = is_near and is_shift(source, target)
+    return Pattern(Routine.NEIGHBOURS if is_between_neighbours else Routine.ALLTOALLV, crossed)
 
 
 @cached
@@ -71,40 +73,61 @@ def _structure(tiling: Tiling) -> object:
 @cached
 def elements_moved(source: Tiling, target: Tiling) -> int:
     """How many elements the ranks need and do not hold, all ranks together."""
-    grid, order = source.grid, np.asarray(rank_map(source.grid, target.grid))
-    needed = by_rank(target.grid, _holds(target))[order].astype(np.int64)
-    held = needed * by_rank(grid, _holds(source))
-    for axis in range(source.ndim):
-        own_start, own_stop = (by_rank(grid, edge) for edge in bounds(source, axis))
-        start, stop = (by_rank(target.grid, edge)[order] for edge in bounds(target, axis))
-        needed *= stop - start
-        held *= np.maximum(np.minimum(stop, own_stop) - np.maximum(start, own_start), 0)
-    return int((needed - held).sum())
+    if source is target:
+        return 0
+    grid = source.grid
+
+    def of_target(values: PerRank) -> PerRank:
+        if target.grid is grid:
+            return values
+        order = renumbered(grid, target.grid, np.arange(grid.size))
+        return by_rank(target.grid, values)[order].reshape(grid.shape)
+
+    held, factor = owns(source) & of_target(owns(target)), 1
+    for axis, split in enumerate(source.splits):
+        if not (split.mesh_axes or target.splits[axis].mesh_axes):
+            factor *= split.length
+            continue
+        (own_start, own_stop), (start, stop) = (
+            bounds(source, axis),
+            map(of_target, bounds(target, axis)),
+        )
+        held = held * np.maximum(np.minimum(stop, own_stop) - np.maximum(start, own_start), 0)
+    copies = group_size(target.grid, target.replica_axes + target.partial_axes)
+    return target.size * copies - int(held.sum()) * factor * (grid.size // held.size)
 
 
-def _crossings(source: Tiling, target: Tiling) -> tuple[tuple[int, ...], int]:
-    """The mesh axes that some message crosses, and how many blocks away a sender can be."""
+def _crossings(source: Tiling, target: Tiling) -> tuple[tuple[int, ...], bool]:
+    """The mesh axes that some message crosses, and whether all senders are adjacent blocks."""
     grid, needs = source.grid, _holds(target)
     crossed = [
         axis
         for axis, role in enumerate(source.roles)
         if isinstance(role, Owner) and np.any(needs & (positions(grid, (axis,)) != role.coord))
     ]
-    reach = 0
+
+    def reaches_past(axis: int, low: PerRank, high: PerRank) -> bool:
+        """Whether a rank needs more than its span of these, which are in the array's order."""
+        split, (start, stop) = source.splits[axis], bounds(target, axis)
+        low, high = (
+            _on_mesh(grid, split, e[:: -1 if split.descending else 1]) for e in (low, high)
+        )
+        return bool((needs & ((start < low) | (stop > high))).any())
+
+    is_near = True
     for axis, split in enumerate(source.splits):
         if not split.mesh_axes or split is target.splits[axis]:
             continue
-        start, stop = bounds(target, axis)
-        own = positions(grid, split.mesh_axes)
-        # Spans are ordered, so the senders lie between those of the first and the last index.
-        ends = [np.where(needs, split.holders(index), own) for index in (start, stop - 1)]
-        reach = max(reach, *(int(np.abs(end - own).max()) for end in ends))
-        inner = len(split.spans)
+        edges, inner = split.edges, split.parts
+        before, after = np.append(0, edges[:-2]), np.append(edges[2:], split.length)
+        is_near = is_near and not reaches_past(axis, before, after)
         for mesh_axis in split.mesh_axes:
             inner //= grid.shape[mesh_axis]
-            if grid.shape[mesh_axis] > 1 and any(np.any(e // inner != own // inner) for e in ends):
+            ends = edges[:-1:inner], edges[inner::inner]
+            low, high = (end.repeat(inner) if inner > 1 else end for end in ends)
+            if grid.shape[mesh_axis] > 1 and reaches_past(axis, low, high):
                 crossed.append(mesh_axis)
-    return tuple(sorted(crossed)), reach
+    return tuple(sorted(crossed)), is_near
 
 
 def by_rank(grid: Grid, values: PerRank) -> PerRank:
@@ -123,8 +146,14 @@ def positions(grid: Grid, mesh_axes: tuple[int, ...]) -> PerRank:
 
 def bounds(tiling: Tiling, axis: int) -> tuple[PerRank, PerRank]:
     split = tiling.splits[axis]
-    places = positions(tiling.grid, split.mesh_axes)
-    return split.table[0][places], split.table[1][places]
+    return _on_mesh(tiling.grid, split, split.starts), _on_mesh(tiling.grid, split, split.stops)
+
+
+def _on_mesh(grid: Grid, split: Split, by_position: PerRank) -> PerRank:
+    """A view with the mesh's axes."""
+    order = [*split.mesh_axes, *(axis for axis in range(grid.ndim) if axis not in split.mesh_axes)]
+    lengths = [grid.shape[axis] if axis in split.mesh_axes else 1 for axis in order]
+    return by_position.reshape(lengths).transpose(inverse(tuple(order)))
 
 
 def owns(tiling: Tiling) -> PerRank:
@@ -139,7 +168,7 @@ def owns(tiling: Tiling) -> PerRank:
 def _holds(tiling: Tiling) -> PerRank:
     """Whether each rank holds any element."""
     holds = owns(tiling)
-    for axis in range(tiling.ndim):
-        start, stop = bounds(tiling, axis)
-        holds = holds & (start < stop)
+    for axis, split in enumerate(tiling.splits):
+        if not split.shortest:
+            holds = holds & np.less(*bounds(tiling, axis))
     return holds

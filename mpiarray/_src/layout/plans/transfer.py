@@ -5,10 +5,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..caching import cached
-from ..grid import Grid, coords_of, group_size, position_of, rank_map
-from ..region import Region, Shape, intersection, key_within, shape_of
+from ..grid import Grid, coords_of, group_size, position_of, rank_map, renumbered
+from ..region import Region, Shape, intersection, key_within, shape_of, size_of
 from ..tiling import Geometry, Tiling, window
-from .packing import ALIGNMENT, Message, Messages, Packing, Piece, choose_unit, pack
+from .packing import (
+    ALIGNMENT,
+    Message,
+    Messages,
+    Packing,
+    Piece,
+    Pieces,
+    choose_unit,
+    pack,
+    pack_columns,
+)
 from .traffic import GATHERS, Routine, choose_pattern
 
 Move = tuple[Any, Any, int]
@@ -42,22 +52,18 @@ def plan_transfer(source: Geometry, target: Geometry, itemsize: int, rank: int) 
     """The plan of `rank` (of the source's mesh) for copying `source` to `target`."""
     routine, mesh_axes = choose_pattern(source, target)
     overlaps = _Overlaps((source, target, itemsize), source.grid, rank, mesh_axes)
-    kept = tuple(overlaps.kept())
-    sends: list[Piece] = []
-    receives: list[Piece] = []
-    if routine in GATHERS:
-        receives = [*overlaps.receives(), *(piece for _, piece in kept)]
-    elif routine is not Routine.LOCAL:
-        sends, receives = list(overlaps.sends()), list(overlaps.receives())
+    is_gather, is_local = routine in GATHERS, routine is Routine.LOCAL
+    sends = [] if is_local or is_gather else overlaps.sent_columns()
+    receives = [] if is_local else overlaps.received_columns(with_own=is_gather)
     peers = group_size(source.grid, mesh_axes)
     unit = choose_unit(max(source.largest, target.largest) * itemsize, peers)
     return Plan(
         routine,
         source.grid,
         mesh_axes,
-        kept,
-        pack(sends, overlaps.held, unit, peers),
-        pack(receives, overlaps.wanted, unit, peers),
+        tuple(overlaps.kept()),
+        pack_columns(sends, overlaps.held, unit, peers),
+        pack_columns(receives, overlaps.wanted, unit, peers),
         ((source, target, itemsize),),
     )
 
@@ -104,8 +110,9 @@ def plan_shifts(grid: Grid, shifts: Mapping[int, Move]) -> Plan:
     routines = {choose_pattern(source, target).routine for source, target, _ in shifts.values()}
     for index, move in shifts.items():
         overlaps = _Overlaps(move, grid, grid._rank, mesh_axes)
-        sends += [piece._replace(block=index) for piece in overlaps.sends()]
-        receives += [piece._replace(block=index) for piece in overlaps.receives()]
+        if overlaps.source is not overlaps.target:
+            sends += [piece._replace(block=index) for piece in overlaps.sends()]
+            receives += [piece._replace(block=index) for piece in overlaps.receives()]
     peers = group_size(grid, mesh_axes)
     largest = sum(max(a.largest, b.largest) * size for a, b, size in shifts.values())
     unit = choose_unit(largest + peers * ALIGNMENT, peers)
@@ -124,9 +131,9 @@ def plan_rows(grid: Grid, sends: list[Message], receives: list[Message], row_byt
     """An `Alltoallv` of runs of rows between two C-contiguous blocks. It keeps nothing."""
     rank, sides = grid._rank, []
     for messages in sends, receives:
-        items = tuple([m for m in messages if m.count and m.peer != rank])
-        remote = Messages(items, row_bytes, grid.size)
-        sides.append(Packing((), 0, remote, remote))
+        items = [m for m in messages if m.count and m.peer != rank]
+        remote = Messages.of(items, row_bytes, grid.size)
+        sides.append(Packing(0, remote, remote))
     return Plan(Routine.ALLTOALLV, grid, tuple(range(grid.ndim)), (), sides[0], sides[1], ())
 
 
@@ -137,7 +144,7 @@ def reversed_plan(plan: Plan) -> Plan:
     return plan._replace(
         kept=tuple((wanted, held) for held, wanted in plan.kept),
         sends=plan.receives,
-        receives=pack(plan.sends.pieces, (), sent.unit, sent.group_size, apart=True),
+        receives=pack(plan.sends.list_pieces(), (), sent.unit, sent.group_size, apart=True),
         moves=((target, source, itemsize),),
     )
 
@@ -176,32 +183,47 @@ class _Overlaps:
         self.replica = self._replica_of(rank)
 
     def kept(self) -> Iterator[tuple[Piece, Piece]]:
+        own = self._peers(self.rank)
         pairs = itertools.product(enumerate(self.held), enumerate(self.wanted))
         for (i, held), (j, wanted) in pairs:
             if (both := intersection(held, wanted)) is not None:
-                yield self._piece(self.rank, both, i, held), self._piece(self.rank, both, j, wanted)
+                piece = Piece(own, both, i, key_within(both, held), shape_of(both), self.itemsize)
+                yield piece, piece._replace(block=j, key=key_within(both, wanted))
 
     def sends(self) -> Iterator[Piece]:
-        return self._pieces(self.held, self.target)
+        return (piece for pieces in self.sent_columns() for piece in pieces.each())
 
     def receives(self) -> Iterator[Piece]:
-        return self._pieces(self.wanted, self.source)
+        return (piece for pieces in self.received_columns() for piece in pieces.each())
 
-    def _pieces(self, blocks: Sequence[Region], other: Geometry) -> Iterator[Piece]:
-        ranks = rank_map(other.grid, self.grid)
+    def sent_columns(self) -> list[Pieces]:
+        return list(self._pieces(self.held, self.target, False))
+
+    def received_columns(self, with_own: bool = False) -> list[Pieces]:
+        return list(self._pieces(self.wanted, self.source, with_own))
+
+    def _pieces(
+        self, blocks: Sequence[Region], other: Geometry, with_own: bool
+    ) -> Iterator[Pieces]:
         for index, block in enumerate(blocks):
-            for holder, part in other.holders(block):
-                rank = ranks[holder]
-                if rank != self.rank and self._replica_of(rank) == self.replica:
-                    yield self._piece(rank, part, index, block)
+            if not size_of(block):
+                continue
+            spans, holders = other.cover(block)
+            ranks = renumbered(other.grid, self.grid, holders)
+            is_peer = (ranks != self.rank) | with_own
+            for theirs, own in zip(self._replica_of(ranks), self.replica, strict=True):
+                is_peer &= theirs == own
+            if (boxes := is_peer.nonzero()[0]).size:
+                peers = self._peers(ranks[is_peer])
+                yield Pieces(peers, boxes, spans[..., boxes], index, block, self.itemsize)
 
-    def _replica_of(self, rank: int) -> list[int]:
+    def _replica_of(self, ranks: Any) -> list[Any]:
         """Of the source's replicas, each serves the ranks at its own coordinates."""
         if not self.source.replica_axes:
             return []
-        coords = coords_of(self.source.grid, rank_map(self.grid, self.source.grid)[rank])
+        coords = coords_of(self.source.grid, renumbered(self.grid, self.source.grid, ranks))
         return [coords[axis] for axis in self.source.replica_axes]
 
-    def _piece(self, rank: int, part: Region, index: int, block: Region) -> Piece:
-        peer = position_of(self.grid, coords_of(self.grid, rank), self.mesh_axes)
-        return Piece(peer, part, index, key_within(part, block), shape_of(part), self.itemsize)
+    def _peers(self, ranks: Any) -> Any:
+        """Their numbers along the mesh axes that messages cross."""
+        return position_of(self.grid, coords_of(self.grid, ranks), self.mesh_axes)

@@ -37,7 +37,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[DistA
     if np.ndim(indices_or_sections):
         edges = [0, *np.asarray(indices_or_sections).tolist(), length]
     elif int(indices_or_sections) > 0:
-        edges = [0, *itertools.accumulate(even_sizes(length, int(indices_or_sections)))]
+        edges = [0, *even_sizes(length, int(indices_or_sections)).cumsum().tolist()]
     else:
         raise ValueError("number sections must be larger than 0.")
     return [ary[along(axis % ary.ndim, slice(*part))] for part in itertools.pairwise(edges)]

@@ -206,8 +206,9 @@ def _reflect_oddly(lines: Any, width: Sequence[int], repeats_edge: bool) -> None
     """Mirror about the edge's value. A wide border is built from the parts done so far."""
     length, skip = len(lines) - sum(width), int(not repeats_edge)
     for view, missing in zip((lines, flip(lines, 0)), width, strict=True):
+        done = length - skip
         while missing:
-            count = min(missing, length - skip) if length > 1 else missing
+            count = min(missing, done) if length > 1 else missing
             mirrored = view[missing + skip :][:count] if length > 1 else view[missing]
             view[missing - count : missing][::-1] = 2 * view[missing] - mirrored
-            missing -= count
+            missing, done = missing - count, 2 * done

@@ -11,9 +11,11 @@ from ...layout.region import as_integers
 from ...ops.arrays import as_view
 from ...ops.windows import correlate_valid, sliding_windows
 from ...refusals import refusal
-from ..composing import composed
+from ..composing import SMALL_RESULT, composed
 from ..declaring import implements
 from ..manipulation.padding import pad
+
+_FEW_LAGS = 16
 
 
 @implements(np.lib.stride_tricks.sliding_window_view)
@@ -41,13 +43,31 @@ def _correlated(signal: DistArray, kernel: DistArray, mode: Any, leans_left: boo
     if size == 3:
         before = (kernel.size - (not leans_left)) // 2
         after = kernel.size - 1 - before
+    if (
+        not (before or after)
+        and kernel.size > SMALL_RESULT
+        and signal.size - kernel.size < _FEW_LAGS
+    ):
+        return _lag_by_lag(signal, kernel)
     padded = pad(signal, (before, after)) if before or after else signal
     return correlate_valid(padded, kernel, before, after)
 
 
+def _lag_by_lag(signal: DistArray, kernel: DistArray) -> DistArray:
+    """One inner product for each of a few results, so that no rank needs the whole kernel."""
+    lags = signal.size - kernel.size + 1
+    result: Any = np.empty_like(signal[:lags], np.result_type(signal.dtype, kernel.dtype))
+    for lag in range(lags):
+        result[lag] = np.dot(signal[lag : lag + kernel.size], kernel)
+    return result
+
+
 @composed(np.convolve, arrays=2)
 def convolve(a: Any, v: Any, mode: str = "full") -> DistArray:
-    """The convolution of two vectors. Collective; the shorter one is copied to every rank."""
+    """The convolution of two vectors. Collective.
+
+    The shorter one is copied to every rank, unless it is long and the result has few elements.
+    """
     np.convolve(sample_of(a), sample_of(v), mode)  # type: ignore[call-overload]
     vectors = np.atleast_1d(without_boxes(a), without_boxes(v))
     longer, shorter = sorted(vectors, key=len, reverse=True)

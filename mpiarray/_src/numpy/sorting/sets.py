@@ -60,10 +60,7 @@ def unique(
     equal_nan: bool = True,
     sorted: bool = True,
 ) -> Any:
-    """The distinct elements, or slices along `axis`, in order. Collective: a sample sort.
-
-    With `axis`, it is one for each element of a slice.
-    """
+    """The distinct elements, or slices along `axis`, in order. Collective: a sample sort."""
     ar = without_boxes(as_array(ar))
     axis = None if axis is None else normalize_axis_index(axis, ar.ndim)
     if axis is None or ar.ndim == 1:
@@ -94,7 +91,7 @@ def _sorted_slices(slices: Any) -> tuple[Any, list[Any], Any]:
     if not slices.size:
         order: Any = np.ones_like(slices, np.intp, shape=len(slices)).cumsum() - 1
         return slices, [order], order == 0
-    order = lexsort([slices[(slice(None), *index)] for index in np.ndindex(slices.shape[1:])][::-1])
+    order = lexsort(slices.reshape(len(slices), -1).T[::-1])
     ordered, flags = slices[order], np.ones_like(order, bool)
     flags[1:] = (ordered[1:] != ordered[:-1]).any(tuple(range(1, slices.ndim)))
     return ordered, [order], flags

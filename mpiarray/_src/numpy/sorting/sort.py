@@ -1,12 +1,12 @@
 """Sorting. It is always stable for `argsort`, and NaN comes last."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ...array.distarray import DistArray
+from ...array.taping import is_taped
 from ...dispatch.arguments import (
     gather_parameter,
     in_order_of,
@@ -14,13 +14,20 @@ from ...dispatch.arguments import (
     sample_of,
     without_boxes,
 )
+from ...dispatch.placing import fresh_tiling
+from ...layout.layout import layout_of
+from ...layout.split import Split
 from ...ops.arrays import as_array
 from ...ops.sorting import evened_like, sorted_lines
 from ..composing import composed
+from ..creation.filled import empty
 from ..declaring import implements
 from ..indexing.take import take_along_axis
-from ..manipulation.axes import flip
+from ..manipulation.axes import flip, moveaxis
 from ..variants import variant
+
+_FEW_KEYS = 8
+"""Records compare slowly, so up to so many keys are sorted one after the other."""
 
 
 def _keys(
@@ -49,7 +56,7 @@ def sort(
     """A sorted copy, evenly split along `axis`. Collective.
 
     Along a sharded axis it transposes, if the other axes have lines for all ranks. Otherwise
-    each line takes a sample sort: one `Alltoallv`, and a small exchange to even it out.
+    all lines take one sample sort: one `Alltoallv`, and a small exchange to even it out.
     """
     keys, axis = _keys(a, axis, kind, order, stable)
     method = "stable" if stable or descending or kind in ("stable", "mergesort") else None
@@ -102,11 +109,16 @@ argpartition = variant(_partition, "argpartition", "argsort")
 
 
 @implements(np.lexsort)
-def lexsort(keys: Sequence[Any], axis: int = -1) -> DistArray:
+def lexsort(keys: Any, axis: int = -1) -> DistArray:
     """The indices that sort by the last key, then by the one before.
 
-    Collective: one `argsort` for each.
+    Collective: one `argsort` for each. Many keys in one array on the host take only one.
     """
+    is_many = isinstance(keys, DistArray) and keys.ndim > 1 and keys.size and len(keys) > _FEW_KEYS
+    if is_many and keys.device == "cpu" and not is_taped(keys):
+        keys = without_boxes(as_array(keys))
+        order = argsort(_as_records(keys), axis)
+        return evened_like(keys[0], order, normalize_axis_index(axis, order.ndim))
     keys = list(keys)
     if not keys:
         raise TypeError("need sequence of keys with len > 0 in lexsort")
@@ -117,3 +129,12 @@ def lexsort(keys: Sequence[Any], axis: int = -1) -> DistArray:
     for key in others:
         order = take_along_axis(order, argsort(take_along_axis(key, order, axis), axis), axis)
     return order
+
+
+def _as_records(keys: DistArray) -> DistArray:
+    """A field for each key, the last first."""
+    shape, tiling = keys.shape[1:], fresh_tiling(keys.mesh, keys.shape[1:])
+    layout = layout_of(tiling.with_splits((*tiling.splits, Split.whole(len(keys)))))
+    fields: Any = empty((*shape, len(keys)), keys.dtype, layout=layout, device=keys.device)
+    fields[...] = moveaxis(keys[::-1], 0, -1)
+    return fields.view([("", keys.dtype)] * len(keys))[..., 0]

@@ -26,7 +26,7 @@ from ...dispatch.operands import Context, writable_share
 from ...dispatch.placing import is_automatic_call, spread_if_grown
 from ...dispatch.results import assign, common_order, destination
 from ...layout.boxes.tiling import BoxTiling
-from ...layout.caching import CACHE_SIZE
+from ...layout.caching import CACHE_SIZE, forgetters
 from ...layout.layout import Layout, checked_layout
 from ...layout.region import Shape
 from ...layout.tiling import Tiling, replicated, without_partials
@@ -39,6 +39,7 @@ from .deferring import Formula, is_numeric
 _ANY_VALUE = NUMBERS | {type(None)}
 _READY = (DistArray, *SCALARS)
 _recipes: "dict[tuple[object, ...], Recipe]" = {}
+forgetters.append(_recipes.clear)
 
 
 def form_of(value: Any) -> object:

@@ -20,7 +20,7 @@ from ...dispatch.arguments import as_mask, dtype_sample, is_stretched
 from ...dispatch.kernel_errors import note_kernel_error
 from ...dispatch.operands import Context
 from ...dispatch.operation import Call, Operation, interceptors, readers
-from ...layout.caching import cached
+from ...layout.caching import cached, forgetters
 from ...layout.digests import digest_of_text
 from ...layout.layout import Layout
 from .recipe import Recipe, as_input, form_of, remember
@@ -38,6 +38,7 @@ class UfuncOperation(Operation[..., Any]):
         super().__init__(self._run, ufunc.__name__)
         self.ufunc, self._fresh = ufunc, (None,) * ufunc.nout
         self._recipes: dict[tuple[object, ...], _UfuncRecipe] = {}
+        forgetters.append(self._recipes.clear)
 
     def call(self, left: Any, right: Any = _ABSENT, is_dispatched: bool = False) -> Any:  # noqa: C901
         """``self(left, right)``, or ``self(left)``, for arrays and scalars.

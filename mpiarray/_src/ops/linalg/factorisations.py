@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
+from ...algorithms.dense import scalapack
 from ...algorithms.dense.cholesky import lower_factor
 from ...algorithms.dense.stacks import Output, map_matrices
 from ...algorithms.dense.tsqr import QRTree
@@ -15,7 +16,8 @@ from ...devices.base import DType
 from ...devices.fourier import complex_dtype
 from ...dispatch.arguments import is_true
 from ...dispatch.operation import operation
-from ...rules.matrices import check_gatherable, fits_single_ranks, uses_tree
+from ...rules.matrices import fits_single_ranks, is_too_large, too_large, uses_tree
+from . import scalapack as large
 from .matrices import Stack, matrix_at, outputs_of
 
 
@@ -24,11 +26,14 @@ def cholesky(a: DistArray, upper: bool) -> DistArray:
     outputs, stack = outputs_of("cholesky", a.shape, a.dtype), Stack(a)
     if fits_single_ranks(stack.batch, stack.tiling):
         return stack.map("cholesky", outputs, upper=upper)[0]
-    result = stack.empty(*outputs[0])
+    result, is_cyclic = stack.empty(*outputs[0]), large.is_better(stack)
     # The transpose of an upper factor is a lower one.
     source, target = (swapped(s, -2, -1) if upper else s for s in (stack.share, result))
     for index in np.ndindex(stack.batch):
-        lower_factor(matrix_at(source, index)).write_to(matrix_at(target, index))
+        if is_cyclic:
+            scalapack.cholesky(matrix_at(source, index), matrix_at(target, index))
+        else:
+            lower_factor(matrix_at(source, index)).write_to(matrix_at(target, index))
     return DistArray(result)
 
 
@@ -36,9 +41,13 @@ def cholesky(a: DistArray, upper: bool) -> DistArray:
 def eigen(a: DistArray, name: str, **options: str) -> list[DistArray]:
     """The results of NumPy's "eigh" or "eigvalsh"; or of "eig" or "eigvals", always complex."""
     outputs, stack = outputs_of(name, a.shape, a.dtype, **options), Stack(a)
-    check_gatherable(name, stack.tiling)
     if name in ("eig", "eigvals"):
+        if is_too_large(stack.tiling):
+            raise too_large(name, stack.tiling)
         outputs = tuple(Output(shape, complex_dtype(dtype)) for shape, dtype in outputs)
+    elif large.is_needed(name, stack):
+        large.check_input(name, stack, outputs)
+        return large.results_of(scalapack.eigh, stack, outputs, **options)
     return stack.map(name, outputs, **options)
 
 
@@ -47,9 +56,11 @@ def qr(a: DistArray, mode: str) -> list[DistArray]:
     """NumPy's results in the mode "reduced", "complete", "r" or "raw"."""
     outputs, stack = outputs_of("qr", a.shape, a.dtype, mode=mode), Stack(a)
     is_tall = a.shape[-2] > a.shape[-1]
-    if mode == "raw" or (mode == "complete" and is_tall):
-        check_gatherable(f"qr in mode {mode!r}", stack.tiling)
-    elif uses_tree("qr", stack.tiling):
+    is_reduced = not (mode == "raw" or (mode == "complete" and is_tall))
+    if large.is_needed("qr" if is_reduced else f"qr in mode {mode!r}", stack, is_reduced):
+        large.check_input("qr", stack, outputs)
+        return large.results_of(scalapack.qr, stack, outputs, mode=mode)
+    if is_reduced and uses_tree(stack.tiling):
         return (_tall_qr if is_tall else _wide_qr)(stack, outputs[0].dtype, mode != "r")
     return stack.map("qr", outputs, mode=mode)
 
@@ -74,13 +85,35 @@ def svd(a: DistArray, full_matrices: bool, compute_uv: bool, hermitian: bool) ->
     """U, S and Vh, or S alone. `hermitian` needs `compute_uv`."""
     options = {"full_matrices": full_matrices, "hermitian": hermitian}
     outputs, stack = outputs_of("svd", a.shape, a.dtype, **options), Stack(a)
+    is_reduced = not (compute_uv and full_matrices and a.shape[-2] != a.shape[-1])
+    if large.is_needed("svd" if is_reduced else "svd with full_matrices=True", stack, is_reduced):
+        stack = Stack(_from_lower_triangle(stack.array)) if hermitian else stack
+        large.check_input("svd", stack, outputs := outputs if compute_uv else outputs[1:2])
+        return large.results_of(scalapack.svd, stack, outputs) if is_reduced else _full_svd(stack)
     if not compute_uv:
         return [_singular_values(stack, outputs[1])]
-    if full_matrices and a.shape[-2] != a.shape[-1]:
-        check_gatherable("svd with full_matrices=True", stack.tiling)
-    elif uses_tree("svd", stack.tiling):
+    if is_reduced and uses_tree(stack.tiling):
         return _tree_svd(stack, outputs[0].dtype, outputs[1])
     return stack.map("svd", outputs, **options)
+
+
+def _from_lower_triangle(a: Any) -> Any:
+    below = np.tril(a, -1)
+    return below + below.conj().mT + (np.tril(a) - below).real
+
+
+def _full_svd(stack: Stack) -> list[DistArray]:
+    """ScaLAPACK has only the reduced one. QR completes its singular vectors to a basis."""
+
+    def completed(vectors: Any) -> Any:
+        basis = qr(vectors, "complete")[0]
+        basis[..., : vectors.shape[-1]] = vectors
+        return basis
+
+    u, s, vh = svd(stack.array, False, True, False)
+    if u.shape[-2] > u.shape[-1]:
+        return [stack.place(completed(u)._share), s, vh]
+    return [u, s, stack.place(completed(vh.mT).mT.copy()._share)]
 
 
 def _as_tall(share: TiledShare) -> TiledShare:
@@ -103,7 +136,7 @@ def _tree_svd(stack: Stack, dtype: DType, values: Output) -> list[DistArray]:
 
 
 def _singular_values(stack: Stack, output: Output) -> DistArray:
-    if not uses_tree("svd", stack.tiling):
+    if not uses_tree(stack.tiling):
         return stack.map("svd", [output], compute_uv=False)[0]
     a, tree = stack.array, QRTree(_as_tall(stack.share), keeps_q=False)
     try:

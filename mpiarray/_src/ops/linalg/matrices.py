@@ -85,13 +85,13 @@ class Stack:
 
     def empty(self, core: Shape, dtype: DType) -> TiledShare:
         """Memory for a result, in its `result_layout`."""
-        return Share.empty(matrices.result_tiling(self.model, core), dtype, self.share.device)
+        return Share.empty(matrices.factor_tiling(self.model, core), dtype, self.share.device)
 
     def place(self, result: Share, dtype: DType | None = None) -> DistArray:
         """A fresh result, cast to `dtype` and moved to its `result_layout`."""
         if dtype is not None and dtype != result.dtype:
             result = tiled(result).copied(dtype)
-        tiling = matrices.result_tiling(self.model, result.tiling.shape[len(self.batch) :])
+        tiling = matrices.factor_tiling(self.model, result.tiling.shape[len(self.batch) :])
         return as_result(moved(result, tiling))
 
 

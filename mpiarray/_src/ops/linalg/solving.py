@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...algorithms.dense import lu
+from ...algorithms.dense import lu, scalapack
 from ...algorithms.dense.stacks import Output, map_matrices, working_dtype
 from ...array.distarray import DistArray
 from ...array.share import Share
@@ -14,6 +14,7 @@ from ...dispatch.operation import operation
 from ...dispatch.results import as_result
 from ...primitives.transfer import moved, transfer
 from ...rules.matrices import batch_tiling, by_columns, fits_single_ranks, solution_tiling
+from . import scalapack as large
 from .matrices import Stack, matrix_at, outputs_of
 
 
@@ -29,8 +30,11 @@ def solve(a: DistArray, b: DistArray, dtype: DType) -> DistArray:
         return DistArray(moved(x, tiling))
     if math.prod(left.batch) == 1 < math.prod(batch):
         return DistArray(moved(_side_by_side(left.array, right.array, dtype)._share, tiling))
-    result = Share.empty(tiling, dtype, device)
+    result, is_cyclic = Share.empty(tiling, dtype, device), large.is_better(left, right)
     for index in np.ndindex(batch):
+        if is_cyclic:
+            scalapack.solve(*(matrix_at(s, index) for s in (left.share, result, right.share)))
+            continue
         sides = Share.empty(by_columns(a.mesh, b.shape[-2:]), working_dtype(dtype), device)
         transfer(matrix_at(right.share, index), sides)
         transfer(lu.solution(matrix_at(left.share, index), sides), matrix_at(result, index))
@@ -49,6 +53,8 @@ def inv(a: DistArray) -> DistArray:
     outputs, stack = outputs_of("inv", a.shape, a.dtype), Stack(a)
     if fits_single_ranks(stack.batch, stack.tiling):
         return stack.map("inv", outputs)[0]
+    if large.is_better(stack):
+        return large.results_of(scalapack.solve, stack, outputs)[0]
     result, device = stack.empty(*outputs[0]), stack.share.device
     for index in np.ndindex(stack.batch):
         identity = Share.empty(by_columns(a.mesh, a.shape[-2:]), working_dtype(a.dtype), device)
@@ -64,6 +70,8 @@ def slogdet(a: DistArray) -> list[DistArray]:
     outputs, stack = outputs_of("slogdet", a.shape, working_dtype(a.dtype)), Stack(a)
     if fits_single_ranks(stack.batch, stack.tiling):
         return stack.map("slogdet", outputs)
+    if large.is_better(stack):
+        return large.results_of(scalapack.slogdet, stack, outputs)
     results = [stack.empty(*output) for output in outputs]
     for index in np.ndindex(stack.batch):
         values = lu.log_determinant(matrix_at(stack.share, index))

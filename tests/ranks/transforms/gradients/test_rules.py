@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import mpiarray as mpa
 import mpiarray.numpy as auto
+from mpiarray import sparse
 from mpiarray._src.dispatch import identity
 from mpiarray._src.transforms.gradients.rules import RULES, derivatives
 from tests.automatic import limits
@@ -338,5 +339,6 @@ def test_the_cases_reach_every_rule(monkeypatch):
         mpa.vjp(function, mpa.asarray(values()), mpa.asarray(values(seed=1)))
     for function in *SQUARE.values(), np.linalg.qr:
         mpa.vjp(function, mpa.asarray(values((4, 4))))
+    mpa.vjp(sparse.eye_array(4).dot, mpa.ones(4))  # its values are checked in tests/ranks/sparse
     share_one = {"combine_terms", "copy_result", "redistribute", "replicate", "spread"}
     assert {operation.name for operation in RULES.keys() - reached} <= share_one

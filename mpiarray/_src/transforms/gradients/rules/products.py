@@ -10,6 +10,7 @@ from ....dispatch.arguments import is_stretched
 from ....layout.layout import layout_of
 from ....layout.tiling import Tiling, without_partials
 from ....ops.linalg.products import contract, vdot
+from ....ops.sparse import sparse_product
 from ....ops.windows import correlate_valid, sliding_windows
 from ....rules.product import Labels
 from ..places import reshaped
@@ -56,4 +57,16 @@ def _correlate(step: Step, padded: DistArray, kernel: DistArray, before: int, af
     step.flows(kernel, by_kernel, padded)
 
 
-RULES: dict[Any, Any] = {contract: _contract, correlate_valid: _correlate, vdot: _vdot}
+def _sparse_product(step: Step, matrix: Any, x: Any, _: int) -> None:
+    def flow(g: DistArray) -> DistArray:
+        return conjugated(sparse_product(matrix.transposed, conjugated(g), matrix.digest))
+
+    step.flows(x, flow)
+
+
+RULES: dict[Any, Any] = {
+    contract: _contract,
+    correlate_valid: _correlate,
+    sparse_product: _sparse_product,
+    vdot: _vdot,
+}

@@ -1,0 +1,1 @@
+"""`mpiarray.sparse`: matrices split by rows, and the iterative solvers."""
