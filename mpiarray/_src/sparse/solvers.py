@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..array.distarray import DistArray
+from ..transforms.jit.function import jit
 from .operators import aslinearoperator, square
 from .vectors import Space, inner, norm, orthogonalised
 
@@ -68,27 +69,35 @@ def cg(
     """
     system = _System(A, b, x0, M, rtol, atol)
     maxiter, x, r = _limit(maxiter, 10 * system.space.length), system.x, system.first_residual()
-    p, previous = None, 0.0
+    p, previous, squares = system.space.zeros(), math.inf, inner(r, r).real
     for _ in range(maxiter):
-        squares = inner(r, r).real
         if squares**0.5 <= system.tolerance < math.inf:
             return system.outcome(0)
         z = system.M(r)
         rho = squares if M is None else inner(r, z)
-        if p is None:
-            p = z.copy()
-        else:
-            p[...] = z + rho / previous * p
-        q = system.A(p)
-        curvature = inner(p, q)
-        if not (rho and curvature and math.isfinite(abs(rho / curvature))):
+        if not 0 < abs(rho) < math.inf:
             return system.outcome(BREAKDOWN)
-        x += rho / curvature * p
-        r -= rho / curvature * q
-        previous = rho
+        _turn(p, z, rho / previous)
+        curvature = inner(p, q := system.A(p))
+        if not 0 < abs(curvature) < math.inf:
+            return system.outcome(BREAKDOWN)
+        squares, previous = float(_advance(x, r, p, q, rho / curvature)), rho
         if callback:
             callback(system.space.shown(x))
-    return system.outcome(0 if norm(r) <= system.tolerance else maxiter)
+    return system.outcome(0 if squares**0.5 <= system.tolerance else maxiter)
+
+
+@jit
+def _turn(p: Any, z: Any, weight: Any) -> None:
+    p[...] = z + weight * p
+
+
+@jit
+def _advance(x: Any, r: Any, p: Any, q: Any, step: Any) -> Any:
+    """One pass over memory, which also gives the residual's squared norm."""
+    x += step * p
+    r -= step * q
+    return (r.real**2 + r.imag**2 if r.dtype.kind == "c" else r * r).sum()
 
 
 class _LeastSquares:
