@@ -1,8 +1,8 @@
 """Where the multiplications of a product are done.
 
 The labels are the axes of one space, with a point for each multiplication. A tiling of it, the
-*work*, says where the operands must be and where the terms arise. Each candidate leaves one of
-the three arrays where it is:
+*work*, says where the operands must be and where the terms arise. Each candidate but the last
+leaves one of the three arrays where it is:
 
 - the result: a local product if the operands are at hand or small, and otherwise SUMMA
 - an operand: the same, or a contraction to `Partial` terms if it is split on a summed label
@@ -40,7 +40,7 @@ def contraction_rule(product: Product, target: Tiling) -> Iterator[Candidate]:
     """
     space = product.output + product.groups.summed
     arrays = [(target, product.output), *product.factors]
-    for leader in arrays:
+    for leader in [*arrays, *_along_the_longest(product, space)]:
         work = _work(product, space, [leader, *arrays])
         wanted = tuple(projected(work, space, labels) for labels in product.inputs)
         summing = work.mesh_axes_of(range(len(product.output), len(space)))
@@ -92,6 +92,15 @@ def on_two_axes(product: Product, square: Grid) -> tuple[Product, Tiling]:
     tilings = tiled(product.inputs[0], rows, summed), tiled(product.inputs[1], summed, columns)
     operands = tuple(zip(tilings, (size for _, size in product.operands), strict=True))
     return product._replace(grid=square, operands=operands), tiled(product.output, rows, columns)
+
+
+def _along_the_longest(product: Product, space: Labels) -> list[tuple[Tiling, Labels]]:
+    """On a mesh of several axes, thin matrices do better with all of them on their long side."""
+    axes = dividing_axes(product.grid, [tiling for tiling, _ in product.factors])
+    if len(axes) < 2 or not space:
+        return []
+    whole = product.whole(space)
+    return [(spread(whole, sorted(axes), [whole.shape.index(max(whole.shape))]), space)]
 
 
 def _work(product: Product, space: Labels, arrays: Sequence[tuple[Tiling, Labels]]) -> Tiling:
