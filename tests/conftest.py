@@ -28,6 +28,7 @@ def pytest_addoption(parser):
         help="the default device; direct and staged are the simulated GPU in its two modes",
     )
     parser.addoption("--defer", action="store_true", help="let blocks of any size wait")
+    parser.addoption("--bands", action="store_true", help="pack as for very many peers")
     parser.addoption("--scalapack", action="store_true", help="use the library, if there is one")
     parser.addoption(
         "--percent", default="0:100", help="run only this range of the cases, such as 0:25"
@@ -43,6 +44,8 @@ def pytest_configure(config):
         sys.path.insert(0, str(TESTS / "simulated"))
     elif device.startswith("emulated"):
         importlib.import_module("tests.emulated").install()
+    if config.getoption("bands"):
+        importlib.import_module("mpiarray._src.layout.plans.columns").FEW_PIECES = 0
     if config.getoption("defer"):
         importlib.import_module("tests.deferral").for_any_size(pytest.MonkeyPatch())
 

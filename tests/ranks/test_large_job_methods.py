@@ -6,10 +6,13 @@ import pytest
 import mpiarray as mpa
 from mpiarray._src.algorithms import sample_sort
 from mpiarray._src.layout import caching
+from mpiarray._src.layout.plans import columns
 from mpiarray._src.rules import contraction, lines
 
-from ..matrix import ALL, pair, sample, spread
+from ..matrix import ALL, layout, pair, sample, spread
 from ..oracle import SIZE, agree, check
+
+GAPPED = np.dtype([("f1", "i2"), ("f0", "f8")], align=True)
 
 
 @pytest.fixture
@@ -17,6 +20,20 @@ def patch(monkeypatch):
     caching.forget()
     yield monkeypatch.setattr
     caching.forget()
+
+
+@pytest.mark.parametrize("kind", ALL)
+@pytest.mark.parametrize(
+    "dtype", ["f8", pytest.param(GAPPED, marks=pytest.mark.host_only)], ids=["f8", "records"]
+)
+def test_pieces_that_are_copied_in_bands(patch, kind, dtype):
+    patch(columns, "FEW_PIECES", 0)
+    plain = sample((9, 8, 5)).astype(dtype)
+    a = pair(plain, kind)
+    for other in ("columns", "replicated", "grid"):
+        check(a[1].redistribute(layout(other, plain.shape)), plain)
+    agree(lambda x: x.transpose(2, 0, 1).reshape(-1), a)
+    agree(lambda x: np.tile(x, (2, 1, 1)), a)
 
 
 def keys(shape, distinct):

@@ -8,6 +8,7 @@ from mpiarray._src.layout.binding import bind
 from mpiarray._src.layout.flat import Unravelled
 from mpiarray._src.layout.grid import Grid, coords_of, rank_map
 from mpiarray._src.layout.index import parse_key, view_of
+from mpiarray._src.layout.plans import columns
 from mpiarray._src.layout.plans.packing import MAX_COUNT
 from mpiarray._src.layout.plans.traffic import Routine, elements_moved
 from mpiarray._src.layout.plans.transfer import plan_shifts, plan_transfer
@@ -53,6 +54,8 @@ def carry_out(source, target):
     whole = np.arange(source.size, dtype=np.int32).reshape(source.shape)
     plans = [plan_transfer(source, target, 4, rank) for rank in range(grid.size)]
     assert len({(plan.routine, plan.mesh_axes) for plan in plans}) == 1
+    for packing in (side for plan in plans for side in (plan.sends, plan.receives)):
+        assert copies_of(packing.bands) == copies_of(packing.single_bands)
     held = [blocks_of(whole, source, rank) for rank in range(grid.size)]
     mail = {}
     for rank, plan in enumerate(plans):
@@ -92,8 +95,36 @@ def random_tiling(rng, grid, shape):
     return sliced(tiling, tuple(slice(None, None, rng.choice([1, 1, -1])) for _ in shape))
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_random_transfers(seed):
+def copies_of(bands):
+    """The block, the place in it and the bytes in the buffer of each piece."""
+    return sorted(
+        (piece.block, corner, piece.shape, where.start + n * stride)
+        for piece, where, count, steps, stride in bands
+        for n in range(count)
+        for moves in [steps or [0] * len(piece.shape)]
+        for corner in [[cut.start + n * step for cut, step in zip(piece.key, moves, strict=False)]]
+    )
+
+
+@pytest.fixture(params=[0, 3, 99], ids="few={}".format)
+def few_pieces(request, monkeypatch):
+    """Both ways to pack, and both at the two ends of one message."""
+    monkeypatch.setattr(columns, "FEW_PIECES", request.param)
+    plan_transfer.cache_clear()
+    yield
+    plan_transfer.cache_clear()
+
+
+def test_pieces_for_thousands_of_peers_are_copied_in_a_few_bands():
+    grid, shape = Grid((4096,), rank=7), (10_000, 10_000)
+    rows, others = (bind(grid, (Shard(axis),), shape) for axis in (0, 1))
+    sends = plan_transfer(rows, others, 8, 7).sends
+    assert len(sends.bands) < 16
+    assert copies_of(sends.bands) == copies_of(sends.single_bands)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_transfers(seed, few_pieces):
     rng = np.random.default_rng(seed)
     grid = Grid([(12,), (3, 4), (6, 2), (2, 3, 2), (4, 1, 3)][seed % 5])
     shuffled = Grid((4, 3), processes=rng.permutation(12).tolist())

@@ -1,5 +1,7 @@
 """`Exchange`: the one executor of plans, after PETSc's `PetscSF`."""
 
+import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -123,9 +125,15 @@ class Exchange:
                 unpacked.append(self._device.empty(held.shape, sources[held.block].dtype))
                 packed.append(unpacked[-1])
             elif unpacked:  # a gather expects this rank's piece among those that it receives
-                packed.append(unpacked[[piece for piece, _ in plan.receives.slots].index(wanted)])
+                packed.append(self._own_slot(receive[0][0], wanted))
             else:
                 packed.append(_piece_of(targets, wanted))
+
+    def _own_slot(self, memory: Block, piece: Piece) -> Block:
+        start, dtype = self._plan.receives.packed.start_of(piece.peer), self._dtype
+        assert dtype is not None
+        where = slice(start, start + math.prod(piece.shape) * piece.itemsize)
+        return self._device.slot(memory, where, piece.shape, dtype)
 
     def _side(
         self, packing: Packing, blocks: Sequence[Block] | None, apart_from: Sequence[Block]
@@ -138,12 +146,18 @@ class Exchange:
             if fits and not (apart_from and device.any_overlap(blocks, apart_from)):
                 return (as_bytes(block), packing.in_place), [], []
         memory, pieces, slots = device.empty((packing.buffer_size,), _BYTE), [], []
-        for (_, _, number, key, shape, _), where in packing.slots:
+        bands = packing.bands if blocks is not None else packing.single_bands
+        for (_, _, number, key, shape, _), where, count, steps, stride in bands:
             kind = self._sources[number].dtype if dtype is None else dtype
             slots.append(device.slot(memory, where, shape, kind))
-            if blocks is not None:
-                block = blocks[number]
-                pieces.append(block[key] if type(key) is tuple else FancyPiece(block, key))
+            if blocks is None:
+                continue
+            block = blocks[number]
+            pieces.append(block[key] if type(key) is tuple else FancyPiece(block, key))
+            if count > 1:
+                distance = sum(map(operator.mul, steps, block.strides))
+                pieces[-1] = _repeated(device, pieces[-1], count, distance)
+                slots[-1] = _repeated(device, slots[-1], count, stride)
         return (memory, packing.packed), pieces, slots
 
     def _copy_kept(self) -> None:
@@ -173,6 +187,14 @@ class Exchange:
             nbytes = bytes_sent(plan.sends.packed, plan.receives.packed, own)
             name = plan.routine.value
             predict(self._device, plan.grid, name, nbytes, lambda: Load(*bytes_by_rank(plan)))
+
+
+def _repeated(device: Device, first: Block, count: int, stride: int) -> Block:
+    """A view of so many like `first`, each `stride` bytes after the one before."""
+    if first.dtype.names:  # NumPy's as_strided fails on records with gaps
+        return _repeated(device, first.view(f"V{first.itemsize}"), count, stride).view(first.dtype)
+    shape, strides = (count, *first.shape), (stride, *first.strides)
+    return device.xp.lib.stride_tricks.as_strided(first, shape, strides)
 
 
 def _piece_of(blocks: Sequence[Block], piece: Piece) -> Block | FancyPiece:

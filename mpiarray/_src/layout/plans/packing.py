@@ -17,7 +17,7 @@ MAX_COUNT = 2**31 - 1
 """MPI libraries without large-count support take counts and offsets as C ints."""
 ALIGNMENT = 16
 """Enough for any dtype."""
-_BYTES_PER_PIECE, _BYTES_PER_MESSAGE, _BYTES_PER_PEER = 900, 200, 16
+_BYTES_PER_PIECE, _BYTES_PER_MESSAGE, _BYTES_PER_PEER = 1000, 150, 16
 """About what Python's objects take."""
 
 Row = TypeVar("Row", bound=tuple[Any, ...])
@@ -42,33 +42,16 @@ class Piece(NamedTuple):
     itemsize: int
 
 
-class Pieces(NamedTuple):
-    """Pieces of one block, as columns: there may be one for each rank."""
+class Band(NamedTuple):
+    """A piece and its bytes in a buffer, repeated at even distances: one strided copy for many."""
 
-    peers: Table
-    boxes: Table
-    """A number for each, which is the same for equal regions."""
-    spans: Table
-    """By axis, start or stop, and piece."""
-    block: int
-    stored: Region
-    """The block's region."""
-    itemsize: int
-
-    def taken(self, rows: Table) -> "Pieces":
-        return Pieces(self.peers[rows], self.boxes[rows], self.spans[..., rows], *self[3:])
-
-    def each(self) -> Iterator[Piece]:
-        def by_piece(*axes: Iterable[Any]) -> Iterable[tuple[Any, ...]]:
-            return zip(*axes, strict=False) if axes else itertools.repeat(())
-
-        origins = np.array([start for start, _ in self.stored], np.int64)[:, None, None]
-        regions = by_piece(*(by_piece(*axis) for axis in self.spans.tolist()))
-        slices = (map(slice, *axis) for axis in (self.spans - origins).tolist())
-        keys = by_piece(*slices, itertools.repeat(...))
-        shapes = by_piece(*(self.spans[:, 1] - self.spans[:, 0]).tolist())
-        blocks, sizes = itertools.repeat(self.block), itertools.repeat(self.itemsize)
-        return many(Piece, self.peers.tolist(), regions, blocks, keys, shapes, sizes)
+    piece: Piece
+    where: slice
+    count: int = 1  # type: ignore[assignment]
+    steps: Shape = ()
+    """From one piece to the next in the block, along each axis."""
+    stride: int = 0
+    """The same in the buffer, in bytes."""
 
 
 class Message(NamedTuple):
@@ -112,6 +95,10 @@ class Messages:
         """The peer, the bytes in the buffer, and the count of each message."""
         return tuple((m.peer, self.bytes_at(m.offset, m.count), m.count) for m in self.items)
 
+    def start_of(self, peer: int) -> int:
+        """Where its message is in the buffer, in bytes."""
+        return int(self.table[1, self.table[0].searchsorted(peer)]) * self.unit
+
     def bytes_at(self, offset: int, count: int) -> slice:
         return slice(offset * self.unit, (offset + count) * self.unit)
 
@@ -128,15 +115,27 @@ class Packing:
     in_place: Messages | None
     """The same messages within `block`, taken as C-contiguous, if each is one run of it."""
     block: int = 0
+    bands: tuple[Band, ...] = ()
+    """The `slots`, in as few copies as may be."""
     list_slots: Callable[[], Slots] = tuple
     list_pieces: Callable[[], Iterable[Piece]] = tuple
     """The pieces of all peers. `slots` lists only once those that several peers get."""
 
+    def __post_init__(self) -> None:
+        peers, messages = self.packed.group_size, self.packed.table.shape[1]
+        if self.bands:
+            charge(_BYTES_PER_PIECE * len(self.bands) + _BYTES_PER_MESSAGE * messages)
+            charge(_BYTES_PER_PEER * peers)
+
     @cached_property
     def slots(self) -> Slots:
-        """Each piece with its bytes in a packed buffer. Messages in place do not need them."""
+        """Each piece with its bytes in a packed buffer."""
         charge(_BYTES_PER_PIECE * len(slots := self.list_slots()))
         return slots
+
+    @cached_property
+    def single_bands(self) -> tuple[Band, ...]:
+        return tuple(itertools.starmap(Band, self.slots))
 
     @cached_property
     def buffered(self) -> "Packing":
@@ -147,9 +146,8 @@ class Packing:
 def bytes_sent(sends: Messages, receives: Messages, own: int) -> int:
     """The bytes that the rank `own` sends. In a gather, its own receive slot goes to all others."""
     peers, _, counts = receives.table
-    return sends.nbytes + int(counts[peers == own].sum()) * receives.unit * (
-        receives.group_size - 1
-    )
+    shared = int(counts[peers == own].sum())
+    return sends.nbytes + shared * receives.unit * (receives.group_size - 1)
 
 
 def choose_unit(nbytes: int, group_size: int) -> int:
@@ -188,52 +186,16 @@ def pack(
         block, itemsize = pieces[0].block, pieces[0].itemsize
         spans = np.array([piece.region for piece in pieces], np.int64).reshape(len(pieces), -1, 2)
         sizes = np.array([math.prod(piece.shape) for piece in pieces])
-        in_place = _runs(packed, spans.transpose(1, 2, 0), sizes, blocks[block], itemsize)
-    _charge(packed)
-    charge(_BYTES_PER_PIECE * len(pieces))
-    return Packing(end, packed, in_place, block, lambda: tuple(slots), lambda: pieces)
-
-
-def pack_columns(
-    columns: Sequence[Pieces], blocks: Sequence[Region], unit: int, peers: int
-) -> Packing:
-    """`pack`. For one piece to each peer, no line of Python runs once for each."""
-    if len(columns) != 1 or np.bincount(columns[0].peers).max() > 1:
-        return pack((piece for pieces in columns for piece in pieces.each()), blocks, unit, peers)
-    pieces = columns[0].taken(columns[0].peers.argsort(kind="stable"))
-    sizes = (pieces.spans[:, 1] - pieces.spans[:, 0]).prod(0)
-    nbytes, rows = sizes * pieces.itemsize, np.arange(len(sizes))
-    firsts = np.empty(pieces.boxes.max() + 1, np.int64)
-    firsts[pieces.boxes[::-1]] = rows[::-1]
-    firsts, counts = firsts[pieces.boxes], -(-nbytes // unit)
-    stored = np.flatnonzero(firsts == rows)
-    stops = (counts * (firsts == rows)).cumsum()
-    packed = Messages(np.array([pieces.peers, stops[firsts] - counts, counts]), unit, peers)
-    starts, lengths = packed.table[1, stored] * unit, nbytes[stored]
-
-    def list_slots() -> Slots:
-        places = map(slice, starts.tolist(), (starts + lengths).tolist())
-        return tuple(zip(pieces.taken(stored).each(), places, strict=True))
-
-    in_place = _runs(packed, pieces.spans, sizes, pieces.stored, pieces.itemsize)
-    packing = Packing(
-        int(stops[-1]) * unit, packed, in_place, pieces.block, list_slots, pieces.each
-    )
-    _charge(packed)
-    if in_place is None:  # then they are certain to be needed
-        _ = packing.slots
-    return packing
-
-
-def _charge(messages: Messages) -> None:
-    charge(_BYTES_PER_MESSAGE * messages.table.shape[1] + _BYTES_PER_PEER * messages.group_size)
+        in_place = runs_in_place(packed, spans.transpose(1, 2, 0), sizes, blocks[block], itemsize)
+    bands = tuple(itertools.starmap(Band, slots))
+    return Packing(end, packed, in_place, block, bands, lambda: tuple(slots), lambda: pieces)
 
 
 def _alignment(piece: Piece) -> int:
     return math.gcd(piece.itemsize, ALIGNMENT)
 
 
-def _runs(
+def runs_in_place(
     packed: Messages, spans: Any, sizes: Table, block: Region, itemsize: int
 ) -> Messages | None:
     """The messages within the block, if their pieces are all runs of it."""

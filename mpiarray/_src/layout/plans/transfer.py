@@ -4,20 +4,21 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..caching import cached
 from ..grid import Grid, coords_of, group_size, position_of, rank_map, renumbered
 from ..region import Region, Shape, intersection, key_within, shape_of, size_of
 from ..tiling import Geometry, Tiling, window
+from .columns import Pieces, pack_columns
 from .packing import (
     ALIGNMENT,
     Message,
     Messages,
     Packing,
     Piece,
-    Pieces,
     choose_unit,
     pack,
-    pack_columns,
 )
 from .traffic import GATHERS, Routine, choose_pattern
 
@@ -214,8 +215,11 @@ class _Overlaps:
             for theirs, own in zip(self._replica_of(ranks), self.replica, strict=True):
                 is_peer &= theirs == own
             if (boxes := is_peer.nonzero()[0]).size:
+                corner = np.array([index, *(start for start, _ in block)])[:, None].repeat(
+                    len(boxes), 1
+                )
                 peers = self._peers(ranks[is_peer])
-                yield Pieces(peers, boxes, spans[..., boxes], index, block, self.itemsize)
+                yield Pieces(peers, corner[0], spans[..., boxes], corner[1:], self.itemsize)
 
     def _replica_of(self, ranks: Any) -> list[Any]:
         """Of the source's replicas, each serves the ranks at its own coordinates."""
