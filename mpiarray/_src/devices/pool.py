@@ -58,7 +58,9 @@ class Pool:
         self._shrink_to(self._most_leased - self._leased - nbytes)
 
     def clear(self) -> None:
+        """Start afresh: an earlier peak no longer leaves room for idle memory."""
         self._shrink_to(0)
+        self._most_leased = self._leased
 
     def _shrink_to(self, nbytes: int) -> None:
         with self._lock:

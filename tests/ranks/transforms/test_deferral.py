@@ -240,7 +240,7 @@ def in_place(a):
     ("program", "most"),
     [
         *((p, 1.02) for p in (dead_operands, many_readers, shared_dead_operand, plain_allocation)),
-        pytest.param(far, 1.02, marks=pytest.mark.xfail(SIZE == 3, reason="rises on rank 1")),
+        (far, 1.02),
         (updates, 0.8),
         (in_place, 0.2),
     ],
@@ -256,4 +256,5 @@ def test_peak_memory_does_not_rise(program, most, monkeypatch):
         tracemalloc.stop()
         return found
 
-    assert peak(True) - 2**19 <= most * peak(False)  # less the cost that does not grow with a block
+    fixed = 2**19 * (program is shared_dead_operand)  # scratch, which does not grow with a block
+    assert peak(True) - fixed <= most * peak(False)
