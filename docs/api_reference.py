@@ -11,6 +11,7 @@ import numpy.typing
 from sphinx.pycode import ModuleAnalyzer
 
 import mpiarray as mpa
+from mpiarray import sparse
 from mpiarray._src.publishing import DEFINED_IN
 
 FOLDER = "build/api"
@@ -91,7 +92,7 @@ def ufunc_entry(name):
 @cache
 def pages():
     """For each title, the module that the page is about, and its paragraphs."""
-    modules, chapters = list(submodules(mpa)), defaultdict(list)
+    modules, chapters = [*submodules(mpa), sparse, *submodules(sparse)], defaultdict(list)
     ufuncs = sorted(n for n in mpa.__all__ if isinstance(getattr(mpa, n), mpa.typing.Ufunc))
     for name in mpa.__all__:
         if not (name in ufuncs or is_numpys(name) or inspect.ismodule(getattr(mpa, name))):

@@ -8,6 +8,7 @@ from types import ModuleType
 import numpy as np
 
 import mpiarray as mpa
+from mpiarray import sparse
 
 INTRODUCTION = """\
 # Supported functions
@@ -39,9 +40,10 @@ def sections() -> Iterator[str]:
     modules = {name: value for name, value in own.items() if isinstance(value, ModuleType)}
     modules["lib.stride_tricks"] = modules.pop("lib").stride_tricks
     yield section("`mpiarray`", (name for name, v in own.items() if not inspect.ismodule(v)))
+    modules |= {"sparse": sparse, "sparse.linalg": sparse.linalg}
     for name, module in sorted(modules.items()):
         yield section(f"`mpiarray.{name}`", module.__all__)
-    for kind in (mpa.DistArray, mpa.random.Generator):
+    for kind in (mpa.DistArray, mpa.random.Generator, sparse.csr_array):
         yield section(f"`{kind.__name__}`", (name for name in dir(kind) if _is_had(kind, name)))
 
 

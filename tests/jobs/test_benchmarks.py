@@ -101,7 +101,19 @@ def test_the_memory_benchmark_sees_a_result_being_allocated():
 
 def test_the_planning_benchmark_runs():
     table = output_of("benchmarks/planning.py", "--rounds", "1")
-    assert len(re.findall(r"\d\.\d\d +\d+  (met|missed)", table)) == 3
+    assert len(re.findall(r"\d\.\d\d +\d+  (met|missed)", table)) == 6
+
+
+def test_the_scaling_benchmark_calls_every_function_and_sees_what_grows():
+    table = output_of("benchmarks/scaling.py", "--ranks", 16, 256, "--ndim", 2, "--patience", 60)
+    assert int(re.search(r"(\d+) calls were measured", table)[1]) > 390
+    assert re.search(r"np.matmul\(a, b\) .* bytes", table)
+    assert not re.search(r"np.add\(a, b\) .* bytes", table)
+
+
+def test_the_sparse_benchmark_agrees_with_its_hand_written_version():
+    table = output_of("benchmarks/sparse.py", "--side", 16, "--rounds", 1, ranks=2)
+    assert len(re.findall(r"\d\.\d\d +1\.1\n", table)) == table.count("iterations, and") == 2
 
 
 def test_the_guards_benchmark_compares_each_workload():

@@ -7,6 +7,7 @@ import numpy as np
 import numpy.typing
 
 import mpiarray as mpa
+from mpiarray import sparse
 
 
 def public(path, value):
@@ -33,7 +34,7 @@ def has_docstring(value):
 
 
 def test_every_public_name_has_a_docstring():
-    found = dict(public("mpiarray", mpa))
+    found = dict(public("mpiarray", mpa)) | dict(public("mpiarray.sparse", sparse))
     assert {"mpiarray.Mesh.virtual", "mpiarray.random.Generator.normal"} <= set(found)
     lacking = {
         path for path, value in found.items() if is_ours(path, value) and not has_docstring(value)

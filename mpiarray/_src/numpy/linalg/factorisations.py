@@ -34,7 +34,8 @@ def qr(a: Any, mode: Any = "reduced") -> DistArray | tuple[DistArray, ...]:
     """The factors Q and R, with LAPACK's signs.
 
     Collective. Of a tall or wide sharded matrix in the modes "reduced" and "r", only squares of
-    its shorter side move. Any other sharded matrix is gathered, if no side exceeds 2,048.
+    its shorter side move. Any other sharded matrix is gathered if no side exceeds 2,048, and else
+    needs ScaLAPACK.
     """
     if mode in ("f", "full", "e", "economic"):
         np.linalg.qr([[1]], mode)  # for NumPy's warning that these are deprecated
@@ -62,7 +63,7 @@ def svd(
     """The factors U, S and Vh, or S alone.
 
     Collective. Without `full_matrices`, a tall or wide sharded matrix moves what `qr` does. Any
-    other sharded matrix is gathered, if no side exceeds 2,048.
+    other sharded matrix is gathered if no side exceeds 2,048, and else needs ScaLAPACK.
     """
     if hermitian and not compute_uv:
         return svd(a, hermitian=True).S
@@ -80,7 +81,7 @@ def svdvals(x: Any, /) -> DistArray:
 def eigh(a: Any, UPLO: str = "L") -> EighResult:
     """The ascending eigenvalues and the eigenvectors of a Hermitian matrix.
 
-    Collective. A sharded matrix is gathered, if its side is at most 2,048.
+    Collective. A sharded matrix is gathered if its side is at most 2,048, and else needs ScaLAPACK.
     """
     return EighResult(*ops.eigen(as_view(a), "eigh", UPLO=UPLO.upper()))
 
