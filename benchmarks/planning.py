@@ -51,6 +51,12 @@ def new_lag(ranks: int) -> Task:
     return lambda: x[(lag := next(lags)) :] * x[:-lag]
 
 
+def new_roll(ranks: int) -> Task:
+    with Mesh.virtual(ranks, rank=ranks // 2):
+        x, shifts = mpa.empty(ranks * 2**18), itertools.count(1)
+    return lambda: mpa.roll(x, next(shifts))
+
+
 def pencil_transpose(ranks: int) -> Task:
     pencils = [("x", "y", None), ("x", None, "y")]
     layouts = (Layout.from_axes(interior_rank(ranks), axes) for axes in pencils)
@@ -72,6 +78,7 @@ TASKS = [
     ("take a new slice", new_slice, 1),
     ("plan a vector's shift", new_shift, 1),
     ("x[k:] * x[:-k], all three", new_lag, 3),
+    ("a new roll", new_roll, 1),
     ("plan a stencil's shift", stencil_shift, 1),
     ("plan a pencil transpose", pencil_transpose, 50),
     ("check 10,000 boxes", box_check, 1000),

@@ -44,7 +44,7 @@ class Cost(NamedTuple):
 
 
 def misses() -> int:
-    caches = (forget.__self__ for forget in caching.forgetters)
+    caches = (getattr(forget, "__self__", None) for forget in caching.forgetters)
     return sum(cache.cache_info().misses for cache in caches if hasattr(cache, "cache_info"))
 
 

@@ -101,7 +101,7 @@ def test_the_memory_benchmark_sees_a_result_being_allocated():
 
 def test_the_planning_benchmark_runs():
     table = output_of("benchmarks/planning.py", "--rounds", "1")
-    assert len(re.findall(r"\d\.\d\d +\d+  (met|missed)", table)) == 6
+    assert len(re.findall(r"\d\.\d\d +\d+  (met|missed)", table)) == 7
 
 
 def test_the_scaling_benchmark_calls_every_function_and_sees_what_grows():

@@ -80,12 +80,13 @@ def test_a_product_on_a_square_mesh(patch, kind):
 
 @pytest.mark.parametrize("kind", ["rows", "columns", "grid", "cyclic"])
 def test_many_keys(kind):
-    rows = keys((50, 3, 4), 2)
+    rows = keys((50, 9, 4), 2)
     rows[::7, 1, 1], rows[25:] = np.nan, rows[:25]
-    a = pair(rows, kind)
-    agree(lambda x: np.unique(x, True, True, True, axis=0), a)
+    agree(lambda x: np.unique(x, True, True, True, axis=0), pair(rows, kind))
+    a = pair(rows.astype("f2"), kind)
     for axis in (0, -1):
-        agree(lambda x, axis=axis: np.lexsort(x, axis), a)
+        order = agree(lambda x, axis=axis: np.lexsort(x, axis), a)
+        assert SIZE == 1 or mpa.Owner not in map(type, order.placements)
 
 
 @pytest.mark.host_only
@@ -115,5 +116,8 @@ def test_a_kernel_nearly_as_long_as_the_signal(length, lags):
 
 @pytest.mark.parametrize("name", ["bartlett", "blackman", "hamming", "hanning", "kaiser"])
 def test_long_windows(name):
-    arguments = 2**16 + SIZE, *[5] * (name == "kaiser")
-    check(getattr(mpa, name)(*arguments), getattr(np, name)(*arguments), rounding=True)
+    for length, kind in (np.uint32(2**16 + SIZE), "rows"), (70_000.5, "partial"):
+        arguments, wanted = (length, *[5] * (name == "kaiser")), layout(kind, (1,))
+        window = getattr(mpa, name)(*arguments, layout=wanted)
+        check(window, getattr(np, name)(*arguments), rounding=True)
+        assert window.placements == wanted.placements

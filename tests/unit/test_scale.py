@@ -37,7 +37,7 @@ def shares_sent(function, *arrays):
 
 
 def plans_made():
-    caches = (forget.__self__ for forget in caching.forgetters)
+    caches = (getattr(forget, "__self__", None) for forget in caching.forgetters)
     return sum(cache.cache_info().misses for cache in caches if hasattr(cache, "cache_info"))
 
 

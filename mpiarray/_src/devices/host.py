@@ -32,6 +32,7 @@ _FEW_LABELS = 12
 
 _LONG_ROWS = range(512, 4097)
 """NumPy copies a view's rows to its buffer if that holds two. At these lengths, that is a loss."""
+_SHORT_SIGNAL = 1000
 
 
 def _memory_per_core() -> int:
@@ -137,7 +138,7 @@ class Host(Device):
         return np.histogram(block, bins, limits, weights=weights)[0]
 
     def correlate(self, block: Block, weights: Block, lead: int, out: Block) -> None:
-        if block.size <= 2 * out.size:
+        if block.size <= max(2 * out.size, _SHORT_SIGNAL):
             out[...] = np.convolve(block, weights[::-1])[weights.size - 1 - lead :][: out.size]
             return
         for start in range(-lead, out.size - lead):  # few of the full convolution are wanted

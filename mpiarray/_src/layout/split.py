@@ -14,8 +14,8 @@ from .region import Span
 
 Sizes = NDArray[np.int64]
 
-_FEW = 512
-"""A split with up to so many blocks keeps its edges. Of the others, only the latest few do."""
+_FEW = 128
+"""A split of up to so many blocks is not packed, and keeps its edges. Of others, the latest do."""
 
 
 class _Packed(NamedTuple):
@@ -30,6 +30,8 @@ class _Packed(NamedTuple):
 
     @staticmethod
     def of(sizes: Sizes) -> "_Packed":
+        if len(sizes) <= _FEW:
+            return _Packed(b"", sizes.tobytes())
         is_odd = (sizes.max() - sizes).astype(np.uint8) & 1
         rounded = sizes + is_odd
         stops = np.append(np.flatnonzero(rounded[1:] != rounded[:-1]) + 1, len(sizes))
@@ -38,6 +40,8 @@ class _Packed(NamedTuple):
         )
 
     def unpacked(self) -> Sizes:
+        if not self.last_bits:
+            return np.frombuffer(self.runs, np.int64)
         stops, rounded = np.frombuffer(self.runs, np.int64).reshape(2, -1)
         counts = stops.copy()
         counts[1:] -= stops[:-1]
@@ -55,13 +59,13 @@ class Split(metaclass=Interned):
     def __init__(self, mesh_axes: tuple[int, ...], packed: _Packed, descending: bool) -> None:
         self.mesh_axes, self._packed, self.descending = mesh_axes, packed, descending
         sizes = packed.unpacked()
-        self.parts, self.length = len(sizes), int(sizes.sum())
-        self.longest, self.shortest = int(sizes.max()), int(sizes.min())
+        self.parts = len(sizes)
+        self.length, self.longest, self.shortest = _statistics(sizes)
         self.occupancy = int(np.count_nonzero(sizes))
         """How many positions hold something."""
         self.digest = hash((mesh_axes, descending, *map(zlib.crc32, packed)))
         self._kept_edges = _edges_of(sizes, descending) if self.parts <= _FEW else None
-        charge(sum(map(len, packed)))
+        charge(2 * sum(map(len, packed)))
 
     @staticmethod
     @cached
@@ -90,7 +94,7 @@ class Split(metaclass=Interned):
         rising = indices if indices.step > 0 else indices[::-1]
         first, step = rising[0] if rising else 0, rising.step if len(rising) > 1 else 1
         below = self.edges - first if step == 1 else (self.edges + (step - 1 - first)) // step
-        below.clip(0, len(rising), out=below)
+        np.minimum(np.maximum(below, 0, out=below), len(rising), out=below)
         sizes = self._by_position(below[1:] - below[:-1])
         return Split.of_sizes(self.mesh_axes, sizes, self.descending != (indices.step < 0))
 
@@ -153,10 +157,16 @@ class Split(metaclass=Interned):
         return self._turned(held + first), np.array([[edges[held], edges[held + 1]]])
 
 
+def _statistics(sizes: Sizes) -> tuple[int, int, int]:
+    if len(sizes) <= _FEW:
+        return sum(listed := sizes.tolist()), max(listed), min(listed)
+    return int(sizes.sum()), int(sizes.max()), int(sizes.min())
+
+
 def _edges_of(sizes: Sizes, descending: bool) -> memoryview:
     """As a memoryview, which gives Python's integers, and is quick to bisect."""
     edges = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes[::-1] if descending else sizes, out=edges[1:])
+    np.add.accumulate(sizes[::-1] if descending else sizes, out=edges[1:])
     edges.flags.writeable = False
     return edges.data
 

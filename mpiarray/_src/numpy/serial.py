@@ -8,7 +8,7 @@ import numpy as np
 from ..array.distarray import DistArray
 from ..dispatch.arguments import scalar_values
 from ..layout.layout import Layout
-from ..ops.arrays import fresh_copy
+from ..ops.arrays import fresh_copy, move_result
 from .composing import SMALL_RESULT
 from .creation.conversion import asarray
 from .creation.ranges import arange
@@ -30,34 +30,45 @@ fromiter, genfromtxt, loadtxt = (
     variant(_made_whole, name, "", creator) for name in ("fromiter", "genfromtxt", "loadtxt")
 )
 
-_WINDOWS: dict[str, Callable[..., Any]] = {
-    "bartlett": lambda x: 1 - abs(x),
-    "hanning": lambda x: 0.5 + 0.5 * np.cos(np.pi * x),
-    "hamming": lambda x: 0.54 + 0.46 * np.cos(np.pi * x),
-    "blackman": lambda x: 0.42 + 0.5 * np.cos(np.pi * x) + 0.08 * np.cos(2 * np.pi * x),
-    "kaiser": lambda x, beta: np.i0(beta * np.sqrt(1 - x * x)) / np.i0(float(beta)),
+_WINDOWS: dict[str, Callable[[Any, float], Any]] = {
+    "bartlett": lambda n, last: 1 - abs(n) / last,
+    "hanning": lambda n, last: 0.5 + 0.5 * np.cos(np.pi * n / last),
+    "hamming": lambda n, last: 0.54 + 0.46 * np.cos(np.pi * n / last),
+    "blackman": lambda n, last: (
+        0.42 + 0.5 * np.cos(np.pi * n / last) + 0.08 * np.cos(2 * np.pi * n / last)
+    ),
 }
-"""As functions of a position between -1 and 1."""
+"""For `n` from ``-last`` to `last`, in steps of 2."""
 
 
 def _window(
-    name: str,
-    /,
-    M: Any,
-    *args: Any,
-    layout: Layout | None = None,
-    device: str | None = None,
-    **kw: Any,
+    name: str, /, M: Any, *, layout: Layout | None = None, device: str | None = None
 ) -> DistArray:
     """The window `numpy.{}`. No communication."""
-    M, *rest = scalar_values((M, *args))
+    if (M := scalar_values(M)) <= SMALL_RESULT:
+        return _made_whole(name, M, layout=layout, device=device)
+    steps = arange(1 - float(M), float(M), 2, layout=layout, device=device)
+    return move_result(_WINDOWS[name](steps, float(M) - 1), None, layout)
+
+
+@creator
+def kaiser(
+    M: Any, beta: Any, *, layout: Layout | None = None, device: str | None = None
+) -> DistArray:
+    """The window `numpy.kaiser`. No communication."""
+    M, beta = scalar_values((M, beta))
     if M <= SMALL_RESULT:
-        return _made_whole(name, M, *rest, layout=layout, device=device, **kw)
-    steps = arange(1 - M, M, 2, float, layout=layout, device=device)
-    return _WINDOWS[name](steps / (M - 1), *rest, **kw)
+        return _made_whole("kaiser", M, beta, layout=layout, device=device)
+    steps, middle, beta = (
+        arange(float(M), layout=layout, device=device),
+        (float(M) - 1) / 2,
+        float(beta),
+    )
+    window: Any = np.i0(beta * np.sqrt(1 - ((steps - middle) / middle) ** 2)) / np.i0(beta)
+    return move_result(window, None, layout)
 
 
-bartlett, hanning, hamming, blackman, kaiser = (variant(_window, n, "", creator) for n in _WINDOWS)
+bartlett, hanning, hamming, blackman = (variant(_window, n, "", creator) for n in _WINDOWS)
 
 
 def _coefficients(p: Any) -> Any:

@@ -22,7 +22,7 @@ from ..diagnostics.recording import Load, dry_runs
 from ..layout.caching import cached, charge
 from ..layout.grid import Grid, group_size, position_of
 from ..layout.plans.forecast import sizes_by_rank
-from ..layout.plans.packing import Message
+from ..layout.plans.packing import Table
 from ..layout.region import Span, ravelled, unravelled
 from ..layout.split import Split
 from ..layout.tiling import Tiling
@@ -74,8 +74,8 @@ class Delivery(NamedTuple):
 
     entries: Block
     """The numbers of the outgoing ones, by owner."""
-    outgoing: list[Message]
-    incoming: list[Message]
+    outgoing: Table
+    incoming: Table
     """The run of entries for, and from, each rank."""
     places: Indices
     """Where the incoming ones are in this rank's block, in their senders' order."""
@@ -235,5 +235,7 @@ def _counts_in(counts: Sequence[int], part: int, parts: int) -> list[int]:
 
 def _part_of(xp: Any, order: Block, counts: Sequence[int], part: int, parts: int) -> Block:
     """The same fraction of each owner's entries."""
-    cuts = [(at + n * part // parts, at + n * (part + 1) // parts) for _, at, n in runs(counts)]
+    cuts = [
+        (at + n * part // parts, at + n * (part + 1) // parts) for _, at, n in runs(counts).tolist()
+    ]
     return xp.concatenate([order[:0], *(order[a:b] for a, b in cuts if a < b)])

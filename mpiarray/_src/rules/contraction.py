@@ -63,6 +63,8 @@ def gains_on_two_axes(product: Product, target: Tiling) -> bool:
     if grid.ndim > 1 or target.partial_op or not (groups.rows and groups.summed and groups.columns):
         return False
     (rows, columns), (first, second) = square_shape(grid.size), product.operands
+    if min(max(map(product.lengths.__getitem__, labels)) for labels in groups[1:]) < columns:
+        return False  # some ranks would get nothing
     summa = first[0].size * first[1] * columns + second[0].size * second[1] * rows
     panels = 2 * (rows + columns) * grid.size * BYTES_PER_MESSAGE
     cost = summa + target.size * product.itemsize + panels

@@ -97,7 +97,7 @@ def fetched_rows(block: Csr, rows: Tiling, wanted: Vector) -> Csr:
     lengths = swap_rows(channel, HOST, lengths, requests.served, requests.made)
     starts = np.append(0, lengths.cumsum())
     sends, receives = (
-        runs([int(edges[at + count] - edges[at]) for _, at, count in messages])
+        runs(np.diff(edges[np.append(0, messages[:, 2].cumsum())]).tolist())
         for edges, messages in ((answer.indptr, requests.served), (starts, requests.made))
     )
     data, numbers = (

@@ -13,10 +13,10 @@ from ..tiling import Geometry, Tiling, window
 from .columns import Pieces, pack_columns
 from .packing import (
     ALIGNMENT,
-    Message,
     Messages,
     Packing,
     Piece,
+    Table,
     choose_unit,
     pack,
 )
@@ -128,12 +128,13 @@ def plan_shifts(grid: Grid, shifts: Mapping[int, Move]) -> Plan:
     )
 
 
-def plan_rows(grid: Grid, sends: list[Message], receives: list[Message], row_bytes: int) -> Plan:
+def plan_rows(grid: Grid, sends: Table, receives: Table, row_bytes: int) -> Plan:
     """An `Alltoallv` of runs of rows between two C-contiguous blocks. It keeps nothing."""
     rank, sides = grid._rank, []
     for messages in sends, receives:
-        items = [m for m in messages if m.count and m.peer != rank]
-        remote = Messages.of(items, row_bytes, grid.size)
+        is_sent = messages[:, 2] > 0
+        is_sent[rank] = False
+        remote = Messages(messages[is_sent].T, row_bytes, grid.size)
         sides.append(Packing(0, remote, remote))
     return Plan(Routine.ALLTOALLV, grid, tuple(range(grid.ndim)), (), sides[0], sides[1], ())
 

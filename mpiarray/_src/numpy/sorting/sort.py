@@ -11,6 +11,7 @@ from ...dispatch.arguments import (
     gather_parameter,
     in_order_of,
     is_stretched,
+    mesh_axes_splitting,
     sample_of,
     without_boxes,
 )
@@ -26,7 +27,7 @@ from ..indexing.take import take_along_axis
 from ..manipulation.axes import flip, moveaxis
 from ..variants import variant
 
-_FEW_KEYS = 8
+_FEW_KEYS = 32
 """Records compare slowly, so up to so many keys are sorted one after the other."""
 
 
@@ -115,9 +116,11 @@ def lexsort(keys: Any, axis: int = -1) -> DistArray:
     Collective: one `argsort` for each. Many keys in one array on the host take only one.
     """
     is_many = isinstance(keys, DistArray) and keys.ndim > 1 and keys.size and len(keys) > _FEW_KEYS
-    if is_many and keys.device == "cpu" and not is_taped(keys):
+    if is_many and not keys.device.startswith("cuda") and not is_taped(keys):
         keys = without_boxes(as_array(keys))
         order = argsort(_as_records(keys), axis)
+        if mesh_axes_splitting(keys, 0):  # then one key is on a few ranks, and is no model
+            return order
         return evened_like(keys[0], order, normalize_axis_index(axis, order.ndim))
     keys = list(keys)
     if not keys:
@@ -135,6 +138,7 @@ def _as_records(keys: DistArray) -> DistArray:
     """A field for each key, the last first."""
     shape, tiling = keys.shape[1:], fresh_tiling(keys.mesh, keys.shape[1:])
     layout = layout_of(tiling.with_splits((*tiling.splits, Split.whole(len(keys)))))
-    fields: Any = empty((*shape, len(keys)), keys.dtype, layout=layout, device=keys.device)
+    dtype = np.float32 if keys.dtype.char == "e" else keys.dtype  # in records, its NaN comes first
+    fields: Any = empty((*shape, len(keys)), dtype, layout=layout, device=keys.device)
     fields[...] = moveaxis(keys[::-1], 0, -1)
-    return fields.view([("", keys.dtype)] * len(keys))[..., 0]
+    return fields.view([("", dtype)] * len(keys))[..., 0]

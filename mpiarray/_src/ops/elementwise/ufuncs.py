@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -31,6 +32,15 @@ _POWERS = np.square, np.sqrt, np.reciprocal
 """``x ** k`` is one of these for some `k`, and numbers may differ by rank."""
 
 
+_every_operation: "WeakSet[UfuncOperation]" = WeakSet()
+
+
+@forgetters.append
+def _forget_recipes() -> None:
+    for operation in list(_every_operation):
+        operation._recipes.clear()
+
+
 class UfuncOperation(Operation[..., Any]):
     """It takes the ufunc's inputs and keywords, with `out` a tuple, and `layout`."""
 
@@ -38,7 +48,7 @@ class UfuncOperation(Operation[..., Any]):
         super().__init__(self._run, ufunc.__name__)
         self.ufunc, self._fresh = ufunc, (None,) * ufunc.nout
         self._recipes: dict[tuple[object, ...], _UfuncRecipe] = {}
-        forgetters.append(self._recipes.clear)
+        _every_operation.add(self)
 
     def call(self, left: Any, right: Any = _ABSENT, is_dispatched: bool = False) -> Any:  # noqa: C901
         """``self(left, right)``, or ``self(left)``, for arrays and scalars.
