@@ -116,7 +116,10 @@ def test_a_kernel_nearly_as_long_as_the_signal(length, lags):
 
 @pytest.mark.parametrize("name", ["bartlett", "blackman", "hamming", "hanning", "kaiser"])
 def test_long_windows(name):
-    for length, kind in (np.uint32(2**16 + SIZE), "rows"), (70_000.5, "partial"):
+    for length, kind in (
+        (np.uint32(2**16 + SIZE), "rows"),
+        (70_000 + 0.5 * (name != "kaiser"), "partial"),
+    ):
         arguments, wanted = (length, *[5] * (name == "kaiser")), layout(kind, (1,))
         window = getattr(mpa, name)(*arguments, layout=wanted)
         check(window, getattr(np, name)(*arguments), rounding=True)

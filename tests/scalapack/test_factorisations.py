@@ -99,7 +99,9 @@ def definite(side, dtype="f8"):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("UPLO", "LU")
 def test_eigh_reads_one_triangle(dtype, UPLO):
-    check_eigh(*pair(noise((37, 37), dtype)), UPLO)
+    plain = noise((37, 37), dtype)
+    plain[(0, 5) if UPLO == "L" else (5, 0)] = np.nan
+    check_eigh(*pair(plain), UPLO)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

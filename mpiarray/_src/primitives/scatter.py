@@ -139,7 +139,7 @@ class _LatestWriters:
         self.turns = self.device.zeros(router.table.block.shape[: len(router.indices)], dtype)
 
     def filter(self, delivery: Delivery, rows: Block) -> tuple[Indices, Block]:
-        xp, counts = self.device.xp, [delivery.incoming[sender].count for sender in self.senders]
+        xp, counts = self.device.xp, delivery.incoming[self.senders, 2].tolist()
         ends = self.device.from_host(np.cumsum(counts))
         turns = xp.searchsorted(ends, xp.arange(sum(counts)), side="right").astype(self.turns.dtype)
         wins = xp.flatnonzero(self.turns[delivery.places] <= turns)

@@ -22,8 +22,9 @@ from ..layout.split import Split
 from ..layout.tiling import Tiling, window
 from ..numpy.creation.filled import ones
 from ..numpy.declaring import entry_point
+from ..ops.arrays import move_result
 from ..ops.sparse import sparse_product
-from .assembly import Assembly, as_scipy, checked_shape
+from .assembly import Assembly, as_scipy, check_values, checked_shape
 
 
 class csr_array:
@@ -35,7 +36,7 @@ class csr_array:
     - a dense `DistArray`, or another `csr_array`
     - a SciPy matrix or a NumPy array that is the same on every rank, which keeps only its rows
 
-    ``@`` takes a vector, a dense matrix or a sparse one; ``+`` and ``-`` a sparse one; and ``*``
+    ``@`` takes a vector, a dense matrix or a sparse one; ``+`` and ``-`` a matrix; and ``*``
     and ``/`` a number, a row or a column. All are collective, except with a number.
     """
 
@@ -143,6 +144,19 @@ class csr_array:
 
     conjugate = conj
 
+    @property
+    def real(self) -> "csr_array":
+        """The real parts. Collective."""
+        return self._entrywise(lambda a, _: a.real.copy(), self)
+
+    @property
+    def imag(self) -> "csr_array":
+        """The imaginary parts. Collective."""
+        return self._entrywise(lambda a, _: a.imag.copy(), self)
+
+    def __abs__(self) -> "csr_array":
+        return self._entrywise(lambda a, _: abs(a), self)
+
     def astype(self, dtype: DTypeLike, casting: Any = "unsafe", copy: bool = True) -> "csr_array":
         """With entries of another dtype. No communication."""
         dtype = np.empty(0, self.dtype).astype(dtype, casting=casting).dtype
@@ -173,17 +187,21 @@ class csr_array:
         tiling = rows.with_splits((*rows.splits, Split.whole(self.shape[1])))
         return self._dense(self.local.toarray(), tiling)
 
+    todense = toarray
+
     def _dense(self, block: Any, tiling: Tiling) -> DistArray:
         return DistArray(TiledShare(block, tiling, HOST).on(self._share.device))
 
-    def sum(self, axis: int | None = None, dtype: DTypeLike | None = None) -> DistArray:
+    def sum(
+        self, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None
+    ) -> DistArray:
         """The sum of all entries, or along `axis`. Collective."""
         np.zeros((0, 0)).sum(axis)
         dtype = np.zeros(0, self.dtype).sum(dtype=dtype).dtype
         matrix = (self.T if axis in (0, -2) else self).astype(dtype)
         layout = layout_of(matrix._share.columns)
         sums = matrix @ ones(matrix.shape[1], dtype, layout=layout, device=self.device)
-        return sums.sum(dtype=dtype) if axis is None else sums
+        return move_result(sums.sum(dtype=dtype) if axis is None else sums, out, None)
 
     def to_scipy(self, root: int | None = None) -> Any:
         """The whole matrix on every rank; or only on `root`, and None elsewhere. Collective."""
@@ -195,8 +213,12 @@ class csr_array:
         return scipy.sparse.vstack(channel_along(self.mesh).poll(self._share.block), format="csr")
 
     def dot(self, other: Any) -> Any:
-        """``self @ other``."""
-        return self @ other
+        """``self @ other``, or the product with a number."""
+        return self * other if _is_number(other) else self @ other
+
+    def multiply(self, other: Any) -> Any:
+        """``self * other``."""
+        return self * other
 
     def __matmul__(self, other: Any) -> Any:
         if hasattr(other, "matvec"):
@@ -216,18 +238,25 @@ class csr_array:
     def __add__(self, other: Any) -> Any:
         if _is_number(other) and other == 0:  # as the start of Python's sum
             return self
-        if not (sparse := self._sparse(other)):
-            return NotImplemented
-        if sparse.shape != self.shape:
-            raise ValueError(f"inconsistent shapes: {self.shape} and {sparse.shape}")
-        share = self._share
-        block = share.block() + sparse._share.block_in(share.rows)
-        return wrapped(SparseShare(block, share.rows, share.columns, share.device))
+        if isinstance(other, DistArray | np.ndarray) and other.ndim:
+            return self.toarray() + other
+        return (
+            self._entrywise(operator.add, sparse)
+            if (sparse := self._sparse(other))
+            else NotImplemented
+        )
 
     __radd__ = __add__
 
+    def _entrywise(self, function: Any, other: "csr_array") -> "csr_array":
+        if other.shape != self.shape:
+            raise ValueError(f"inconsistent shapes: {self.shape} and {other.shape}")
+        share = self._share
+        block = function(share.block(), other._share.block_in(share.rows))
+        return wrapped(SparseShare(block, share.rows, share.columns, share.device))
+
     def __sub__(self, other: Any) -> Any:
-        return self + -sparse if (sparse := self._sparse(other)) else NotImplemented
+        return self.__add__(-other)
 
     def __rsub__(self, other: Any) -> Any:
         return (-self).__add__(other)
@@ -248,8 +277,12 @@ class csr_array:
             raise TypeError("a sparse array's entries have no gradient; scale the product instead")
         factors = scalar_values(factors)
         if _is_number(factors):
+            check_values(self.mesh, factors)
             self._share.device.check_sparse_dtype(function(np.ones(0, self.dtype), factors).dtype)
             return wrapped(self._share.mapped(lambda a: function(a, factors)))
+        if function is operator.mul and (sparse := self._sparse(factors)):
+            return self._entrywise(lambda a, b: a.multiply(b), sparse)
+        factors = np.asarray(factors) if isinstance(factors, list) else factors
         if not isinstance(factors, DistArray | np.ndarray):
             return NotImplemented
         is_row = factors.shape in ((self.shape[1],), (1, self.shape[1]))
@@ -274,6 +307,17 @@ class csr_array:
         if other.mesh is not self.mesh:
             raise ValueError(f"sparse arrays need one mesh, not {self.mesh} and {other.mesh}")
         return other
+
+    def __eq__(self, other: object) -> bool:
+        if (
+            isinstance(other, csr_array | DistArray | np.ndarray)
+            or issparse(other)
+            or _is_number(other)
+        ):
+            raise TypeError("sparse arrays cannot be compared here; look at abs(a - b).sum()")
+        return NotImplemented
+
+    __hash__ = object.__hash__
 
     def __array__(self, *args: Any, **options: Any) -> Any:
         raise TypeError(

@@ -1,10 +1,19 @@
 """A sparse matrix's share, from each of the things that users give for it."""
 
+import zlib
 from typing import Any
 
 import numpy as np
 
-from ..algorithms.sparse.rows import Csr, assembled, csr, from_entries, own_span, vector_tiling
+from ..algorithms.sparse.rows import (
+    Csr,
+    assembled,
+    checksum,
+    csr,
+    from_entries,
+    own_span,
+    vector_tiling,
+)
 from ..algorithms.sparse.share import SparseShare
 from ..array.distarray import DistArray
 from ..comm.mesh import Mesh, channel_along, default_mesh
@@ -14,6 +23,7 @@ from ..layout.region import Shape, as_shape
 from ..layout.split import Split
 from ..layout.tiling import Tiling, window
 from ..ops.sparse import host_block
+from ..settings import CHECK
 
 
 class Assembly:
@@ -38,7 +48,7 @@ class Assembly:
 
     def of_whole(self, whole: Csr, dtype: Any) -> SparseShare:
         """From a matrix that every rank has."""
-        self._check_agreement(whole)
+        self.check_agreement(whole)
         rows = self.rows(checked_shape(whole.shape)[0])
         return self.finished(whole[slice(*own_span(rows))].copy(), rows, dtype)
 
@@ -83,6 +93,7 @@ class Assembly:
         """Each is a vector that has one element, or at least as many as its place."""
         self.device.check_sparse_dtype(dtype := np.dtype(dtype))
         rows, entries = self.rows(shape[0]), [(np.empty(0, dtype), np.arange(0), np.arange(0))]
+        check_values(self.mesh, *diagonals, offsets, shape)
         for values, offset in zip(diagonals, offsets, strict=True):
             first = max(-offset, 0)
             length = min(shape[0] - first, shape[1] - max(offset, 0))
@@ -120,16 +131,28 @@ class Assembly:
             raise ValueError(f"the indices need a shape of at least {needed}, not {shape}")
         return shape
 
-    def _check_agreement(self, whole: Csr) -> None:
-        first, *others = channel_along(self.mesh).poll(
-            lambda: (whole.shape, whole.dtype, whole.nnz)
-        )
+    def check_agreement(self, whole: Csr) -> Csr:
+        """Of a matrix that every rank is to have. Its values count under `MPIARRAY_CHECK`."""
+        own = whole.shape, whole.dtype, whole.nnz, checksum(whole)
+        first, *others = channel_along(self.mesh).poll(lambda: own)
         for rank, other in enumerate(others, 1):
             if other != first:
                 raise ValueError(
-                    "every rank must give the same matrix, but rank 0 has (shape, dtype, entries) "
-                    f"{first} and rank {rank} {other}. For each rank's own rows, use from_local"
+                    "every rank must give the same matrix, but rank 0 has (shape, dtype, entries, "
+                    f"checksum) {first} and rank {rank} {other}. Seed a random one; for each "
+                    "rank's own rows, use from_local"
                 )
+        check_values(self.mesh, whole.data)
+        return whole
+
+
+def check_values(mesh: Mesh, *values: Any) -> None:
+    """Under `MPIARRAY_CHECK`, that the plain ones among them are the same on every rank."""
+    if CHECK:
+        plain = [np.asarray(x) for x in values if not isinstance(x, DistArray)]
+        own = [zlib.crc32(x.astype(complex).tobytes()) for x in plain]
+        if any(other != own for other in channel_along(mesh).poll(lambda: own)):
+            raise ValueError("the ranks have given different numbers for one sparse matrix")
 
 
 def checked_shape(shape: Any) -> Shape:

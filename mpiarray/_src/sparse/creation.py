@@ -101,7 +101,7 @@ def _as_factor(value: Any, assembly: Assembly) -> Any:
         return value
     if isinstance(value, DistArray | csr_array):
         return csr_array(value, mesh=assembly.mesh)
-    return as_scipy(value)
+    return assembly.check_agreement(as_scipy(value))
 
 
 def _rows(matrix: Any, numbers: Vector) -> Csr:

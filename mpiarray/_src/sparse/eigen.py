@@ -1,5 +1,8 @@
 """A few eigenvalues or singular values."""
 
+import functools
+import math
+from operator import index as operator_index
 from typing import Any
 
 import numpy as np
@@ -7,9 +10,9 @@ from scipy.sparse.linalg import ArpackNoConvergence
 
 from ..numpy.random.generator import Generator, default_rng
 from .lanczos import ORDERS, Lanczos
-from .operators import LinearOperator, Product, aslinearoperator, square
+from .operators import LinearOperator, Product, operator_beside, square
 from .solvers import cg, gmres
-from .vectors import Space
+from .vectors import Space, norm
 
 
 def eigsh(
@@ -38,8 +41,8 @@ def eigsh(
     It keeps `ncv` vectors, and raises `ArpackNoConvergence` after `maxiter` restarts. Without `v0`
     or `rng`, the start is the same in every run. Collective.
     """
-    A = square(aslinearoperator(A))
-    M = None if M is None else square(aslinearoperator(M))
+    A = square(operator_beside(A, M, v0))
+    M, Minv, OPinv = (x if x is None else square(operator_beside(x, A)) for x in (M, Minv, OPinv))
     if mode != "normal":
         raise ValueError(f"only the mode 'normal' is supported, not {mode!r}")
     if (OPinv is not None and sigma is None) or (
@@ -55,7 +58,7 @@ def eigsh(
             _inverse(shifted, OPinv, space) if M is None else _inverse(shifted, OPinv, space) @ M
         )
     values, vectors = _eigenpairs(
-        space, operator, M and space.applying(M), k, which, v0, ncv, maxiter, tol, rng
+        space, operator, M and space.applying(M), k, which, v0, ncv, maxiter, _checked(tol), rng
     )
     values = values if sigma is None else sigma + 1 / values
     order = np.argsort(values)
@@ -87,15 +90,20 @@ def _eigenpairs(
         raise ValueError(f"k must be an integer between 1 and {n - 1}, not {k!r}")
     if which not in ORDERS:
         raise ValueError(f"which must be one of {', '.join(ORDERS)}, not {which!r}")
-    if (ncv is not None and ncv <= k) or (maxiter is not None and maxiter < 1) or not tol >= 0:
-        raise ValueError(
-            f"ncv must exceed k, and maxiter and tol not be negative: {ncv}, {maxiter}, {tol}"
-        )
+    if ncv is not None and operator_index(ncv) <= k:
+        raise ValueError(f"ncv must exceed k, which is {k}, but is {ncv}")
+    if maxiter is not None and operator_index(maxiter) < 1:
+        raise ValueError(f"maxiter must be positive, not {maxiter}")
     size = min(max(2 * k + 1, 20) if ncv is None else max(ncv, k + 3), n)
     start = None if v0 is None else space.vector(v0, "v0")
     lanczos = Lanczos(space, space.applying(operator), weigh, size, start, _generator(rng))
-    ritz, is_done = lanczos.solve(k, which, tol, maxiter or 10 * n)
-    return ritz.values[:k][is_done], lanczos.vectors(ritz.weights[:, :k][:, is_done])
+    return lanczos.solve(k, which, tol, maxiter or 10 * n)
+
+
+def _checked(tol: float) -> float:
+    if not 0 <= tol < math.inf:
+        raise ValueError(f"tol must be finite and not negative, not {tol}")
+    return tol
 
 
 def _generator(rng: Any) -> Generator:
@@ -105,18 +113,30 @@ def _generator(rng: Any) -> Generator:
 
 
 def _inverse(operator: LinearOperator, given: Any, space: Space) -> LinearOperator:
-    def solve(b: Any) -> Any:
-        rtol = 1000 * space.epsilon if space.epsilon < 1e-10 else 10 * space.epsilon
-        x, info = cg(operator, b, rtol=rtol)
-        if info:
-            x, info = gmres(operator, b, rtol=rtol, restart=100, maxiter=100)
-        if info:
-            raise RuntimeError("eigsh cannot invert M, or A - sigma * M; give Minv or OPinv")
-        return x
+    """Each solution is refined until its true residual stops shrinking."""
+    apply, rtol = space.applying(operator), space.epsilon**0.6
+    solvers = cg, functools.partial(gmres, restart=100, maxiter=10)
 
-    if given is not None:
-        return square(aslinearoperator(given))
-    return LinearOperator(operator.shape, solve, dtype=space.dtype)
+    @np.errstate(all="ignore")
+    def solve(b: Any) -> Any:
+        x, r, start = space.zeros(), (b := space.vector(b, "b")), norm(b)
+        size = start
+        for solver in solvers:
+            while size > 4 * space.epsilon * start:
+                step, info = solver(operator, space.shown(r), rtol=rtol)
+                better = x + space.vector(step, "x")
+                rest = b - apply(better)
+                if not (smaller := norm(rest)) < size / 2:
+                    break
+                x, r, size = better, rest, smaller
+            if size <= space.epsilon**0.5 * start or not info:
+                return x
+        raise RuntimeError(
+            "eigsh cannot invert M, or A - sigma * M. If sigma is an eigenvalue, move it a little; "
+            "else give Minv or OPinv"
+        )
+
+    return given or LinearOperator(operator.shape, solve, dtype=space.dtype)
 
 
 def svds(
@@ -137,8 +157,7 @@ def svds(
     """The `k` largest ("LM") or smallest ("SM") singular values, ascending, as ``u, s, vh``.
 
     `return_singular_vectors` may also be "u", "vh" or false. Whatever the `solver`, it is the
-    method of `eigsh` on ``A.H @ A`` or ``A @ A.H``, so values below 1e-8 of the largest are not
-    found reliably. Collective.
+    method of `eigsh` on ``A.H @ A`` or ``A @ A.H``, which is never formed. Collective.
     """
     if which not in ("LM", "SM") or return_singular_vectors not in (True, False, "u", "vh"):
         raise ValueError(
@@ -146,14 +165,18 @@ def svds(
         )
     if solver not in ("arpack", "lobpcg", "propack"):
         raise ValueError(f"solver must be one of SciPy's, not {solver!r}")
-    A = aslinearoperator(A)
+    A = operator_beside(A, v0)
     is_wide = A.shape[0] < A.shape[1]
     tall = A.H if is_wide else A
-    space, which = Space(gram := tall.H @ tall, v0), "LA" if which == "LM" else "SA"
+    space, which = Space(tall, v0), "LA" if which == "LM" else "SA"
+    scale = norm(space.taken(tall @ space.shown(space.random(default_rng(1))))) / space.length**0.5
+    gram = tall.H @ (tall / (scale or 1))  # whose values would otherwise be squares
     rng = random_state if rng is None else rng
-    values, rows = _eigenpairs(space, gram, None, k, which, v0, ncv, maxiter, tol**2, rng)
+    values, rows = _eigenpairs(
+        space, gram, None, k, which, v0, ncv, maxiter, _checked(tol) ** 2, rng
+    )
     if len(values) < k:
-        found = _values(space, abs(values) ** 0.5), space.result(rows.T.copy())
+        found = _values(space, abs(values) ** 0.5 * scale**0.5), space.result(rows.T.copy())
         raise ArpackNoConvergence(
             f"only {len(values)} of {k} singular values have converged", *found
         )

@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Callable
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,10 @@ from .array import csr_array
 from .assembly import checked_shape
 
 Product = Callable[[Any], Any]
+_ON_VECTORS = (
+    "A LinearOperator's functions get distributed vectors, which SciPy's own operators and "
+    "factorisations cannot take. Use mpiarray.sparse.linalg's, such as block_jacobi."
+)
 
 
 class LinearOperator:
@@ -41,14 +46,21 @@ class LinearOperator:
         dtype: DTypeLike | None = None,
         rmatmat: Product | None = None,
     ) -> None:
-        if isinstance(matvec, tuple):  # a subclass of SciPy's passes the dtype, then the shape
+        if isinstance(
+            matvec, tuple | list
+        ):  # a subclass of SciPy's passes the dtype, then the shape
             dtype, shape, matvec = shape, matvec, None
         given = {"_matvec": matvec, "_rmatvec": rmatvec, "_matmat": matmat, "_rmatmat": rmatmat}
         vars(self).update({name: product for name, product in given.items() if product})
         self.shape = checked_shape(shape)
         """Of the matrix."""
-        self.dtype = self.matvec(zeros(self.shape[1])).dtype if dtype is None else np.dtype(dtype)
-        """Of the matrix."""
+        if dtype is not None:
+            self.dtype = np.dtype(dtype)
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        """Of the matrix. If it was not given, this is collective the first time."""
+        return self.matvec(zeros(self.shape[1])).dtype
 
     def matvec(self, x: Any) -> Any:
         """``A @ x`` for a vector, or a single column."""
@@ -70,7 +82,12 @@ class LinearOperator:
         x = any_array(x)
         if x.shape not in ((columns,), (columns, 1)):
             raise ValueError(f"an operator of shape {self.shape} does not fit the shape {x.shape}")
-        y, shape = any_array(product(x[:, 0] if x.ndim > 1 else x)), (rows, *x.shape[1:])
+        try:
+            y, shape = any_array(product(x[:, 0] if x.ndim > 1 else x)), (rows, *x.shape[1:])
+        except TypeError as error:
+            if _ON_VECTORS not in getattr(error, "__notes__", ()):
+                error.add_note(_ON_VECTORS)
+            raise
         if y.size != rows:
             raise ValueError(f"the operator's function gave the shape {y.shape}, not {(rows,)}")
         return y if y.shape == shape else y.reshape(shape)
@@ -167,6 +184,11 @@ class LinearOperator:
             other.dtype,
         )
 
+    def __pow__(self, power: int) -> Any:
+        if power < 1:
+            raise ValueError(f"an operator's power must be a positive integer, not {power}")
+        return reduce(LinearOperator.dot, [self] * power)
+
     def __neg__(self) -> Any:
         return self * -1
 
@@ -200,6 +222,15 @@ def aslinearoperator(A: Any) -> LinearOperator:
     operator = LinearOperator(A.shape, product, adjoint, product, A.dtype, adjoint)
     operator._matrix = None if isinstance(A, np.ndarray) else A
     return operator
+
+
+def operator_beside(A: Any, *others: Any) -> LinearOperator:
+    """`aslinearoperator`. A SciPy matrix goes to the mesh and the device of the `others`."""
+    arrays = (getattr(x, "_matrix", x) for x in others)
+    model = next((x for x in arrays if isinstance(x, csr_array | DistArray)), None)
+    if scipy.sparse.issparse(A) and model is not None:
+        A = csr_array(A, mesh=model.mesh, device=model.device)
+    return aslinearoperator(A)
 
 
 def square(A: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..array.distarray import DistArray
 from ..transforms.jit.function import jit
-from .operators import aslinearoperator, square
+from .operators import operator_beside, square
 from .vectors import Space, inner, norm, orthogonalised
 
 BREAKDOWN = -1
@@ -20,14 +20,14 @@ class _System:
     def __init__(self, A: Any, b: Any, x0: Any, M: Any, rtol: float, atol: float) -> None:
         if atol is None or not (atol >= 0 and rtol >= 0):
             raise ValueError(f"rtol and atol must not be negative, but are {rtol} and {atol}")
-        A, is_guessed = square(aslinearoperator(A)), isinstance(x0, str)
+        A, is_guessed = square(operator_beside(A, b, M)), isinstance(x0, str)
         if is_guessed and x0 != "Mb":
             raise ValueError(f"x0 must be a vector or 'Mb', not {x0!r}")
         self.space = space = Space(A, b, None if is_guessed else x0)
         self.A, self.b = space.applying(A), space.vector(b, "b")
         self.M: Callable[[Any], Any] = lambda x: x
         if M is not None:
-            if (M := aslinearoperator(M)).shape != A.shape:
+            if (M := operator_beside(M, A, b)).shape != A.shape:
                 raise ValueError(f"M has the shape {M.shape}, but A has {A.shape}")
             self.M = space.applying(M)
         self.b_norm = norm(self.b)
@@ -69,9 +69,13 @@ def cg(
     """
     system = _System(A, b, x0, M, rtol, atol)
     maxiter, x, r = _limit(maxiter, 10 * system.space.length), system.x, system.first_residual()
-    p, previous, squares = system.space.zeros(), math.inf, inner(r, r).real
+    if not math.isfinite(size := norm(r)):
+        return system.outcome(BREAKDOWN)
+    scale = 2.0 ** (math.frexp(size)[1] - 1)  # so that the residual's squares stay in range
+    r /= scale
+    p, previous, squares = system.space.zeros(), math.inf, (size / scale) ** 2
     for _ in range(maxiter):
-        if squares**0.5 <= system.tolerance < math.inf:
+        if squares**0.5 * scale <= system.tolerance:
             return system.outcome(0)
         z = system.M(r)
         rho = squares if M is None else inner(r, z)
@@ -81,10 +85,13 @@ def cg(
         curvature = inner(p, q := system.A(p))
         if not 0 < abs(curvature) < math.inf:
             return system.outcome(BREAKDOWN)
-        squares, previous = float(_advance(x, r, p, q, rho / curvature)), rho
+        squares, previous = (
+            float(_advance(x, r, p, q, rho / curvature, rho / curvature * scale)),
+            rho,
+        )
         if callback:
             callback(system.space.shown(x))
-    return system.outcome(0 if squares**0.5 <= system.tolerance else maxiter)
+    return system.outcome(0 if squares**0.5 * scale <= system.tolerance else maxiter)
 
 
 @jit
@@ -93,9 +100,9 @@ def _turn(p: Any, z: Any, weight: Any) -> None:
 
 
 @jit
-def _advance(x: Any, r: Any, p: Any, q: Any, step: Any) -> Any:
+def _advance(x: Any, r: Any, p: Any, q: Any, step: Any, scaled: Any) -> Any:
     """One pass over memory, which also gives the residual's squared norm."""
-    x += step * p
+    x += scaled * p
     r -= step * q
     return (r.real**2 + r.imag**2 if r.dtype.kind == "c" else r * r).sum()
 
@@ -103,7 +110,8 @@ def _advance(x: Any, r: Any, p: Any, q: Any, step: Any) -> Any:
 class _LeastSquares:
     """The small problem of GMRES. Givens rotations keep its Hessenberg matrix triangular."""
 
-    def __init__(self, start: float) -> None:
+    def __init__(self, start: float, epsilon: float) -> None:
+        self._epsilon, self._largest = epsilon, 0.0
         self._columns: list[list[Any]] = []
         self._rotations: list[tuple[Any, Any]] = []
         self._sides: list[Any] = [start]
@@ -112,7 +120,12 @@ class _LeastSquares:
         """Takes the next column, and gives the norm of the residual."""
         for row, (cos, sin) in enumerate(self._rotations):
             column[row : row + 2] = _rotated(cos, sin, *column[row : row + 2])
-        length = math.hypot(abs(column[-1]), below)
+        length, self._largest = (
+            math.hypot(abs(column[-1]), below),
+            max(self._largest, *map(abs, column)),
+        )
+        if length <= 4 * self._epsilon * self._largest:  # A is singular, and this step is no use
+            length = 0.0
         cos, sin = (column[-1] / length, below / length) if length else (0.0, 1.0)
         self._rotations.append((cos, sin))
         self._columns.append([*column[:-1], length])
@@ -140,10 +153,10 @@ def _cycle(
     length, space = norm(z), system.space
     if not 0 < length < math.inf:
         return False
-    problem, w, is_open = _LeastSquares(length), z, True
+    problem, w, is_open = _LeastSquares(length, space.epsilon), z, True
     for count in range(1, len(basis) + 1):
         basis[count - 1] = w / length
-        w, parts = orthogonalised(system.M(system.A(basis[count - 1])), basis[:count])
+        w, parts, _ = orthogonalised(system.M(system.A(basis[count - 1])), basis[:count])
         length = norm(w)
         is_open = length > space.epsilon * float(np.abs(parts).max())
         residual = problem.add(parts.tolist(), length if is_open else 0.0)
@@ -190,11 +203,13 @@ def gmres(
 
     size, stalls = norm(r), 0
     for _ in range(limit):
-        if size <= system.tolerance < math.inf or (kind == "legacy" and steps >= limit):
+        if not math.isfinite(size):
+            return system.outcome(BREAKDOWN)
+        if size <= system.tolerance or (kind == "legacy" and steps >= limit):
             break
         # The true residual is taken to shrink as the preconditioned one does.
         z = system.M(r)
-        goal = (size if M is None else norm(z)) * system.tolerance / size
+        goal = (size if M is None else norm(z)) * (system.tolerance / size)
         if not _cycle(system, basis, z, goal, report):
             return system.outcome(BREAKDOWN)
         r = system.b - system.A(system.x)

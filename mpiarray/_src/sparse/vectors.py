@@ -1,5 +1,6 @@
 """The vectors that a solver works on."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -97,20 +98,30 @@ def inner(x: Any, y: Any) -> Any:
     return np.vdot(x, y).item()
 
 
-def norm(x: Any) -> float:
-    return abs(inner(x, x)) ** 0.5
+def norm(x: Any, weigh: Callable[[Any], Any] | None = None) -> float:
+    """In the inner product that has the matrix `weigh`. Squares that leave the range are scaled."""
+    with np.errstate(all="ignore"):
+        squares, limits = inner(x, weigh(x) if weigh else x).real, np.finfo(x.dtype)
+        if float(limits.tiny / limits.eps**2) < squares < math.inf or not x.size:
+            return squares**0.5
+        if not 0 < (largest := float(abs(x).max())) < math.inf:
+            return largest
+        x = x / largest
+        return largest * max(inner(x, weigh(x) if weigh else x).real, 0) ** 0.5
 
 
 def orthogonalised(
     w: Any, basis: Any, weigh: Callable[[Any], Any] | None = None
-) -> tuple[Any, Any]:
+) -> tuple[Any, Any, float]:
     """`w` less its parts along the orthonormal rows of `basis`, and those parts' sizes.
 
-    Classical Gram-Schmidt takes one reduction for all rows. Done twice, it is exact to rounding.
+    Classical Gram-Schmidt takes one reduction for all rows. Done twice, it is exact to rounding,
+    unless what is left is smaller than the second correction, which is returned too.
     """
     total = 0
     for _ in range(2):
         weighed = weigh(w) if weigh else w
         parts = (basis @ weighed.conj()).conj() if w.dtype.kind == "c" else basis @ weighed
-        w, total = w - parts @ basis, total + parts.to_numpy()
-    return w, total
+        w, again = w - parts @ basis, parts.to_numpy()
+        total = total + again
+    return w, total, float(abs(again).max())

@@ -74,6 +74,8 @@ def test_products_and_sums(make, shape, dtype):
     for k in (-20, -3, 0, 2, 20):
         check(a.diagonal(k), plain.diagonal(k))
     check(a.toarray(), plain.toarray())
+    check(np.sum(a, axis=1), plain.sum(1))
+    check(mpa.ones(shape) - a, np.ones(shape) - plain)
 
 
 @pytest.mark.parametrize("kind", ALL + BOXED)
@@ -100,6 +102,7 @@ def test_arithmetic(make, shape):
         lambda a, b: second + a - second.T.T,
         lambda a, b: a @ second.T,
         lambda a, b: sum([a, b]),
+        lambda a, b: abs(a.real) * b + a.imag.multiply(b).dot(2) * row.tolist(),
         lambda a, b: column * a / row,
     ):
         check_sparse(function(a, b), function(first, second))
@@ -212,6 +215,7 @@ def entries(row, column, **options):
         ),
         (lambda a: a @ mpa.ones(5), ValueError, "do not fit"),
         (lambda a: a + a.T, ValueError, "inconsistent shapes"),
+        (lambda a: a != a.T.T, TypeError, "cannot be compared"),
         (lambda a: a + 1, TypeError, "unsupported operand"),
         (lambda a: a * mpa.ones(4), ValueError, "use @"),
         (lambda a: a.sum(2), np.exceptions.AxisError, "out of bounds"),
@@ -232,7 +236,9 @@ def test_bad_input_raises_on_every_rank(call, error, message):
 @pytest.mark.mpi(min_size=2)
 def test_ranks_that_give_different_matrices():
     own = scipy.sparse.eye_array(2, 2 + RANK)
-    with pytest.raises(ValueError, match="use from_local"):
-        sparse.csr_array(own)
+    for plain in (own, scipy.sparse.eye_array(9, k=RANK % 2 * 2 - 1)):
+        for function in (sparse.csr_array, lambda a: sparse.kron(a, sparse.eye_array(2))):
+            with pytest.raises(ValueError, match="use from_local"):
+                function(plain)
     with pytest.raises(ValueError, match="all the matrix's columns"):
         sparse.csr_array.from_local(own)

@@ -9,7 +9,7 @@ import mpiarray.numpy as auto
 from mpiarray import sparse
 from mpiarray.sparse import linalg as ours
 
-from ...matrix import spread
+from ...matrix import grid, spread
 from ...oracle import SIZE, check
 from .matrices import laplacian, lopsided, scattered
 
@@ -111,7 +111,7 @@ def test_guesses_limits_and_failures(solver):
     assert solver(a, b, "Mb", M=ours.jacobi(a), rtol=1e-30, maxiter=2)[1] == 2
     assert solver(a, b * np.nan)[1] == solver(a * np.nan, b)[1] == -1
     assert solver(a * 0, b, maxiter=5)[1] != 0
-    assert solver(sparse.eye_array(N), b)[1] == 0
+    assert solver(sparse.eye_array(N), b)[1] == solver(a, b, atol=np.inf)[1] == 0
     check(b, plain)
 
 
@@ -209,6 +209,58 @@ def test_a_mass_matrix_and_a_shift(options):
     check_eigenpairs(ours.eigsh(plain, 2, mass, **options), plain, expected, mass)
 
 
+def test_a_dominant_value_does_not_drown_the_others():
+    field = (noise((60, 90)) + 1e4).astype("f4")
+    found = ours.svds(spread(field, "rows"), 3, return_singular_vectors=False)
+    np.testing.assert_allclose(whole(found), np.linalg.svdvals(field.astype(float))[2::-1], 1e-3)
+    found = ours.eigsh(sparse.diags_array(np.r_[1:60, 1e8].astype("f4")), 3)[0]
+    np.testing.assert_allclose(whole(found), [58, 59, 1e8], 1e-5)
+    line = laplacian(scipy.sparse, 30, 1).toarray()
+    fixed = ours.eigsh(spread(line + np.diag([1e20, *[0] * 28, 1e20]), "rows"), 2, which="SA")[0]
+    np.testing.assert_allclose(whole(fixed), np.linalg.eigvalsh(line[1:-1, 1:-1])[:2], 1e-7)
+
+
+def test_many_copies_of_a_few_eigenvalues():
+    basis = np.linalg.qr(noise((80, 80))).Q
+    plain = basis * (np.arange(80) % 5) @ basis.T
+    check_eigenpairs(ours.eigsh(spread(plain, "rows"), 1, maxiter=20), plain, [4])
+
+
+def test_a_matrix_of_low_rank():
+    tall = noise((50, 2))
+    plain = tall @ tall.T
+    expected = np.linalg.eigvalsh(plain)[-4:]
+    check_eigenpairs(ours.eigsh(spread(plain, "rows"), 4), plain, expected)
+    np.testing.assert_allclose(whole(ours.svds(spread(plain, "rows"), 4)[1]), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("scale", [1e-25, 1e25])
+def test_values_whose_squares_leave_the_range(scale):
+    plain, b = hermitian("f4"), noise((N,), "f4")
+    a, largest = sparse.csr_array(plain), np.linalg.eigvalsh(plain.toarray())[-2:]
+    for found in (ours.svds(a * scale, 2)[1], ours.eigsh(a * scale, 2)[0]):
+        np.testing.assert_allclose(whole(found) / scale, largest, 1e-4)
+    for solver in (ours.cg, ours.gmres):
+        x, info = solver(a, b * scale)
+        assert info == 0 and np.linalg.norm(plain @ (whole(x) / scale) - b) < 1e-3
+
+
+def test_singular_problems():
+    x, info = ours.gmres(sparse.diags_array([1, 1, 0]), np.ones(3))
+    assert info > 0 and abs(x).max() < 10
+    line = laplacian(sparse, 12, 1)
+    with pytest.raises(np.linalg.LinAlgError, match="M is singular"):
+        ours.eigsh(line, 2, sigma=0, M=sparse.diags_array([1] * 6 + [0] * 6))
+    with pytest.raises(RuntimeError, match="move it a little"):
+        ours.eigsh(sparse.diags_array(np.arange(6)), 2, sigma=0)
+
+
+def test_scipys_matrices_join_the_others_on_their_mesh():
+    b = mpa.ones(N, layout=mpa.Layout(mesh := grid()["x"], [mpa.Shard(0)]))
+    x, info = ours.cg(LAPLACIAN, b, M=scipy.sparse.eye_array(N))
+    assert info == 0 and x.mesh is mesh
+
+
 def test_no_convergence_raises_with_what_was_found():
     plain = scipy.sparse.diags_array(np.r_[np.linspace(0, 1, 200), 1000])
     with pytest.raises(ours.ArpackNoConvergence, match="only 1 of 3") as caught:
@@ -247,7 +299,11 @@ def test_the_modes_of_an_automatic_field_can_be_plotted():
         (lambda a: ours.cg(a, mpa.ones(N), atol=-1), ValueError, "negative"),
         (lambda a: ours.cg("a", mpa.ones(N)), TypeError, "LinearOperator is needed"),
         (lambda a: ours.gmres(a, mpa.ones(N), restart=0), ValueError, "restart must"),
-        (lambda a: ours.LinearOperator((3, 3), lambda x: x[1:]), ValueError, "gave the shape"),
+        (
+            lambda a: ours.LinearOperator((3, 3), lambda x: x[1:]).dtype,
+            ValueError,
+            "gave the shape",
+        ),
         (lambda a: ours.svds(ours.LinearOperator((9, 9), abs), 1), NotImplementedError, "rmatvec"),
         (lambda a: ours.eigsh(a, N), ValueError, "k must be"),
         (lambda a: ours.eigsh(a, which="LR"), ValueError, "which must be"),

@@ -17,8 +17,9 @@ def eigh(
     side = a.tiling.shape[0]
     with factorisation(a) as f:
         found, spaces = np.zeros(side), [f.workspace(), *[f.workspace(float)] * f.is_complex]
-        for block, rows, columns in with_indices(f.a) if f.is_complex else ():
-            block.imag[rows == columns] = 0  # NumPy ignores them
+        for block, rows, columns in with_indices(f.a):  # clear what NumPy ignores
+            block[rows < columns if UPLO == "L" else rows > columns] = 0
+            block[rows == columns] = block[rows == columns].real
         if vectors is None:  # divide and conquer cannot do without the vectors
             status = f.call("syev", "heev", "N", UPLO, side, f.a, found, f.a, *spaces)
         else:

@@ -59,7 +59,7 @@ def compressed(block: Csr) -> tuple[Vector, Csr]:
 
 def checksum(block: Csr) -> int:
     """Of where the entries are."""
-    return zlib.crc32(block.indices, zlib.crc32(block.indptr))
+    return zlib.crc32(block.indices.tobytes(), zlib.crc32(block.indptr.tobytes()))
 
 
 class Requests:

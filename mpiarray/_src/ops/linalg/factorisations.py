@@ -46,7 +46,7 @@ def eigen(a: DistArray, name: str, **options: str) -> list[DistArray]:
             raise too_large(name, stack.tiling)
         outputs = tuple(Output(shape, complex_dtype(dtype)) for shape, dtype in outputs)
     elif large.is_needed(name, stack):
-        large.check_input(name, stack, outputs)
+        large.check_input(name, stack, outputs, **options)
         return large.results_of(scalapack.eigh, stack, outputs, **options)
     return stack.map(name, outputs, **options)
 

@@ -44,7 +44,7 @@ def is_better(stack: Stack, *others: Stack) -> bool:
     )
 
 
-def check_input(name: str, stack: Stack, outputs: Sequence[Output]) -> None:
+def check_input(name: str, stack: Stack, outputs: Sequence[Output], UPLO: str = "") -> None:
     """With a NaN or an infinity, ScaLAPACK's iterations may never end."""
     grid, (rows, columns) = stack.tiling.grid, stack.tiling.shape[-2:]
     if not block_cyclic.fits_indices(grid, (rows, columns), *(s for s, _ in outputs if s[1:])):
@@ -53,7 +53,8 @@ def check_input(name: str, stack: Stack, outputs: Sequence[Output]) -> None:
             f"{grid.size} ranks: a rank may have {block_cyclic.MOST_ELEMENTS:,} elements of each "
             f"matrix, and a side {block_cyclic.MOST_ELEMENTS // 8:,}"
         )
-    if not _is_finite(stack.array):
+    a = stack.array
+    if not (_is_finite(a) or (UPLO and _is_finite(np.tril(a) if UPLO == "L" else np.triu(a)))):
         raise LinAlgError(f"{name} by ScaLAPACK needs finite values, but there is a NaN or an inf")
 
 
