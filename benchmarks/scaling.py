@@ -130,11 +130,7 @@ def survey(ndim: int, expressions: list[str], options: argparse.Namespace) -> No
     jobs = []
     for ranks in options.ranks:
         side = math.isqrt(ranks)
-        with (
-            mesh := mpa.Mesh.virtual(
-                ranks if ndim == 1 else (side, side), rank=ranks // 2 + side // 2
-            )
-        ):
+        with (mesh := mpa.Mesh.virtual(ranks if ndim == 1 else (side, side), rank=side * 2 + 2)):
             jobs.append((mesh, public_calls.operands(ranks, SHARE)))
     print(f"\n{ndim}-D meshes of {options.ranks} ranks\n{tables.aligned(HEADER, HEADER)}")
     unmeasured, growth = defaultdict(list), options.ranks[-1] // options.ranks[0]
