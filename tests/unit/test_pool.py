@@ -21,7 +21,7 @@ def test_memory_returns_with_its_last_view():
 def test_a_much_larger_buffer_is_not_used():
     pool = Pool(10_000)
     [pool.take(4096), pool.take(5120)]
-    pool.clear()
+    pool._shrink_to(0)
     pool.take(4096)
     block = pool.take(1024)
     assert (block.size, pool.idle_bytes) == (1024, 4096)
