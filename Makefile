@@ -38,6 +38,7 @@ endif
 .PHONY: demo test test-slow test-more test-all test-tcp test-soak test-notebook test-large test-cupy
 .PHONY: check-gpu test-emulated test-mutants test-oldest test-types test-numpy test-array-api test-gpu test-slurm lint clean
 .PHONY: bench-gradients bench-steps bench-scaling bench-sparse test-deferred test-scalapack
+.PHONY: test-libraries bench-climate
 .PHONY: bench bench-automatic bench-guard bench-memory bench-planning bench-cliffs bench-predictions
 .NOTPARALLEL:
 
@@ -156,6 +157,10 @@ test-scalapack: $(VENV)/.has-test $(VENV)/.has-scalapack
 	$(MPIEXEC) -n 2 $(PYTEST) --with-mpi --scalapack --device direct $(SCALAPACK)
 	$(MPIEXEC) -n 5 $(PYTEST) --with-mpi --scalapack $(SCALAPACK)
 
+# Real xarray, SciPy, scikit-learn, pandas and matplotlib on sharded arrays.
+test-libraries: $(VENV)/.has-test $(VENV)/.has-libraries
+	SCIPY_ARRAY_API=1 $(MPIEXEC) -n 2 $(PYTEST) --with-mpi tests/libraries
+
 # Messages over 2 GiB; needs 12 GiB of memory.
 test-large: $(VENV)/.has-test
 	$(MPIEXEC) -n 2 $(PYTEST) --with-mpi tests/large
@@ -208,6 +213,9 @@ bench-planning: $(VENV)/.has-$(MPI)
 
 bench-scaling: $(VENV)/.has-$(MPI)
 	$(BIN)/python benchmarks/scaling.py
+
+bench-climate: $(VENV)/.has-examples
+	$(MPIEXEC) -n 8 $(BIN)/python benchmarks/climate.py
 
 bench-sparse: $(VENV)/.has-$(MPI)
 	$(MPIEXEC) -n 2 $(BIN)/python benchmarks/sparse.py

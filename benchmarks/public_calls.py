@@ -67,6 +67,7 @@ CALLS = {
     "f(a, 'f4')": "astype",
     "f(a, 2)": "full_like linalg.matrix_power",
     "f(a, b[1:], 0, 1)": "slice_scatter",
+    "f(abs, a, depth=2, dtype=float)": "map_overlap",
     "f(numpy.sum, 1, a)": "apply_along_axis",
     "f(np.sum, a, [0])": "apply_over_axes",
     "f(numpy.add, 'ij,ij->ij', a, b)": "blockwise",

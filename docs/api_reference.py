@@ -11,7 +11,7 @@ import numpy.typing
 from sphinx.pycode import ModuleAnalyzer
 
 import mpiarray as mpa
-from mpiarray import sparse
+from mpiarray import sparse, special, xarray
 from mpiarray._src.publishing import DEFINED_IN
 
 FOLDER = "build/api"
@@ -92,7 +92,10 @@ def ufunc_entry(name):
 @cache
 def pages():
     """For each title, the module that the page is about, and its paragraphs."""
-    modules, chapters = [*submodules(mpa), sparse, *submodules(sparse)], defaultdict(list)
+    modules, chapters = (
+        [*submodules(mpa), sparse, *submodules(sparse), special, xarray],
+        defaultdict(list),
+    )
     ufuncs = sorted(n for n in mpa.__all__ if isinstance(getattr(mpa, n), mpa.typing.Ufunc))
     for name in mpa.__all__:
         if not (name in ufuncs or is_numpys(name) or inspect.ismodule(getattr(mpa, name))):

@@ -35,12 +35,16 @@ html_copy_source = html_show_copyright = False
 
 
 def add_contents(app, page, source):
-    """The sidebar has the pages in the order of the README's table, and then any others."""
+    """The sidebar has the README's groups of pages. The last also gets any page that none lists."""
     if page != root_doc:
         return
-    listed = re.findall(r"^\| *\[[^]]+\]\(([^)#]+)\.md\)", source[0], re.MULTILINE)
-    others = sorted(name for name in app.env.found_docs if name.startswith(("docs/", "tests/")))
-    parts = {"Manual": dict.fromkeys(listed + others), "API reference": api_reference.page_names()}
+    parts = {
+        caption: re.findall(r"^\| *\[[^]]+\]\(([^)#]+)\.md\)", table, re.MULTILINE)
+        for caption, table in re.findall(r"^### (.*)\n\n((?:\|.*\n)+)", source[0], re.MULTILINE)
+    }
+    others = {name for name in app.env.found_docs if name.startswith(("docs/", "tests/"))}
+    parts[list(parts)[-1]] += sorted(others.difference(*parts.values()))
+    parts["API reference"] = api_reference.page_names()
     for caption, pages in parts.items():
         lines = ["```{toctree}", ":hidden:", f":caption: {caption}", *pages, "```"]
         source[0] += "\n" + "\n".join(lines) + "\n"

@@ -27,7 +27,9 @@ from ._src.comm.mesh import Mesh
 from ._src.diagnostics.recording import record
 from ._src.extensions.custom import blockwise
 from ._src.extensions.halo import Halo
+from ._src.extensions.overlap import map_overlap
 from ._src.extensions.printing import show
+from ._src.interop import xarray_writers as _xarray_writers
 from ._src.io.arrays import load, save
 from ._src.io.checkpoints.checkpointer import Checkpointer
 from ._src.io.checkpoints.signals import stop_requested
@@ -412,6 +414,7 @@ __all__ = [
     "loadtxt",
     "logspace",
     "loop",
+    "map_overlap",
     "matrix_transpose",
     "max",
     "may_share_memory",
@@ -612,3 +615,4 @@ else:
 
 _publishing.publish(__name__)
 _old_pickles.install()
+_xarray_writers.install()

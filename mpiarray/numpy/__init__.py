@@ -34,6 +34,8 @@ else:
     def __getattr__(name: str) -> _typing.Any:
         if name == "testing":  # slow to import
             return _importlib.import_module(f"{__name__}.testing")
+        if name == "special":  # where SciPy's Array API code looks
+            return _importlib.import_module("mpiarray.special")
         return getattr(_numpy, name)
 
     def __dir__() -> list[str]:

@@ -47,6 +47,13 @@ def test_particles_conserve_charge_and_the_instability_grows_as_in_theory():
     assert particles(140, ranks=2, env=SIMULATED | {"MPIARRAY_DEVICE": "cuda"})[0] == early
 
 
+def test_the_climate_analysis_agrees_with_serial_xarray(tmp_path):
+    arguments = "--size", 12, "--years", 2, "--png", tmp_path / "maps.png"
+    report = output_of(ROOT / "examples/climate.py", *arguments, ranks=3, cwd=tmp_path)
+    assert float(re.search(r"serial xarray: (\S+);", report)[1]) < 1e-8
+    assert [path.name for path in tmp_path.iterdir()] == ["maps.png"]
+
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

@@ -2,6 +2,7 @@ import inspect
 
 import numpy as np
 import pytest
+import scipy.fft
 
 import mpiarray as mpa
 from mpiarray._src.publishing import DEFINED_IN
@@ -11,7 +12,7 @@ from ..versions import require_numpy
 OURS = {"Box", "DistArray", "Layout", "Mesh", "Owner", "Partial", "Replicate", "Shard"}
 OURS |= {"distribute", "from_local", "blockwise", "explain", "cat", "from_blocks", "Halo", "show"}
 OURS |= {"gather", "scatter", "scatter_add", "slice_scatter", "index_put"}
-OURS |= {"Checkpointer", "stop_requested", "fuse", "jit"}
+OURS |= {"Checkpointer", "stop_requested", "fuse", "jit", "map_overlap"}
 OURS |= {"custom_vjp", "grad", "loop", "stop_gradient", "value_and_grad", "vjp"}
 OURS |= {"sliding_window_view"}  # NumPy has it in lib.stride_tricks
 MODULES = {"fft", "lib", "linalg", "random", "testing", "typing"}
@@ -33,7 +34,8 @@ def test_no_name_has_another_meaning_than_in_numpy():
             assert_same_parameters(ours, numpys)
     for module in ("fft", "linalg"):
         for name in set(getattr(mpa, module).__all__) - {"LinAlgError"}:
-            assert_same_parameters(*(getattr(getattr(top, module), name) for top in (mpa, np)))
+            theirs = getattr(getattr(np, module), name, None) or getattr(scipy.fft, name)
+            assert_same_parameters(getattr(getattr(mpa, module), name), theirs)
 
 
 def assert_same_parameters(ours, numpys):

@@ -12,17 +12,23 @@ from ..automatic.operands import mapped
 from ..diagnostics.source import is_called_by
 from ..numpy.creation.conversion import asarray
 from ..numpy.creation.filled import empty, empty_like
-from ..numpy.declaring import operation_for
+from ..numpy.declaring import distributed_form, operation_for
 from ..numpy.elementwise.applying import apply_along_axis
 from ..numpy.elementwise.ufunc_methods import ufunc_outer
 from ..numpy.elementwise.ufuncs import Ufunc
 from ..numpy.fft.frequencies import fftfreq, rfftfreq
 from ..numpy.protocols import METADATA_ONLY, array_function
+from ..numpy.sorting.sets import unique_values
 from .callbacks import without_draws
 
 
 def _zeros_like(prototype: Any, *args: Any, **kwargs: Any) -> Any:
     return np.zeros_like(prototype, *args, **kwargs)
+
+
+def _unique_values(x: Any, /) -> Any:
+    """Sorted at any size. NumPy's need not be, and scikit-learn then swaps the classes."""
+    return np.unique(x, equal_nan=False)
 
 
 OVERRIDES: dict[Any, Routes] = {
@@ -31,6 +37,7 @@ OVERRIDES: dict[Any, Routes] = {
     np.fft.fftfreq: Routes.of(np.fft.fftfreq, fftfreq),
     np.fft.rfftfreq: Routes.of(np.fft.rfftfreq, rfftfreq),
     np.apply_along_axis: Routes.of(np.apply_along_axis, without_draws(apply_along_axis)),
+    np.unique_values: Routes("unique_values", _unique_values, distributed_form(unique_values)),
     np.asanyarray: Routes.of(np.asanyarray, asarray),
     # Each rank makes their result whole anyway, and they may give objects or several arrays.
     **{f: Routes.of(f, None) for f in (np.fromiter, np.genfromtxt, np.loadtxt)},

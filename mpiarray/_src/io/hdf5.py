@@ -1,4 +1,4 @@
-"""HDF5 and NetCDF-4 through a serial h5py.
+"""HDF5 through a serial h5py.
 
 One rank makes room for a contiguous dataset, and all then write into it by MPI-IO.
 """
@@ -6,7 +6,8 @@ One rank makes room for a contiguous dataset, and all then write into it by MPI-
 import errno
 import os
 import shutil
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -15,13 +16,12 @@ from numpy.lib.format import drop_metadata
 from numpy.typing import NDArray
 
 from ..array.share import Share
-from ..comm.local_errors import on_each_rank
-from ..devices import HOST
 from ..devices.base import DType
-from ..layout.region import Region, key_of
 from . import replacing
+from .netcdf.packing import Packing
 from .stored import (
     DEFAULT_DATASET,
+    Getter,
     Header,
     checked,
     decoding,
@@ -29,7 +29,6 @@ from .stored import (
     only_dataset,
     optional_module,
 )
-from .streaming import stream_in
 
 _KIND = "an HDF5 or NetCDF-4 file"
 _METADATA_BYTES = 2**16
@@ -39,6 +38,7 @@ _METADATA_BYTES = 2**16
 def read_header(path: str, name: str | None) -> Header:
     with _opened(path) as file:
         name = name or only_dataset(_datasets(file, path), path)
+        name = _variable_called(name, file)
         dataset = file.get(name)
         if not isinstance(dataset, _h5py().Dataset):
             raise no_such_dataset(name, _datasets(file, path), path)
@@ -46,25 +46,23 @@ def read_header(path: str, name: str | None) -> Header:
             raise ValueError(f"the dataset {name!r} of {path!r} has no shape, and so no array")
         with decoding(path, _KIND):
             dtype, offset = drop_metadata(dataset.dtype), _offset_of(dataset, file)
-        return checked(Header(dataset.shape, dtype, offset, False, dataset.chunks, name), path)
+            packing = Packing.of(dataset.attrs, dtype)
+        header = Header(dataset.shape, dtype, offset, False, dataset.chunks, name, packing)
+        return checked(header, path)
 
 
-def read(path: str, header: Header, target: Share) -> None:
-    """For a dataset that is no plain run of bytes. Each chunk is decoded once. Collective."""
-
-    def get(region: Region, values: NDArray[Any]) -> None:
-        key = key_of(region)
+@contextmanager
+def reading(path: str, header: Header) -> Iterator[Getter]:
+    def get(key: tuple[slice, ...], values: NDArray[Any]) -> None:
         with decoding(path, _KIND):
             if dataset.dtype.kind in "iuf" and dataset.ndim:
                 dataset.read_direct(values, key)
             else:
                 values[...] = dataset[key[: dataset.ndim]][(..., *key[dataset.ndim :])]
 
-    with ExitStack() as files:
-        dataset = on_each_rank(
-            HOST, target.tiling.grid, lambda: files.enter_context(_opened(path))[header.dataset]
-        )
-        stream_in(target, header.dtype, get, header.chunks)
+    with _opened(path) as file:
+        dataset = file[header.dataset]
+        yield get
 
 
 def write(path: str, name: str | None, source: Share) -> None:
@@ -81,6 +79,13 @@ def _opened(path: str) -> Any:
     replacing.require_file(path)
     with decoding(path, _KIND):
         return h5py.File(path, "r")
+
+
+def _variable_called(name: str, file: Any) -> str:
+    """NetCDF-4 renames a variable that has the name of a dimension, but is not its coordinate."""
+    group, slash, last = name.rpartition("/")
+    renamed = f"{group}{slash}_nc4_non_coord_{last}"
+    return renamed if renamed in file else name
 
 
 def _datasets(file: Any, path: str) -> list[str]:

@@ -6,8 +6,10 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+ENOTSUPP = 524
+"""The kernel's own code, which Cray's DVS lets out."""
 # A file system without locks, or a killed job of another user's.
-_NO_LOCK = (errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOLCK, errno.EINVAL, errno.EACCES)
+_NO_LOCK = (errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOLCK, errno.EINVAL, errno.EACCES, ENOTSUPP)
 
 
 @contextmanager

@@ -3,15 +3,18 @@
 import io
 import math
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
+from numpy.typing import NDArray
 
 from ..array.share import Share
 from . import replacing
-from .stored import Header, checked, decoding
+from .stored import Getter, Header, checked, decoding
 
 
 def read_header(path: str, max_header_size: int) -> Header | None:
@@ -52,6 +55,19 @@ def _parsed(file: IO[bytes], limit: int) -> Any:
     escaped = text.encode("latin-1", "backslashreplace")  # the same literal, in version 2
     stream = io.BytesIO(len(escaped).to_bytes(4, "little") + escaped)
     return npy.read_array_header_2_0(stream, max_header_size=len(escaped))
+
+
+@contextmanager
+def reading(path: str, header: Header) -> Iterator[Getter]:
+    """For a part of the array. The file is mapped anew for each piece, so its pages are let go."""
+
+    def get(key: tuple[slice, ...], values: NDArray[Any]) -> None:
+        order: Any = "F" if header.is_fortran else "C"
+        values[...] = np.memmap(path, header.dtype, "r", header.offset or 0, header.shape, order)[
+            key
+        ]
+
+    yield get
 
 
 def write(path: str, header: Header, source: Share) -> None:

@@ -1,9 +1,11 @@
 """What a path and a dataset's name stand for."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import Enum
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..comm.predicting import poll
@@ -12,6 +14,7 @@ from ..layout.grid import Grid
 from ..refusals import refusal
 
 PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+METADATA = "zarr.json", ".zarray", ".zgroup"
 
 
 class Format(Enum):
@@ -65,19 +68,45 @@ def decoded(file: Any) -> str:
     return os.fsdecode(file)
 
 
+def is_store(path: Any) -> bool:
+    """Whether it is the folder of a Zarr array or group."""
+    return any(os.path.isfile(os.path.join(path, name)) for name in METADATA)
+
+
 def place_of(file: Any, dataset: Any, saving: bool) -> Place:
     path = decoded(file)
     ending = path.rstrip(os.sep).lower()
-    kind = next((kind for kind in Format if ending.endswith(kind.value)), Format.NPY)
+    kind = next((kind for kind in Format if ending.endswith(kind.value)), None)
+    if kind is None and (inside := re.fullmatch(r"(.*\.zarr)/+([^.]+)", path, re.IGNORECASE)):
+        names = [inside[2]] if dataset is None else [inside[2], dataset]
+        return Place(inside[1], Format.ZARR, "/".join(map(_dataset_name, names)))
+    if kind is None and not saving and os.path.isfile(path) and has_netcdf(path):
+        kind = Format.NETCDF
+    kind = kind or (Format.ZARR if _is_zarr(path, saving) else Format.NPY)
     if saving and kind is Format.NETCDF:
-        raise ValueError(f"NetCDF files such as {path!r} can only be read; save to .h5 or .zarr")
+        raise ValueError(
+            f"NetCDF files such as {path!r} can only be read by load; save to .h5 or .zarr, "
+            "or write them with mpiarray.xarray"
+        )
     if saving and kind is Format.NPZ:
         raise ValueError(f"{path!r} is a .npz archive, which savez writes")
     if saving and kind is Format.NPY:
         path = with_suffix(path, ".npy")
     if dataset is not None and kind is Format.NPY:
-        raise ValueError(f"{path!r} holds one array; dataset= is for .npz, HDF5, NetCDF-4 and Zarr")
+        raise ValueError(f"{path!r} holds one array; dataset= is for .npz, HDF5, NetCDF and Zarr")
     return Place(path, kind, None if dataset is None else _dataset_name(dataset))
+
+
+def has_netcdf(path: str) -> bool:
+    """By its first bytes, for a file with another suffix."""
+    with open(path, "rb") as file:
+        return file.read(4) in (b"CDF\1", b"CDF\2", b"CDF\5", b"\x89HDF")
+
+
+def _is_zarr(path: str, saving: bool) -> bool:
+    """By its contents. A store's root need not have metadata."""
+    is_folder = not saving and os.path.isdir(path)
+    return is_store(path) or (is_folder and any(map(is_store, Path(path).iterdir())))
 
 
 def _dataset_name(name: Any) -> str:

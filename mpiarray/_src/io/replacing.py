@@ -12,13 +12,14 @@ from typing import Any
 
 from ..array.share import Share
 from ..comm.local_errors import is_local
-from .locking import locked
+from .locking import ENOTSUPP, locked
 from .paths import naming
 from .stored import on_first_rank, write_run
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
-_UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP)
+_STRIPING = "lustre.lov"
+_UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP, ENOTSUPP)
 
 
 @contextmanager
@@ -95,7 +96,20 @@ def create(scratch: str, path: str) -> None:
         require_file(path)
         require_writable(path)
         mode = 0o600
-    os.close(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode))
+    if (striping := _striping_of(path)) is None:
+        os.close(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode))
+        return
+    os.mknod(scratch, stat.S_IFREG | mode)  # opening it would fix its striping
+    with suppress(OSError):
+        os.setxattr(scratch, _STRIPING, striping)
+
+
+def _striping_of(path: str) -> bytes | None:
+    """Of a file on Lustre. A new one would only have its folder's."""
+    try:
+        return os.getxattr(path, _STRIPING)
+    except (OSError, AttributeError):
+        return None
 
 
 def require_file(path: str) -> None:

@@ -16,6 +16,7 @@ from ..devices import HOST
 from ..devices.base import DType, as_bytes
 from ..layout.region import Region, Shape, ravelled
 from ..refusals import refusal
+from .netcdf.packing import Packing
 from .streaming import PieceIO, stream_in, stream_out
 
 Result = TypeVar("Result")
@@ -33,6 +34,11 @@ class Header(NamedTuple):
     is_fortran: bool = False
     chunks: Shape | None = None
     dataset: str = ""
+    packing: Packing = Packing()
+
+
+Getter = Callable[[tuple[slice, ...], NDArray[Any]], None]
+"""It fills C-contiguous memory with what these slices, of positive steps, select of a dataset."""
 
 
 def on_first_rank(mesh: Any, act: Callable[[], Result]) -> Result:
@@ -131,7 +137,7 @@ def decoding(path: str, kind: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if isinstance(error, OSError) and error.errno:
+        if isinstance(error, OSError) and (error.errno or 0) > 0:  # NetCDF's own are negative
             raise
         reason = str(error)[:300] or type(error).__name__
         raise ValueError(f"{path!r} is damaged, or is not {kind}: {reason}") from None

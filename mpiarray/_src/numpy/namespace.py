@@ -1,5 +1,6 @@
 """The names that `mpiarray` takes from NumPy in bulk."""
 
+import importlib
 from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -32,6 +33,8 @@ def fallback_to(namesake: ModuleType, module: str) -> Callable[[str], object]:
     """
 
     def __getattr__(name: str) -> object:
+        if module == "mpiarray" and name in ("sparse", "special"):  # slow to import
+            return importlib.import_module(f"mpiarray.{name}")
         value = None if name.startswith("_") else vars(namesake).get(name)
         if isinstance(value, type(np.sum) | np.ufunc):
             return value

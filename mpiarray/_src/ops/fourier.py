@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from ..algorithms.fourier.lines import conjugated
 from ..algorithms.fourier.stages import result_tiling, take_steps
 from ..array.distarray import DistArray
-from ..array.share import TiledShare
+from ..array.share import Share, TiledShare
 from ..devices.base import DType
 from ..dispatch.arguments import scalar_values
 from ..dispatch.operands import reduce_partials, tiled
@@ -20,7 +20,9 @@ from ..dispatch.results import as_result, check_out_shape, destination
 from ..layout.caching import cached
 from ..layout.layout import Layout, geometry_for
 from ..layout.region import Shape
+from ..primitives.transfer import transferred
 from ..rules.fourier import Step
+from ..rules.lines import with_whole_lines
 from .arrays import move_result
 
 OPPOSITE_NORMS = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
@@ -70,6 +72,23 @@ def transform(
         share = conjugated(share, overwrite=True)
     is_placed = layout is not None and geometry_for(layout, share.tiling.shape) is share.tiling
     return move_result(as_result(share), out, None if is_placed else layout)
+
+
+def has_whole_lines(a: DistArray, axis: int) -> bool:
+    """Whether the other axes are long enough for each rank to get whole lines. No box layout."""
+    return with_whole_lines(tiled(a._share).tiling, axis) is not None
+
+
+@operation("dct", keys=slice(1, 2))
+def along_whole_lines(a: DistArray, axis: int, function: Any, dtype: DType) -> DistArray:
+    """One of SciPy's transforms that keep the length, on the host."""
+    tiling = with_whole_lines(tiled(a._share).tiling, axis)
+    assert tiling is not None
+    lines = transferred(tiled(a._share), tiling)
+    if not lines.block.size:
+        return DistArray(Share.empty(tiling, dtype, lines.device))
+    block = lines.device.owned(function(lines.block, axis=axis))
+    return DistArray(TiledShare(block, tiling, lines.device))
 
 
 @cached

@@ -1,21 +1,27 @@
 """Windows that slide along an array. Each rank fetches the few elements past its block."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from ..algorithms.halo import PaddedShare
 from ..array.distarray import Access, DistArray
 from ..array.share import Share, TiledShare
+from ..comm.predicting import poll
 from ..devices import Block
+from ..devices.base import DType, NoValuesError
+from ..dispatch.callbacks import call_alone
 from ..dispatch.mirrors import as_mirror
-from ..dispatch.operands import reduce_partials, tiled
+from ..dispatch.operands import model_tiling, reduce_partials, tiled
 from ..dispatch.operation import operation
 from ..dispatch.results import assign
-from ..layout.region import Shape
+from ..layout.boxes.ghosts import Widths
+from ..layout.region import Key, Shape
 from ..layout.split import Split
 from ..layout.tiling import Tiling, replicated, window
 from ..primitives.redistribute import aligned
+from .custom import common_dtype
 
 
 def _with_overlap(share: TiledShare, extra: Sequence[int]) -> tuple[Tiling, TiledShare]:
@@ -90,3 +96,53 @@ def correlate_valid(padded: DistArray, kernel: DistArray, before: int, after: in
         signal, taps = (b.astype(dtype, copy=False) for b in (source.block[own], weights.block))
         share.device.correlate(signal, taps, own.start, result.block)
     return DistArray(result)
+
+
+@operation("map_overlap", reads=slice(1, 2), keys=slice(2, 3))
+def map_with_halos(
+    function: Callable[..., Any], arrays: Sequence[DistArray], widths: Widths, dtype: Any
+) -> DistArray:
+    """`function` of each block with so many of its neighbours' cells, and cut back to the block."""
+    tiling, device = model_tiling(arrays[0]), arrays[0]._share.device
+    assert isinstance(tiling, Tiling)
+    widths = tuple(w if s.mesh_axes else (0, 0) for w, s in zip(widths, tiling.splits, strict=True))
+    padded = [PaddedShare(tiling, a.dtype, device, widths, (False,) * tiling.ndim) for a in arrays]
+    for halo, array in zip(padded, arrays, strict=True):
+        assign(halo.interior, array._share)
+        halo.exchange()
+    found = []
+
+    def evaluate() -> DType | None:
+        if not (device.has_values and tiling.size):
+            if dtype is None and tiling.size:
+                raise NoValuesError("without values, map_overlap needs dtype=")
+            return arrays[0].dtype
+        if not tiling.local_size:
+            return None
+        present, own = _within_the_array(tiling, widths)
+        blocks = [device.owned(halo.whole.blocks[0][present]) for halo in padded]
+        values = device.from_host(call_alone(function, *blocks))
+        if values.shape != blocks[0].shape:
+            raise ValueError(f"func must give the shape {blocks[0].shape} here, not {values.shape}")
+        found.append(values[own])
+        return values.dtype
+
+    common = common_dtype(poll(device, tiling.grid, evaluate))
+    device.check_dtype(dtype := np.dtype(common if dtype is None else dtype))
+    del padded[:]
+    result = Share.empty(tiling, dtype, device)
+    for values in found:
+        device.copy(result.block, values)
+    return DistArray(result)
+
+
+def _within_the_array(tiling: Tiling, widths: Widths) -> tuple[Key, Key]:
+    """The part of a padded block that the array has, and the block itself within that."""
+    present, own = [], []
+    for (start, stop), (before, after), n in zip(
+        tiling.region or (), widths, tiling.shape, strict=True
+    ):
+        lead = min(before, start)
+        present.append(slice(before - lead, before + stop - start + min(after, n - stop)))
+        own.append(slice(lead, lead + stop - start))
+    return (*present, ...), (*own, ...)

@@ -1,0 +1,1 @@
+"""What other libraries need of us: SciPy's special functions, and xarray."""

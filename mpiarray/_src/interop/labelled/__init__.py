@@ -1,0 +1,1 @@
+"""`mpiarray.xarray`."""
