@@ -58,6 +58,7 @@ def pytest_collection_modifyitems(config, items):
         "gpu": device == "cpu",
         "simulated": device not in ("direct", "staged"),
         "emulated": not device.startswith("emulated"),
+        "cusparse": device.startswith("emulated"),
         "real_cupy": device != "cuda" and not device.startswith("emulated"),
     }
     items[:] = [item for item in items if not any(unfit.get(m.name) for m in item.iter_markers())]

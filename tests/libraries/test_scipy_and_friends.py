@@ -49,7 +49,7 @@ SCIPY = {
     "zscore": stats.zscore,
     "entropy": stats.entropy,
     "ttest": lambda x: tuple(stats.ttest_ind(x[:, :3], x[:, 3:])),
-    "pearsonr": lambda x: tuple(stats.pearsonr(x[:, 0], x[:, 1])),
+    "pearsonr": lambda x: tuple(stats.pearsonr(x[:, :3], x[:, 3:6])),
     "normaltest": lambda x: tuple(stats.normaltest(x)),
     "trapezoid": lambda x: (
         integrate.trapezoid(x, axis=0),
@@ -146,3 +146,8 @@ def test_our_special_functions(make):
         np.testing.assert_allclose(
             found if make is np.asarray else found.to_numpy(), expected, 1e-9, 1e-12
         )
+
+
+def test_arrays_go_by_keyword_too():
+    agree(lambda x: mpa.special.comb(9, k=x) + mpa.special.zeta(x + 1, q=x), X)
+    agree(lambda x: mpa.special.zeta(x + 1, None) + mpa.special.polygamma(1, x=x), X)

@@ -90,3 +90,13 @@ def test_map_blocks_may_change_the_split_dimensions_length():
 def test_map_blocks_raises_on_every_rank(func, error, message):
     with pytest.raises(error, match=message):
         record().rain.mpi.distribute("lat").mpi.map_blocks(func)
+
+
+def test_slabs_that_agree_may_not_drop_the_split_dimension():
+    with pytest.raises(ValueError, match="keep the split dimension 'lat'"):
+        record().rain.mpi.distribute("lat").mpi.map_blocks(lambda part: part.count("lat"))
+
+
+def test_an_index_is_its_own_whole():
+    lat = record().mpi.distribute("lat").lat
+    xr.testing.assert_identical(lat.mpi.distribute().mpi.gather(), record().lat)

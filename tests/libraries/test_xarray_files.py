@@ -1,5 +1,6 @@
 import os
 
+import h5py
 import numpy as np
 import pytest
 import xarray as xr
@@ -175,3 +176,65 @@ def test_a_small_result_is_written_once_too(folder):
 def test_bad_input_raises_on_every_rank(folder, call, error, message):
     with pytest.raises(error, match=message):
         call(written(folder, "a.nc"))
+
+
+def test_one_rank_alone_writes_what_is_not_split(folder):
+    series = record().mpi.distribute().tas.mean(("lat", "lon"))
+    if RANK == SIZE - 1:
+        series.to_netcdf(folder / "a.nc")
+        series.to_zarr(folder / "a.zarr", mode="a")
+    WORLD.Barrier()
+    for name in ("a.nc", "a.zarr"):
+        np.testing.assert_allclose(serial(folder / name).tas, record().tas.mean(("lat", "lon")))
+
+
+def test_a_store_gets_its_parent_folders(folder):
+    record().mpi.distribute().to_zarr(path := folder / "new/a.zarr")
+    xr.testing.assert_identical(serial(path), serial(written(folder, "3.zarr")))
+
+
+@pytest.mark.parametrize("encoding", [{}, {"dtype": "f8"}], ids=str)
+def test_dates_get_the_coarsest_unit_that_holds_them(folder, encoding):
+    plain = record()
+    dates = (plain.time + (plain.rain * 50).astype("m8[h]")).rename("onset")
+    path, options = folder / "a.nc", {"encoding": {"onset": encoding}, "format": "NETCDF3_64BIT"}
+    dates.mpi.distribute().mpi.to_netcdf(path, **options)
+    xr.testing.assert_identical(serial(path).onset, dates)
+    stored = serial(path, decode_times=False).onset
+    assert stored.units.startswith("hours since") and stored.dtype == encoding.get("dtype", "i4")
+
+
+def test_a_grid_mapping_is_written_as_xarray_writes_it(folder):
+    plain = record().assign_coords(crs=0)
+    plain.rain.encoding["grid_mapping"] = "crs"
+    plain.mpi.distribute().to_netcdf(ours := folder / "ours.nc")
+    theirs = written(folder, "a.nc", plain)
+    xr.testing.assert_identical(serial(ours, decode_cf=False), serial(theirs, decode_cf=False))
+
+
+def test_a_classic_file_that_lacks_a_few_bytes(folder):
+    path = written(folder, "classic.nc")
+    once(lambda: os.truncate(path, path.stat().st_size - 8))
+    for read in (mx.open_dataset, lambda path: mpa.load(path, dataset="rain")):
+        with pytest.raises(ValueError, match="truncated"):
+            read(path)
+
+
+def test_a_save_without_a_suffix_leaves_a_store_alone(folder):
+    once(lambda: record().to_zarr(folder / "store") and None)
+    before = xr.load_dataset(folder / "store", engine="zarr")
+    for name in ("store", "store/rain"):
+        mpa.save(folder / name, mpa.ones(5))
+        assert np.load(folder / f"{name}.npy").tolist() == [1] * 5
+    assert np.array_equal(mpa.load(folder / "store/rain").to_numpy(), before.rain)
+
+
+@pytest.mark.parametrize("dtype", ["c16", "?", "f2", "S3"])
+def test_plain_hdf5_under_the_name_of_netcdf(folder, dtype):
+    def write():
+        with h5py.File(folder / "a.nc", "w") as file:
+            file["a"] = values
+
+    values = np.arange(6).astype(dtype)
+    once(write)
+    np.testing.assert_array_equal(mpa.load(folder / "a.nc").to_numpy(), values, strict=True)

@@ -13,34 +13,42 @@ from ..ops.arrays import as_array
 from ..ops.elementwise.mapping import map_elements
 
 _ELEMENTWISE = {
-    "comb": 2, "factorial": 1, "lambertw": 2, "multigammaln": 1, "perm": 2, "polygamma": 2,
-    "sinc": 1, "softplus": 1, "spherical_in": 2, "spherical_jn": 2, "spherical_kn": 2,
-    "spherical_yn": 2, "zeta": 2,
+    "comb", "factorial", "lambertw", "multigammaln", "perm", "polygamma", "sinc", "softplus",
+    "spherical_in", "spherical_jn", "spherical_kn", "spherical_yn", "zeta",
 }  # fmt: skip
-"""The functions that are no ufuncs, and how many of their first arguments broadcast."""
+"""The functions that are no ufuncs."""
 
 
 def special_function(name: str) -> Any:
     """Under `SCIPY_ARRAY_API`, SciPy's own name is a wrapper that would come back here."""
     function = getattr(scipy.special, name)
     if name in _ELEMENTWISE:
-        return _on_blocks(function, _ELEMENTWISE[name])
+        return _on_blocks(function)
     return getattr(scipy.special._ufuncs, {"digamma": "psi"}.get(name, name), function)
 
 
-def _on_blocks(function: Callable[..., Any], count: int) -> Callable[..., Any]:
+def _on_blocks(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Arguments that are arrays broadcast, and all others are passed on."""
+
     @entry_point
     @functools.wraps(function)
     def distributed(*args: Any, **kwargs: Any) -> Any:
-        if not is_distributed(args[:count]):
+        given: dict[Any, Any] = dict(enumerate(args)) | kwargs
+        if not is_distributed(list(given.values())):
             return function(*args, **kwargs)
+        if given.get("out") is not None:
+            raise TypeError(f"{function.__name__} of a distributed array takes no out=")
+        keys = [key for key, x in given.items() if is_distributed([x]) or np.ndim(x)]
+
+        def call(arrays: Any) -> Any:
+            values = given | dict(zip(keys, arrays, strict=True))
+            return function(*[values.pop(n) for n in range(len(args))], **values)
 
         def kernel(device: Any, *blocks: Any) -> Any:
-            return device.from_host(function(*map(device.to_host, blocks), *args[count:], **kwargs))
+            return device.from_host(call(map(device.to_host, blocks)))
 
-        operands = [as_array(x, *args) for x in args[:count]]
-        dtype = function(*map(dtype_sample, operands), *args[count:], **kwargs).dtype
-        return map_elements(kernel, dtype, *operands)[...]
+        operands = [as_array(given[key], *given.values()) for key in keys]
+        return map_elements(kernel, call(map(dtype_sample, operands)).dtype, *operands)[...]
 
     return distributed
 

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..array.distarray import DistArray
-from ..comm.lockstep import may_be_alone
+from ..comm.lockstep import in_lockstep
+from ..comm.mesh import alone
 from ..dispatch.arguments import is_replicated
 from ..import_hooks import after_import
 from ..io.paths import is_path
@@ -55,8 +56,14 @@ def _redirected(theirs: Callable[..., Any]) -> Callable[..., Any]:
             del options["engine"]
         unknown = [name for name in options if name not in inspect.signature(ours).parameters]
         is_possible = not unknown and is_path(options.get("path", options.get("store")))
-        if not _has_shards(obj) and (may_be_alone() or not is_possible):
-            return theirs(accessor.gather(), *args, **kwargs)  # which sends nothing
+        is_netcdf = theirs.__name__ == "to_netcdf"
+        is_possible_once = is_possible and (is_netcdf or options.get("mode", "w") in ("w", "w-"))
+        if not _has_shards(obj) and not (in_lockstep() and is_possible_once):
+            plain = accessor.gather()  # which sends nothing: this rank may be the only caller
+            if not (is_netcdf and is_possible):
+                return theirs(plain, *args, **kwargs)
+            with alone():  # in one step, as the others may be writing the same file
+                return type(accessor)(plain).to_netcdf(**options)
         if not is_possible:
             reason = f"takes no {unknown[0]}=" if unknown else "needs a path"
             raise TypeError(f"{theirs.__name__} of a sharded array {reason}; nothing was written")

@@ -126,7 +126,7 @@ def _look_up(place: Place, max_header_size: int) -> tuple[Place, Header | None]:
     found = place._replace(path=(path := os.path.realpath(place.path)))
     if dry_runs and place in _UNWRITTEN.get(dry_runs[-1], ()):
         return found, _UNWRITTEN[dry_runs[-1]][place]
-    if place.format is Format.NETCDF and not netcdf.is_for_the_library(path):
+    if place.format is Format.NETCDF and not netcdf.is_for_the_library(path, place.dataset):
         found = found._replace(format=Format.HDF5)
     if place.format not in (Format.NPY, Format.NPZ):
         return found, _MODULES[found.format].read_header(path, place.dataset)

@@ -77,12 +77,10 @@ def place_of(file: Any, dataset: Any, saving: bool) -> Place:
     path = decoded(file)
     ending = path.rstrip(os.sep).lower()
     kind = next((kind for kind in Format if ending.endswith(kind.value)), None)
-    if kind is None and (inside := re.fullmatch(r"(.*\.zarr)/+([^.]+)", path, re.IGNORECASE)):
+    if kind is None and (inside := _inside_a_store(path, saving)):
         names = [inside[2]] if dataset is None else [inside[2], dataset]
         return Place(inside[1], Format.ZARR, "/".join(map(_dataset_name, names)))
-    if kind is None and not saving and os.path.isfile(path) and has_netcdf(path):
-        kind = Format.NETCDF
-    kind = kind or (Format.ZARR if _is_zarr(path, saving) else Format.NPY)
+    kind = kind or (Format.NPY if saving else _by_contents(path))
     if saving and kind is Format.NETCDF:
         raise ValueError(
             f"NetCDF files such as {path!r} can only be read by load; save to .h5 or .zarr, "
@@ -97,16 +95,24 @@ def place_of(file: Any, dataset: Any, saving: bool) -> Place:
     return Place(path, kind, None if dataset is None else _dataset_name(dataset))
 
 
-def has_netcdf(path: str) -> bool:
-    """By its first bytes, for a file with another suffix."""
-    with open(path, "rb") as file:
-        return file.read(4) in (b"CDF\1", b"CDF\2", b"CDF\5", b"\x89HDF")
+def _inside_a_store(path: str, saving: bool) -> re.Match[str] | None:
+    """`store.zarr/a` as the store and the name. A save goes through the root, whose metadata it
+    may change; a load needs only the array's own folder, unless a killed save has moved that."""
+    inside = re.fullmatch(r"(.*\.zarr)/+(.+)", path, re.IGNORECASE)
+    if inside is None or path.endswith(".npy") or not is_store(inside[1]):
+        return None
+    return inside if saving or not os.path.exists(path) else None
 
 
-def _is_zarr(path: str, saving: bool) -> bool:
-    """By its contents. A store's root need not have metadata."""
-    is_folder = not saving and os.path.isdir(path)
-    return is_store(path) or (is_folder and any(map(is_store, Path(path).iterdir())))
+def _by_contents(path: str) -> Format:
+    """For a load without a known suffix. A store's root need not have metadata."""
+    if os.path.isdir(path) and (is_store(path) or any(map(is_store, Path(path).iterdir()))):
+        return Format.ZARR
+    if os.path.isfile(path):
+        with open(path, "rb") as file:
+            if file.read(4) in (b"CDF\1", b"CDF\2", b"CDF\5", b"\x89HDF"):
+                return Format.NETCDF
+    return Format.NPY
 
 
 def _dataset_name(name: Any) -> str:

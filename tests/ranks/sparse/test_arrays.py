@@ -12,6 +12,8 @@ from ...matrix import ALL, BOXED, grid, sample, spread
 from ...oracle import RANK, SIZE, calls, check, total_bytes
 from .matrices import check_sparse, laplacian, lopsided, scattered
 
+pytestmark = pytest.mark.cusparse
+
 SHAPES = [(13, 13), (17, 6), (2, 11), (1, 1), (0, 4), (4, 0)]
 MAKERS = [sparse.csr_array, lopsided]
 INTEGERS = pytest.param("i4", marks=pytest.mark.host_only)

@@ -13,6 +13,8 @@ from ...matrix import grid, spread
 from ...oracle import SIZE, check
 from .matrices import laplacian, lopsided, scattered
 
+pytestmark = pytest.mark.cusparse
+
 SIDE = 6
 N = SIDE**2
 LAPLACIAN = laplacian(scipy.sparse, SIDE).tocsr()

@@ -11,6 +11,7 @@ import xarray as xr
 from ...comm.local_errors import on_each_rank
 from ...comm.mesh import default_mesh
 from ...devices import HOST
+from ...io.netcdf.library import check_length
 from ...io.paths import agreed_path, is_path, is_store
 from ...io.stored import on_first_rank
 from .splitting import Split, Splitting, distributed
@@ -47,7 +48,7 @@ def open_mfdataset(
     """
     if combine not in ("by_coords", "nested") or (concat_dim is not None and combine != "nested"):
         raise ValueError("combine must be 'by_coords', or 'nested' with a concat_dim")
-    pattern = os.fsdecode(paths) if is_path(paths) else None
+    pattern = os.path.expanduser(os.fsdecode(paths)) if is_path(paths) else None
     paths = (
         on_first_rank(default_mesh(), lambda: sorted(glob.glob(pattern)))
         if pattern
@@ -95,6 +96,8 @@ def _read(
     def opened() -> Any:
         os.stat(full := os.path.abspath(os.path.expanduser(path)))  # for a clear error
         engine = {"engine": "zarr"} if is_store(full) else {}
+        if os.path.isfile(full):
+            check_length(full)
         lazy = files.enter_context(xr.open_dataset(full, **{"cache": False, **engine, **options}))
         return preprocess(lazy) if preprocess else lazy
 

@@ -33,6 +33,11 @@ def map_slabs(obj: Any, func: Callable[[Any], Any], split: Split) -> Any:
             result = func(slab)
             if not isinstance(result, xr.Dataset | xr.DataArray):
                 raise TypeError(f"func must give a Dataset or a DataArray, not {type(result)}")
+            if lost := [dim for dim in dims if dim not in result.dims]:
+                raise ValueError(
+                    f"func must keep the split dimension {lost[0]!r}; "
+                    "pass another split= to work along it"
+                )
             result, restore = as_dataset(result)
             results.extend((with_data(result, lambda _, v: np.asarray(v.data)), restore))
         return {name: _form(variable, dims) for name, variable in results[0].variables.items()}
@@ -94,7 +99,7 @@ def _form(variable: Any, dims: list[Hashable]) -> tuple[Any, ...]:
     """What must be the same on every rank. Without a split dimension, that includes the values."""
     lengths = [None if dim in dims else length for dim, length in variable.sizes.items()]
     if None in lengths:
-        return variable.dims, lengths, variable.dtype.kind
+        return variable.dims, lengths, "text" if variable.dtype.kind in "US" else variable.dtype
     values = variable.to_numpy()
     return (
         variable.dims,

@@ -58,7 +58,7 @@ def with_data(dataset: Any, function: Callable[[Hashable, Any], Any]) -> Any:
     """A shallow copy, in which all variables but the indexes have what `function` gives."""
     result = dataset.copy()
     for name, variable in result.variables.items():
-        if name not in dataset.xindexes:
+        if name not in dataset.xindexes and not isinstance(variable, xr.IndexVariable):
             variable.data = function(name, dataset.variables[name])
     return result
 

@@ -22,7 +22,8 @@ from ...io.streaming import stream_out
 from ...layout.region import Region, key_of
 from .splitting import data_of, is_sharded, mesh_of, with_data
 
-_UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
+_UNITS = {"D": "days", "h": "hours", "m": "minutes", "s": "seconds"}
+_UNITS |= {"ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 
 
 class Draft:
@@ -75,21 +76,30 @@ class Draft:
             sample, blank = self._sample(store, name), dataset.variables[name]
             blanks.append(sample.values)
             blank.data = np.broadcast_to(blanks[-1], variable.shape)
-            blank.attrs, blank.encoding = sample.attrs, sample.encoding
+            # Names of other variables, which decide what counts as a coordinate.
+            links = {
+                k: v for k, v in variable.encoding.items() if k in xr.conventions.CF_RELATED_DATA
+            }
+            blank.attrs = {k: v for k, v in sample.attrs.items() if k not in links}
+            blank.encoding = sample.encoding | links
             if name in encoding:
-                encoding[name] = sample.encoding
-        dataset.dump_to_store(store, writer=_AllBut(blanks), encoding=encoding, **options)
+                encoding[name] = blank.encoding
+        writer = _AllBut(blanks, grows=bool(options.get("unlimited_dims")))
+        dataset.dump_to_store(store, writer=writer, encoding=encoding, **options)
 
 
 class _AllBut:
     """In place of xarray's `ArrayWriter`."""
 
-    def __init__(self, blanks: list[Any]) -> None:
-        self._blanks = blanks
+    def __init__(self, blanks: list[Any], grows: bool) -> None:
+        self._blanks, self._grows = blanks, grows
 
     def add(self, source: Any, target: Any, region: Any = None) -> None:
         if not any(np.may_share_memory(source, blank) for blank in self._blanks):
             target[region or ...] = source
+        elif self._grows:  # NetCDF chooses later variables' chunks by the lengths so far
+            last = tuple(slice(length - 1, length) for length in source.shape)
+            target[last] = source[last]
 
 
 def _named(obj: Any) -> Any:
@@ -114,10 +124,21 @@ def _with_encoding(variable: Any, given: Any) -> Any:
     variable = variable.copy(deep=False)
     variable.encoding = dict(variable.encoding if given is None else given)
     if variable.dtype.kind in "mM" and "units" not in variable.encoding:
-        unit = _UNITS[np.datetime_data(variable.dtype)[0]]
-        units = f"{unit} since 1970-01-01" if variable.dtype.kind == "M" else unit
-        variable.encoding |= {"units": units, "dtype": np.dtype(np.int64)}
+        unit = _coarsest_unit(explicit(variable.data))
+        variable.encoding["units"] = unit + " since 1970-01-01" * (variable.dtype.kind == "M")
+        variable.encoding.setdefault("dtype", np.dtype(np.int64))
     return variable
+
+
+def _coarsest_unit(times: Any) -> str:
+    """In which all of them are whole numbers. Collective."""
+    kind, is_missing = times.dtype.kind, np.isnat(times)
+    whole = (u for u in _UNITS if (is_missing | (times.astype(f"{kind}8[{u}]") == times)).all())
+    return _UNITS[next(whole)]
+
+
+def _expanded(mesh: Any, file: Any) -> str:
+    return os.path.expanduser(agreed_path(HOST, mesh, file))
 
 
 def to_netcdf(
@@ -132,9 +153,11 @@ def to_netcdf(
     if mode not in ("w", "a"):
         raise ValueError(f"mode must be 'w' or 'a', not {mode!r}")
     draft = Draft(obj, encoding)
-    mesh, path = draft.mesh, agreed_path(HOST, draft.mesh, file)
+    mesh, path = draft.mesh, _expanded(draft.mesh, file)
     unlimited = draft.unlimited if unlimited_dims is None else unlimited_dims
     unlimited = [unlimited] if isinstance(unlimited, str) else list(unlimited)
+    if unknown := [dim for dim in unlimited if dim not in obj.dims]:
+        raise ValueError(f"unlimited_dims names dimensions that the dataset lacks: {unknown}")
 
     def opened() -> Any:
         is_added = mode == "a" and os.path.exists(path)
@@ -173,7 +196,7 @@ def to_zarr(
     if mode not in (None, "w", "w-"):
         raise ValueError(f"mode must be 'w' or 'w-', not {mode!r}; mpiarray.save adds to a store")
     draft = Draft(obj, encoding)
-    mesh, path = draft.mesh, agreed_path(HOST, draft.mesh, file)
+    mesh, path = draft.mesh, _expanded(draft.mesh, file)
 
     def opened(mode: str, **options: Any) -> Any:
         return xr.backends.ZarrStore.open_group(scratch, mode, zarr_format=zarr_format, **options)
@@ -197,6 +220,7 @@ def to_zarr(
 
     with naming(path):
         target = on_first_rank(mesh, lambda: os.path.realpath(path))
+        on_first_rank(mesh, lambda: os.makedirs(os.path.dirname(target), exist_ok=True))
         with replacing.scratch_beside(mesh, target, in_turn=True) as scratch:
             on_first_rank(mesh, prepare)
             store = on_each_rank(HOST, mesh, lambda: opened("r", consolidated=False))

@@ -25,25 +25,34 @@ from .packing import Packing
 _KIND = "a NetCDF file"
 
 
-def is_for_the_library(path: str) -> bool:
-    """Without it, and for HDF5 that it refuses, h5py still reads NetCDF-4."""
+def is_for_the_library(path: str, name: str | None) -> bool:
+    """Without it h5py still reads NetCDF-4, as it does the files and types that NetCDF lacks."""
     replacing.require_file(path)
-    with open(path, "rb") as file:
-        if file.read(3) == b"CDF":
-            return True
+    if _is_classic(path):
+        return True
     if not importlib.util.find_spec("netCDF4"):
         return False
+    if not importlib.util.find_spec("h5py"):
+        return True
     try:
-        _opened(path).close()
+        with _opened(path) as file:
+            found = [v for key, v in _variables(file) if name in (None, key)]
+            return not any(map(_is_from_h5py, found))
     except ValueError:
-        return not importlib.util.find_spec("h5py")
-    return True
+        return False
+
+
+def _is_from_h5py(variable: Any) -> bool:
+    """A plain HDF5 dataset, or complex numbers or booleans, which NetCDF gives another type."""
+    is_boolean = getattr(variable.datatype, "enum_dict", None) == {"FALSE": 0, "TRUE": 1}
+    is_phony = any(dim.startswith("phony_dim_") for dim in variable.dimensions)
+    return is_boolean or is_phony or getattr(variable.dtype, "names", None) == ("r", "i")
 
 
 def read_header(path: str, name: str | None) -> Header:
+    check_length(path)
     with _opened(path) as file:
         variables = dict(_variables(file))
-        _check_length(path, file)
         data = [key for key, v in variables.items() if v.dimensions[:1] != (v.name,)]
         name = name or only_dataset(data or list(variables), path)
         if name not in variables:
@@ -90,9 +99,34 @@ def _attribute(variable: Any, name: str) -> Any:
         return ()
 
 
-def _check_length(path: str, file: Any) -> None:
+def check_length(path: str) -> None:
     """The library would read zeros past the end of a NetCDF-3 file."""
-    if file.data_model.startswith("NETCDF3"):
-        needed = sum(v.size * v.dtype.itemsize for v in file.variables.values())
-        if (found := os.path.getsize(path)) < needed:
-            raise ValueError(f"{path!r} is truncated: it has {found:,} bytes of over {needed:,}")
+    if not _is_classic(path):
+        return
+    with _opened(path) as file:
+        needed = _header_bytes(file) + sum(
+            v.size * v.dtype.itemsize for v in file.variables.values()
+        )
+    if (found := os.path.getsize(path)) < needed:
+        raise ValueError(f"{path!r} is truncated: it has {found:,} bytes of at least {needed:,}")
+
+
+def _is_classic(path: str) -> bool:
+    with open(path, "rb") as file:
+        return file.read(3) == b"CDF"
+
+
+def _header_bytes(file: Any) -> int:
+    """The least that the format allows. The library does not tell where the data start."""
+
+    def counted(item: Any) -> int:
+        length = len(item) if isinstance(item, str | bytes) else np.asarray(item).nbytes
+        return 4 + length + -length % 4
+
+    def attributes(owner: Any) -> int:
+        return 8 + sum(counted(key) + 4 + counted(owner.getncattr(key)) for key in owner.ncattrs())
+
+    offset = 4 if file.data_model == "NETCDF3_CLASSIC" else 8
+    dimensions = sum(counted(name) + 4 for name in file.dimensions)
+    variables = (counted(v.name) + 12 + 4 * v.ndim + attributes(v) for v in file.variables.values())
+    return 24 + dimensions + attributes(file) + sum(variables) + offset * len(file.variables)
