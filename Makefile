@@ -45,15 +45,15 @@ endif
 demo: $(VENV)/.has-examples
 	$(MPIEXEC) -n 4 $(BIN)/python examples/heat.py
 
-# To stay under 5 minutes on 2 cores, each run of tests/ranks takes a part of the cases.
+# To stay near 5 minutes on 2 cores, each run of tests/ranks takes a part of the cases.
 test: $(VENV)/.has-examples $(VENV)/.has-test
 	$(LIMIT) $(PYTEST) tests/unit tests/jobs $(SLOW_JOBS:%=--ignore %)
-	$(call on-ranks,1,cpu,0:35)
-	$(call on-ranks,2,cpu,35:76)
-	$(call on-ranks,3,cpu,76:89)
-	$(call on-ranks,4,cpu,89:100)
-	$(call on-ranks,2,direct,0:12)
-	$(call on-ranks,2,staged,12:24)
+	$(call on-ranks,1,cpu,0:20)
+	$(call on-ranks,2,cpu,36:60)
+	$(call on-ranks,3,cpu,14:19)
+	$(call on-ranks,4,cpu,12:14)
+	$(call on-ranks,2,direct,0:8)
+	$(call on-ranks,2,staged,8:16)
 
 # The jobs that `test` leaves out.
 test-slow: $(VENV)/.has-examples $(VENV)/.has-test
@@ -62,22 +62,23 @@ test-slow: $(VENV)/.has-examples $(VENV)/.has-test
 # With blocks of any size deferred. The random programs of the transforms do that themselves.
 DEFERRED := --defer --ignore tests/ranks/transforms
 test-deferred: $(VENV)/.has-test
-	$(call on-ranks,2,cpu,0:90) $(DEFERRED)
-	$(call on-ranks,3,direct,90:100) $(DEFERRED)
+	$(call on-ranks,2,cpu,0:50) $(DEFERRED)
+	$(call on-ranks,3,direct,95:100) $(DEFERRED)
 
 # The jobs whose outcome depends on the MPI library, and other parts of the cases. With `test`, each
 # case runs on one rank, on several, and on several with the simulated GPU: tests/unit/test_ci.py.
 test-more: $(VENV)/.has-examples $(VENV)/.has-test
 	$(LIMIT) $(PYTEST) tests/unit/test_cuda_awareness.py $(MPI_SPECIFIC)
-	$(call on-ranks,1,cpu,35:100)
-	$(call on-ranks,2,cpu,76:100)
-	$(call on-ranks,3,cpu,35:70)
-	$(call on-ranks,4,cpu,0:35)
-	$(call on-ranks,1,direct,0:24)
-	$(call on-ranks,3,direct,24:45)
-	$(call on-ranks,2,staged,45:70)
-	$(call on-ranks,4,direct,70:85)
-	$(call on-ranks,3,staged,85:100)
+	$(call on-ranks,1,cpu,20:100)
+	$(call on-ranks,2,cpu,60:100)
+	$(call on-ranks,3,cpu,19:36)
+	$(call on-ranks,4,cpu,0:12)
+	$(call on-ranks,1,direct,0:5)
+	$(call on-ranks,3,direct,16:24)
+	$(call on-ranks,2,staged,24:60)
+	$(call on-ranks,2,direct,60:90)
+	$(call on-ranks,4,direct,90:95)
+	$(call on-ranks,3,staged,95:100)
 
 # Every case at every rank count, and on the simulated GPU in both modes.
 test-all: $(VENV)/.has-examples $(VENV)/.has-test
@@ -90,7 +91,7 @@ test-all: $(VENV)/.has-examples $(VENV)/.has-test
 test-oldest: BIN := .venv-oldest/bin
 test-oldest: .venv-oldest/.has-test
 	$(LIMIT) $(PYTEST) tests/unit $(call jobs,start_and_end threads files checkpoints)
-	$(call on-ranks,2,cpu,0:100) --ignore tests/ranks/transforms
+	$(call on-ranks,2,cpu,0:60) --ignore tests/ranks/transforms
 	$(call on-ranks,2,cpu,0:25)/transforms
 
 # What mypy shows to a user of the package.

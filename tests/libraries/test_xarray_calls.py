@@ -82,7 +82,7 @@ def test_map_blocks_may_change_the_split_dimensions_length():
 @pytest.mark.parametrize(
     ("func", "error", "message"),
     [
-        (lambda slab: slab.mean("lat"), ValueError, "must keep the split dimensions"),
+        (lambda slab: slab.mean("lat"), ValueError, "must keep the split dimension"),
         (lambda slab: slab if RANK else 1 / 0, ZeroDivisionError, "division"),
         (lambda slab: slab.values, TypeError, "must give a Dataset"),
     ],

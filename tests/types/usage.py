@@ -69,7 +69,7 @@ with mpa.record() as log, x.window() as window:
 assert_type(automatic.linalg.norm(automatic.zeros(3)) > 0, np.bool)
 
 mpa.zeroes(3)  # type: ignore[attr-defined]
-mpa.fft.dct(x)  # type: ignore[attr-defined]
+mpa.fft.fht(x)  # type: ignore[attr-defined]
 mpa.linalg.lu(x)  # type: ignore[attr-defined]
 mpa.random.zipf(2)  # type: ignore[attr-defined]
 automatic.zeroes(3)  # type: ignore[attr-defined]
