@@ -1,4 +1,3 @@
-import sys
 
 import numpy as np
 import pytest
@@ -7,7 +6,7 @@ from scipy import ndimage
 import mpiarray as mpa
 import mpiarray.numpy as auto
 from tests.matrix import ALL, BOXED, sample, spread
-from tests.oracle import RANK, SIZE, as_block, check, total_bytes
+from tests.oracle import RANK, SIZE, check, total_bytes
 
 MODES = {
     "none": "mirror",
@@ -22,29 +21,35 @@ def box_sum(plain, size, mode="mirror"):
     return ndimage.correlate(plain, np.ones(size), mode=mode, cval=2.5)
 
 
-def through_the_host(function):
-    """The oracle's converters open the mesh's device, which a block's function may not."""
-    xp = sys.modules["numpy" if isinstance(as_block(np.ones(1)), np.ndarray) else "cupy"]
-    to_host = getattr(xp, "asnumpy", np.asarray)
-    return lambda *blocks, **options: xp.asarray(function(*map(to_host, blocks), **options))
+def cross_sum(block):
+    result = block.copy()
+    result[2:-2, 1:-1] = block[4:, 1:-1] + block[:-4, 1:-1] + block[2:-2, 2:] + block[2:-2, :-2]
+    return result
 
 
+@pytest.mark.parametrize("kind", ALL)
+def test_a_stencil_on_any_device(kind):
+    plain = sample((7, 9))
+    result = mpa.map_overlap(cross_sum, spread(plain, kind), depth=(2, 1), boundary="periodic")
+    check(result, cross_sum(np.pad(plain, [(2, 2), (1, 1)], "wrap"))[2:-2, 1:-1])
+
+
+@pytest.mark.host_only
 @pytest.mark.parametrize("kind", ALL + BOXED)
 @pytest.mark.parametrize("boundary", MODES)
 def test_a_filter_with_a_halo_deeper_than_the_blocks(kind, boundary):
     plain = sample((7, 9))
     x = spread(plain, kind)
-    result = mpa.map_overlap(
-        through_the_host(box_sum), x, depth=(5, 1), boundary=boundary, size=(11, 3)
-    )
+    result = mpa.map_overlap(box_sum, x, depth=(5, 1), boundary=boundary, size=(11, 3))
     check(result, box_sum(plain, (11, 3), MODES[boundary]))
     assert kind in BOXED or "partial" in kind or result.layout == x.layout
 
 
+@pytest.mark.host_only
 def test_several_arrays_and_settings_by_axis():
     a, b = sample((8, 6)), sample((6,), seed=1)
     result = mpa.map_overlap(
-        through_the_host(lambda a, b: np.roll(a, 2, 0) > b),
+        lambda a, b: np.roll(a, 2, 0) > b,
         spread(a, "grid"),
         b,
         depth={0: (2, 0)},
