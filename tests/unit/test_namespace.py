@@ -18,6 +18,7 @@ OURS |= {"sliding_window_view"}  # NumPy has it in lib.stride_tricks
 MODULES = {"fft", "lib", "linalg", "random", "testing", "typing"}
 OWN_OBJECTS = {"__array_namespace_info__", "c_", "mgrid", "ndarray", "ogrid", "r_", "vectorize"}
 ADDED = {"layout", "device", "out", "descending", "dtype", "reproducible", "dataset"}
+ADDED |= {"key", "decode"}
 NOT_TAKEN = {"like", "ndmax"}
 RENAMED = {"start_or_stop": "start", "prototype": "a"}  # positional only, in NumPy
 
