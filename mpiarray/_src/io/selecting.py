@@ -14,7 +14,7 @@ class Selection:
     """`header` is that of the array which the key selects, unpacked if asked."""
 
     def __init__(self, stored: Header, key: Any, unpacks: bool) -> None:
-        self._stored, self._parts = stored, parse_key(key, stored.shape)
+        self._stored, self._parts = stored, parse_key(_basic(key), stored.shape)
         self._unpacks = unpacks and bool(str(stored.packing))
         self.is_everything = not self._unpacks and self._parts == tuple(map(range, stored.shape))
         self.header = stored if self.is_everything else self._selected()
@@ -47,6 +47,13 @@ class Selection:
         get(key, stored := np.empty(values.shape, self._stored.dtype))
         stored = np.flip(stored, flipped) if flipped else stored
         (self._stored.packing.unpack if self._unpacks else _copy)(stored, values)
+
+
+def _basic(key: Any) -> Any:
+    for entry in key if isinstance(key, tuple) else [key]:
+        if isinstance(entry, bool | np.bool_) or np.ndim(entry):
+            raise IndexError("key= takes integers, slices, ... and None, not lists or masks")
+    return key
 
 
 def _copy(source: NDArray[Any], target: NDArray[Any]) -> None:

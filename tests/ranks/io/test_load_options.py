@@ -128,6 +128,9 @@ def test_a_key_reads_a_slice(folder, name):
         check(mpa.load(path, key=key, layout=layout("columns", expected.shape)), expected)
     with pytest.raises(IndexError, match="out of bounds"):
         mpa.load(path, key=6)
+    for key in (True, [0, 1], np.s_[:, A[0] > 0]):
+        with pytest.raises(IndexError, match="not lists or masks"):
+            mpa.load(path, key=key)
 
 
 def test_a_key_touches_only_its_chunks(folder):
