@@ -59,6 +59,13 @@ def test_distribute_raises_the_roots_error_everywhere(value, root, error, messag
         mpa.distribute(value if RANK == 0 else [1.0], ROWS, root)
 
 
+@pytest.mark.mpi(min_size=2)
+@pytest.mark.parametrize("shift", [0, 1])
+def test_distribute_needs_one_root(shift):
+    with pytest.raises(ValueError, match="the same root"):
+        mpa.distribute([1.0], ROWS, (RANK + shift) % SIZE)
+
+
 @pytest.mark.parametrize("kind", ALL)
 def test_to_numpy_on_one_rank(kind):
     a = sample((5, 4))

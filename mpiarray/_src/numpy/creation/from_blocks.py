@@ -47,9 +47,10 @@ def distribute(
         whole = a if is_meta(a) else plain_array(a)
         return whole.shape, whole.dtype, is_gpu_array(whole)
 
-    described = poll_members(mesh, describe, is_meta(a))[root]
-    assert described is not None
-    shape, dtype, on_gpu = described
+    roots, answers = zip(*poll_members(mesh, lambda: (root, describe()), is_meta(a)), strict=True)
+    if len(set(roots)) > 1:
+        raise ValueError(f"all ranks must name the same root, but they gave {sorted(set(roots))}")
+    shape, dtype, on_gpu = answers[root]
     origin = "meta" if is_meta(a) or is_virtual(mesh) else "cuda" if on_gpu else "cpu"
     device = origin if device is None and origin != "cpu" else device
     return scatter_from_root(whole, root, origin, tiling_of(shape, layout), dtype, device)
