@@ -11,6 +11,7 @@ from mpiarray._src.rules import contraction, lines
 
 from ..matrix import ALL, layout, pair, sample, spread
 from ..oracle import SIZE, agree, check
+from ..versions import require_numpy
 
 GAPPED = np.dtype([("f1", "i2"), ("f0", "f8")], align=True)
 
@@ -80,6 +81,7 @@ def test_a_product_on_a_square_mesh(patch, kind):
 
 @pytest.mark.parametrize("kind", ["rows", "columns", "grid", "cyclic"])
 def test_many_keys(kind):
+    require_numpy("2.1")  # the inverse has another shape in 2.0.0
     rows = keys((50, 9, 4), 2)
     rows[::7, 1, 1], rows[25:] = np.nan, rows[:25]
     agree(lambda x: np.unique(x, True, True, True, axis=0), pair(rows, kind))

@@ -46,8 +46,9 @@ def never_gathered(monkeypatch):
 
 
 def test_the_names_and_parameters_are_numpys():
-    assert sorted(mpa.fft.__all__) == sorted(np.fft.__all__)
-    for name in mpa.fft.__all__:
+    scipys = {"dct", "dctn", "dst", "dstn", "idct", "idctn", "idst", "idstn"}
+    assert set(mpa.fft.__all__) == set(np.fft.__all__) | scipys
+    for name in np.fft.__all__:
         ours, numpys = (inspect.signature(getattr(m, name)).parameters for m in (mpa.fft, np.fft))
         positional = [p for p in ours.values() if p.kind is not p.KEYWORD_ONLY]
         assert [(p.name, p.default) for p in positional] == [

@@ -48,7 +48,7 @@ def test_distributed_entries_are_summed(kinds):
     for shape in (None, (12, 8)):
         expected = scipy.sparse.csr_array((data, (row, column)), shape)
         check_sparse(actual := sparse.csr_array((given[0], tuple(given[1:])), shape), expected)
-        assert actual.nnz == expected.nnz
+        assert actual.nnz == len(set(zip(row, column, strict=True)))
 
 
 def test_the_source_is_neither_changed_nor_shared():
