@@ -88,7 +88,7 @@ def test_many_keys(kind):
     a = pair(rows.astype("f2"), kind)
     for axis in (0, -1):
         order = agree(lambda x, axis=axis: np.lexsort(x, axis), a)
-        assert SIZE == 1 or mpa.Owner not in map(type, order.placements)
+        assert SIZE == 1 or order.local.size < order.size
 
 
 @pytest.mark.host_only
