@@ -7,6 +7,7 @@ import numpy as np
 
 from ..array.share import Share, TiledShare
 from ..comm.mesh import squared
+from ..comm.opening import open_device
 from ..devices import Block, Device
 from ..devices.base import DType
 from ..layout.grid import group_size
@@ -39,7 +40,10 @@ def contract(
     If `target` is `Partial`, it is a sum.
     """
     if gains_on_two_axes(product, target):
-        product, tiling = on_two_axes(product, squared(product.grid, device.has_values))
+        square = squared(product.grid, device.has_values)
+        if device.has_values:
+            open_device(square, device.name)  # or its channels would stage GPU buffers
+        product, tiling = on_two_axes(product, square)
         pairs = zip(operands, product.operands, strict=True)
         placed = (moved(share.on(device), wanted) for share, (wanted, _) in pairs)
         return moved(contract(product, list(placed), tiling, dtype, device), target)
