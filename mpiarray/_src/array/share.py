@@ -190,7 +190,7 @@ class TiledShare(Share):
         return self.mapped(tiling, lambda block: xp.broadcast_to(block, tiling.local_shape))
 
     def tiling_with(self, inner: Shape) -> Tiling:
-        return self.tiling.with_splits((*self.tiling.splits, *map(Split.whole, inner)))
+        return self.tiling.with_whole_axes(*inner)
 
     def computed(self, tiling: Tiling, function: BlockMap) -> "TiledShare":
         """`mapped` for a function that gives fresh memory, which a dry run counts."""

@@ -16,8 +16,8 @@ class Selection:
     def __init__(self, stored: Header, key: Any, unpacks: bool) -> None:
         self._stored, self._parts = stored, parse_key(_basic(key), stored.shape)
         self._unpacks = unpacks and bool(str(stored.packing))
-        self.is_everything = not self._unpacks and self._parts == tuple(map(range, stored.shape))
-        self.header = stored if self.is_everything else self._selected()
+        is_everything = not self._unpacks and self._parts == tuple(map(range, stored.shape))
+        self.header = stored if is_everything else self._selected()
 
     def _selected(self) -> Header:
         stored, shape, chunks = self._stored, [], []
@@ -46,7 +46,10 @@ class Selection:
             return
         get(key, stored := np.empty(values.shape, self._stored.dtype))
         stored = np.flip(stored, flipped) if flipped else stored
-        (self._stored.packing.unpack if self._unpacks else _copy)(stored, values)
+        if self._unpacks:
+            self._stored.packing.unpack(stored, values)
+        else:
+            values[...] = stored
 
 
 def _basic(key: Any) -> Any:
@@ -54,7 +57,3 @@ def _basic(key: Any) -> Any:
         if isinstance(entry, bool | np.bool_) or np.ndim(entry):
             raise IndexError("key= takes integers, slices, ... and None, not lists or masks")
     return key
-
-
-def _copy(source: NDArray[Any], target: NDArray[Any]) -> None:
-    target[...] = source

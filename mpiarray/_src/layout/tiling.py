@@ -141,6 +141,10 @@ class Tiling(metaclass=Interned):
         )
         return Tiling(self.grid, tuple(splits), new_roles)
 
+    def with_whole_axes(self, *lengths: int) -> "Tiling":
+        """With more axes at the end, which are not split."""
+        return self.with_splits((*self.splits, *map(Split.whole, lengths)))
+
     def with_split(self, axis: int, split: Split) -> "Tiling":
         return self.with_splits((*self.splits[:axis], split, *self.splits[axis + 1 :]))
 

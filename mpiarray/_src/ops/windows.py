@@ -18,7 +18,6 @@ from ..dispatch.operation import operation
 from ..dispatch.results import assign
 from ..layout.boxes.ghosts import Widths
 from ..layout.region import Key, Shape
-from ..layout.split import Split
 from ..layout.tiling import Tiling, replicated, window
 from ..primitives.redistribute import aligned
 from .custom import common_dtype
@@ -65,7 +64,7 @@ def _windows(x: DistArray, lengths: Shape, axes: tuple[int, ...], writeable: boo
     if writeable and share.tiling.mesh_axes_of([axis for axis in axes if extra[axis]]):
         raise ValueError("windows along a sharded axis view a copy, and cannot be writeable")
     starts, source = _with_overlap(share, extra)
-    tiling = starts.with_splits((*starts.splits, *map(Split.whole, lengths)))
+    tiling = starts.with_whole_axes(*lengths)
 
     def windows(block: Block) -> Block:
         strides = (*block.strides, *(block.strides[a] for a in axes))

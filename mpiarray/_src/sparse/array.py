@@ -18,7 +18,6 @@ from ..devices import HOST
 from ..dispatch.arguments import checked_root, scalar_values
 from ..dispatch.operands import mixed_devices
 from ..layout.layout import Layout, layout_of
-from ..layout.split import Split
 from ..layout.tiling import Tiling, window
 from ..numpy.creation.filled import ones
 from ..numpy.declaring import entry_point
@@ -183,8 +182,7 @@ class csr_array:
 
     def toarray(self) -> DistArray:
         """The dense matrix, split by rows. No communication."""
-        rows = self._share.rows
-        tiling = rows.with_splits((*rows.splits, Split.whole(self.shape[1])))
+        tiling = self._share.rows.with_whole_axes(self.shape[1])
         return self._dense(self.local.toarray(), tiling)
 
     todense = toarray
@@ -309,11 +307,7 @@ class csr_array:
         return other
 
     def __eq__(self, other: object) -> bool:
-        if (
-            isinstance(other, csr_array | DistArray | np.ndarray)
-            or issparse(other)
-            or _is_number(other)
-        ):
+        if isinstance(other, DistArray | np.ndarray) or issparse(other) or _is_number(other):
             raise TypeError("sparse arrays cannot be compared here; look at abs(a - b).sum()")
         return NotImplemented
 

@@ -20,7 +20,6 @@ from ..comm.mesh import Mesh, channel_along, default_mesh
 from ..comm.opening import open_device
 from ..devices import Device
 from ..layout.region import Shape, as_shape
-from ..layout.split import Split
 from ..layout.tiling import Tiling, window
 from ..ops.sparse import host_block
 from ..settings import CHECK
@@ -55,7 +54,7 @@ class Assembly:
     def of_dense(self, dense: DistArray, dtype: Any) -> SparseShare:
         count, length = checked_shape(dense.shape)
         rows = self.rows(count)
-        block = host_block(dense, rows.with_splits((*rows.splits, Split.whole(length))))
+        block = host_block(dense, rows.with_whole_axes(length))
         return self.finished(csr(block, dtype=dtype), rows)
 
     def of_entries(self, data: Any, row: Any, column: Any, shape: Any, dtype: Any) -> SparseShare:

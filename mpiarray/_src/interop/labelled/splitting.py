@@ -14,6 +14,7 @@ from ...comm.mesh import Mesh, default_mesh, folded
 from ...comm.opening import open_device
 from ...comm.predicting import poll
 from ...devices import HOST
+from ...dispatch.arguments import is_replicated
 from ...io.loading import Loader
 from ...io.stored import Header
 from ...io.streaming import stream_in
@@ -46,7 +47,7 @@ def data_of(variable: Any) -> Any:
 
 
 def is_sharded(variable: Any) -> bool:
-    return (data := data_of(variable)) is not None and not data._share.tiling.is_replicated
+    return (data := data_of(variable)) is not None and not is_replicated(data)
 
 
 def mesh_of(dataset: Any) -> Any:

@@ -16,6 +16,7 @@ from ...automatic.results import automatic, explicit
 from ...comm.local_errors import on_each_rank
 from ...devices import HOST
 from ...io import replacing, zarr_store
+from ...io.netcdf.library import chunks_of
 from ...io.paths import agreed_path, is_store, naming
 from ...io.stored import on_first_rank, opened_on_first_rank
 from ...io.streaming import stream_out
@@ -168,6 +169,9 @@ def to_netcdf(
             xr.backends.NetCDF4DataStore.open(scratch, "a" if is_added else "w", **options)
         )
 
+    def stored_chunks(name: Hashable) -> tuple[int, ...] | None:
+        return chunks_of(store.ds.variables[name])
+
     def put(name: Hashable, region: Region, values: Any) -> None:
         target = store.ds.variables[name]
         target.set_auto_maskandscale(False)
@@ -176,13 +180,8 @@ def to_netcdf(
     with replacing.draft_of(mesh, path) as scratch, opened_on_first_rank(mesh, opened) as store:
         on_first_rank(mesh, lambda: draft.write_rest(store, unlimited_dims=unlimited))
         for name, variable in draft.large.items():
-            chunks = on_first_rank(mesh, partial(_chunks_of, store, name))
+            chunks = on_first_rank(mesh, partial(stored_chunks, name))
             stream_out(variable.data._share, partial(put, name), chunks, sequential=True)
-
-
-def _chunks_of(store: Any, name: Hashable) -> tuple[int, ...] | None:
-    chunks = store.ds.variables[name].chunking()
-    return tuple(chunks) if isinstance(chunks, list) else None
 
 
 def to_zarr(

@@ -59,11 +59,16 @@ def read_header(path: str, name: str | None) -> Header:
             raise no_such_dataset(name, list(variables), path)
         variable = variables[name]
         is_ragged = isinstance(variable.datatype, optional_module("netCDF4").VLType)
-        dtype, chunks = np.dtype(object if is_ragged else variable.dtype), variable.chunking()
+        dtype = np.dtype(object if is_ragged else variable.dtype)
         attributes = {key: _attribute(variable, key) for key in variable.ncattrs()}
-        chunks = tuple(chunks) if isinstance(chunks, list) else None
-        header = Header(variable.shape, dtype, None, False, chunks, name)
-        return checked(header._replace(packing=Packing.of(attributes, dtype)), path)
+        packing = Packing.of(attributes, dtype)
+        header = Header(variable.shape, dtype, None, False, chunks_of(variable), name, packing)
+        return checked(header, path)
+
+
+def chunks_of(variable: Any) -> tuple[int, ...] | None:
+    chunks = variable.chunking()
+    return tuple(chunks) if isinstance(chunks, list) else None
 
 
 @contextmanager

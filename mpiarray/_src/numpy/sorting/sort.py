@@ -17,7 +17,6 @@ from ...dispatch.arguments import (
 )
 from ...dispatch.placing import fresh_tiling
 from ...layout.layout import layout_of
-from ...layout.split import Split
 from ...ops.arrays import as_array
 from ...ops.sorting import evened_like, sorted_lines
 from ..composing import composed
@@ -137,7 +136,7 @@ def lexsort(keys: Any, axis: int = -1) -> DistArray:
 def _as_records(keys: DistArray) -> DistArray:
     """A field for each key, the last first."""
     shape, tiling = keys.shape[1:], fresh_tiling(keys.mesh, keys.shape[1:])
-    layout = layout_of(tiling.with_splits((*tiling.splits, Split.whole(len(keys)))))
+    layout = layout_of(tiling.with_whole_axes(len(keys)))
     dtype = np.float32 if keys.dtype.char == "e" else keys.dtype  # in records, its NaN comes first
     fields: Any = empty((*shape, len(keys)), dtype, layout=layout, device=keys.device)
     fields[...] = moveaxis(keys[::-1], 0, -1)
